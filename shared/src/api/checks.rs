@@ -1,0 +1,143 @@
+//! The calls that judge, install and list checks.
+
+use std::sync::Arc;
+
+use super::Request;
+use crate::checks::{self, Judge, Options, Status, Verdict, select};
+use crate::pack::{self, Check, fold};
+use crate::store::Entry;
+use crate::{Error, Kind, Result, Value};
+
+pub fn check(request: &Request) -> Result<Value> {
+    let verdict = judge_one(request)?;
+    warn(request, &verdict);
+    Ok(Value::json(&verdict))
+}
+
+pub fn ok(request: &Request) -> Result<Value> {
+    let verdict = judge_one(request)?;
+    warn(request, &verdict);
+    Ok((verdict.status == Status::Pass).into())
+}
+
+pub fn assert(request: &Request) -> Result<Value> {
+    let verdict = judge_one(request)?;
+    if verdict.status == Status::Pass {
+        return Ok(true.into());
+    }
+    let hint = request
+        .db
+        .dialect()
+        .pick("Roll back: SQLite would still commit. canary_check shows why.", "canary_check shows why.");
+    Err(Error::new(Kind::Assertion, verdict.summary()).hint(hint))
+}
+
+/// A scheduler such as pg_cron throws results away, so the log must hear of it.
+pub fn warn(request: &Request, verdict: &Verdict) {
+    if verdict.status != Status::Pass {
+        request.db.warn(&verdict.summary());
+    }
+}
+
+fn judge_one(request: &Request) -> Result<Verdict> {
+    let (id, options) = (request.text(0)?, Options::for_one_check(request.optional(1)?)?);
+    let mut store = request.store()?;
+    let judged = store.read(|store| {
+        let entries = select(store, Some(&[id.into()]))?;
+        let judge = Judge::new(store, request.session, &options);
+        judge.accept_facts(&entries)?;
+        judge.judge(&entries[0], options.sample())
+    });
+    match judged {
+        // Even the check's definition is out of reach, but the caller still gets a verdict.
+        Err(error) if error.is_contention() || error.kind == Kind::Corrupt => {
+            let unknown = || Entry::standalone(Arc::new(Check { id: id.into(), ..Check::default() }));
+            let entry = Entry::bundled().find(|entry| entry.key() == fold(id)).unwrap_or_else(unknown);
+            let mut verdict =
+                Verdict::unjudged(&entry, &store, Judge::new(&store, request.session, &options).now);
+            verdict.broke(&error);
+            Ok(verdict)
+        }
+        judged => Ok(judged?.verdict),
+    }
+}
+
+pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let options = Options::read(request.optional(0)?)?;
+    let verdicts: Vec<_> = request.store()?.read(|store| {
+        let entries = select(store, options.only.as_deref())?;
+        let judge = Judge::new(store, request.session, &options);
+        judge.accept_facts(&entries)?;
+        entries.iter().map(|entry| Ok(judge.judge(entry, options.sample())?.verdict)).collect()
+    })?;
+    let row = |verdict: &Verdict| {
+        warn(request, verdict);
+        vec![
+            verdict.id.as_str().into(),
+            verdict.status.name().into(),
+            verdict.severity.name().into(),
+            verdict.violations.into(),
+            verdict.reason.as_deref().into(),
+            Value::json(verdict),
+        ]
+    };
+    Ok(verdicts.iter().map(row).collect())
+}
+
+pub fn findings(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let (id, options) = (request.text(0)?, Options::for_one_check(request.optional(1)?)?);
+    let judged = request.store()?.read(|store| {
+        let entries = select(store, Some(&[id.into()]))?;
+        let judge = Judge::new(store, request.session, &options);
+        judge.accept_facts(&entries)?;
+        judge.judge(&entries[0], usize::MAX)
+    })?;
+    let Verdict { id, status, message, .. } = judged.verdict;
+    if !status.is_judged() {
+        let cause = judged.error.unwrap_or_else(|| Error::new(Kind::NotFound, message));
+        return Err(cause.at(format_args!("{id} can't be judged ({})", status.name())));
+    }
+    let rows = judged.tally.kept.into_iter().map(|violation| {
+        let key: Vec<_> = violation.key.iter().map(Value::evidence).collect();
+        vec![
+            Value::json(&key),
+            violation.severity.name().into(),
+            violation.reason.into(),
+            Value::json(&violation.evidence),
+        ]
+    });
+    Ok(rows.collect())
+}
+
+pub fn define(request: &Request) -> Result<Value> {
+    let check = pack::read_check(request.text(0)?, request.nullable(1)?, request.optional(2)?)?;
+    Ok(request.changed(checks::install::define(&mut request.store()?, &check)?))
+}
+
+pub fn install(request: &Request) -> Result<Value> {
+    let pack = pack::read_pack(request.text(0)?)?;
+    Ok(request.changed(checks::install::install(&mut request.store()?, &pack)?))
+}
+
+pub fn drop(request: &Request) -> Result<Value> {
+    Ok(request.changed(checks::install::drop_check(&mut request.store()?, request.text(0)?)?))
+}
+
+pub fn uninstall(request: &Request) -> Result<Value> {
+    Ok(request.changed(checks::install::uninstall(&mut request.store()?, request.text(0)?)?))
+}
+
+pub fn invariants(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let row = |Entry { check, pack, .. }: Entry| {
+        vec![
+            check.id.as_str().into(),
+            pack.into(),
+            check.name.as_deref().unwrap_or(&check.id).into(),
+            check.severity.name().into(),
+            check.form().ok().map(|form| form.name()).into(),
+            check.runbook.as_deref().into(),
+            Value::json(&check),
+        ]
+    };
+    Ok(request.store()?.read(|store| store.entries())?.into_iter().map(row).collect())
+}

@@ -1,0 +1,149 @@
+//! The SQL surface, as data that both adapters register. Postgres also declares it in its install
+//! script, and a test keeps the two equal.
+
+mod checks;
+
+use std::rc::Rc;
+
+use serde_json::Value as Json;
+
+use crate::db::Transaction;
+use crate::session::Rows;
+use crate::store::Store;
+use crate::{Database, Error, Result, Session, Value};
+
+pub struct Call {
+    pub name: &'static str,
+    pub parameters: &'static [&'static str],
+    /// How many of the parameters must be given.
+    pub required: usize,
+    pub body: Body,
+}
+
+pub enum Body {
+    Scalar(fn(&Request) -> Result<Value>),
+    Table(&'static [&'static str], fn(&Request) -> Result<Vec<Vec<Value>>>),
+}
+
+const fn scalar(
+    name: &'static str,
+    parameters: &'static [&'static str],
+    required: usize,
+    run: fn(&Request) -> Result<Value>,
+) -> Call {
+    Call { name, parameters, required, body: Body::Scalar(run) }
+}
+
+const fn table(
+    name: &'static str,
+    parameters: &'static [&'static str],
+    required: usize,
+    columns: &'static [&'static str],
+    run: fn(&Request) -> Result<Vec<Vec<Value>>>,
+) -> Call {
+    Call { name, parameters, required, body: Body::Table(columns, run) }
+}
+
+/// Everything here runs stored SQL or writes, so on SQLite all of it is direct-only.
+#[rustfmt::skip]
+pub static CALLS: &[Call] = &[
+    scalar("canary_check", &["id", "options"], 1, checks::check),
+    scalar("canary_ok", &["id", "options"], 1, checks::ok),
+    scalar("canary_assert", &["id", "options"], 1, checks::assert),
+    table("canary_checks", &["options"], 0, &["id", "status", "severity", "violations", "reason", "verdict"], checks::all),
+    table("canary_findings", &["id", "options"], 1, &["key", "severity", "reason", "evidence"], checks::findings),
+    scalar("canary_define", &["id", "query", "fields"], 2, checks::define),
+    scalar("canary_install", &["pack"], 1, checks::install),
+    scalar("canary_drop", &["id"], 1, checks::drop),
+    scalar("canary_uninstall", &["pack"], 1, checks::uninstall),
+    table("canary_invariants", &[], 0, &["id", "pack", "name", "severity", "kind", "runbook", "definition"], checks::invariants),
+];
+
+impl Call {
+    /// A scalar's result is one row of one value.
+    pub fn invoke(&'static self, db: &dyn Database, session: &Session, args: &[Value]) -> Result<Rows> {
+        let run = || {
+            if let Some(missing) = self.parameters[..self.required].get(args.len()) {
+                return Err(Error::input(format!("the argument `{missing}` is required")));
+            }
+            let request = Request { db, session, parameters: self.parameters, args };
+            match self.body {
+                Body::Scalar(run) => Ok(vec![vec![run(&request)?]]),
+                Body::Table(_, run) => run(&request),
+            }
+        };
+        session.call(self.name, || run().map(Rc::new).map_err(|error| error.at(self.name)))
+    }
+}
+
+/// The virtual table through which SQLite reads the facts of the check that is running.
+pub mod bound_rows {
+    use super::{Result, Rows, Session, Value};
+
+    pub const NAME: &str = "canary_bound_rows";
+
+    pub fn columns() -> impl Iterator<Item = String> {
+        (0..crate::limits::COLUMNS.max).map(|column| format!("c{column}"))
+    }
+
+    pub fn read(session: &Session, args: &[Value]) -> Result<Rows> {
+        let rows = session
+            .context(|context| context.bound.get(usize::try_from(args.first()?.as_int()?).ok()?).cloned());
+        rows.ok_or_else(|| crate::Error::input(format!("{NAME} is for canary's own use")))
+    }
+}
+
+pub struct Request<'a> {
+    db: &'a dyn Database,
+    session: &'a Session,
+    parameters: &'static [&'static str],
+    args: &'a [Value],
+}
+
+impl<'a> Request<'a> {
+    /// Bytes are accepted, since that is how `readfile()` gives a file.
+    fn nullable(&self, index: usize) -> Result<Option<&'a str>> {
+        let problem = match self.args.get(index) {
+            None | Some(Value::Null) => return Ok(None),
+            Some(Value::Text(text) | Value::Json(text)) => return Ok(Some(text)),
+            Some(Value::Blob(bytes)) => match str::from_utf8(bytes) {
+                Ok(text) => return Ok(Some(text)),
+                Err(_) if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
+                    "is UTF-16; save it as UTF-8".into()
+                }
+                Err(error) => format!("is not UTF-8 at byte {}", error.valid_up_to()),
+            },
+            Some(_) => "must be text".into(),
+        };
+        Err(Error::input(format!("the argument `{}` {problem}", self.parameters[index])))
+    }
+
+    fn text(&self, index: usize) -> Result<&'a str> {
+        self.nullable(index)?
+            .ok_or_else(|| Error::input(format!("the argument `{}` is NULL", self.parameters[index])))
+    }
+
+    /// An argument that may be left out. A NULL is refused: it is usually a file or a subquery that
+    /// turned out to be missing.
+    fn optional(&self, index: usize) -> Result<Option<&'a str>> {
+        (index < self.args.len()).then(|| self.text(index)).transpose()
+    }
+
+    fn store(&self) -> Result<Store<'a>> {
+        Store::locate(self.db, self.session)
+    }
+
+    /// The result of a call that may have written.
+    fn written(&self, mut result: Json, wrote: bool) -> Value {
+        if wrote && self.db.transaction() == Transaction::Open {
+            result["awaits_commit"] = true.into();
+        }
+        Value::json(&result)
+    }
+
+    /// Like [`Self::written`], for a result whose status tells.
+    fn changed(&self, result: Json) -> Value {
+        let wrote = result["status"] != "unchanged";
+        self.written(result, wrote)
+    }
+}

@@ -1,0 +1,140 @@
+//! Both sides of each key, in bounded memory.
+
+use std::hash::BuildHasher;
+
+use hashbrown::hash_table::Entry;
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::packed::{put_bytes, take_bytes};
+use crate::{Error, Kind, Result};
+
+/// The most that is held at once.
+const BUDGET: usize = 64 << 20;
+/// A pair, and its slot in a table that may be more than half empty.
+const PER_KEY: usize = size_of::<Pair>() + 16;
+const ABSENT: u32 = u32::MAX;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+/// The keys whose hash leaves `index` when divided by `of`.
+#[derive(Clone, Copy, Default)]
+pub struct Part {
+    index: u64,
+    of: u64,
+}
+
+impl Part {
+    pub const WHOLE: Self = Self { index: 0, of: 1 };
+}
+
+/// Offsets into the arena. Sides that agree share one copy.
+struct Pair {
+    key: u32,
+    sides: [u32; 2],
+    hash: u32,
+    duplicate: bool,
+}
+
+#[derive(Default)]
+pub struct Pairs {
+    part: Part,
+    hasher: DefaultHashBuilder,
+    table: HashTable<u32>,
+    pairs: Vec<Pair>,
+    arena: Vec<u8>,
+    /// The bytes of the rows that did not fit.
+    excess: usize,
+}
+
+pub struct Mismatch<'a> {
+    pub reason: &'static str,
+    pub key: &'a [u8],
+    pub left: Option<&'a [u8]>,
+    pub right: Option<&'a [u8]>,
+}
+
+fn at(arena: &[u8], offset: u32) -> &[u8] {
+    take_bytes(&mut &arena[offset as usize..])
+}
+
+fn append(arena: &mut Vec<u8>, bytes: &[u8]) -> u32 {
+    let offset = arena.len() as u32;
+    put_bytes(bytes, arena);
+    offset
+}
+
+/// The table wants 64 bits, of which it uses the lowest and the highest.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl Pairs {
+    pub fn start(&mut self, part: Part) {
+        self.table.clear();
+        self.pairs.clear();
+        self.arena.clear();
+        (self.part, self.excess) = (part, 0);
+    }
+
+    pub fn add(&mut self, side: Side, key: &[u8], values: &[u8]) {
+        let hash = self.hasher.hash_one(key);
+        if self.part.of > 1 && (hash >> 32) % self.part.of != self.part.index {
+            return;
+        }
+        let Self { table, pairs, arena, excess, .. } = self;
+        let size = key.len() + values.len() + PER_KEY;
+        if *excess > 0 || arena.len() + pairs.len() * PER_KEY + size > BUDGET {
+            *excess += size;
+            return;
+        }
+        let hash = hash as u32;
+        let is_key = |index: &u32| at(arena, pairs[*index as usize].key) == key;
+        let index = match table.entry(widen(hash), is_key, |index| widen(pairs[*index as usize].hash)) {
+            Entry::Occupied(entry) => *entry.get() as usize,
+            Entry::Vacant(entry) => {
+                entry.insert(pairs.len() as u32);
+                pairs.push(Pair { key: append(arena, key), sides: [ABSENT; 2], hash, duplicate: false });
+                pairs.len() - 1
+            }
+        };
+        let pair = &mut pairs[index];
+        let left = pair.sides[Side::Left as usize];
+        match &mut pair.sides[side as usize] {
+            own if *own != ABSENT => pair.duplicate = true,
+            own if left != ABSENT && at(arena, left) == values => *own = left,
+            own => *own = append(arena, values),
+        }
+    }
+
+    pub fn overflowed(&self) -> bool {
+        self.excess > 0
+    }
+
+    /// Parts that together cover this one, each likely to fit.
+    pub fn smaller_parts(&self) -> Result<impl Iterator<Item = Part> + use<>> {
+        let Part { index, of } = self.part;
+        let ways = ((BUDGET + self.excess) * 5 / 4).div_ceil(BUDGET) as u64;
+        if of * ways > 1 << 16 || self.pairs.len() <= 1 {
+            return Err(Error::new(Kind::Limit, "the rows of one key are past the limit of 64 MiB"));
+        }
+        Ok((0..ways).map(move |way| Part { index: index + way * of, of: of * ways }))
+    }
+
+    pub fn mismatches(&self) -> impl Iterator<Item = Mismatch<'_>> {
+        self.pairs.iter().filter_map(|pair| {
+            let reason = match pair.sides {
+                _ if pair.duplicate => "duplicate_key",
+                [_, ABSENT] => "left_only",
+                [ABSENT, _] => "right_only",
+                [left, right] if left != right => "value_differs",
+                _ => return None,
+            };
+            let [left, right] = pair.sides.map(|side| (side != ABSENT).then(|| at(&self.arena, side)));
+            Some(Mismatch { reason, key: at(&self.arena, pair.key), left, right })
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! The options of a call that judges.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::facts::Given;
+use crate::json::{self, Map};
+use crate::limits::{OPTIONS, SAMPLE};
+use crate::time::Instant;
+use crate::{Error, Result};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Options<'a> {
+    #[serde(borrow)]
+    pub facts: Map<Given<'a>>,
+    pub now: Option<Instant>,
+    timeout_ms: Option<std::num::NonZeroU32>,
+    sample: Option<usize>,
+    pub only: Option<Vec<String>>,
+}
+
+impl<'a> Options<'a> {
+    pub fn read(text: Option<&'a str>) -> Result<Self> {
+        let options: Self =
+            text.map(|text| json::read(text, "options", &OPTIONS)).transpose()?.unwrap_or_default();
+        SAMPLE.check(options.sample(), "options: `sample`")?;
+        Ok(options)
+    }
+
+    pub fn for_one_check(text: Option<&'a str>) -> Result<Self> {
+        let options = Self::read(text)?;
+        if options.only.is_some() {
+            return Err(Error::input("options: `only` is for calls that judge several checks"));
+        }
+        Ok(options)
+    }
+
+    pub fn sample(&self) -> usize {
+        self.sample.unwrap_or(10)
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout_ms.map(|ms| Duration::from_millis(ms.get().into()))
+    }
+}

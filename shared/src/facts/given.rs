@@ -1,0 +1,149 @@
+//! A fact as a caller writes it, and its rows as the declared types.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::{Provenance, Source, State};
+use crate::json::Map;
+use crate::pack::{Fact, Type};
+use crate::session::Rows;
+use crate::time::Instant;
+use crate::value::cut;
+use crate::{Error, Result, Value};
+
+/// Rows stay text until a declaration says which fields to keep.
+pub struct Given<'a> {
+    pub rows: std::result::Result<&'a RawValue, String>,
+    pub observed_at: Option<Instant>,
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Given<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Self::from_json(<&RawValue>::deserialize(deserializer)?)
+            .map_err(|error| D::Error::custom(error.message))
+    }
+}
+
+impl<'a> Given<'a> {
+    pub fn from_json(json: &'a RawValue) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Envelope<'a> {
+            #[serde(borrow)]
+            rows: Option<&'a RawValue>,
+            observed_at: Option<Instant>,
+            error: Option<String>,
+        }
+        let is_list = |json: &RawValue| json.get().starts_with('[');
+        let envelope = match json.get().as_bytes()[0] {
+            b'[' => Some(Envelope { rows: Some(json), observed_at: None, error: None }),
+            b'{' => Some(serde_json::from_str(json.get()).map_err(without_position)?),
+            _ => None,
+        };
+        match envelope {
+            Some(Envelope { rows: Some(rows), observed_at, error: None }) if is_list(rows) => {
+                Ok(Self { rows: Ok(rows), observed_at })
+            }
+            Some(Envelope { rows: None, observed_at, error: Some(error) }) => {
+                Ok(Self { rows: Err(cut(&error)), observed_at })
+            }
+            _ => Err(Error::input(
+                r#"expected a list of rows, {"rows": [...], "observed_at": ...} or {"error": ...}"#,
+            )),
+        }
+    }
+
+    pub fn provenance(&self, from: Source, fact: &Fact, now: Instant) -> Provenance {
+        // A time far in the future is a broken clock, and would otherwise never grow stale.
+        let stale = self.observed_at.is_some_and(|at| (now - at).max(at - now) > fact.max_age());
+        let state = match self.rows {
+            Err(_) => State::Unavailable,
+            Ok(_) if stale => State::Stale,
+            Ok(_) => State::Up,
+        };
+        Provenance { state, from: Some(from), observed_at: self.observed_at, error: self.rows.clone().err() }
+    }
+
+    /// The declared columns of each row. Errors name the place and never quote the value.
+    pub fn typed(&self, name: &str, columns: &Map<Type>) -> Result<Rows> {
+        let Ok(rows) = self.rows else { return Ok(Rows::default()) };
+        let rows: Vec<&RawValue> = serde_json::from_str(rows.get()).map_err(without_position)?;
+        let typed = |(index, row): (usize, &RawValue)| {
+            if !row.get().starts_with('{') {
+                return Err(Error::input(format!("facts.{name}[{index}]: expected an object")));
+            }
+            let fields: Map<&RawValue> = serde_json::from_str(row.get())
+                .map_err(|error| without_position(error).at(format_args!("facts.{name}[{index}]")))?;
+            let field = |(column, kind): (&String, &Type)| match fields.get(column) {
+                None => Ok(Value::Null),
+                Some(json) => value(json.get(), *kind).ok_or_else(|| {
+                    Error::input(format!("facts.{name}[{index}].{column}: {}", mismatch(json, *kind)))
+                }),
+            };
+            columns.iter().map(field).collect()
+        };
+        rows.into_iter().enumerate().map(typed).collect::<Result<_>>().map(Rc::new)
+    }
+}
+
+/// A position within a fragment would only mislead.
+fn without_position(error: serde_json::Error) -> Error {
+    let message = error.to_string();
+    Error::input(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
+}
+
+fn value(json: &str, kind: Type) -> Option<Value> {
+    let number = || exact_digits(json).map(|digits| Value::Decimal(digits.into()).canonical());
+    match (kind, json) {
+        (_, "null") => Some(Value::Null),
+        (Type::Boolean, "true" | "1") => Some(true.into()),
+        (Type::Boolean, "false" | "0") => Some(false.into()),
+        (Type::Boolean, _) => None,
+        (Type::Text, _) => {
+            serde_json::from_str::<String>(json).ok().filter(|text| !text.contains('\0')).map(Value::from)
+        }
+        (Type::Integer, _) => json.parse().ok().or_else(|| number()?.as_int()).map(Value::Int),
+        (Type::Real, _) => json.parse().ok().filter(|x: &f64| x.is_finite()).map(Value::Real),
+        (Type::Numeric, _) => number(),
+    }
+}
+
+/// A JSON number without its exponent.
+fn exact_digits(json: &str) -> Option<Cow<'_, str>> {
+    const MOST_DIGITS: usize = 1000;
+    if json.len() > MOST_DIGITS || !json.starts_with(|c: char| c == '-' || c.is_ascii_digit()) {
+        return None;
+    }
+    let Some((mantissa, exponent)) = json.split_once(['e', 'E']) else { return Some(json.into()) };
+    let exponent =
+        exponent.parse::<isize>().ok().filter(|exponent| exponent.unsigned_abs() <= MOST_DIGITS)?;
+    let (sign, mantissa) = mantissa.split_at(mantissa.starts_with('-').into());
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let zeros = "0".repeat(exponent.unsigned_abs());
+    let padded = format!("{zeros}{whole}{fraction}{zeros}0");
+    let (whole, fraction) = padded.split_at((zeros.len() + whole.len()).checked_add_signed(exponent)?);
+    Some(format!("{sign}{:0>1}.{fraction}", whole.trim_start_matches('0')).into())
+}
+
+fn mismatch(json: &RawValue, kind: Type) -> String {
+    let expected = match kind {
+        Type::Text => "text",
+        Type::Integer => "a 64-bit integer",
+        Type::Real | Type::Numeric => "a number",
+        Type::Boolean => "a boolean",
+    };
+    let found = match json.get().as_bytes()[0] {
+        b'"' if kind == Type::Text => "a string with a NUL or half a surrogate pair",
+        b'"' => "a string",
+        b'[' => "a list",
+        b'{' => "an object",
+        b't' | b'f' => "a boolean",
+        _ if matches!(kind, Type::Text | Type::Boolean) => "a number",
+        _ => "a number that doesn't fit",
+    };
+    format!("expected {expected}, found {found}")
+}

@@ -1,0 +1,180 @@
+//! Packs and checks as users write them. The same types, as JSON, are what the store keeps.
+
+mod read;
+mod text;
+mod validate;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use read::{bundled_packs, read_check, read_pack};
+pub use text::{Names, Sql};
+
+use crate::json::Map;
+use crate::time::Span;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pack {
+    pub name: String,
+    pub description: Option<String>,
+    #[serde(default)]
+    pub facts: Map<Fact>,
+    #[serde(default)]
+    pub views: Map<Sql>,
+    #[serde(default, rename = "check", alias = "checks")]
+    pub checks: Vec<Arc<Check>>,
+}
+
+/// What the checks of one pack have in common.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Shared {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    pub facts: Map<Fact>,
+    pub views: Map<Sql>,
+}
+
+impl Pack {
+    pub fn shared(&self) -> Shared {
+        Shared { description: self.description.clone(), facts: self.facts.clone(), views: self.views.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fact {
+    pub columns: Map<Type>,
+    pub max_age: Option<Span>,
+    /// A table or view that holds the fact, if it exists.
+    pub relation: Option<String>,
+    /// A query that stands in when nothing else supplies the fact.
+    pub default: Option<Sql>,
+    /// What the verdict's message adds when the default was used.
+    pub default_note: Option<String>,
+}
+
+impl Fact {
+    pub fn max_age(&self) -> Span {
+        self.max_age.unwrap_or(Span::seconds(15 * 60))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Type {
+    Text,
+    Integer,
+    Real,
+    Numeric,
+    Boolean,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Minor,
+    #[default]
+    Major,
+    Critical,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Minor => "minor",
+            Self::Major => "major",
+            Self::Critical => "critical",
+        }
+    }
+
+    pub fn parse(name: &str) -> Option<Self> {
+        [Self::Minor, Self::Major, Self::Critical].into_iter().find(|severity| severity.name() == name)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Check {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub severity: Severity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runbook: Option<String>,
+    /// The columns that identify one violation; the first column if empty.
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub key: Names,
+    /// Evidence columns whose text is JSON.
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub json: Names,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub needs: Names,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub optional: Names,
+    /// Optional facts that can only add violations.
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub additive: Names,
+    /// A mismatch with a fact from outside the snapshot may be a race.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reconfirm: bool,
+    /// Facts of its own, for a check that has no pack.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub facts: Map<Fact>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query: Option<Sql>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left: Option<Sql>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub right: Option<Sql>,
+}
+
+/// How a check finds its violations.
+pub enum Form<'a> {
+    Query(&'a Sql),
+    Coherence { left: &'a Sql, right: &'a Sql },
+}
+
+/// What a check does without one of its facts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Required,
+    Optional,
+    Additive,
+}
+
+impl Check {
+    pub fn form(&self) -> crate::Result<Form<'_>> {
+        match (&self.query, &self.left, &self.right) {
+            (Some(query), None, None) => Ok(Form::Query(query)),
+            (None, Some(left), Some(right)) => Ok(Form::Coherence { left, right }),
+            _ => Err(crate::Error::input("give either `query`, or both `left` and `right`")),
+        }
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = (&str, Need)> {
+        [(&self.needs, Need::Required), (&self.optional, Need::Optional), (&self.additive, Need::Additive)]
+            .into_iter()
+            .flat_map(|(names, need)| names.iter().map(move |name| (name.as_str(), need)))
+    }
+
+    pub fn fact<'a>(&'a self, shared: &'a Shared, name: &str) -> Option<&'a Fact> {
+        self.facts.get(name).or_else(|| shared.facts.get(name))
+    }
+}
+
+impl Form<'_> {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Query(_) => "query",
+            Self::Coherence { .. } => "coherence",
+        }
+    }
+}
+
+/// Ids and pack names match whatever their letter case.
+pub fn fold(id: &str) -> String {
+    id.to_lowercase()
+}

@@ -1,0 +1,134 @@
+//! What can be refused before a pack is stored. Tables and columns are not looked up: a pack may be
+//! installed before its schema exists, and is `blind` until then.
+
+use std::collections::BTreeSet;
+
+use super::{Check, Fact, Form, Pack, Shared, Sql, fold};
+use crate::json::Map;
+use crate::limits::{CHECKS, COLUMNS, NAME};
+use crate::sql::lexer::{self, Token};
+use crate::sql::query::{one_query, same_text};
+use crate::{Dialect, Error, Kind, Result};
+
+impl Pack {
+    pub fn validate(&self, dialect: Dialect) -> Result<()> {
+        label(&self.name).map_err(|error| error.at("the pack's name"))?;
+        self.contents(dialect).map_err(|error| error.at(format_args!("pack {:?}", self.name)))
+    }
+
+    fn contents(&self, dialect: Dialect) -> Result<()> {
+        CHECKS.check(self.checks.len(), "it")?;
+        if self.checks.is_empty() {
+            return Err(Error::input("it has no checks").hint("Start each one with [[check]]."));
+        }
+        let shared = self.shared();
+        storable(&shared)?;
+        facts(&self.facts, dialect)?;
+        for (name, sql) in self.views.iter() {
+            relation_name(name)?;
+            query(&format!("view {name}"), sql, dialect)?;
+            if self.facts.contains_key(name) {
+                return Err(Error::new(Kind::Duplicate, format!("{name} is both a fact and a view")));
+            }
+        }
+        let mut ids = BTreeSet::new();
+        for (index, check) in self.checks.iter().enumerate() {
+            label(&check.id).map_err(|error| error.at(format_args!("check[{index}].id")))?;
+            check.validate(&shared, dialect)?;
+            if !ids.insert(fold(&check.id)) {
+                return Err(Error::new(
+                    Kind::Duplicate,
+                    format!("duplicate id {:?} at check[{index}]", check.id),
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Check {
+    pub fn validate(&self, shared: &Shared, dialect: Dialect) -> Result<()> {
+        label(&self.id).map_err(|error| error.at("the id"))?;
+        self.contents(shared, dialect).map_err(|error| error.at(format_args!("check {:?}", self.id)))
+    }
+
+    fn contents(&self, shared: &Shared, dialect: Dialect) -> Result<()> {
+        storable(self)?;
+        facts(&self.facts, dialect)?;
+        let mut used = BTreeSet::new();
+        for (name, _) in self.uses() {
+            if self.fact(shared, name).is_none() {
+                let declared = shared.facts.keys().chain(self.facts.keys()).map(String::as_str);
+                return Err(
+                    Error::input(format!("the fact {name:?} is not declared")).suggest(name, declared)
+                );
+            }
+            if !used.insert(name) {
+                return Err(Error::new(Kind::Duplicate, format!("the fact {name:?} is listed twice")));
+            }
+        }
+        match self.form()? {
+            Form::Query(sql) => query("query", sql, dialect).map(drop),
+            Form::Coherence { left, right } => {
+                if same_text(&query("left", left, dialect)?, &query("right", right, dialect)?) {
+                    return Err(Error::input(
+                        "`left` and `right` are the same query, a tautology that can never fail",
+                    )
+                    .hint("Read each side from an independent source."));
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+fn query<'a>(place: &str, sql: &'a Sql, dialect: Dialect) -> Result<Vec<Token<'a>>> {
+    sql.on(dialect).and_then(|sql| one_query(dialect, sql)).map_err(|error| error.at(place))
+}
+
+/// Postgres has no NUL in text, and a pack must mean the same on both engines.
+fn storable(definition: &impl serde::Serialize) -> Result<()> {
+    if crate::json::write(definition).replace("\\\\", "").contains("\\u0000") {
+        return Err(Error::input("it contains a NUL character"));
+    }
+    Ok(())
+}
+
+fn label(text: &str) -> Result<()> {
+    NAME.check(text.len(), "it")?;
+    if text.is_empty() {
+        return Err(Error::input("it is missing or empty"));
+    }
+    if text.trim() != text || text.contains(char::is_control) {
+        return Err(Error::input(format!("{text:?} has a control character, or a space at one end")));
+    }
+    Ok(())
+}
+
+/// Postgres silently shortens longer names, which could make two of them one.
+fn relation_name(name: &str) -> Result<()> {
+    label(name).map_err(|error| error.at("a name"))?;
+    if name.len() > 63 {
+        return Err(Error::new(Kind::Limit, format!("the name {name:?} is past the limit of 63 bytes")));
+    }
+    Ok(())
+}
+
+fn facts(facts: &Map<Fact>, dialect: Dialect) -> Result<()> {
+    facts.iter().try_for_each(|(name, declared)| {
+        relation_name(name)?;
+        fact(declared, dialect).map_err(|error| error.at(format_args!("fact {name:?}")))
+    })
+}
+
+fn fact(fact: &Fact, dialect: Dialect) -> Result<()> {
+    COLUMNS.check(fact.columns.len(), "it")?;
+    if fact.columns.is_empty() {
+        return Err(Error::input("it has no columns"));
+    }
+    fact.columns.keys().try_for_each(|name| relation_name(name))?;
+    if let Some(relation) = &fact.relation {
+        lexer::relation(dialect, relation).map_err(|error| error.at("relation"))?;
+    }
+    fact.default.as_ref().map_or(Ok(()), |sql| query("default", sql, dialect).map(drop))
+}

@@ -1,0 +1,194 @@
+//! Installed checks and packs, as rows.
+
+use std::sync::Arc;
+
+use super::{Store, int, text};
+use crate::pack::{self, Check, Shared, fold};
+use crate::session::Cache;
+use crate::{Error, Kind, Result, Value, json};
+
+/// A check with all that is needed to judge it.
+#[derive(Clone)]
+pub struct Entry {
+    pub check: Arc<Check>,
+    pub pack: Option<String>,
+    pub shared: Arc<Shared>,
+    /// The Postgres `search_path` it was installed with.
+    pub search_path: Option<String>,
+    /// Why the stored definition can't be read. That spoils only this check.
+    pub damage: Option<Error>,
+}
+
+/// A check as it is stored: equal rows mean that there is nothing to write.
+#[derive(PartialEq)]
+pub struct Stored {
+    pub key: String,
+    id: String,
+    pack: Option<String>,
+    definition: String,
+    search_path: Option<String>,
+}
+
+impl Stored {
+    pub fn new(store: &Store, pack: Option<&str>, check: &Check) -> Self {
+        Self {
+            key: fold(&check.id),
+            id: check.id.clone(),
+            pack: pack.map(fold),
+            definition: json::write(check),
+            search_path: store.db.postgres().map(|session| session.search_path.clone()),
+        }
+    }
+}
+
+impl Entry {
+    pub fn standalone(check: Arc<Check>) -> Self {
+        Self { check, pack: None, shared: Arc::default(), search_path: None, damage: None }
+    }
+
+    /// Every check of every bundled pack.
+    pub fn bundled() -> impl Iterator<Item = Self> {
+        pack::bundled_packs().flat_map(|bundled| {
+            bundled.pack.checks.iter().map(|check| Self {
+                check: check.clone(),
+                pack: Some(bundled.pack.name.clone()),
+                shared: bundled.shared.clone(),
+                search_path: None,
+                damage: None,
+            })
+        })
+    }
+
+    pub fn key(&self) -> String {
+        fold(&self.check.id)
+    }
+}
+
+fn optional(value: &Value) -> Option<String> {
+    value.as_str().map(String::from)
+}
+
+fn parse<T: serde::de::DeserializeOwned>(cache: &Cache<Arc<T>>, stored: &Value) -> Result<Arc<T>> {
+    let stored = stored.as_str().unwrap_or_default();
+    let damaged = |error| Error::new(Kind::Corrupt, format!("the stored definition is damaged: {error}"));
+    cache
+        .get_or_make(stored, || serde_json::from_str(stored).map_err(damaged))
+        .map(|parsed| Arc::clone(&parsed))
+}
+
+impl Store<'_> {
+    /// Every installed check, in bytewise order of id.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        self.entries_where("", &[])
+    }
+
+    pub fn entry(&self, id: &str) -> Result<Option<Entry>> {
+        Ok(self.entries_where("WHERE key = $1", &[fold(id).into()])?.pop())
+    }
+
+    fn entries_where(&self, filter: &str, params: &[Value]) -> Result<Vec<Entry>> {
+        let mut rows =
+            self.stored(&format!("SELECT id, pack, definition, search_path FROM @checks {filter}"), params)?;
+        rows.sort_by(|a, b| a[1].order(&b[1]));
+        let mut entries = Vec::with_capacity(rows.len());
+        for members in rows.chunk_by(|a, b| a[1] == b[1]) {
+            let (pack, shared) = match members[0][1].as_str().map(|key| self.pack(key)).transpose()?.flatten()
+            {
+                Some((name, definition)) => (Some(name), parse(&self.session.packs, &definition)),
+                None => (None, Ok(Arc::default())),
+            };
+            entries.extend(members.iter().map(|row| {
+                let check = parse(&self.session.definitions, &row[2]);
+                Entry {
+                    damage: check.as_ref().err().or(shared.as_ref().err()).cloned(),
+                    check: check
+                        .unwrap_or_else(|_| Arc::new(Check { id: text(&row[0]), ..Check::default() })),
+                    pack: pack.clone(),
+                    shared: shared.clone().unwrap_or_default(),
+                    search_path: optional(&row[3]),
+                }
+            }));
+        }
+        entries.sort_by(|a, b| a.check.id.cmp(&b.check.id));
+        Ok(entries)
+    }
+
+    /// A pack's name as it was written, and its stored definition.
+    pub fn pack(&self, name: &str) -> Result<Option<(String, Value)>> {
+        let mut rows =
+            self.stored("SELECT name, definition FROM @packs WHERE key = $1", &[fold(name).into()])?;
+        Ok(rows.pop().map(|mut row| (text(&row[0]), row.swap_remove(1))))
+    }
+
+    pub fn pack_names(&self) -> Result<Vec<String>> {
+        Ok(self.stored("SELECT name FROM @packs", &[])?.iter().map(|row| text(&row[0])).collect())
+    }
+
+    pub fn stored_check(&self, id: &str) -> Result<Option<Stored>> {
+        Ok(self.stored_checks("key", id)?.pop())
+    }
+
+    /// A pack's checks, in order of key.
+    pub fn members(&self, pack: &str) -> Result<Vec<Stored>> {
+        self.stored_checks("pack", pack)
+    }
+
+    fn stored_checks(&self, column: &str, name: &str) -> Result<Vec<Stored>> {
+        let sql = format!("SELECT key, id, pack, definition, search_path FROM @checks WHERE {column} = $1");
+        let stored = |row: &Vec<Value>| Stored {
+            key: text(&row[0]),
+            id: text(&row[1]),
+            pack: optional(&row[2]),
+            definition: text(&row[3]),
+            search_path: optional(&row[4]),
+        };
+        let mut checks: Vec<_> = self.stored(&sql, &[fold(name).into()])?.iter().map(stored).collect();
+        checks.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(checks)
+    }
+
+    /// Adds or replaces a check. One that belongs elsewhere is never taken over.
+    pub fn put_check(&self, check: &Stored) -> Result<()> {
+        let sql = match self.stored_check(&check.id)? {
+            Some(old) if old == *check => return Ok(()),
+            Some(old) if old.pack != check.pack => {
+                let owner = old.pack.map_or("canary_define".into(), |pack| format!("the pack {pack:?}"));
+                return Err(Error::new(
+                    Kind::Duplicate,
+                    format!("duplicate id {:?}: {owner} installed it", check.id),
+                )
+                .hint("Give one of them another id, or canary_drop the installed one."));
+            }
+            Some(_) => {
+                "UPDATE @checks SET id = $2, pack = $3, definition = $4, search_path = $5 WHERE key = $1"
+            }
+            None => {
+                "INSERT INTO @checks (key, id, pack, definition, search_path) VALUES ($1, $2, $3, $4, $5)"
+            }
+        };
+        let Stored { key, id, pack, definition, search_path } = check;
+        let row = [Some(key), Some(id), pack.as_ref(), Some(definition), search_path.as_ref()];
+        self.execute(sql, &row.map(|value| value.cloned().into())).map(drop)
+    }
+
+    pub fn delete_check(&self, key: &str) -> Result<()> {
+        self.execute("DELETE FROM @checks WHERE key = $1", &[key.into()]).map(drop)
+    }
+
+    pub fn put_pack(&self, name: &str, definition: &str) -> Result<()> {
+        self.delete_pack(name)?;
+        let row = [fold(name).into(), name.into(), definition.into()];
+        self.execute("INSERT INTO @packs (key, name, definition) VALUES ($1, $2, $3)", &row).map(drop)
+    }
+
+    pub fn delete_pack(&self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM @packs WHERE key = $1", &[fold(name).into()]).map(drop)
+    }
+
+    /// Ends a change to the installed checks.
+    pub fn revise(&self) -> Result<()> {
+        let installed = self.rows("SELECT count(*) FROM @checks", &[])?;
+        crate::limits::CHECKS.check(int(&installed[0][0]) as usize, "the number of installed checks")?;
+        self.execute("UPDATE @state SET revision = revision + 1", &[]).map(drop)
+    }
+}
