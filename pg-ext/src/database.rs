@@ -1,0 +1,145 @@
+//! The core's `Database` over the backend that a call was made in.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
+use std::time::Duration;
+
+use canary_core::db::{Author, PostgresSession, Scope, Sink, Transaction};
+use canary_core::{Database, Dialect, Error, Kind, Result, Value};
+
+use crate::ffi::{self, Ending, Statement};
+
+/// Carries a check's context to parallel workers, which inherit settings and nothing else.
+pub const CONTEXT_SETTING: &CStr = c"canary.context";
+
+/// A check waits this long for a table's lock, unless the session has a `lock_timeout` of its own.
+const CHECK_LOCK_TIMEOUT: &str = "5s";
+
+type Body<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+pub struct Postgres {
+    session: PostgresSession,
+    in_snapshot: Cell<bool>,
+    in_write: Cell<bool>,
+    /// An error that Postgres raised. Nothing may run until its subtransaction is rolled back.
+    spoiled: RefCell<Option<Error>>,
+}
+
+impl Postgres {
+    /// Runs one call. No name in canary's own SQL resolves through the caller's `search_path`.
+    pub fn serve<T>(extension_schema: String, call: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let search_path = ffi::setting(c"search_path");
+        let db = Self {
+            session: PostgresSession { database: ffi::database_name(), search_path, extension_schema },
+            in_snapshot: false.into(),
+            in_write: false.into(),
+            spoiled: None.into(),
+        };
+        let settings = [(c"search_path", "pg_catalog, pg_temp"), (c"standard_conforming_strings", "on")];
+        ffi::with_settings(&settings, || db.unspoiled(|| call(&db)))
+    }
+
+    fn unspoiled<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let check = || self.spoiled.borrow().clone().map_or(Ok(()), Err);
+        check()?;
+        let value = body()?;
+        check().map(|()| value)
+    }
+
+    fn subtransaction(&self, ending: Ending, body: Body) -> Result<()> {
+        self.unspoiled(|| {
+            let result = ffi::subtransaction(ending, || self.unspoiled(body));
+            self.spoiled.take();
+            result
+        })
+    }
+
+    /// The calling statement's snapshot, so that a check agrees with its own arguments. Under a write
+    /// lock, a new one, which sees what the lock's last holder committed.
+    fn snapshot(&self, body: Body) -> Result<()> {
+        let outer = self.in_snapshot.replace(true);
+        let result = self.subtransaction(Ending::Rollback, &mut || {
+            ffi::push_snapshot(self.in_write.get() && !outer);
+            body()
+        });
+        self.in_snapshot.set(outer);
+        result
+    }
+
+    /// Always rolled back, which undoes what a read-only transaction still allows: settings,
+    /// notifications and writes to temporary tables.
+    fn sandbox(&self, timeout: Option<Duration>, context: &str, body: Body) -> Result<()> {
+        let own = ffi::setting(c"lock_timeout");
+        let settings = [
+            (c"transaction_read_only", "on"),
+            (c"row_security", "off"),
+            (c"lock_timeout", if own == "0" { CHECK_LOCK_TIMEOUT } else { &own }),
+            (CONTEXT_SETTING, context),
+        ];
+        self.subtransaction(Ending::Rollback, &mut || {
+            ffi::set_until_rollback(&settings);
+            ffi::within_deadline(timeout, &mut *body)?;
+            if ffi::subtransaction_has_written() {
+                return Err(Error::new(
+                    Kind::WriteAttempt,
+                    "a function that the check calls wrote to the database",
+                ));
+            }
+            Ok(())
+        })
+    }
+
+    fn write(&self, lock_timeout: Duration, body: Body) -> Result<()> {
+        let outer = self.in_write.replace(true);
+        // Zero would mean for ever.
+        let timeout = lock_timeout.as_millis().clamp(1, i32::MAX as u128).to_string();
+        let result = self.subtransaction(Ending::Commit, &mut || {
+            ffi::with_settings(&[(c"lock_timeout", &timeout)], || self.unspoiled(&mut *body))
+        });
+        self.in_write.set(outer);
+        result
+    }
+}
+
+impl Database for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn run(&self, author: Author, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
+        let statement = Statement { sql, params, read_only: self.in_snapshot.get() };
+        self.unspoiled(|| {
+            ffi::catch(|| match author {
+                Author::Canary => statement.run_kept(sink),
+                Author::User { search_path } => {
+                    ffi::with_settings(&[(c"search_path", search_path)], || statement.run(sink))
+                }
+            })
+            .inspect_err(|error| drop(self.spoiled.replace(Some(error.clone()))))
+        })
+    }
+
+    fn scope(&self, scope: Scope, body: Body) -> Result<()> {
+        match scope {
+            Scope::Snapshot => self.snapshot(body),
+            Scope::Sandbox { timeout, context } => self.sandbox(timeout, context, body),
+            Scope::Write { lock_timeout } => self.write(lock_timeout, body),
+        }
+    }
+
+    fn transaction(&self) -> Transaction {
+        if ffi::in_transaction_block() { Transaction::Open } else { Transaction::Statement }
+    }
+
+    fn postgres(&self) -> Option<&PostgresSession> {
+        Some(&self.session)
+    }
+
+    fn schema_may_have_moved(&self) -> bool {
+        ffi::relations_changed_in_this_transaction()
+    }
+
+    fn warn(&self, message: &str) {
+        ffi::warn(message);
+    }
+}

@@ -1,0 +1,183 @@
+//! Values to and from Postgres. What these functions allocate is in the current memory context.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char, c_int};
+
+use canary_core::Value;
+use canary_core::time::Instant;
+use pgrx::pg_sys::{self, Datum, Oid};
+
+const UTF8: c_int = pg_sys::pg_enc::PG_UTF8 as c_int;
+/// Postgres counts from the year 2000.
+const EPOCH_MICROS: i64 = 946_684_800_000_000;
+const DAY_MICROS: i64 = 86_400_000_000;
+
+/// Text in the database's encoding, as UTF-8.
+fn from_server(bytes: &[u8]) -> Cow<'_, [u8]> {
+    // SAFETY: the conversion reads `len` bytes, and returns its input or a new C string.
+    unsafe {
+        if bytes.is_ascii()
+            || [UTF8, pg_sys::pg_enc::PG_SQL_ASCII as c_int].contains(&pg_sys::GetDatabaseEncoding())
+        {
+            return bytes.into();
+        }
+        match pg_sys::pg_server_to_any(bytes.as_ptr().cast(), bytes.len() as c_int, UTF8) {
+            same if same.cast_const().cast() == bytes.as_ptr() => bytes.into(),
+            converted => CStr::from_ptr(converted).to_bytes().to_vec().into(),
+        }
+    }
+}
+
+/// A C string in the database's encoding. Postgres raises if `text` has a NUL or can't be converted.
+pub fn c_string(text: &str) -> *mut c_char {
+    // SAFETY: the copy has room for the text and its terminator; palloc refuses a length past `c_int`.
+    unsafe {
+        let copy = pg_sys::palloc(text.len() + 1).cast::<u8>();
+        copy.copy_from_nonoverlapping(text.as_ptr(), text.len());
+        copy.add(text.len()).write(0);
+        pg_sys::pg_any_to_server(copy.cast(), text.len() as c_int, UTF8)
+    }
+}
+
+/// # Safety
+/// `text` is null or a C string.
+pub unsafe fn string(text: *const c_char) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    String::from_utf8_lossy(&from_server(unsafe { CStr::from_ptr(text) }.to_bytes())).into()
+}
+
+/// # Safety
+/// `datum` is a live value, not NULL, of the type `kind`, which is not a domain.
+pub unsafe fn read(datum: Datum, kind: Oid) -> Value {
+    // SAFETY: the caller's promise; each arm reads the datum as its type is laid out.
+    unsafe {
+        let bytes =
+            || pgrx::varlena::varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(datum.cast_mut_ptr()));
+        let printed = || {
+            let (mut output, mut is_varlena) = (Oid::INVALID, false);
+            pg_sys::getTypeOutputInfo(kind, &mut output, &mut is_varlena);
+            string(pg_sys::OidOutputFunctionCall(output, datum))
+        };
+        // Times are written here, so that they don't depend on the session's zone and date style.
+        let time = |micros: Option<i64>| {
+            Instant::from_micros(micros?.checked_add(EPOCH_MICROS)?).map(|at| at.to_string())
+        };
+        let word = datum.value();
+        match kind {
+            pg_sys::BOOLOID => Value::Bool(word as u8 != 0),
+            pg_sys::INT2OID => Value::Int((word as i16).into()),
+            pg_sys::INT4OID => Value::Int((word as i32).into()),
+            pg_sys::INT8OID => Value::Int(word as i64),
+            pg_sys::OIDOID => Value::Int((word as u32).into()),
+            // Through its shortest digits, so that a `real` 0.1 is 0.1.
+            pg_sys::FLOAT4OID => {
+                Value::Real(f32::from_bits(word as u32).to_string().parse().unwrap_or(f64::NAN))
+            }
+            pg_sys::FLOAT8OID => Value::Real(f64::from_bits(word as u64)),
+            pg_sys::NUMERICOID => Value::Decimal(printed()),
+            pg_sys::TEXTOID | pg_sys::VARCHAROID => Value::from_text_bytes(&from_server(bytes())),
+            pg_sys::BPCHAROID => printed().trim_end_matches(' ').into(),
+            pg_sys::BYTEAOID => Value::Blob(bytes().into()),
+            pg_sys::JSONOID | pg_sys::JSONBOID => Value::Json(printed()),
+            pg_sys::TIMESTAMPOID | pg_sys::TIMESTAMPTZOID => {
+                time(Some(word as i64)).unwrap_or_else(printed).into()
+            }
+            pg_sys::DATEOID => match time(i64::from(word as i32).checked_mul(DAY_MICROS)) {
+                Some(midnight) => midnight.trim_end_matches("T00:00:00Z").into(),
+                None => printed().into(),
+            },
+            _ => printed().into(),
+        }
+    }
+}
+
+/// The type that a value has as a parameter.
+pub fn natural_type(value: &Value) -> Oid {
+    match value {
+        Value::Bool(_) => pg_sys::BOOLOID,
+        Value::Int(_) => pg_sys::INT8OID,
+        Value::Real(_) => pg_sys::FLOAT8OID,
+        Value::Decimal(_) => pg_sys::NUMERICOID,
+        Value::Blob(_) => pg_sys::BYTEAOID,
+        Value::Null | Value::Text(_) | Value::Json(_) => pg_sys::TEXTOID,
+    }
+}
+
+/// `value` as the type `kind`; `None` for NULL.
+pub fn make(value: &Value, kind: Oid) -> Option<Datum> {
+    Some(match (value, kind) {
+        (Value::Bool(b), pg_sys::BOOLOID) => Datum::from(*b),
+        (Value::Int(n), pg_sys::INT8OID) => Datum::from(*n),
+        (Value::Real(x), pg_sys::FLOAT8OID) => Datum::from(x.to_bits()),
+        _ => {
+            let text = c_string(&value.text()?);
+            let (mut input, mut parameter) = (Oid::INVALID, Oid::INVALID);
+            // SAFETY: an input function takes any C string, and raises if it isn't of its type.
+            unsafe {
+                pg_sys::getTypeInputInfo(kind, &mut input, &mut parameter);
+                pg_sys::OidInputFunctionCall(input, text, parameter, -1)
+            }
+        }
+    })
+}
+
+/// A memory context for what one row needs. If an error skips the drop, its parent frees it.
+pub struct Scratch(pg_sys::MemoryContext);
+
+impl Scratch {
+    pub fn new() -> Self {
+        // SAFETY: the parent is valid, the name is static, and the sizes are Postgres's defaults.
+        Self(unsafe {
+            pg_sys::AllocSetContextCreateInternal(
+                pg_sys::CurrentMemoryContext,
+                c"canary".as_ptr(),
+                0,
+                8 << 10,
+                8 << 20,
+            )
+        })
+    }
+
+    /// Frees whatever `body` allocates.
+    pub fn with<T>(&self, body: impl FnOnce() -> T) -> T {
+        // SAFETY: the context lives until the drop. After an error, Postgres restores the current one.
+        unsafe {
+            let outer = pg_sys::MemoryContextSwitchTo(self.0);
+            let value = body();
+            pg_sys::MemoryContextSwitchTo(outer);
+            if !(*self.0).isReset {
+                pg_sys::MemoryContextReset(self.0);
+            }
+            value
+        }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            // SAFETY: the context is ours, and is not the current one.
+            unsafe { pg_sys::MemoryContextDelete(self.0) };
+        }
+    }
+}
+
+/// The name, and the type under any domain, of each column.
+///
+/// # Safety
+/// `description` is valid.
+pub unsafe fn columns(description: pg_sys::TupleDesc) -> (Vec<String>, Vec<Oid>) {
+    // SAFETY: the caller's promise; SPI numbers columns from 1.
+    unsafe {
+        let column = |n| {
+            (
+                string(pg_sys::SPI_fname(description, n)),
+                pg_sys::getBaseType(pg_sys::SPI_gettypeid(description, n)),
+            )
+        };
+        (1..=(*description).natts).map(column).unzip()
+    }
+}

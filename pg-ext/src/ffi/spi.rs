@@ -1,0 +1,181 @@
+//! Runs statements through raw SPI. pgrx's own takes a new snapshot for each query once the
+//! transaction has written. Rows go to a receiver of ours as they are made: collecting them would
+//! take memory without bound, and a cursor or a row limit would turn parallel workers off.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::c_int;
+
+use canary_core::db::{Row, Sink};
+use canary_core::{Error, Kind, Result, Value};
+use pgrx::pg_guard;
+use pgrx::pg_sys::{self, Datum, DestReceiver, Oid, SPIPlanPtr};
+
+use super::datum::{self, Scratch};
+
+pub struct Statement<'a> {
+    pub sql: &'a str,
+    pub params: &'a [Value],
+    /// Run under the active snapshot rather than a new one.
+    pub read_only: bool,
+}
+
+thread_local! {
+    /// Plans for canary's own statements, which are a small fixed set.
+    static KEPT: RefCell<HashMap<(String, Vec<Oid>), SPIPlanPtr>> = RefCell::default();
+}
+
+impl Statement<'_> {
+    pub fn run(&self, sink: &mut dyn Sink) -> Result<u64> {
+        self.connected(sink, |types| self.prepare(types))
+    }
+
+    pub fn run_kept(&self, sink: &mut dyn Sink) -> Result<u64> {
+        self.connected(sink, |types| {
+            let key = (self.sql.to_owned(), types.to_vec());
+            if let Some(plan) = KEPT.with_borrow(|kept| kept.get(&key).copied()) {
+                return Ok(plan);
+            }
+            let plan = self.prepare(types)?;
+            // SAFETY: the plan is valid and not yet kept.
+            unsafe { pg_sys::SPI_keepplan(plan) };
+            KEPT.with_borrow_mut(|kept| kept.insert(key, plan));
+            Ok(plan)
+        })
+    }
+
+    fn prepare(&self, types: &mut [Oid]) -> Result<SPIPlanPtr> {
+        // SAFETY: SPI is connected, and copies the text and the types. It raises rather than fail.
+        unsafe {
+            let options = pg_sys::CURSOR_OPT_PARALLEL_OK as c_int;
+            let plan = pg_sys::SPI_prepare_cursor(
+                datum::c_string(self.sql),
+                types.len() as c_int,
+                types.as_mut_ptr(),
+                options,
+            );
+            let statements = pg_sys::SPI_plan_get_plan_sources(plan);
+            if statements.is_null() || (*statements).length != 1 {
+                return Err(Error::new(Kind::WriteAttempt, "exactly one statement is allowed"));
+            }
+            Ok(plan)
+        }
+    }
+
+    /// If Postgres raises, the rollback that must follow disconnects SPI.
+    fn connected(
+        &self,
+        sink: &mut dyn Sink,
+        plan: impl FnOnce(&mut [Oid]) -> Result<SPIPlanPtr>,
+    ) -> Result<u64> {
+        let mut types: Vec<_> = self.params.iter().map(datum::natural_type).collect();
+        // SAFETY: we are in a transaction.
+        unsafe { pg_sys::SPI_connect() };
+        let result = plan(&mut types).and_then(|plan| self.execute(plan, &types, sink));
+        // SAFETY: it was connected above, and nothing of its memory is still in use.
+        unsafe { pg_sys::SPI_finish() };
+        result
+    }
+
+    fn execute(&self, plan: SPIPlanPtr, types: &[Oid], sink: &mut dyn Sink) -> Result<u64> {
+        let base = DestReceiver {
+            receiveSlot: Some(receive),
+            rStartup: Some(start),
+            rShutdown: Some(ignore),
+            rDestroy: Some(ignore),
+            // Any kind that neither SPI nor the executor treats specially.
+            mydest: pg_sys::CommandDest::DestTuplestore,
+        };
+        let mut receiver =
+            Receiver { base, sink, types: Vec::new(), scratch: Scratch::new(), outcome: Ok(()) };
+        // SAFETY: the list has room for each parameter, and the receiver outlives the execution.
+        let (code, rows) = unsafe {
+            let params = pg_sys::makeParamList(types.len() as c_int);
+            for (index, (value, kind)) in self.params.iter().zip(types).enumerate() {
+                let datum = datum::make(value, *kind);
+                (*params).params.as_mut_ptr().add(index).write(pg_sys::ParamExternData {
+                    value: datum.unwrap_or(Datum::null()),
+                    isnull: datum.is_none(),
+                    pflags: pg_sys::PARAM_FLAG_CONST as u16,
+                    ptype: *kind,
+                });
+            }
+            let dest = (&raw mut receiver).cast();
+            let options =
+                pg_sys::SPIExecuteOptions { params, read_only: self.read_only, dest, ..Default::default() };
+            (pg_sys::SPI_execute_plan_extended(plan, &options), pg_sys::SPI_processed)
+        };
+        if code < 0 {
+            return Err(Error::new(
+                Kind::Unsupported,
+                "Postgres can't run this kind of statement inside a function",
+            ));
+        }
+        receiver.outcome.map(|()| rows)
+    }
+}
+
+#[repr(C)]
+struct Receiver<'a> {
+    base: DestReceiver,
+    sink: &'a mut dyn Sink,
+    types: Vec<Oid>,
+    scratch: Scratch,
+    outcome: Result<()>,
+}
+
+#[pg_guard]
+unsafe extern "C-unwind" fn start(
+    receiver: *mut DestReceiver,
+    _command: c_int,
+    description: pg_sys::TupleDesc,
+) {
+    // SAFETY: the executor passes back our receiver, with a valid description.
+    let (receiver, (names, types)) =
+        unsafe { (&mut *receiver.cast::<Receiver>(), datum::columns(description)) };
+    receiver.types = types;
+    receiver.outcome = receiver.sink.columns(names);
+}
+
+/// Returning false stops the query.
+#[pg_guard]
+unsafe extern "C-unwind" fn receive(slot: *mut pg_sys::TupleTableSlot, receiver: *mut DestReceiver) -> bool {
+    // SAFETY: the executor passes back our receiver.
+    let Receiver { sink, types, scratch, outcome, .. } = unsafe { &mut *receiver.cast::<Receiver>() };
+    // SAFETY: the slot holds a row of the columns that `start` saw.
+    unsafe {
+        if ((*slot).tts_nvalid as usize) < types.len() {
+            pg_sys::slot_getsomeattrs_int(slot, types.len() as c_int);
+        }
+    }
+    if outcome.is_ok() {
+        *outcome = scratch.with(|| sink.row(&Slot { slot, types }));
+    }
+    outcome.is_ok()
+}
+
+unsafe extern "C-unwind" fn ignore(_: *mut DestReceiver) {}
+
+struct Slot<'a> {
+    slot: *mut pg_sys::TupleTableSlot,
+    types: &'a [Oid],
+}
+
+impl Row for Slot<'_> {
+    fn width(&self) -> usize {
+        self.types.len()
+    }
+
+    fn get(&self, column: usize) -> Result<Value> {
+        let kind = self.types[column];
+        // SAFETY: the column exists, or the line above would have panicked, and `receive` has deformed it.
+        unsafe {
+            let slot = &*self.slot;
+            Ok(if *slot.tts_isnull.add(column) {
+                Value::Null
+            } else {
+                datum::read(*slot.tts_values.add(column), kind)
+            })
+        }
+    }
+}

@@ -1,0 +1,169 @@
+\echo Use "CREATE EXTENSION canary" to load this file. \quit
+
+-- Only pg_catalog is searched, so that nothing planted in the target schema runs as a superuser.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- State ------------------------------------------------------------------------------------------
+--
+-- No role is granted anything on the tables. Each role works through the views named own_*, which
+-- show its rows alone and hide the owner column, so it can neither see nor plant another's. Unlike
+-- row-level security, that leaves pg_dump working for a member of pg_read_all_data.
+
+CREATE SCHEMA canary;
+GRANT USAGE ON SCHEMA canary TO PUBLIC;
+COMMENT ON SCHEMA canary IS 'State of the canary extension. Use the canary_* functions and views.';
+
+CREATE TABLE canary.state (
+    owner regrole PRIMARY KEY,
+    format integer NOT NULL,
+    revision bigint NOT NULL DEFAULT 0
+);
+COMMENT ON TABLE canary.state IS 'The format of a role''s state, and its counters. Writers lock this row.';
+
+CREATE TABLE canary.packs (
+    owner regrole,
+    key text COLLATE "C",
+    name text NOT NULL,
+    definition text NOT NULL,
+    PRIMARY KEY (owner, key)
+);
+COMMENT ON TABLE canary.packs IS 'What the checks of an installed pack share, as JSON, by lower-case name.';
+
+CREATE TABLE canary.checks (
+    owner regrole,
+    key text COLLATE "C",
+    id text NOT NULL,
+    pack text COLLATE "C",
+    definition text NOT NULL,
+    search_path text,
+    PRIMARY KEY (owner, key)
+);
+COMMENT ON TABLE canary.checks IS 'Installed checks, as JSON, by lower-case id.';
+
+DO $$
+DECLARE
+    me CONSTANT text := 'to_regrole(quote_ident(CURRENT_USER))';
+    t record;
+    grantee text;
+BEGIN
+    FOR t IN
+        SELECT c.oid, c.relname, string_agg(quote_ident(a.attname), ', ' ORDER BY a.attnum) AS columns
+        FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
+        WHERE c.relnamespace = 'canary'::regnamespace::oid AND c.relkind = 'r' AND a.attnum > 1
+        GROUP BY c.oid, c.relname
+    LOOP
+        EXECUTE format('ALTER TABLE canary.%I ALTER owner SET DEFAULT %s', t.relname, me);
+        EXECUTE format(
+            'CREATE VIEW canary.own_%1$s WITH (security_barrier) AS
+                 SELECT %2$s FROM canary.%1$s WHERE owner::oid = %3$s::oid;
+             COMMENT ON VIEW canary.own_%1$s IS ''The rows of canary.%1$s that the current role owns.''',
+            t.relname, t.columns, me);
+        -- ALTER DEFAULT PRIVILEGES may have granted something on what was just made.
+        FOR grantee IN
+            SELECT DISTINCT CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
+            FROM pg_class c, aclexplode(c.relacl) acl
+            WHERE c.oid = t.oid AND acl.grantee <> c.relowner
+        LOOP
+            EXECUTE format('REVOKE ALL ON canary.%1$s, canary.own_%1$s FROM %2$s', t.relname, grantee);
+        END LOOP;
+        EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON canary.own_%s TO PUBLIC', t.relname);
+        PERFORM pg_extension_config_dump(t.oid::regclass, ''::text);
+    END LOOP;
+END
+$$;
+
+-- Calls ------------------------------------------------------------------------------------------
+--
+-- All run with the caller's rights. None is STRICT: a NULL argument is an error, not a NULL verdict.
+-- An argument written as json below exists once as text and once as jsonb.
+
+DO $$
+DECLARE
+    home CONSTANT regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'canary');
+    f record;
+    signature text;
+BEGIN
+    FOR f IN SELECT * FROM (VALUES
+        ('canary_check', ARRAY['id text', 'id text, options json'], 'jsonb',
+         'Judges one check under one snapshot, and returns its verdict.'),
+        ('canary_ok', ARRAY['id text', 'id text, options json'], 'boolean',
+         'True only if the check passes.'),
+        ('canary_assert', ARRAY['id text', 'id text, options json'], 'boolean',
+         'Raises unless the check passes. It sees this transaction''s writes, so it can guard a COMMIT.'),
+        ('canary_checks', ARRAY['', 'options json'],
+         'TABLE (id text, status text, severity text, violations bigint, reason text, verdict jsonb)',
+         'Judges every installed check under one snapshot.'),
+        ('canary_findings', ARRAY['id text', 'id text, options json'],
+         'TABLE (key jsonb, severity text, reason text, evidence jsonb)',
+         'Every violation of one check. Raises if the check can''t be judged.'),
+        ('canary_define', ARRAY['id text, query text', 'id text, query text, fields json'], 'jsonb',
+         'Adds or replaces one check.'),
+        ('canary_install', ARRAY['pack json'], 'jsonb',
+         'Installs a bundled pack by name, or a pack from its TOML or JSON text.'),
+        ('canary_drop', ARRAY['id text'], 'jsonb',
+         'Removes one installed check.'),
+        ('canary_uninstall', ARRAY['pack text'], 'jsonb',
+         'Removes a pack and its checks.'),
+        ('canary_invariants', ARRAY[''],
+         'TABLE (id text, pack text, name text, severity text, kind text, runbook text, definition jsonb)',
+         'The current role''s installed checks.')
+    ) AS calls (name, signatures, result, comment)
+    LOOP
+        FOR signature IN
+            SELECT DISTINCT replace(s, ' json'::text, spelling)
+            FROM unnest(f.signatures) s, (VALUES (' text'), (' jsonb')) AS json (spelling)
+        LOOP
+            EXECUTE format(
+                'CREATE FUNCTION %5$s.%1$I(%2$s) RETURNS %3$s LANGUAGE c AS ''MODULE_PATHNAME'', ''canary_call'';
+                 COMMENT ON FUNCTION %5$s.%1$I(%2$s) IS %4$L',
+                f.name, signature, f.result, f.comment, home);
+        END LOOP;
+        -- A table function that needs no argument is a view too, as it is on SQLite.
+        IF f.signatures[1] = '' AND f.result LIKE 'TABLE%' THEN
+            EXECUTE format(
+                'CREATE VIEW %3$s.%1$I AS SELECT * FROM %3$s.%1$I();
+                 GRANT SELECT ON %3$s.%1$I TO PUBLIC;
+                 COMMENT ON VIEW %3$s.%1$I IS %2$L',
+                f.name, f.comment, home);
+        END IF;
+    END LOOP;
+END
+$$;
+
+-- Helpers for check SQL --------------------------------------------------------------------------
+
+DO $$
+DECLARE
+    home CONSTANT regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'canary');
+    f record;
+    signature text;
+BEGIN
+    FOR f IN SELECT * FROM (VALUES
+        ('canary_version', ARRAY[''], 'text STABLE',
+         'The version of the canary library.'),
+        ('canary_now', ARRAY[''], 'double precision STABLE',
+         'The clock of the check that is running, in Unix seconds.'),
+        ('canary_epoch', ARRAY['ts text', 'ts anyelement'], 'double precision IMMUTABLE',
+         'Unix seconds from any ordinary spelling or type of a time; NULL if it is unreadable.'),
+        ('canary_json_valid', ARRAY['document text', 'document anyelement'], 'boolean IMMUTABLE',
+         'Whether the text is JSON.'),
+        ('canary_json_remove', ARRAY['document text, path text', 'document anyelement, path text'], 'text IMMUTABLE',
+         'The JSON text without what the path names.'),
+        ('canary_match', ARRAY['subject text, regex text', 'subject anyelement, regex text'], 'boolean IMMUTABLE',
+         'Whether the regular expression matches, with the same syntax on both engines.'),
+        ('canary_observed_at', ARRAY['fact text'], 'double precision STABLE',
+         'When a fact of the running check was observed, in Unix seconds; NULL unless it is up.'),
+        ('canary_fact_source', ARRAY['fact text'], 'text STABLE',
+         'Where a fact of the running check came from; NULL unless it is up.')
+    ) AS helpers (name, signatures, result, comment)
+    LOOP
+        FOREACH signature IN ARRAY f.signatures LOOP
+            EXECUTE format(
+                'CREATE FUNCTION %5$s.%1$I(%2$s) RETURNS %3$s STRICT PARALLEL SAFE
+                     LANGUAGE c AS ''MODULE_PATHNAME'', ''canary_helper'';
+                 COMMENT ON FUNCTION %5$s.%1$I(%2$s) IS %4$L',
+                f.name, signature, f.result, f.comment, home);
+        END LOOP;
+    END LOOP;
+END
+$$;

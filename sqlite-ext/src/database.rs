@@ -1,0 +1,165 @@
+//! The core's `Database` over the connection that a call was made on.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use canary_core::db::{Author, Scope, Sink, Transaction};
+use canary_core::{Database, Dialect, Error, Kind, Result, Value};
+
+use crate::ffi::{Access, Connection, Statement, guard};
+
+type Body<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+pub struct Sqlite {
+    connection: Connection,
+    transaction: Transaction,
+    /// Whether the innermost snapshot or write has a savepoint to roll back to.
+    can_undo: Cell<bool>,
+    in_sandbox: Cell<bool>,
+    wrote: Cell<bool>,
+    /// Ends a transaction of ours after an interrupt, which fails every later statement, ROLLBACK
+    /// too. SQLite rolls back by itself when the statement that it fails is a write.
+    lever: RefCell<Option<Statement>>,
+}
+
+impl Sqlite {
+    pub fn new(connection: Connection) -> Self {
+        let transaction = match connection.access() {
+            _ if !connection.autocommit() => Transaction::Open,
+            Access::None => Transaction::None,
+            Access::Read | Access::Write => Transaction::Statement,
+        };
+        Self {
+            connection,
+            transaction,
+            can_undo: false.into(),
+            in_sandbox: false.into(),
+            wrote: false.into(),
+            lever: None.into(),
+        }
+    }
+
+    fn execute(&self, sql: &str) -> Result<()> {
+        self.connection.prepare(sql)?.step().map(drop)
+    }
+
+    fn set_lever(&self) {
+        if let Ok(lever) = self.connection.prepare("BEGIN IMMEDIATE") {
+            self.lever.replace(Some(lever));
+        }
+    }
+
+    /// Runs `body` in a savepoint, which outside a transaction is one. SQLite allows none under a
+    /// statement that writes; then `unprotected` runs it.
+    fn savepoint(&self, body: Body, unprotected: impl FnOnce(Body) -> Result<()>) -> Result<()> {
+        let ours = self.connection.autocommit();
+        if ours {
+            self.set_lever();
+        }
+        let opened = self.execute("SAVEPOINT canary");
+        let outer = self.can_undo.replace(opened.is_ok());
+        let result = match opened {
+            Ok(()) => guard(body)
+                .and_then(|()| self.execute("RELEASE canary"))
+                .map_err(|error| self.undo(ours, error)),
+            Err(error) if error.fatal => Err(self.undo(ours, error)),
+            Err(_) => unprotected(body),
+        };
+        self.can_undo.set(outer);
+        result
+    }
+
+    fn undo(&self, ours: bool, cause: Error) -> Error {
+        let open = || !self.connection.autocommit();
+        if ours {
+            if open() && self.execute("ROLLBACK").is_err() {
+                let _ = self.lever.take().map(|mut lever| lever.step());
+            }
+            return if open() {
+                cause.hint("A transaction was left open: roll back.").into_fatal()
+            } else {
+                cause
+            };
+        }
+        if !open() {
+            return cause.hint("SQLite rolled back the whole transaction.").into_fatal();
+        }
+        // Rolling back would abort the caller's open cursors if its transaction has changed the schema.
+        let undone = if self.wrote.get() { self.execute("ROLLBACK TO canary") } else { Ok(()) };
+        match undone.and_then(|()| self.execute("RELEASE canary")) {
+            Ok(()) => cause,
+            Err(_) => cause.hint("Roll back the transaction.").into_fatal(),
+        }
+    }
+
+    fn snapshot(&self, body: Body) -> Result<()> {
+        self.savepoint(body, |body| {
+            // A statement that has been stepped keeps the read transaction open.
+            let mut pin = self.connection.prepare("SELECT (SELECT 1 FROM main.sqlite_master)")?;
+            pin.step()?;
+            body()
+        })
+    }
+
+    /// A host's function can write on this connection without saying so. That is seen afterwards.
+    fn sandbox(&self, timeout: Option<Duration>, body: Body) -> Result<()> {
+        let state = || (self.connection.total_changes(), self.connection.access() == Access::Write);
+        let before = state();
+        self.in_sandbox.set(true);
+        let result = self.connection.within_deadline(timeout, || guard(body));
+        self.in_sandbox.set(false);
+        if self.can_undo.get() && self.connection.autocommit() {
+            let ended =
+                Error::new(Kind::WriteAttempt, "a function that the check calls ended the transaction");
+            return Err(result.err().unwrap_or(ended).into_fatal());
+        }
+        if state() == before {
+            return result;
+        }
+        let wrote = Error::new(Kind::WriteAttempt, "a function that the check calls wrote to the database");
+        let undone = self.can_undo.get() && self.execute("ROLLBACK TO canary").is_ok();
+        Err(if undone { wrote } else { wrote.into_fatal() })
+    }
+}
+
+impl Database for Sqlite {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    fn run(&self, author: Author, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
+        let mut statement = self.connection.prepare(sql)?;
+        let writes = !statement.is_read_only();
+        if writes && self.in_sandbox.get() {
+            return Err(Error::new(Kind::WriteAttempt, "the statement would write"));
+        }
+        self.wrote.set(self.wrote.get() || writes);
+        statement.bind(params)?;
+        let before = self.connection.total_changes();
+        // The first step may compile the statement again, with other columns.
+        let mut more = statement.step()?;
+        sink.columns(statement.column_names())?;
+        while more {
+            sink.row(&statement)?;
+            more = statement.step()?;
+        }
+        if writes && matches!(author, Author::User { .. }) {
+            // A change of schema expires it.
+            self.set_lever();
+        }
+        Ok(if self.connection.total_changes() == before { 0 } else { self.connection.changes() })
+    }
+
+    fn scope(&self, scope: Scope, body: Body) -> Result<()> {
+        match scope {
+            Scope::Snapshot => self.snapshot(body),
+            Scope::Sandbox { timeout, .. } => self.sandbox(timeout, body),
+            // Without a savepoint, only the failure of the calling statement undoes a part-done write.
+            Scope::Write { .. } => self.savepoint(body, |body| body().map_err(Error::into_fatal)),
+        }
+    }
+
+    fn transaction(&self) -> Transaction {
+        self.transaction
+    }
+}

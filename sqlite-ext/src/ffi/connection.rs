@@ -1,0 +1,86 @@
+//! The host's connection.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::time::{Duration, Instant};
+
+use canary_core::session::Finally;
+use canary_core::{Error, Result};
+use sqlite_loadable::ext::sqlite3;
+
+use super::{OK, sqlite, string};
+
+/// Only SQLite's callbacks hold one, and SQLite makes them only while the connection is open and
+/// its mutex is held. That is what every `unsafe` on it relies on.
+#[derive(Clone, Copy)]
+pub struct Connection(pub(super) *mut sqlite3);
+
+/// The strongest lock that the connection holds on any of its files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    None,
+    Read,
+    Write,
+}
+
+impl Connection {
+    pub fn version(self) -> i32 {
+        // SAFETY: it takes no arguments.
+        unsafe { sqlite!(libversion_number()) }
+    }
+
+    pub fn autocommit(self) -> bool {
+        // SAFETY: the connection is open.
+        unsafe { sqlite!(get_autocommit(self.0)) != 0 }
+    }
+
+    pub fn access(self) -> Access {
+        // SAFETY: the connection is open; a null schema means all of them.
+        match unsafe { sqlite!(txn_state(self.0, ptr::null())) } {
+            0 => Access::None,
+            1 => Access::Read,
+            _ => Access::Write,
+        }
+    }
+
+    pub fn changes(self) -> u64 {
+        // SAFETY: the connection is open.
+        unsafe { sqlite!(changes64(self.0)) as u64 }
+    }
+
+    pub fn total_changes(self) -> i64 {
+        // SAFETY: the connection is open.
+        unsafe { sqlite!(total_changes64(self.0)) }
+    }
+
+    /// The outcome of the call that has just returned `code`.
+    pub(super) fn check(self, code: c_int) -> Result<()> {
+        if code == OK {
+            return Ok(());
+        }
+        // SAFETY: the connection is open, and the message is copied before the next call.
+        Err(unsafe { Error::from_sqlite(sqlite!(extended_errcode(self.0)), string(sqlite!(errmsg(self.0)))) })
+    }
+
+    /// Interrupts `body`'s statements once `timeout` has passed. SQLite has one progress handler and
+    /// no way to read it, so this removes the host's.
+    pub fn within_deadline(self, timeout: Option<Duration>, body: impl FnOnce() -> Result<()>) -> Result<()> {
+        type Deadline = (Instant, Cell<bool>);
+        unsafe extern "C" fn is_late(deadline: *mut c_void) -> c_int {
+            // SAFETY: it is the `deadline` below, which outlives the handler.
+            let (at, passed) = unsafe { &*deadline.cast::<Deadline>() };
+            (Instant::now() >= *at && !passed.replace(true)).into()
+        }
+        let Some(timeout) = timeout else { return body() };
+        let deadline: Deadline = (Instant::now() + timeout, Cell::new(false));
+        // SAFETY: the connection is open, and the handler is removed before `deadline` goes.
+        unsafe {
+            sqlite!(progress_handler(self.0, 1000, Some(is_late), ptr::from_ref(&deadline).cast_mut().cast()))
+        };
+        // SAFETY: the connection is open.
+        let _remove = Finally(|| unsafe { sqlite!(progress_handler(self.0, 0, None, ptr::null_mut())) });
+        let result = body();
+        if deadline.1.get() { Err(Error::timeout(timeout)) } else { result }
+    }
+}

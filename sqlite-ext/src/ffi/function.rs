@@ -1,0 +1,65 @@
+//! Scalar functions.
+
+use std::ffi::c_int;
+
+use canary_core::{Result, Value};
+use sqlite_loadable::FunctionFlags as Flags;
+use sqlite_loadable::ext::{sqlite3_context, sqlite3_value, sqlite3ext_create_function_v2};
+
+use super::{Connection, c_string, destroy, guard, sqlite, value};
+
+type Function = Box<dyn Fn(&[Value]) -> Result<Value>>;
+
+/// SQLite 3.45 and later want it for a function that returns JSON; older ones ignore it.
+const RESULT_SUBTYPE: c_int = 0x100_0000;
+
+#[derive(Clone, Copy)]
+pub enum Safety {
+    Pure,
+    Innocuous,
+    /// Out of reach of the triggers and views that a file brings with it.
+    DirectOnly,
+}
+
+impl Connection {
+    pub fn add_function(
+        self,
+        name: &str,
+        arguments: usize,
+        safety: Safety,
+        function: impl Fn(&[Value]) -> Result<Value> + 'static,
+    ) -> Result<()> {
+        let flags = Flags::UTF8.bits()
+            | match safety {
+                Safety::Pure => (Flags::INNOCUOUS | Flags::DETERMINISTIC).bits(),
+                Safety::Innocuous => Flags::INNOCUOUS.bits(),
+                Safety::DirectOnly => Flags::DIRECTONLY.bits() | RESULT_SUBTYPE,
+            };
+        let (name, arguments) = (c_string(name), arguments as c_int);
+        let data = Box::into_raw(Box::<Function>::new(Box::new(function))).cast();
+        let free = destroy::<Function>;
+        // SAFETY: the connection is open. SQLite owns `data` from here on, even if this fails.
+        self.check(unsafe {
+            sqlite3ext_create_function_v2(
+                self.0,
+                name.as_ptr(),
+                arguments,
+                flags,
+                data,
+                Some(call),
+                None,
+                None,
+                Some(free),
+            )
+        })
+    }
+}
+
+unsafe extern "C" fn call(context: *mut sqlite3_context, count: c_int, values: *mut *mut sqlite3_value) {
+    // SAFETY: SQLite passes a live context and arguments, and the user data is our `Function`.
+    unsafe {
+        let result =
+            guard(|| (*sqlite!(user_data(context)).cast::<Function>())(&value::read_all(count, values)?));
+        value::set_result(context, result.as_ref());
+    }
+}

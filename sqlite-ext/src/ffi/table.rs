@@ -1,0 +1,204 @@
+//! Table-valued functions: eponymous, direct-only virtual tables over rows made in advance.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::mem;
+
+use canary_core::session::Rows;
+use canary_core::{Result, Value};
+use sqlite_loadable::ext::{
+    sqlite3, sqlite3_context, sqlite3_index_info, sqlite3_module, sqlite3_value, sqlite3_vtab,
+    sqlite3_vtab_cursor, sqlite3ext_create_module_v2,
+};
+
+use super::{Connection, OK, c_string, destroy, guard, owned_message, sqlite, value};
+
+const CONSTRAINT: c_int = 19;
+const EQUALS: u8 = 2;
+const DIRECT_ONLY: c_int = 3;
+
+type MakeRows = Box<dyn Fn(&[Value]) -> Result<Rows>>;
+
+pub struct Table {
+    pub name: &'static str,
+    pub columns: Vec<String>,
+    pub parameters: &'static [&'static str],
+    pub rows: MakeRows,
+}
+
+#[repr(C)]
+struct Connected {
+    base: sqlite3_vtab,
+    /// SQLite keeps the module's data until its last table is disconnected.
+    table: *const Table,
+}
+
+#[repr(C)]
+struct Cursor {
+    base: sqlite3_vtab_cursor,
+    args: Vec<Value>,
+    rows: Option<Rows>,
+    position: usize,
+}
+
+static MODULE: sqlite3_module = sqlite3_module {
+    iVersion: 1,
+    xConnect: Some(connect),
+    xBestIndex: Some(best_index),
+    xDisconnect: Some(disconnect),
+    xOpen: Some(open),
+    xClose: Some(close),
+    xFilter: Some(filter),
+    xNext: Some(next),
+    xEof: Some(eof),
+    xColumn: Some(column),
+    xRowid: Some(rowid),
+    // SAFETY: the other fields are optional callbacks, for which zero is `None`.
+    ..unsafe { mem::zeroed() }
+};
+
+impl Connection {
+    pub fn add_table(self, table: Table) -> Result<()> {
+        let name = c_string(table.name);
+        let data = Box::into_raw(Box::new(table)).cast();
+        // SAFETY: the connection is open. SQLite owns `data` from here on, even if this fails.
+        self.check(unsafe {
+            sqlite3ext_create_module_v2(self.0, name.as_ptr(), &MODULE, data, Some(destroy::<Table>))
+        })
+    }
+}
+
+/// # Safety
+/// `cursor` came from [`open`] and is not closed.
+unsafe fn parts<'a>(cursor: *mut sqlite3_vtab_cursor) -> (&'a mut Cursor, &'a Table) {
+    // SAFETY: both structs start with their base, and SQLite keeps a table while it has a cursor.
+    unsafe { (&mut *cursor.cast(), &*(*(*cursor).pVtab.cast::<Connected>()).table) }
+}
+
+unsafe extern "C" fn connect(
+    db: *mut sqlite3,
+    data: *mut c_void,
+    _: c_int,
+    _: *const *const c_char,
+    out: *mut *mut sqlite3_vtab,
+    _: *mut *mut c_char,
+) -> c_int {
+    // SAFETY: `data` is our `Table`, `out` is SQLite's out-parameter, and a zeroed base is what it expects.
+    unsafe {
+        let table = &*data.cast::<Table>();
+        let visible = table.columns.iter().map(|name| format!("\"{name}\""));
+        let columns: Vec<_> =
+            visible.chain(table.parameters.iter().map(|name| format!("arg_{name} HIDDEN"))).collect();
+        let code =
+            sqlite!(declare_vtab(db, c_string(&format!("CREATE TABLE x({})", columns.join(", "))).as_ptr()));
+        if code == OK {
+            sqlite!(vtab_config(db, DIRECT_ONLY));
+            *out = Box::into_raw(Box::new(Connected { base: mem::zeroed(), table })).cast();
+        }
+        code
+    }
+}
+
+/// Takes each argument from an equality on its hidden column.
+unsafe extern "C" fn best_index(connected: *mut sqlite3_vtab, info: *mut sqlite3_index_info) -> c_int {
+    // SAFETY: `connected` is ours, and both of `info`'s arrays have `nConstraint` elements.
+    unsafe {
+        let (table, info) = (&*(*connected.cast::<Connected>()).table, &mut *info);
+        for parameter in 0..table.parameters.len() {
+            let column = (table.columns.len() + parameter) as c_int;
+            let constraint = |index: &usize| *info.aConstraint.add(*index);
+            let mut given = (0..info.nConstraint as usize)
+                .filter(|index| constraint(index).iColumn == column && constraint(index).op == EQUALS)
+                .peekable();
+            if given.peek().is_none() {
+                break;
+            }
+            // The argument comes from a table that this join order reaches later.
+            let Some(index) = given.find(|index| constraint(index).usable != 0) else { return CONSTRAINT };
+            let usage = &mut *info.aConstraintUsage.add(index);
+            (usage.argvIndex, usage.omit) = (parameter as c_int + 1, 1);
+        }
+        (info.estimatedCost, info.estimatedRows) = (1000.0, 1000);
+    }
+    OK
+}
+
+unsafe extern "C" fn disconnect(connected: *mut sqlite3_vtab) -> c_int {
+    // SAFETY: it came from `connect`, and SQLite is done with it. A message that it never took is ours.
+    unsafe { sqlite!(free(Box::from_raw(connected.cast::<Connected>()).base.zErrMsg.cast())) };
+    OK
+}
+
+unsafe extern "C" fn open(connected: *mut sqlite3_vtab, out: *mut *mut sqlite3_vtab_cursor) -> c_int {
+    let cursor =
+        Cursor { base: sqlite3_vtab_cursor { pVtab: connected }, args: Vec::new(), rows: None, position: 0 };
+    // SAFETY: `out` is SQLite's out-parameter.
+    unsafe { *out = Box::into_raw(Box::new(cursor)).cast() };
+    OK
+}
+
+unsafe extern "C" fn close(cursor: *mut sqlite3_vtab_cursor) -> c_int {
+    // SAFETY: it came from `open`, and SQLite is done with it.
+    unsafe { destroy::<Cursor>(cursor.cast()) };
+    OK
+}
+
+unsafe extern "C" fn filter(
+    cursor: *mut sqlite3_vtab_cursor,
+    _: c_int,
+    _: *const c_char,
+    count: c_int,
+    values: *mut *mut sqlite3_value,
+) -> c_int {
+    // SAFETY: SQLite passes an open cursor and `count` live values, and frees the message.
+    unsafe {
+        let (cursor, table) = parts(cursor);
+        cursor.position = 0;
+        let filled = guard(|| {
+            let args = value::read_all(count, values)?;
+            // The inner loop of a join comes back for every outer row; it must see the same rows.
+            if cursor.rows.is_none() || cursor.args != args {
+                cursor.rows = None;
+                (cursor.rows, cursor.args) = (Some((table.rows)(&args)?), args);
+            }
+            Ok(())
+        });
+        let Err(error) = filled else { return OK };
+        sqlite!(free(mem::replace(&mut (*cursor.base.pVtab).zErrMsg, owned_message(&error)).cast()));
+        error.sqlite_code()
+    }
+}
+
+unsafe extern "C" fn next(cursor: *mut sqlite3_vtab_cursor) -> c_int {
+    // SAFETY: SQLite passes an open cursor.
+    unsafe { parts(cursor) }.0.position += 1;
+    OK
+}
+
+unsafe extern "C" fn eof(cursor: *mut sqlite3_vtab_cursor) -> c_int {
+    // SAFETY: SQLite passes an open cursor.
+    let (cursor, _) = unsafe { parts(cursor) };
+    cursor.rows.as_ref().is_none_or(|rows| cursor.position >= rows.len()).into()
+}
+
+unsafe extern "C" fn column(
+    cursor: *mut sqlite3_vtab_cursor,
+    context: *mut sqlite3_context,
+    index: c_int,
+) -> c_int {
+    // SAFETY: SQLite passes an open cursor and a live context.
+    unsafe {
+        let (cursor, table) = parts(cursor);
+        let cell = match (index as usize).checked_sub(table.columns.len()) {
+            Some(parameter) => cursor.args.get(parameter),
+            None => cursor.rows.as_ref().and_then(|rows| rows.get(cursor.position)?.get(index as usize)),
+        };
+        value::set_result(context, Ok(cell.unwrap_or(&Value::Null)));
+    }
+    OK
+}
+
+unsafe extern "C" fn rowid(cursor: *mut sqlite3_vtab_cursor, out: *mut i64) -> c_int {
+    // SAFETY: SQLite passes an open cursor and its out-parameter.
+    unsafe { *out = parts(cursor).0.position as i64 };
+    OK
+}
