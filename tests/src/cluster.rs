@@ -1,0 +1,162 @@
+//! A private Postgres cluster on a Unix socket, with the built extension and no other copy of it.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, OnceLock};
+
+pub struct Cluster {
+    /// Holds the socket, the data, the log and the relocated installation.
+    pub dir: PathBuf,
+    /// Stops the server and removes `dir` when its input closes, even if this process is killed.
+    janitor: Child,
+}
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().into()
+}
+
+fn pg_config(option: &str) -> String {
+    output(Command::new(std::env::var("PG_CONFIG").unwrap_or("pg_config".into())).arg(option))
+}
+
+/// Postgres refuses to run as root.
+fn unprivileged() -> Option<(u32, u32)> {
+    let id = |args: &[&str]| output(Command::new("id").args(args)).parse::<u32>().unwrap();
+    (id(&["-u"]) == 0).then(|| (id(&["-u", "nobody"]), id(&["-g", "nobody"])))
+}
+
+fn link_all(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if !entry.file_name().to_string_lossy().starts_with("canary") && !to.join(entry.file_name()).exists()
+        {
+            symlink(entry.path(), to.join(entry.file_name())).unwrap();
+        }
+    }
+}
+
+impl Cluster {
+    /// The cluster that most tests share, each in a database of its own.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: OnceLock<Arc<Cluster>> = OnceLock::new();
+        SHARED.get_or_init(|| Self::start("")).clone()
+    }
+
+    /// A new cluster with `settings` added to its configuration.
+    pub fn start(settings: &str) -> Arc<Self> {
+        let cluster = Self::empty();
+        cluster.run(
+            "initdb",
+            &["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"],
+        );
+        cluster.boot(settings);
+        let mut admin = cluster.config("template1", "postgres").connect(postgres::NoTls).unwrap();
+        admin
+            .batch_execute("CREATE EXTENSION canary; CREATE ROLE app LOGIN; CREATE ROLE other LOGIN")
+            .unwrap();
+        admin.close().unwrap();
+        Arc::new(cluster)
+    }
+
+    /// A streaming standby of this cluster.
+    pub fn standby(&self) -> Arc<Self> {
+        let standby = Self::empty();
+        let primary = self.dir.to_str().unwrap();
+        standby.run(
+            "pg_basebackup",
+            &["-h", primary, "-U", "postgres", "-D", "data", "-R", "-c", "fast", "--no-sync"],
+        );
+        standby.boot("");
+        Arc::new(standby)
+    }
+
+    /// Postgres finds its files relative to its binary, so a copy of that among links to the rest is
+    /// an installation that we can add to.
+    fn empty() -> Self {
+        let dir = tempfile::Builder::new().prefix("canary-pg-").tempdir_in("/tmp").unwrap().keep();
+        let moved = |option| dir.join("root").join(pg_config(option).trim_start_matches('/'));
+        let (bin, lib, share) = (moved("--bindir"), moved("--pkglibdir"), moved("--sharedir"));
+        fs::create_dir_all(&bin).unwrap();
+        fs::copy(Path::new(&pg_config("--bindir")).join("postgres"), bin.join("postgres")).unwrap();
+        link_all(&Path::new(&pg_config("--sharedir")).join("extension"), &share.join("extension"));
+        link_all(pg_config("--sharedir").as_ref(), &share);
+        link_all(pg_config("--pkglibdir").as_ref(), &lib);
+        let built = crate::root().join(format!("dist/postgres-{}", Self::major()));
+        for file in fs::read_dir(&built).unwrap_or_else(|_| panic!("{built:?} is missing: run make test")) {
+            let (path, name) = file.map(|file| (file.path(), file.file_name())).unwrap();
+            fs::copy(
+                path,
+                if name == "canary.so" { lib.join(name) } else { share.join("extension").join(name) },
+            )
+            .unwrap();
+        }
+        symlink(bin.join("postgres"), dir.join("postgres")).unwrap();
+        fs::set_permissions(&dir, fs::Permissions::from_mode(0o700)).unwrap();
+        if let Some((user, group)) = unprivileged() {
+            output(Command::new("chown").args(["-hRP", &format!("{user}:{group}")]).arg(&dir));
+        }
+        let mut janitor = Self::command_in(&dir, "sh");
+        let script = r#"read -r _; "$1/pg_ctl" stop -D "$2/data" -m immediate; rm -rf "$2" 2>/dev/null"#;
+        janitor.args(["-c", script, "janitor", &pg_config("--bindir")]).arg(&dir).process_group(0);
+        let janitor =
+            janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        Self { dir, janitor }
+    }
+
+    pub fn major() -> u32 {
+        pg_config("--version").split([' ', '.']).nth(1).unwrap().parse().unwrap()
+    }
+
+    fn boot(&self, settings: &str) {
+        let file = self.dir.join("data/postgresql.conf");
+        let ours =
+            format!("listen_addresses = ''\nunix_socket_directories = '{}'\nfsync = off", self.dir.display());
+        fs::write(&file, format!("{}\n{ours}\n{settings}\n", fs::read_to_string(&file).unwrap())).unwrap();
+        self.run(
+            "pg_ctl",
+            &["start", "-w", "-D", "data", "-l", "log", "-p", self.dir.join("postgres").to_str().unwrap()],
+        );
+    }
+
+    fn command_in(dir: &Path, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(dir)
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("PGHOST", dir)
+            .env("PGUSER", "postgres");
+        command.env("LD_LIBRARY_PATH", pg_config("--libdir"));
+        if let Some((user, group)) = unprivileged() {
+            command.uid(user).gid(group);
+        }
+        command
+    }
+
+    /// Runs one of Postgres's programs against this cluster, in its directory.
+    pub fn run(&self, program: &str, args: &[&str]) -> String {
+        output(Self::command_in(&self.dir, Path::new(&pg_config("--bindir")).join(program)).args(args))
+    }
+
+    pub fn config(&self, database: &str, role: &str) -> postgres::Config {
+        let mut config = postgres::Config::new();
+        config.host_path(&self.dir).user(role).dbname(database);
+        config
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.dir.join("log")).unwrap()).into()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        drop(self.janitor.stdin.take());
+        let _ = self.janitor.wait();
+    }
+}

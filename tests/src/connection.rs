@@ -1,0 +1,207 @@
+//! A client of either engine. Results come back as text, with booleans as 1 and 0.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use postgres::SimpleQueryMessage;
+use rusqlite::fallible_iterator::FallibleIterator;
+use rusqlite::types::ValueRef;
+
+use crate::Json;
+
+pub enum Conn {
+    Sqlite(rusqlite::Connection),
+    Postgres { client: Box<postgres::Client>, notices: Arc<Mutex<Vec<String>>> },
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    /// A SQLSTATE, or SQLite's extended result code.
+    pub code: String,
+    /// With the hint, if there is one.
+    pub message: String,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        Self {
+            code: error.sqlite_error().map_or(1, |e| e.extended_code).to_string(),
+            message: error.to_string(),
+        }
+    }
+}
+
+impl From<postgres::Error> for Failure {
+    fn from(error: postgres::Error) -> Self {
+        match error.as_db_error() {
+            Some(e) => Self {
+                code: e.code().code().into(),
+                message: format!("{} {}", e.message(), e.hint().unwrap_or("")),
+            },
+            None => Self { code: String::new(), message: error.to_string() },
+        }
+    }
+}
+
+pub fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// The values at the space-separated, dotted `paths`, joined by spaces. Objects have sorted keys.
+pub fn pick(json: &Json, paths: &str) -> String {
+    let at = |path: &str| match json.pointer(&format!("/{}", path.replace('.', "/"))).cloned() {
+        None => "absent".into(),
+        Some(Json::String(text)) => text,
+        Some(mut other) => {
+            other.sort_all_objects();
+            other.to_string()
+        }
+    };
+    paths.split_whitespace().map(at).collect::<Vec<_>>().join(" ")
+}
+
+impl Conn {
+    pub fn sqlite(path: &str, flags: rusqlite::OpenFlags) -> Self {
+        let conn = rusqlite::Connection::open_with_flags(path, flags).unwrap();
+        conn.busy_timeout(Duration::ZERO).unwrap();
+        // SAFETY: the library is the one that this project builds.
+        unsafe {
+            let _loading = rusqlite::LoadExtensionGuard::new(&conn).unwrap();
+            conn.load_extension(crate::sqlite_library(), None::<&str>)
+                .expect("dist/canary loads: run make test");
+        }
+        Self::Sqlite(conn)
+    }
+
+    pub fn postgres(mut config: postgres::Config) -> Self {
+        let notices = Arc::new(Mutex::new(Vec::new()));
+        let heard = notices.clone();
+        config.notice_callback(move |notice| heard.lock().unwrap().push(notice.to_string()));
+        Self::Postgres { client: Box::new(config.connect(postgres::NoTls).unwrap()), notices }
+    }
+
+    pub fn raw_sqlite(&self) -> &rusqlite::Connection {
+        let Self::Sqlite(conn) = self else { panic!("not SQLite") };
+        conn
+    }
+
+    pub fn raw_postgres(&mut self) -> &mut postgres::Client {
+        let Self::Postgres { client, .. } = self else { panic!("not Postgres") };
+        client
+    }
+
+    /// The notices and warnings since the last call.
+    pub fn notices(&mut self) -> Vec<String> {
+        let Self::Postgres { notices, .. } = self else { panic!("not Postgres") };
+        std::mem::take(&mut notices.lock().unwrap())
+    }
+
+    /// Runs one or more statements, and returns all their rows.
+    pub fn try_rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>, Failure> {
+        let mut rows = Vec::new();
+        match self {
+            Self::Sqlite(conn) => {
+                let mut batch = rusqlite::Batch::new(conn, sql);
+                while let Some(mut statement) = batch.next()? {
+                    let width = statement.column_count();
+                    let mut cursor = statement.raw_query();
+                    while let Some(row) = cursor.next()? {
+                        rows.push((0..width).map(|column| sqlite_text(row.get_ref_unwrap(column))).collect());
+                    }
+                }
+            }
+            Self::Postgres { client, .. } => {
+                for message in client.simple_query(sql)? {
+                    if let SimpleQueryMessage::Row(row) = message {
+                        rows.push((0..row.len()).map(|column| postgres_text(row.get(column))).collect());
+                    }
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    #[track_caller]
+    pub fn rows(&mut self, sql: &str) -> Vec<Vec<String>> {
+        match self.try_rows(sql) {
+            Ok(rows) => rows,
+            Err(failure) => panic!("{failure:?} from: {sql:.600}"),
+        }
+    }
+
+    #[track_caller]
+    pub fn exec(&mut self, sql: &str) {
+        self.rows(sql);
+    }
+
+    /// Columns joined by spaces, and rows by commas.
+    #[track_caller]
+    pub fn text(&mut self, sql: &str) -> String {
+        self.rows(sql).iter().map(|row| row.join(" ")).collect::<Vec<_>>().join(", ")
+    }
+
+    #[track_caller]
+    pub fn fails(&mut self, sql: &str) -> Failure {
+        match self.try_rows(sql) {
+            Ok(rows) => panic!("expected an error, got {rows:?} from: {sql:.600}"),
+            Err(failure) => failure,
+        }
+    }
+
+    /// Calls a function that takes text and returns JSON.
+    pub fn try_call(&mut self, function: &str, args: &[&str]) -> Result<Json, Failure> {
+        let args: Vec<_> = args.iter().map(|arg| literal(arg)).collect();
+        let rows = self.try_rows(&format!("SELECT {function}({})", args.join(", ")))?;
+        Ok(serde_json::from_str(&rows[0][0]).unwrap())
+    }
+
+    #[track_caller]
+    pub fn call(&mut self, function: &str, args: &[&str]) -> Json {
+        self.try_call(function, args).unwrap()
+    }
+
+    #[track_caller]
+    pub fn check(&mut self, id: &str) -> Json {
+        self.call("canary_check", &[id])
+    }
+
+    /// A check's status and reason.
+    #[track_caller]
+    pub fn outcome(&mut self, id: &str) -> String {
+        pick(&self.check(id), "status reason")
+    }
+
+    /// Defines a check, and returns its status and reason.
+    #[track_caller]
+    pub fn try_out(&mut self, query: &str) -> String {
+        self.call("canary_define", &["T", query]);
+        self.outcome("T")
+    }
+}
+
+fn sqlite_text(value: ValueRef) -> String {
+    match value {
+        ValueRef::Null => "NULL".into(),
+        ValueRef::Integer(n) => n.to_string(),
+        ValueRef::Real(x) => x.to_string(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
+    }
+}
+
+fn postgres_text(value: Option<&str>) -> String {
+    match value {
+        None => "NULL",
+        Some("t") => "1",
+        Some("f") => "0",
+        Some(text) => text,
+    }
+    .into()
+}

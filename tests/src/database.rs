@@ -1,0 +1,111 @@
+//! A fresh database of either engine.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use rusqlite::OpenFlags;
+use tempfile::TempDir;
+
+use crate::{Cluster, Conn};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
+
+pub struct Db {
+    pub engine: Engine,
+    /// The file's path, or the database's name.
+    pub name: String,
+    cluster: Option<Arc<Cluster>>,
+    _dir: Option<TempDir>,
+}
+
+impl Db {
+    /// A SQLite file in WAL mode, or a Postgres database that the ordinary role `app` owns.
+    pub fn new(engine: Engine) -> Self {
+        if engine == Engine::Postgres {
+            return Self::create(&Cluster::shared());
+        }
+        let dir = tempfile::tempdir().unwrap();
+        let name = dir.path().canonicalize().unwrap().join("app.db").to_str().unwrap().into();
+        let db = Self { engine, name, cluster: None, _dir: Some(dir) };
+        db.connect().exec("PRAGMA journal_mode = WAL");
+        db
+    }
+
+    pub fn create(cluster: &Arc<Cluster>) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("db{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        Self::existing(cluster, "postgres")
+            .connect_as("postgres")
+            .exec(&format!("CREATE DATABASE {name} OWNER app"));
+        Self::existing(cluster, &name)
+    }
+
+    pub fn existing(cluster: &Arc<Cluster>, name: &str) -> Self {
+        Self { engine: Engine::Postgres, name: name.into(), cluster: Some(cluster.clone()), _dir: None }
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        self.engine == Engine::Sqlite
+    }
+
+    pub fn pick<T>(&self, sqlite: T, postgres: T) -> T {
+        if self.is_sqlite() { sqlite } else { postgres }
+    }
+
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        self.cluster.as_ref().expect("a Postgres database")
+    }
+
+    /// A path beside the SQLite file.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        PathBuf::from(&self.name).with_file_name(name)
+    }
+
+    /// SQLite gets no busy timeout, so a call that needs a held lock fails.
+    pub fn connect(&self) -> Conn {
+        if self.is_sqlite() { Conn::sqlite(&self.name, OpenFlags::default()) } else { self.connect_as("app") }
+    }
+
+    pub fn connect_as(&self, role: &str) -> Conn {
+        Conn::postgres(self.cluster().config(&self.name, role))
+    }
+
+    pub fn connect_read_only(&self) -> Conn {
+        if self.is_sqlite() {
+            return Conn::sqlite(&self.name, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        }
+        let mut conn = self.connect();
+        conn.exec("SET default_transaction_read_only = on");
+        conn
+    }
+
+    /// `pg_dump` of this database, restored into `target`.
+    pub fn dump_into(&self, target: &Self) {
+        let file = format!("{}.dump", self.name);
+        self.cluster().run("pg_dump", &["-Fc", "-f", &file, &self.name]);
+        self.cluster().run("pg_restore", &["--exit-on-error", "-d", &target.name, &file]);
+    }
+
+    /// A connection that has run `sql`.
+    pub fn with(&self, sql: &str) -> Conn {
+        let mut conn = self.connect();
+        conn.exec(sql);
+        conn
+    }
+
+    /// The fleet's tables, with the agents a1 and a2, and one queued execution for a1.
+    pub fn fleet(&self) -> Conn {
+        let mut conn = self.with(crate::FLEET_SCHEMA);
+        conn.exec(
+            "INSERT INTO agent_ownership (agent_name) VALUES ('a1'), ('a2');
+             INSERT INTO schedule_executions (id, agent_name, status, started_at, queued_at, backlog_metadata)
+             VALUES ('e1', 'a1', 'queued', '2026-01-01T00:00:00Z', '2026-01-01T00:00:00Z', '{}')",
+        );
+        conn
+    }
+}

@@ -1,0 +1,46 @@
+//! Real SQLite and real Postgres with the built extensions loaded, behind one interface.
+//! `make test` builds the extensions first. A missing engine or library panics; nothing is skipped.
+
+mod cluster;
+mod connection;
+mod database;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use cluster::Cluster;
+pub use connection::{Conn, Failure, literal, pick};
+pub use database::{Db, Engine};
+pub use serde_json::{Value as Json, json};
+
+pub const FLEET_SCHEMA: &str = include_str!("../../sql/fleet-schema.sql");
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub fn sqlite_library() -> PathBuf {
+    root().join("dist/canary").with_extension(std::env::consts::DLL_EXTENSION)
+}
+
+/// Waits for something that another process or thread is about to do.
+pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < Duration::from_secs(150), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Makes a test for each engine out of each function that takes a fresh database.
+#[macro_export]
+macro_rules! on_both_engines {
+    ($($test:ident),* $(,)?) => {
+        mod on_sqlite {
+            $(#[test] fn $test() { super::$test(&$crate::Db::new($crate::Engine::Sqlite)) })*
+        }
+        mod on_postgres {
+            $(#[test] fn $test() { super::$test(&$crate::Db::new($crate::Engine::Postgres)) })*
+        }
+    };
+}

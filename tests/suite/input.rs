@@ -1,0 +1,127 @@
+//! Bad input names its place and changes nothing; untidy input works.
+
+use canary_tests::{Db, json, literal, on_both_engines};
+
+on_both_engines!(
+    bad_input_names_its_place_and_changes_nothing,
+    each_limit_holds_at_its_bound_and_refuses_just_past_it,
+    a_pack_saved_on_windows_is_the_same_pack,
+    a_newer_format_is_refused,
+    a_damaged_definition_spoils_only_its_check,
+);
+
+const PACK: &str = "name = \"p\"\n\n[[check]]\nid = \"A\"\nquery = \"\"\"\nSELECT 'x\ny' -- why\n;\"\"\"\n";
+
+fn bad_input_names_its_place_and_changes_nothing(db: &Db) {
+    let mut conn = db.connect();
+    conn.call("canary_install", &[PACK]);
+    let before = conn.text("SELECT * FROM canary_invariants");
+    let install = |pack: &str| format!("canary_install({})", literal(pack));
+    let check = |fields: &str| install(&format!("name = 'p'\n[[check]]\nid = 'N'\n{fields}"));
+    let cases = [
+        ("canary_check('B-1')".into(), r#"no check "B-1"; did you mean "B-01"?"#),
+        ("canary_check(NULL)".into(), "`id` is NULL"),
+        ("canary_check('A', NULL)".into(), "`options` is NULL"),
+        ("canary_install(NULL)".into(), "`pack` is NULL"),
+        ("canary_define('A', NULL)".into(), "the query is NULL"),
+        ("canary_define('', 'SELECT 1')".into(), "the id: it is missing or empty"),
+        ("canary_define('A', ' -- nothing')".into(), "the SQL is empty"),
+        ("canary_define('A', 'SELECT 1\n) AS x, (SELECT 2')".into(), "unmatched \")\" on line 2"),
+        ("canary_define('A', 'SELECT ''open')".into(), "unclosed quote"),
+        ("canary_define('A', 'SELECT 1 WHERE $1')".into(), "nothing is bound"),
+        (r#"canary_define('A', 'SELECT 1', '{"severty": "minor"}')"#.into(), "unknown field `severty`"),
+        (r#"canary_define('A', 'SELECT 1', '{"name": "\u0000"}')"#.into(), "NUL"),
+        ("canary_check('A', '{\"sample\": 1,\n}')".into(), "line 2"),
+        ("canary_check('A', '[]')".into(), "expected a JSON object"),
+        (r#"canary_check('A', '{"samples": 1}')"#.into(), "unknown field `samples`"),
+        (r#"canary_check('A', '{"sample": -1}')"#.into(), "at sample"),
+        (r#"canary_check('A', '{"now": "noon"}')"#.into(), "at now"),
+        (r#"canary_check('A', '{"only": ["A"]}')"#.into(), "`only`"),
+        (r#"* FROM canary_checks('{"only": []}')"#.into(), "no checks to judge"),
+        ("* FROM canary_findings('%s%s%s%n')".into(), r#"no check "%s%s%s%n""#),
+        (install("flet"), r#"did you mean "fleet"?"#),
+        (install("name = 'p'\n[[check]\n"), "line 2"),
+        (install("name = 'p'\n"), "no checks"),
+        (install(r#"{"name": "p", "check": [{"id": 1}]}"#), "at check[0].id"),
+        (install("name = 'p'\n[[check]]\nquery = 'SELECT 1'"), "check[0].id: it is missing"),
+        (check("qeury = 'SELECT 1'"), "unknown field `qeury`"),
+        (check("query = 'SELECT 1'\nseverity = 'high'"), "at check[0].severity"),
+        (check("query = 'SELECT 1'\nseverity = 'high'"), "on line 5"),
+        (check("left = 'SELECT 1'"), "both `left` and `right`"),
+        (check("query = { mysql = 'SELECT 1' }"), "unknown field `mysql`"),
+        (check("query = {}"), "there is no SQL for"),
+        (check("query = 'SELECT 1'\nneeds = ['f']"), r#"the fact "f" is not declared"#),
+        (check("query = 'SELECT 1'\n[facts.f]\ncolumns = { a = 'txt' }"), "at facts.f.columns.a"),
+        (check("query = 'SELECT 1'\n[facts.f]\ncolumns = { a = 'text' }\nmax_age = '15'"), "not a duration"),
+        (
+            check("query = 'SELECT 1'\n[[check]]\nid = 'n'\nquery = 'SELECT 2'"),
+            r#"duplicate id "n" at check[1]"#,
+        ),
+    ];
+    for (call, expected) in cases {
+        let failure = conn.fails(&format!("SELECT {call}"));
+        assert!(failure.message.contains(expected), "{call}: {failure}");
+        assert_ne!(failure.code, "XX000");
+    }
+    assert_eq!(conn.text("SELECT * FROM canary_invariants"), before);
+}
+
+fn each_limit_holds_at_its_bound_and_refuses_just_past_it(db: &Db) {
+    let mut conn = db.connect();
+    let mut probe = |function: &str, limit: usize, name: &str, args: &dyn Fn(usize) -> Vec<String>| {
+        let mut call =
+            |size| conn.try_call(function, &args(size).iter().map(String::as_str).collect::<Vec<_>>());
+        call(limit).unwrap();
+        let failure = call(limit + 1).unwrap_err();
+        assert!(failure.message.contains(&format!("limit of {name}")), "{failure}");
+    };
+    let padded = |text: &str, size: usize| text.to_string() + &" ".repeat(size - text.len());
+    let pack = |checks: usize| {
+        let checks: Vec<_> =
+            (0..checks).map(|id| json!({ "id": id.to_string(), "query": "SELECT 1" })).collect();
+        json!({ "name": "p", "check": checks }).to_string()
+    };
+    let nested =
+        |open: &str, close: &str, depth: usize| format!("{}1{}", open.repeat(depth), close.repeat(depth));
+    probe("canary_install", 16 << 20, "16 MiB", &|size| vec![padded(&pack(1), size)]);
+    probe("canary_check", 64 << 20, "64 MiB", &|size| vec!["0".into(), padded("{}", size)]);
+    probe("canary_check", 128, "128 levels", &|depth| {
+        vec![
+            "B-01".into(),
+            format!(r#"{{"facts": {{"queued_counts": [{{"x": {}}}]}}}}"#, nested("[", "]", depth - 4)),
+        ]
+    });
+    probe("canary_define", 1000, "1,000 levels", &|depth| {
+        vec!["0".into(), format!("SELECT {}", nested("(", ")", depth))]
+    });
+    probe("canary_install", 10_000, "10,000 checks", &|checks| vec![pack(checks)]);
+    assert!(conn.fails("SELECT canary_define('more', 'SELECT 1')").message.contains("10,000 checks"));
+    assert_eq!(conn.text("SELECT count(*) FROM canary_invariants"), "10000");
+}
+
+fn a_pack_saved_on_windows_is_the_same_pack(db: &Db) {
+    let mut conn = db.connect();
+    conn.call("canary_install", &[&format!("\u{feff}{}", PACK.replace('\n', "\r\n"))]);
+    assert_eq!(conn.check("A")["sample"][0]["key"], json!(["x\ny"]));
+    assert_eq!(conn.call("canary_install", &[PACK])["status"], "unchanged");
+    let as_json = "\u{feff}{\r\n\"name\": \"p\", \"check\": [{\"id\": \"A\", \"query\": \"SELECT 'x\\ny' -- why\\n;\"}]}\r\n";
+    assert_eq!(conn.call("canary_install", &[as_json])["status"], "unchanged");
+}
+
+fn a_newer_format_is_refused(db: &Db) {
+    let mut conn = db.connect();
+    conn.call("canary_install", &[PACK]);
+    conn.exec(&format!("UPDATE {}state SET format = format + 1", db.pick("_canary_", "canary.own_")));
+    for call in ["canary_check('B-01')", "canary_define('B', 'SELECT 1')", "* FROM canary_invariants"] {
+        assert!(conn.fails(&format!("SELECT {call}")).message.contains("Upgrade canary"));
+    }
+}
+
+fn a_damaged_definition_spoils_only_its_check(db: &Db) {
+    let mut conn = db.with("SELECT canary_define('A', 'SELECT 1'), canary_define('B', 'SELECT 1')");
+    conn.exec(&format!(
+        "UPDATE {}checks SET definition = '{{' WHERE id = 'A'",
+        db.pick("_canary_", "canary.own_")
+    ));
+    assert_eq!(conn.text("SELECT id, status, reason FROM canary_checks()"), "A error corrupt, B fail NULL");
+}

@@ -1,0 +1,11 @@
+//! The black-box suite. What one connection can show is in `tests/sql`, once for both engines; the
+//! modules here need several connections, or an engine's own features.
+
+mod input;
+mod postgres_host;
+mod read_only;
+mod roles;
+mod scripts;
+mod snapshot;
+mod sqlite_host;
+mod surface;
