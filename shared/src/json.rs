@@ -17,13 +17,17 @@ pub fn strip_bom(text: &str) -> &str {
 
 /// Reads a JSON object that a user passed as `what`.
 pub fn read<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit) -> Result<T> {
+    // serde would also fill a struct from a list, by position.
+    if !strip_bom(text).trim_start().starts_with('{') {
+        return Err(Error::input(format!("{what}: expected a JSON object")));
+    }
+    read_any(text, what, size)
+}
+
+pub fn read_any<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit) -> Result<T> {
     size.check(text.len(), what)?;
     let text = strip_bom(text);
     JSON_DEPTH.check(depth(text), what)?;
-    // serde would also fill a struct from a list, by position.
-    if !text.trim_start().starts_with('{') {
-        return Err(Error::input(format!("{what}: expected a JSON object")));
-    }
     let mut reader = serde_json::Deserializer::from_str(text);
     reader.disable_recursion_limit();
     let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| placed(what, &error))?;

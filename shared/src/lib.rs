@@ -4,6 +4,7 @@
 
 pub mod api;
 mod checks;
+mod cycles;
 pub mod db;
 pub mod error;
 mod facts;
@@ -11,6 +12,7 @@ pub mod helpers;
 mod json;
 mod limits;
 mod pack;
+mod packed;
 pub mod session;
 pub mod sql;
 mod store;

@@ -12,6 +12,7 @@ pub struct Limit {
 
 pub const PACK: Limit = Limit { max: 16 * MIB, name: "16 MiB" };
 pub const OPTIONS: Limit = Limit { max: 64 * MIB, name: "64 MiB" };
+pub const MEMORY: Limit = Limit { max: 64 * MIB, name: "64 MiB" };
 pub const CHECKS: Limit = Limit { max: 10_000, name: "10,000 checks" };
 pub const JSON_DEPTH: Limit = Limit { max: 128, name: "128 levels of JSON nesting" };
 pub const SQL_DEPTH: Limit = Limit { max: 1000, name: "1,000 levels of SQL nesting" };

@@ -17,6 +17,8 @@ const MICROS: i64 = 1_000_000;
 pub struct Instant(i64);
 
 impl Instant {
+    pub const EPOCH: Self = Self(0);
+
     pub fn now() -> Self {
         Self(Timestamp::now().as_microsecond())
     }
@@ -103,6 +105,8 @@ impl<'de> Deserialize<'de> for Instant {
 pub struct Span(i64);
 
 impl Span {
+    pub const ZERO: Self = Self(0);
+
     pub const fn seconds(seconds: i64) -> Self {
         Self(seconds * MICROS)
     }

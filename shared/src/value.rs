@@ -140,6 +140,17 @@ impl Value {
             }
     }
 
+    /// The whole value as JSON.
+    pub fn to_json(&self) -> Json {
+        match self {
+            Self::Text(text) => text.as_str().into(),
+            Self::Json(text) | Self::Decimal(text) => {
+                serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
+            }
+            other => other.evidence(),
+        }
+    }
+
     /// The value as evidence: JSON that both engines can hold, cut at the limit.
     pub fn evidence(&self) -> Json {
         let exact = match self {

@@ -8,6 +8,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 -- No role is granted anything on the tables. Each role works through the views named own_*, which
 -- show its rows alone and hide the owner column, so it can neither see nor plant another's. Unlike
 -- row-level security, that leaves pg_dump working for a member of pg_read_all_data.
+-- Times are microseconds since the Unix epoch, as they are on SQLite.
 
 CREATE SCHEMA canary;
 GRANT USAGE ON SCHEMA canary TO PUBLIC;
@@ -16,7 +17,11 @@ COMMENT ON SCHEMA canary IS 'State of the canary extension. Use the canary_* fun
 CREATE TABLE canary.state (
     owner regrole PRIMARY KEY,
     format integer NOT NULL,
-    revision bigint NOT NULL DEFAULT 0
+    revision bigint NOT NULL DEFAULT 0,
+    generation bigint NOT NULL DEFAULT 0,
+    last_alert bigint NOT NULL DEFAULT 0,
+    pruned_at bigint,
+    settings text NOT NULL DEFAULT '{}'
 );
 COMMENT ON TABLE canary.state IS 'The format of a role''s state, and its counters. Writers lock this row.';
 
@@ -36,9 +41,92 @@ CREATE TABLE canary.checks (
     pack text COLLATE "C",
     definition text NOT NULL,
     search_path text,
+    observer boolean NOT NULL,
     PRIMARY KEY (owner, key)
 );
 COMMENT ON TABLE canary.checks IS 'Installed checks, as JSON, by lower-case id.';
+CREATE INDEX observers ON canary.checks (owner, pack) WHERE observer;
+
+CREATE TABLE canary.records (
+    owner regrole,
+    key text COLLATE "C" NOT NULL,
+    id text NOT NULL,
+    status text NOT NULL,
+    severity text NOT NULL,
+    violations bigint NOT NULL,
+    reason text,
+    first_at bigint NOT NULL,
+    checked_at bigint NOT NULL,
+    cycles bigint NOT NULL,
+    verdict text NOT NULL,
+    generation bigint NOT NULL,
+    since bigint NOT NULL,
+    signature text NOT NULL,
+    tracking text NOT NULL,
+    PRIMARY KEY (owner, key)
+);
+COMMENT ON TABLE canary.records IS 'The latest verdict of each check, its current run of equal verdicts, its markers and what was last alerted.';
+
+CREATE TABLE canary.history (
+    owner regrole,
+    key text COLLATE "C" NOT NULL,
+    run bigint NOT NULL,
+    id text NOT NULL,
+    status text NOT NULL,
+    severity text NOT NULL,
+    violations bigint NOT NULL,
+    reason text,
+    first_at bigint NOT NULL,
+    checked_at bigint NOT NULL,
+    cycles bigint NOT NULL,
+    verdict text NOT NULL,
+    PRIMARY KEY (owner, key, run)
+);
+COMMENT ON TABLE canary.history IS 'Runs of equal verdicts that have ended.';
+
+CREATE TABLE canary.alerts (
+    owner regrole,
+    id bigint NOT NULL,
+    check_id text NOT NULL,
+    kind text NOT NULL,
+    severity text NOT NULL,
+    payload text NOT NULL,
+    created_at bigint NOT NULL,
+    delivered_at bigint,
+    claimed_until bigint,
+    attempts bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (owner, id)
+);
+COMMENT ON TABLE canary.alerts IS 'The outbox.';
+CREATE INDEX undelivered ON canary.alerts (owner, id) WHERE delivered_at IS NULL;
+
+CREATE TABLE canary.reports (
+    owner regrole,
+    key text COLLATE "C" NOT NULL,
+    observed_at bigint NOT NULL,
+    content text,
+    error text,
+    PRIMARY KEY (owner, key)
+);
+COMMENT ON TABLE canary.reports IS 'The last reported reading of each fact: its declared columns as JSON, or an error.';
+
+CREATE TABLE canary.memories (
+    owner regrole,
+    key text COLLATE "C" NOT NULL,
+    remembered_at bigint NOT NULL,
+    content text NOT NULL,
+    PRIMARY KEY (owner, key)
+);
+COMMENT ON TABLE canary.memories IS 'The rows that each check remembers, as JSON.';
+
+CREATE TABLE canary.mutes (
+    owner regrole,
+    key text COLLATE "C" NOT NULL,
+    until bigint NOT NULL,
+    why text NOT NULL,
+    PRIMARY KEY (owner, key)
+);
+COMMENT ON TABLE canary.mutes IS 'Checks that raise no alert for now.';
 
 DO $$
 DECLARE
@@ -106,7 +194,35 @@ BEGIN
          'Removes a pack and its checks.'),
         ('canary_invariants', ARRAY[''],
          'TABLE (id text, pack text, name text, severity text, kind text, runbook text, definition jsonb)',
-         'The current role''s installed checks.')
+         'The current role''s installed checks.'),
+        ('canary_run', ARRAY['', 'options json'], 'jsonb',
+         'One cycle: judges every check under one snapshot, records the verdicts, and raises alerts.'),
+        ('canary_report', ARRAY['name text, rows_or_error json'], 'jsonb',
+         'Stores a fact with its time, for later calls.'),
+        ('canary_status', ARRAY['', 'options json'],
+         'TABLE (id text, status text, severity text, violations bigint, since text, checked_at text,
+                 stale boolean, reason text, muted_until text, muted_why text)',
+         'The latest recorded verdict of each installed check, and whether it is stale.'),
+        ('canary_history', ARRAY[''],
+         'TABLE (id text, status text, severity text, violations bigint, reason text, since text,
+                 checked_at text, cycles bigint, verdict jsonb)',
+         'Recorded verdicts, as runs of equal ones.'),
+        ('canary_alerts', ARRAY[''],
+         'TABLE (id bigint, check_id text, kind text, severity text, payload jsonb, created_at text,
+                 delivered_at text, attempts bigint)',
+         'The outbox of alerts.'),
+        ('canary_claim_alerts', ARRAY['', 'options json'], 'jsonb',
+         'Leases undelivered alerts to this caller.'),
+        ('canary_mark_delivered', ARRAY['id bigint'], 'jsonb',
+         'Marks an alert delivered.'),
+        ('canary_mute', ARRAY['id text, duration text, why text', 'id text, duration text, why text, options json'], 'jsonb',
+         'Holds back a check''s alerts for a time. Its status stays true.'),
+        ('canary_configure', ARRAY['', 'settings json'], 'jsonb',
+         'Shows or changes retention and staleness.'),
+        ('canary_schedule', ARRAY['', 'cron text', 'cron text, options json'], 'jsonb',
+         'Schedules canary_run with pg_cron, as the current role.'),
+        ('canary_unschedule', ARRAY[''], 'jsonb',
+         'Removes the job that canary_schedule made.')
     ) AS calls (name, signatures, result, comment)
     LOOP
         FOR signature IN

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Request;
-use crate::checks::{self, Judge, Options, Status, Verdict, select};
+use crate::checks::{self, Judge, Options, Panel, Purpose, Status, Verdict, select};
 use crate::pack::{self, Check, fold};
-use crate::store::Entry;
+use crate::store::{Entry, Store};
 use crate::{Error, Kind, Result, Value};
 
 pub fn check(request: &Request) -> Result<Value> {
@@ -39,16 +39,20 @@ pub fn warn(request: &Request, verdict: &Verdict) {
     }
 }
 
+fn panel(
+    request: &Request,
+    store: &mut Store,
+    ids: Option<&[String]>,
+    options: &Options,
+    purpose: Purpose,
+) -> Result<Panel> {
+    store.read(|store| Judge::new(store, request.session, options).panel(select(store, ids)?, purpose))
+}
+
 fn judge_one(request: &Request) -> Result<Verdict> {
     let (id, options) = (request.text(0)?, Options::for_one_check(request.optional(1)?)?);
     let mut store = request.store()?;
-    let judged = store.read(|store| {
-        let entries = select(store, Some(&[id.into()]))?;
-        let judge = Judge::new(store, request.session, &options);
-        judge.accept_facts(&entries)?;
-        judge.judge(&entries[0], options.sample())
-    });
-    match judged {
+    match panel(request, &mut store, Some(&[id.into()]), &options, Purpose::Verdict) {
         // Even the check's definition is out of reach, but the caller still gets a verdict.
         Err(error) if error.is_contention() || error.kind == Kind::Corrupt => {
             let unknown = || Entry::standalone(Arc::new(Check { id: id.into(), ..Check::default() }));
@@ -58,18 +62,15 @@ fn judge_one(request: &Request) -> Result<Verdict> {
             verdict.broke(&error);
             Ok(verdict)
         }
-        judged => Ok(judged?.verdict),
+        panel => Ok(panel?.verdicts().remove(0)),
     }
 }
 
 pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let options = Options::read(request.optional(0)?)?;
-    let verdicts: Vec<_> = request.store()?.read(|store| {
-        let entries = select(store, options.only.as_deref())?;
-        let judge = Judge::new(store, request.session, &options);
-        judge.accept_facts(&entries)?;
-        entries.iter().map(|entry| Ok(judge.judge(entry, options.sample())?.verdict)).collect()
-    })?;
+    let options = Options::for_checks(request.optional(0)?)?;
+    let verdicts =
+        panel(request, &mut request.store()?, options.only.as_deref(), &options, Purpose::Verdict)?
+            .verdicts();
     let row = |verdict: &Verdict| {
         warn(request, verdict);
         vec![
@@ -86,17 +87,8 @@ pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
 
 pub fn findings(request: &Request) -> Result<Vec<Vec<Value>>> {
     let (id, options) = (request.text(0)?, Options::for_one_check(request.optional(1)?)?);
-    let judged = request.store()?.read(|store| {
-        let entries = select(store, Some(&[id.into()]))?;
-        let judge = Judge::new(store, request.session, &options);
-        judge.accept_facts(&entries)?;
-        judge.judge(&entries[0], usize::MAX)
-    })?;
-    let Verdict { id, status, message, .. } = judged.verdict;
-    if !status.is_judged() {
-        let cause = judged.error.unwrap_or_else(|| Error::new(Kind::NotFound, message));
-        return Err(cause.at(format_args!("{id} can't be judged ({})", status.name())));
-    }
+    let judged = panel(request, &mut request.store()?, Some(&[id.into()]), &options, Purpose::Findings)?
+        .into_findings()?;
     let rows = judged.tally.kept.into_iter().map(|violation| {
         let key: Vec<_> = violation.key.iter().map(Value::evidence).collect();
         vec![

@@ -2,9 +2,11 @@
 //! script, and a test keeps the two equal.
 
 mod checks;
+mod cycles;
 
 use std::rc::Rc;
 
+use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::db::Transaction;
@@ -57,6 +59,17 @@ pub static CALLS: &[Call] = &[
     scalar("canary_drop", &["id"], 1, checks::drop),
     scalar("canary_uninstall", &["pack"], 1, checks::uninstall),
     table("canary_invariants", &[], 0, &["id", "pack", "name", "severity", "kind", "runbook", "definition"], checks::invariants),
+    scalar("canary_run", &["options"], 0, cycles::run),
+    scalar("canary_report", &["name", "rows_or_error"], 2, cycles::report),
+    table("canary_status", &["options"], 0, &crate::cycles::status::COLUMNS, cycles::status),
+    table("canary_history", &[], 0, &crate::store::HISTORY_COLUMNS, cycles::history),
+    table("canary_alerts", &[], 0, &crate::cycles::outbox::COLUMNS, cycles::alerts),
+    scalar("canary_claim_alerts", &["options"], 0, cycles::claim_alerts),
+    scalar("canary_mark_delivered", &["id"], 1, cycles::mark_delivered),
+    scalar("canary_mute", &["id", "duration", "why", "options"], 3, cycles::mute),
+    scalar("canary_configure", &["settings"], 0, cycles::configure),
+    scalar("canary_schedule", &["cron", "options"], 0, cycles::schedule),
+    scalar("canary_unschedule", &[], 0, cycles::unschedule),
 ];
 
 impl Call {
@@ -133,17 +146,25 @@ impl<'a> Request<'a> {
         Store::locate(self.db, self.session)
     }
 
+    fn options<T: Default + serde::Deserialize<'a>>(&self, index: usize) -> Result<T> {
+        let read = |text| crate::json::read(text, self.parameters[index], &crate::limits::OPTIONS);
+        Ok(self.optional(index)?.map(read).transpose()?.unwrap_or_default())
+    }
+
     /// The result of a call that may have written.
-    fn written(&self, mut result: Json, wrote: bool) -> Value {
-        if wrote && self.db.transaction() == Transaction::Open {
-            result["awaits_commit"] = true.into();
+    fn written<T: Serialize>(&self, result: &T, wrote: bool) -> Value {
+        #[derive(Serialize)]
+        struct Written<T> {
+            #[serde(flatten)]
+            result: T,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            awaits_commit: bool,
         }
-        Value::json(&result)
+        Value::json(&Written { result, awaits_commit: wrote && self.db.transaction() == Transaction::Open })
     }
 
     /// Like [`Self::written`], for a result whose status tells.
     fn changed(&self, result: Json) -> Value {
-        let wrote = result["status"] != "unchanged";
-        self.written(result, wrote)
+        self.written(&result, result["status"] != "unchanged")
     }
 }

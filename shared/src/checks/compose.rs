@@ -28,6 +28,8 @@ pub struct Composer<'a> {
     pub session: &'a Session,
     pub entry: &'a Entry,
     pub readings: &'a [Reading<'a>],
+    /// SQLite tables that a temporary one hides.
+    pub hidden: &'a [String],
 }
 
 #[derive(Default)]
@@ -43,7 +45,11 @@ impl Composer<'_> {
     /// The rows that SQLite reads back by index; see [`Self::bind`].
     pub fn bound(&self) -> Vec<Rows> {
         let rows = |reading: &Reading| {
-            if let Body::Rows(rows) = &reading.body { rows.clone() } else { Rows::default() }
+            if let Body::Rows(rows) | Body::Remembered(rows) = &reading.body {
+                rows.clone()
+            } else {
+                Rows::default()
+            }
         };
         self.readings.iter().map(rows).collect()
     }
@@ -88,6 +94,13 @@ impl Composer<'_> {
                 draft.clauses.push(format!("{} AS (\n{}\n)", self.name(name), view.text));
             }
         }
+        for name in self.hidden.iter().filter(|name| query.relations.contains(*name)) {
+            if draft.seen.insert(name.clone()) {
+                draft
+                    .clauses
+                    .push(format!("{0} AS NOT MATERIALIZED (SELECT * FROM main.{0})", self.name(name)));
+            }
+        }
         draft.statement.parts.push(query.clone());
         Ok(query)
     }
@@ -102,9 +115,6 @@ impl Composer<'_> {
         let columns =
             reading.fact.columns.keys().map(|column| self.name(column)).collect::<Vec<_>>().join(", ");
         let body = match (&reading.body, &reading.fact.default) {
-            (Body::Relation(relation), _) if relation.sql(dialect) == self.name(reading.name) => {
-                return Ok(());
-            }
             (Body::Relation(relation), _) => format!("(SELECT {columns} FROM {})", relation.sql(dialect)),
             (Body::Default, Some(sql)) => {
                 format!(
@@ -113,7 +123,7 @@ impl Composer<'_> {
                 )
             }
             (Body::Default, None) => return Err(Error::internal("a fact has no default")),
-            (Body::Rows(rows), _) => {
+            (Body::Rows(rows) | Body::Remembered(rows), _) => {
                 draft.statement.outside |= reading.is_outside();
                 self.bind(index, &reading.fact.columns, rows, &mut draft.statement.params)
             }

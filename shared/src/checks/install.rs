@@ -3,15 +3,17 @@
 use serde_json::{Value as Json, json};
 
 use crate::pack::{Check, Pack};
-use crate::store::{Entry, LOCK_TIMEOUT, Store, Stored};
+use crate::sql::search_path::SearchPath;
+use crate::store::{Entry, Store, Stored};
 use crate::value::cut;
 use crate::{Error, Kind, Result};
 
 pub fn install(store: &mut Store, pack: &Pack) -> Result<Json> {
     pack.validate(store.db.dialect())?;
+    let path = SearchPath::current(store.db)?;
     let definition = crate::json::write(&pack.shared());
     let mut checks: Vec<_> =
-        pack.checks.iter().map(|check| Stored::new(store, Some(&pack.name), check)).collect();
+        pack.checks.iter().map(|check| Stored::new(path.as_ref(), Some(&pack.name), check)).collect();
     checks.sort_by(|a, b| a.key.cmp(&b.key));
     let header = Some((pack.name.clone(), definition.as_str().into()));
     let is_done =
@@ -32,10 +34,11 @@ pub fn install(store: &mut Store, pack: &Pack) -> Result<Json> {
 
 /// A check that replaces a pack's stays in that pack, with its facts and views.
 pub fn define(store: &mut Store, check: &Check) -> Result<Json> {
+    let path = SearchPath::current(store.db)?;
     let stored = |store: &Store| {
         let (pack, shared) = store.entry(&check.id)?.map(|old| (old.pack, old.shared)).unwrap_or_default();
         check.validate(&shared, store.db.dialect())?;
-        Ok(Stored::new(store, pack.as_deref(), check))
+        Ok(Stored::new(path.as_ref(), pack.as_deref(), check))
     };
     let is_done = |store: &Store| Ok(Some(stored(store)?) == store.stored_check(&check.id)?);
     let changed = change(store, is_done, |store| store.put_check(&stored(store)?))?;
@@ -73,7 +76,7 @@ pub fn uninstall(store: &mut Store, name: &str) -> Result<Json> {
     Ok(json!({ "status": "uninstalled", "pack": name, "checks": checks.len() }))
 }
 
-pub fn installed(store: &Store, id: &str) -> Result<Entry> {
+fn installed(store: &Store, id: &str) -> Result<Entry> {
     if let Some(entry) = store.entry(id)? {
         return Ok(entry);
     }
@@ -81,21 +84,10 @@ pub fn installed(store: &Store, id: &str) -> Result<Entry> {
     Err(unknown.suggest(id, store.entries()?.iter().map(|entry| entry.check.id.as_str())))
 }
 
-/// Applies a change unless it is done already: asked without a lock, then again under it.
 fn change(
     store: &mut Store,
     is_done: impl Fn(&Store) -> Result<bool>,
     mut apply: impl FnMut(&Store) -> Result<()>,
 ) -> Result<bool> {
-    let db = store.db;
-    if db.patiently(LOCK_TIMEOUT, || store.read(&is_done))? {
-        return Ok(false);
-    }
-    store.write(LOCK_TIMEOUT, |store| {
-        if is_done(store)? {
-            return Ok(false);
-        }
-        apply(store)?;
-        store.revise().map(|()| true)
-    })
+    store.change(|store| is_done(store), |store| apply(store).and_then(|()| store.revise()))
 }

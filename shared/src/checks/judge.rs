@@ -1,15 +1,17 @@
 //! Judges checks, inside a snapshot that the caller has opened.
 
 use super::compose::{Composer, Statement};
+use super::memory::Recalled;
 use super::readings::Typed;
 use super::rows::Violations;
-use super::sandbox::{Sandbox, temp_last};
-use super::tally::Tally;
+use super::sandbox::Sandbox;
+use super::tally::{Race, Tally};
 use super::{Options, Status, Verdict, coherence};
 use crate::db::Sink;
-use crate::facts::{Body, Reading};
+use crate::facts::{Body, Provenance, Reading};
 use crate::pack::{Form, Need, fold};
 use crate::session::Context;
+use crate::sql::search_path::temp_last;
 use crate::store::{Entry, Store};
 use crate::time::Instant;
 use crate::{Error, Kind, Result, Session};
@@ -22,11 +24,25 @@ pub struct Judge<'a> {
     pub(super) typed: Typed,
 }
 
+/// What a check found, before any waiting or guarding.
 pub struct Judged {
     pub verdict: Verdict,
     pub tally: Tally,
     /// What kept the check from being judged.
     pub error: Option<Error>,
+    /// Set if a violation may be a race with a fact.
+    pub race: Option<Race>,
+    /// When the oldest of the outside facts that carry a time was observed.
+    pub read_at: Option<Instant>,
+    /// What a cycle should store as the check's memory.
+    pub memory: Option<String>,
+}
+
+impl Judged {
+    pub(super) fn count(&mut self, sample: usize) {
+        self.tally.finish();
+        self.verdict.found(&self.tally, sample);
+    }
 }
 
 /// The checks that a call is about: those named, or every installed one. Never none.
@@ -72,15 +88,22 @@ impl<'a> Judge<'a> {
 
     /// Judges one check, keeping its first `keep` violations. Only an error that must stop the whole
     /// call is returned; any other is the verdict.
-    pub fn judge(&self, entry: &Entry, keep: usize) -> Result<Judged> {
+    pub(super) fn judge(&self, entry: &Entry, keep: usize, in_cycle: bool) -> Result<Judged> {
         let start = std::time::Instant::now();
         let verdict = Verdict::unjudged(entry, self.store, self.now);
-        let mut judged = Judged { verdict, tally: Tally::keeping(keep), error: None };
-        match self.examine(entry, &mut judged) {
+        let mut judged = Judged {
+            verdict,
+            tally: Tally::keeping(keep),
+            error: None,
+            race: None,
+            read_at: None,
+            memory: None,
+        };
+        match self.examine(entry, in_cycle, &mut judged) {
             Err(error) if error.fatal => return Err(error),
             Err(error) => {
                 judged.verdict.broke(&error);
-                (judged.tally, judged.error) = (Tally::keeping(0), Some(error));
+                (judged.tally, judged.error, judged.memory) = (Tally::keeping(0), Some(error), None);
             }
             Ok(()) => {}
         }
@@ -88,47 +111,63 @@ impl<'a> Judge<'a> {
         Ok(judged)
     }
 
-    fn examine(&self, entry: &Entry, judged: &mut Judged) -> Result<()> {
+    fn examine(&self, entry: &Entry, in_cycle: bool, judged: &mut Judged) -> Result<()> {
         if let Some(damage) = &entry.damage {
             return Err(damage.clone());
         }
-        let Judged { verdict, tally, .. } = judged;
-        let sandbox = self.sandbox(entry);
-        let readings = self.readings(entry, &sandbox)?;
-        verdict.facts =
+        let (check, sandbox) = (&entry.check, self.sandbox(entry)?);
+        let recalled = check
+            .memory
+            .as_ref()
+            .map(|memory| Recalled::load(self.store, entry, memory, self.now))
+            .transpose()?;
+        let mut readings = self.readings(entry, &sandbox)?;
+        judged.verdict.facts =
             readings.iter().map(|reading| (reading.name.into(), reading.provenance.clone())).collect();
         if let Some((reason, message)) =
             gaps(readings.iter().filter(|reading| reading.need != Need::Additive))
         {
-            verdict.set(Status::Blind, reason, &message);
+            judged.verdict.set(Status::Blind, reason, &message);
             return Ok(());
         }
+        judged.read_at = readings
+            .iter()
+            .filter(|reading| reading.is_outside())
+            .filter_map(|reading| reading.provenance.observed_at)
+            .min();
+        readings.extend(recalled.iter().map(|Recalled { memory, shape, rows, .. }| Reading {
+            name: &memory.name,
+            fact: shape,
+            need: Need::Optional,
+            provenance: Provenance::NOT_READ,
+            body: Body::Remembered(rows.clone()),
+        }));
 
-        let composer = Composer { db: self.store.db, session: self.session, entry, readings: &readings };
-        let can_race = sandbox.enter(self.context(&composer), || match entry.check.form()? {
-            Form::Query(sql) => {
-                let statement = composer.compose(sql)?;
-                sandbox.run(&statement, &mut Violations::new(&entry.check, tally))?;
-                Ok(statement.outside && entry.check.reconfirm)
-            }
-            Form::Coherence { left, right } => {
-                let (left, right) = (composer.compose(left)?, composer.compose(right)?);
-                let read = |side: &Statement, sink: &mut dyn Sink| sandbox.run(side, sink);
-                coherence::compare(
-                    &entry.check,
-                    &|sink| read(&left, sink),
-                    &|sink| read(&right, sink),
-                    tally,
-                )?;
-                Ok(left.outside || right.outside)
-            }
+        let hidden = &sandbox.hidden_tables()?;
+        let composer =
+            Composer { db: self.store.db, session: self.session, entry, readings: &readings, hidden };
+        let form = check.form()?;
+        if let Form::Observer(observer) = form {
+            return self.observe(observer, &composer, &sandbox, judged);
+        }
+        sandbox.enter(self.context(&composer), || {
+            judged.race = find_violations(&form, &composer, &sandbox, &mut judged.tally)?;
+            let to_remember = recalled.as_ref().filter(|_| in_cycle);
+            judged.memory =
+                to_remember.map(|recalled| recalled.next(&composer, &sandbox, self.now)).transpose()?;
+            Ok(())
         })?;
-        tally.finish();
-        verdict.found(tally, self.options.sample());
-        verdict.confirmed = !(can_race && tally.count > 0);
+        judged.count(self.options.sample());
 
-        match gaps(readings.iter()) {
-            Some((reason, message)) if tally.count == 0 => verdict.set(Status::Blind, reason, &message),
+        let forgot = recalled.as_ref().filter(|recalled| !recalled.is_within(check.max_gap, self.now));
+        let no_memory = forgot
+            .and(check.max_gap)
+            .map(|gap| ("no_memory", format!("no cycle has judged it within {gap}")));
+        let verdict = &mut judged.verdict;
+        match gaps(readings.iter()).or(no_memory) {
+            Some((reason, message)) if verdict.status == Status::Pass => {
+                verdict.set(Status::Blind, reason, &message)
+            }
             Some((_, message)) => verdict.note(&format!("there may be more, since {message}")),
             None => {}
         }
@@ -139,19 +178,49 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    fn sandbox(&self, entry: &Entry) -> Sandbox<'a> {
-        let path =
-            self.store.db.postgres().map(|caller| entry.search_path.as_ref().unwrap_or(&caller.search_path));
-        let search_path = path.map(|path| temp_last(path)).unwrap_or_default();
-        Sandbox { store: self.store, session: self.session, search_path, timeout: self.options.timeout() }
+    fn sandbox(&self, entry: &Entry) -> Result<Sandbox<'a>> {
+        let search_path = match (self.store.db.postgres(), &entry.search_path) {
+            (Some(_), Some(installed)) => installed.verified(self.store.db)?,
+            (Some(caller), None) => temp_last(&caller.search_path),
+            (None, _) => String::new(),
+        };
+        Ok(Sandbox { store: self.store, session: self.session, search_path, timeout: self.options.timeout() })
     }
 
-    fn context(&self, composer: &Composer) -> Context {
+    pub(super) fn context(&self, composer: &Composer) -> Context {
         let up = composer.readings.iter().filter(|reading| reading.is_up());
         let facts = up.filter_map(|Reading { name, provenance, .. }| {
             Some((name.to_string(), (provenance.from?, provenance.observed_at.unwrap_or(self.now))))
         });
         Context { now: self.now, facts: facts.collect(), bound: composer.bound() }
+    }
+}
+
+fn find_violations(
+    form: &Form,
+    composer: &Composer,
+    sandbox: &Sandbox,
+    tally: &mut Tally,
+) -> Result<Option<Race>> {
+    let check = &composer.entry.check;
+    match form {
+        Form::Query(sql) => {
+            let statement = composer.compose(sql)?;
+            sandbox.run(&statement, &mut Violations::new(check, tally))?;
+            Ok((statement.outside && check.reconfirm).then_some(Race::Whole))
+        }
+        Form::Coherence { left, right } => {
+            let (left, right) = (composer.compose(left)?, composer.compose(right)?);
+            let read = |side: &Statement, sink: &mut dyn Sink| sandbox.run(side, sink);
+            coherence::compare(check, &|sink| read(&left, sink), &|sink| read(&right, sink), tally)?;
+            Ok(match (left.outside, right.outside) {
+                (true, true) => Some(Race::Whole),
+                (true, false) => Some(Race::Left),
+                (false, true) => Some(Race::Right),
+                (false, false) => None,
+            })
+        }
+        Form::Observer(_) => Err(Error::internal("an observer has no query for violations")),
     }
 }
 

@@ -2,15 +2,24 @@
 
 mod coherence;
 mod compose;
+mod confirm;
 pub mod install;
 mod judge;
+mod marker;
+mod memory;
+mod observer;
 mod options;
+mod panel;
 mod readings;
 mod rows;
 mod sandbox;
 mod tally;
 mod verdict;
 
-pub use judge::{Judge, select};
+pub use confirm::{Markers, Mode, TRACKED};
+pub use judge::{Judge, Judged, select};
+pub use marker::{Marker, Sighting};
 pub use options::Options;
+pub use panel::{Case, Outcome, Panel, Purpose};
+pub use readings::declarations;
 pub use verdict::{Status, Verdict};

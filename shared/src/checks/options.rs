@@ -19,18 +19,27 @@ pub struct Options<'a> {
     timeout_ms: Option<std::num::NonZeroU32>,
     sample: Option<usize>,
     pub only: Option<Vec<String>>,
+    lock_timeout_ms: Option<u32>,
 }
 
 impl<'a> Options<'a> {
-    pub fn read(text: Option<&'a str>) -> Result<Self> {
+    pub fn for_cycle(text: Option<&'a str>) -> Result<Self> {
         let options: Self =
             text.map(|text| json::read(text, "options", &OPTIONS)).transpose()?.unwrap_or_default();
         SAMPLE.check(options.sample(), "options: `sample`")?;
         Ok(options)
     }
 
+    pub fn for_checks(text: Option<&'a str>) -> Result<Self> {
+        let options = Self::for_cycle(text)?;
+        if options.lock_timeout_ms.is_some() {
+            return Err(Error::input("options: `lock_timeout_ms` is for calls that write"));
+        }
+        Ok(options)
+    }
+
     pub fn for_one_check(text: Option<&'a str>) -> Result<Self> {
-        let options = Self::read(text)?;
+        let options = Self::for_checks(text)?;
         if options.only.is_some() {
             return Err(Error::input("options: `only` is for calls that judge several checks"));
         }
@@ -39,6 +48,10 @@ impl<'a> Options<'a> {
 
     pub fn sample(&self) -> usize {
         self.sample.unwrap_or(10)
+    }
+
+    pub fn lock_timeout(&self) -> Duration {
+        self.lock_timeout_ms.map_or(crate::store::LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()))
     }
 
     pub fn timeout(&self) -> Option<Duration> {

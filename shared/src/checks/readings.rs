@@ -1,4 +1,4 @@
-//! Finds each of a check's facts: in the call, in a relation, or in the pack's default.
+//! Finds each of a check's facts: in the call, in a relation, in a report, or in the pack's default.
 
 use std::cell::RefCell;
 
@@ -9,7 +9,7 @@ use crate::json::Map;
 use crate::pack::{Fact, Type};
 use crate::session::{Context, Rows};
 use crate::sql::{Relation, lexer, quote};
-use crate::store::Entry;
+use crate::store::{Entry, Store};
 use crate::{Dialect, Error, Result};
 
 /// Facts already converted in this call, since many checks share one.
@@ -38,8 +38,10 @@ impl Judge<'_> {
             let mut declared =
                 entries.iter().filter_map(|entry| entry.check.fact(&entry.shared, name)).peekable();
             if declared.peek().is_none() {
-                declarations(self.store.entries()?.into_iter().chain(Entry::bundled()), name)
-                    .map_err(|error| error.at("options"))?;
+                // It may be for an observer that guards one of them.
+                for fact in declarations(self.store, name).map_err(|error| error.at("options"))? {
+                    self.typed.rows(name, &fact, given)?;
+                }
             }
             declared.try_for_each(|fact| self.typed.rows(name, fact, given).map(drop))?;
         }
@@ -63,9 +65,23 @@ impl Judge<'_> {
         }
         if let Some(relation) = &fact.relation {
             let relation = lexer::relation(self.store.db.dialect(), relation)?;
-            if sandbox.enter(Context::at(self.now), || exists(sandbox, &relation))? {
+            if let Some(relation) = sandbox.enter(Context::at(self.now), || locate(sandbox, relation))? {
                 return Ok((Provenance::up(Source::Relation), Body::Relation(relation)));
             }
+        }
+        if fact.store != Some(false)
+            && let Some(report) = self.store.report(name)?
+        {
+            let rows = match &report.rows {
+                Ok(json) => Given::read(json)?.rows,
+                Err(error) => Err(error.clone()),
+            };
+            return self.outside(
+                name,
+                fact,
+                &Given { rows, observed_at: Some(report.observed_at) },
+                Source::Report,
+            );
         }
         Ok(match fact.default {
             Some(_) => (Provenance::up(Source::Default), Body::Default),
@@ -81,33 +97,44 @@ impl Judge<'_> {
     }
 }
 
-/// Every declaration of a fact among `entries`; an error if there is none.
-pub fn declarations(entries: impl Iterator<Item = Entry>, name: &str) -> Result<Vec<Fact>> {
-    let entries: Vec<_> = entries.collect();
-    let found: Vec<_> =
-        entries.iter().filter_map(|entry| entry.check.fact(&entry.shared, name)).cloned().collect();
-    if found.is_empty() {
-        let known =
-            entries.iter().flat_map(|entry| entry.shared.facts.keys().chain(entry.check.facts.keys()));
-        let unknown = Error::input(format!("no installed or bundled pack declares the fact {name:?}"));
-        return Err(unknown.suggest(name, known.map(String::as_str)));
+/// The distinct declarations of a fact by installed checks, or else by bundled ones. Never none.
+pub fn declarations(store: &Store, name: &str) -> Result<Vec<Fact>> {
+    let mut known = Vec::new();
+    for entries in [store.entries()?, Entry::bundled().collect()] {
+        let mut found: Vec<_> =
+            entries.iter().filter_map(|entry| entry.check.fact(&entry.shared, name)).collect();
+        found.sort_by_key(|fact| std::ptr::from_ref(*fact));
+        found.dedup_by_key(|fact| std::ptr::from_ref(*fact));
+        if !found.is_empty() {
+            return Ok(found.into_iter().cloned().collect());
+        }
+        known.extend(entries);
     }
-    Ok(found)
+    let names = known.iter().flat_map(|entry| entry.shared.facts.keys().chain(entry.check.facts.keys()));
+    let unknown =
+        Error::input(format!("no installed or bundled pack declares the fact {:?}", crate::value::cut(name)));
+    Err(unknown.suggest(name, names.map(String::as_str)))
 }
 
-/// A view over a missing table raises here, so a broken accessor never gives way to the default.
-fn exists(sandbox: &Sandbox, relation: &Relation) -> Result<bool> {
-    let db = sandbox.store.db;
-    let dialect = db.dialect();
-    let rows = match dialect {
-        Dialect::Sqlite => db.rows(
-            &format!("PRAGMA {}table_info({})", relation.prefix(dialect), quote(dialect, &relation.name)),
-            &[],
-        )?,
-        Dialect::Postgres => {
-            let sql = "SELECT WHERE pg_catalog.to_regclass($1) IS NOT NULL";
-            db.rows_by(sandbox.author(), sql, &[relation.sql(dialect).into()])?
+/// The relation, if it exists. On SQLite it gets its schema, or a WITH clause of the same name could
+/// not read it. A view over a missing table raises here, so it never gives way to the default.
+fn locate(sandbox: &Sandbox, relation: Relation) -> Result<Option<Relation>> {
+    let (store, dialect) = (sandbox.store, sandbox.store.db.dialect());
+    if dialect == Dialect::Postgres {
+        let sql = "SELECT WHERE pg_catalog.to_regclass($1) IS NOT NULL";
+        return Ok(store
+            .db
+            .rows_by(sandbox.author(), sql, &[relation.sql(dialect).into()])?
+            .first()
+            .map(|_| relation));
+    }
+    for schema in
+        store.attached.iter().filter(|schema| relation.schema.as_ref().is_none_or(|wanted| wanted == *schema))
+    {
+        let sql = format!("PRAGMA {}.table_info({})", quote(dialect, schema), quote(dialect, &relation.name));
+        if !store.db.rows(&sql, &[])?.is_empty() {
+            return Ok(Some(Relation { schema: Some(schema.clone()), ..relation }));
         }
-    };
-    Ok(!rows.is_empty())
+    }
+    Ok(None)
 }

@@ -47,6 +47,7 @@ struct Layout {
     json: Vec<usize>,
     severity: Option<usize>,
     reason: Option<usize>,
+    side: Option<usize>,
     evidence: Vec<usize>,
     names: Rc<[String]>,
 }
@@ -59,8 +60,9 @@ impl<'a> Violations<'a> {
 
 impl Sink for Violations<'_> {
     fn columns(&mut self, columns: Vec<String>) -> Result<()> {
-        let special = ["canary_severity", "canary_reason"].map(|name| position(&columns, name));
-        let [severity, reason] = special;
+        let special =
+            ["canary_severity", "canary_reason", "canary_side"].map(|name| position(&columns, name));
+        let [severity, reason, side] = special;
         let evidence: Vec<_> = (0..columns.len()).filter(|index| !special.contains(&Some(*index))).collect();
         let mut key = positions(&columns, "key", &self.check.key)?;
         if key.is_empty() {
@@ -72,6 +74,7 @@ impl Sink for Violations<'_> {
             json: positions(&columns, "json", &self.check.json)?,
             severity,
             reason,
+            side,
             evidence,
             names,
         };
@@ -97,7 +100,13 @@ impl Sink for Violations<'_> {
                 Value::Text(text) if layout.json.contains(column) => Ok(Value::Json(text).bounded()),
                 other => Ok(other.bounded()),
             };
+            let side = layout
+                .side
+                .map(|column| row.get(column))
+                .transpose()?
+                .map(|side| crate::packed::digest([&side]));
             Ok(Evidence::Row {
+                side,
                 names: layout.names.clone(),
                 values: layout.evidence.iter().map(value).collect::<Result<_>>()?,
             })

@@ -21,18 +21,6 @@ pub struct Sandbox<'a> {
     pub timeout: Option<Duration>,
 }
 
-/// `path` with `pg_temp` last, so that a temporary table can't stand in for a real one.
-pub fn temp_last(path: &str) -> String {
-    let mut quoted = false;
-    let schemas = path.split(|c| {
-        quoted ^= c == '"';
-        c == ',' && !quoted
-    });
-    let keep =
-        |schema: &&str| !schema.is_empty() && !schema.trim_matches('"').eq_ignore_ascii_case("pg_temp");
-    schemas.map(str::trim).filter(keep).chain(["pg_temp"]).collect::<Vec<_>>().join(", ")
-}
-
 impl Sandbox<'_> {
     pub fn author(&self) -> Author<'_> {
         Author::User { search_path: &self.search_path }
@@ -94,10 +82,20 @@ impl Sandbox<'_> {
         Ok(settled)
     }
 
+    /// The SQLite tables and views of `main` that a temporary one of the same name would stand in for.
+    pub fn hidden_tables(&self) -> Result<Vec<String>> {
+        if !self.store.is_attached("temp") {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT lower(t.name) FROM temp.sqlite_master t WHERE t.type IN ('table', 'view')
+                   AND EXISTS (SELECT 1 FROM pragma_table_info(t.name, 'main'))";
+        Ok(self.store.db.rows(sql, &[])?.iter().map(|row| text(&row[0])).collect())
+    }
+
     /// SQLite itself keeps direct-only functions out of stored views, but not out of temporary ones.
     fn temp_view_calls(&self, statement: &Statement) -> Result<BTreeSet<String>> {
         let mut calls = BTreeSet::new();
-        if !self.store.has_temp {
+        if !self.store.is_attached("temp") {
             return Ok(calls);
         }
         let mut views =

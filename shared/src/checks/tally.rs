@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 
 use crate::limits::FINDINGS;
 use crate::pack::Severity;
+use crate::packed::digest;
 use crate::value::order_keys;
 use crate::{Result, Value};
 
@@ -24,8 +25,18 @@ pub struct Violation {
 /// It becomes JSON only if it is shown.
 #[derive(Clone)]
 pub enum Evidence {
-    Row { names: Rc<[String]>, values: Vec<Value> },
-    Sides { names: Rc<[String]>, left: Option<Vec<Value>>, right: Option<Vec<Value>> },
+    /// `side` is a digest of the column `canary_side`.
+    Row {
+        names: Rc<[String]>,
+        values: Vec<Value>,
+        side: Option<String>,
+    },
+    Object(serde_json::Map<String, Json>),
+    Sides {
+        names: Rc<[String]>,
+        left: Option<Vec<Value>>,
+        right: Option<Vec<Value>>,
+    },
 }
 
 fn key<S: Serializer>(key: &[Value], serializer: S) -> std::result::Result<S::Ok, S::Error> {
@@ -36,6 +47,7 @@ impl Evidence {
     fn values(&self) -> impl Iterator<Item = &Value> {
         let parts = match self {
             Self::Row { values, .. } => [Some(values), None],
+            Self::Object(_) => [None, None],
             Self::Sides { left, right, .. } => [left.as_ref(), right.as_ref()],
         };
         parts.into_iter().flatten().flatten()
@@ -48,7 +60,8 @@ impl Serialize for Evidence {
             names.iter().cloned().zip(values.iter().map(Value::evidence)).collect()
         };
         match self {
-            Self::Row { names, values } => object(names, values).serialize(serializer),
+            Self::Object(fields) => fields.serialize(serializer),
+            Self::Row { names, values, .. } => object(names, values).serialize(serializer),
             Self::Sides { names, left, right } => {
                 let [left, right] =
                     [left, right].map(|side| side.as_ref().map(|values| object(names, values)));
@@ -58,7 +71,27 @@ impl Serialize for Evidence {
     }
 }
 
+/// Which parts of a check read a fact from outside the snapshot.
+#[derive(Clone, Copy)]
+pub enum Race {
+    Left,
+    Right,
+    Whole,
+}
+
 impl Violation {
+    /// A digest of what the database contributed to this violation.
+    pub fn side(&self, race: Race) -> String {
+        match (&self.evidence, race) {
+            (Evidence::Row { side: Some(side), .. }, _) => side.clone(),
+            (Evidence::Sides { left: own, .. }, Race::Right)
+            | (Evidence::Sides { right: own, .. }, Race::Left) => {
+                own.as_ref().map(digest).unwrap_or_default()
+            }
+            (evidence, _) => digest(evidence.values()),
+        }
+    }
+
     /// Rows with one key are ordered by their evidence, so that both engines show the same sample.
     fn order(&self, other: &Self) -> Ordering {
         let evidence = || {

@@ -29,7 +29,11 @@ impl<'de: 'a, 'a> Deserialize<'de> for Given<'a> {
 }
 
 impl<'a> Given<'a> {
-    pub fn from_json(json: &'a RawValue) -> Result<Self> {
+    pub fn read(text: &'a str) -> Result<Self> {
+        Self::from_json(crate::json::read_any(text, "the fact", &crate::limits::OPTIONS)?)
+    }
+
+    fn from_json(json: &'a RawValue) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Envelope<'a> {
@@ -59,7 +63,8 @@ impl<'a> Given<'a> {
 
     pub fn provenance(&self, from: Source, fact: &Fact, now: Instant) -> Provenance {
         // A time far in the future is a broken clock, and would otherwise never grow stale.
-        let stale = self.observed_at.is_some_and(|at| (now - at).max(at - now) > fact.max_age());
+        let is_ahead = |at| at - now.max(Instant::now()) > fact.max_age();
+        let stale = self.observed_at.is_some_and(|at| now - at > fact.max_age() || is_ahead(at));
         let state = match self.rows {
             Err(_) => State::Unavailable,
             Ok(_) if stale => State::Stale,
@@ -88,6 +93,16 @@ impl<'a> Given<'a> {
         };
         rows.into_iter().enumerate().map(typed).collect::<Result<_>>().map(Rc::new)
     }
+}
+
+/// Rows as the JSON that [`Given::read`] reads back.
+pub fn write_rows<'a>(rows: impl Iterator<Item = impl Iterator<Item = (&'a String, &'a Value)>>) -> String {
+    let object = |row| {
+        serde_json::Value::from_iter(Iterator::map(row, |(name, value): (&String, &Value)| {
+            (name, value.to_json())
+        }))
+    };
+    format!("[{}]", rows.map(|row| object(row).to_string()).collect::<Vec<_>>().join(","))
 }
 
 /// A position within a fragment would only mislead.

@@ -4,7 +4,7 @@ mod given;
 
 use serde::{Deserialize, Serialize};
 
-pub use given::Given;
+pub use given::{Given, write_rows};
 
 use crate::pack::{Fact, Need};
 use crate::session::Rows;
@@ -55,6 +55,8 @@ pub struct Provenance {
 pub enum Body {
     /// Read outside the snapshot. Empty unless the fact is up.
     Rows(Rows),
+    /// Not a fact, but a check's memory in the guise of one.
+    Remembered(Rows),
     Relation(Relation),
     Default,
 }
@@ -91,6 +93,7 @@ impl Reading<'_> {
         let (name, Provenance { observed_at, error, .. }) = (self.name, &self.provenance);
         match self.provenance.state {
             State::Up => None,
+            _ if self.need == Need::Witness => None,
             State::NotRead if self.need != Need::Required => None,
             State::NotRead => Some(("fact_not_read", format!("the fact {name} was not supplied"))),
             State::Unavailable => Some((

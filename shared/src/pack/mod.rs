@@ -1,5 +1,7 @@
 //! Packs and checks as users write them. The same types, as JSON, are what the store keeps.
 
+mod memory;
+mod observer;
 mod read;
 mod text;
 mod validate;
@@ -8,6 +10,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use memory::Memory;
+pub use observer::{Observer, Witness};
 pub use read::{bundled_packs, read_check, read_pack};
 pub use text::{Names, Sql};
 
@@ -43,7 +47,7 @@ impl Pack {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fact {
     pub columns: Map<Type>,
@@ -54,6 +58,8 @@ pub struct Fact {
     pub default: Option<Sql>,
     /// What the verdict's message adds when the default was used.
     pub default_note: Option<String>,
+    /// False forbids `canary_report` to keep a copy.
+    pub store: Option<bool>,
 }
 
 impl Fact {
@@ -129,12 +135,22 @@ pub struct Check {
     pub left: Option<Sql>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub right: Option<Sql>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observer: Option<Observer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirm_after: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+    /// How old the last cycle may be for the memory to be trusted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_gap: Option<Span>,
 }
 
 /// How a check finds its violations.
 pub enum Form<'a> {
     Query(&'a Sql),
     Coherence { left: &'a Sql, right: &'a Sql },
+    Observer(&'a Observer),
 }
 
 /// What a check does without one of its facts.
@@ -143,21 +159,31 @@ pub enum Need {
     Required,
     Optional,
     Additive,
+    /// Its absence is itself evidence.
+    Witness,
 }
 
 impl Check {
     pub fn form(&self) -> crate::Result<Form<'_>> {
-        match (&self.query, &self.left, &self.right) {
-            (Some(query), None, None) => Ok(Form::Query(query)),
-            (None, Some(left), Some(right)) => Ok(Form::Coherence { left, right }),
-            _ => Err(crate::Error::input("give either `query`, or both `left` and `right`")),
+        match (&self.query, &self.left, &self.right, &self.observer) {
+            (Some(query), None, None, None) => Ok(Form::Query(query)),
+            (None, Some(left), Some(right), None) => Ok(Form::Coherence { left, right }),
+            (None, None, None, Some(observer)) => Ok(Form::Observer(observer)),
+            _ => Err(crate::Error::input("give one of: `query`; both `left` and `right`; `observer`")),
         }
     }
 
+    /// How long a violation must last before it fires.
+    pub fn wait(&self) -> Span {
+        self.confirm_after.unwrap_or(Span::seconds(if self.observer.is_some() { 60 } else { 0 }))
+    }
+
     pub fn uses(&self) -> impl Iterator<Item = (&str, Need)> {
+        let witnesses = self.observer.iter().flat_map(|observer| observer.witnesses.values());
         [(&self.needs, Need::Required), (&self.optional, Need::Optional), (&self.additive, Need::Additive)]
             .into_iter()
             .flat_map(|(names, need)| names.iter().map(move |name| (name.as_str(), need)))
+            .chain(witnesses.map(|witness| (witness.fact.as_str(), Need::Witness)))
     }
 
     pub fn fact<'a>(&'a self, shared: &'a Shared, name: &str) -> Option<&'a Fact> {
@@ -170,6 +196,7 @@ impl Form<'_> {
         match self {
             Self::Query(_) => "query",
             Self::Coherence { .. } => "coherence",
+            Self::Observer(_) => "observer",
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Check, Fact, Form, Pack, Shared, Sql, fold};
+use super::{Check, Fact, Form, Memory, Observer, Pack, Shared, Sql, fold};
 use crate::json::Map;
 use crate::limits::{CHECKS, COLUMNS, NAME};
 use crate::sql::lexer::{self, Token};
@@ -67,7 +67,18 @@ impl Check {
                 return Err(Error::new(Kind::Duplicate, format!("the fact {name:?} is listed twice")));
             }
         }
+        for sql in [&self.query, &self.left, &self.right].into_iter().flatten() {
+            self.refuse_unlisted_facts(&query("the SQL", sql, dialect)?, shared)?;
+        }
+        match (&self.memory, self.max_gap) {
+            (Some(memory), Some(_)) => {
+                self.validate_memory(memory, shared, dialect).map_err(|error| error.at("memory"))?
+            }
+            (None, None) => {}
+            _ => return Err(Error::input("`memory` and `max_gap` go together")),
+        }
         match self.form()? {
+            Form::Observer(observer) => self.validate_observer(observer, shared, dialect),
             Form::Query(sql) => query("query", sql, dialect).map(drop),
             Form::Coherence { left, right } => {
                 if same_text(&query("left", left, dialect)?, &query("right", right, dialect)?) {
@@ -79,6 +90,60 @@ impl Check {
                 Ok(())
             }
         }
+    }
+
+    /// The query would read a table of that name instead, and never the fact.
+    fn refuse_unlisted_facts(&self, tokens: &[Token], shared: &Shared) -> Result<()> {
+        let mut unlisted = shared
+            .facts
+            .keys()
+            .chain(self.facts.keys())
+            .filter(|name| self.uses().all(|(used, _)| used != *name));
+        let is_read = |name: &&String| {
+            let read =
+                tokens.windows(2).any(|two| (two[0].is("from") || two[0].is("join")) && two[1].is(name));
+            read && !tokens.windows(3).any(|three| three[0].is(name) && three[1].is("as") && three[2].is("("))
+        };
+        unlisted.find(is_read).map_or(Ok(()), |name| {
+            Err(Error::input(format!("it reads the fact {name:?}, but `needs` doesn't list it")))
+        })
+    }
+
+    fn validate_observer(&self, observer: &Observer, shared: &Shared, dialect: Dialect) -> Result<()> {
+        if self.memory.is_some() || self.uses().count() != observer.witnesses.len() {
+            return Err(Error::input("an observer reads only its witnesses, and no other fact or memory"));
+        }
+        if observer.witnesses.is_empty() {
+            return Err(Error::input("an observer needs a witness, or an empty roster would always pass"));
+        }
+        for (name, witness) in observer.witnesses.iter() {
+            if !self
+                .fact(shared, &witness.fact)
+                .is_some_and(|fact| fact.columns.contains_key(&witness.column))
+            {
+                return Err(Error::input(format!(
+                    "witness {name:?}: {} has no column {:?}",
+                    witness.fact, witness.column
+                )));
+            }
+        }
+        query("roster", &observer.roster, dialect).map(drop)
+    }
+
+    fn validate_memory(&self, memory: &Memory, shared: &Shared, dialect: Dialect) -> Result<()> {
+        relation_name(&memory.name)?;
+        fact(&memory.as_fact(), dialect)?;
+        if self.fact(shared, &memory.name).is_some() || shared.views.contains_key(&memory.name) {
+            return Err(Error::new(Kind::Duplicate, format!("{} is also a fact or a view", memory.name)));
+        }
+        if let Some(name) = Memory::TIMES.iter().find(|name| memory.columns.contains_key(**name)) {
+            return Err(Error::input(format!("every memory has the column {name} already")));
+        }
+        if memory.key.is_empty() || !memory.key.iter().all(|name| memory.columns.contains_key(name)) {
+            return Err(Error::input("`key` must name one or more of its columns"));
+        }
+        query("remember", &memory.remember, dialect)?;
+        memory.forget.as_ref().map_or(Ok(()), |sql| query("forget", sql, dialect).map(drop))
     }
 }
 

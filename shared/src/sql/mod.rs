@@ -2,6 +2,7 @@
 
 pub mod lexer;
 pub(crate) mod query;
+pub(crate) mod search_path;
 
 use crate::Dialect;
 
@@ -27,5 +28,15 @@ impl Relation {
 
     pub fn sql(&self, dialect: Dialect) -> String {
         self.prefix(dialect) + &quote(dialect, &self.name)
+    }
+}
+
+/// Quotes a string. On Postgres it reads the same whatever `standard_conforming_strings` says.
+pub fn literal(dialect: Dialect, text: &str) -> String {
+    let quoted = format!("'{}'", text.replace('\'', "''"));
+    if dialect == Dialect::Postgres && text.contains('\\') {
+        format!("E{}", quoted.replace('\\', "\\\\"))
+    } else {
+        quoted
     }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Store, int, text};
+use super::{Store, int, stored_json, text};
 use crate::pack::{self, Check, Shared, fold};
 use crate::session::Cache;
+use crate::sql::search_path::SearchPath;
 use crate::{Error, Kind, Result, Value, json};
 
 /// A check with all that is needed to judge it.
@@ -14,36 +15,49 @@ pub struct Entry {
     pub pack: Option<String>,
     pub shared: Arc<Shared>,
     /// The Postgres `search_path` it was installed with.
-    pub search_path: Option<String>,
+    pub search_path: Option<SearchPath>,
     /// Why the stored definition can't be read. That spoils only this check.
     pub damage: Option<Error>,
+    /// Known even if the definition is damaged, so that its pack stays guarded.
+    pub observer: bool,
+    pub installed: bool,
 }
 
 /// A check as it is stored: equal rows mean that there is nothing to write.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Stored {
     pub key: String,
     id: String,
     pack: Option<String>,
     definition: String,
     search_path: Option<String>,
+    observer: bool,
 }
 
 impl Stored {
-    pub fn new(store: &Store, pack: Option<&str>, check: &Check) -> Self {
+    pub fn new(search_path: Option<&SearchPath>, pack: Option<&str>, check: &Check) -> Self {
         Self {
             key: fold(&check.id),
             id: check.id.clone(),
             pack: pack.map(fold),
             definition: json::write(check),
-            search_path: store.db.postgres().map(|session| session.search_path.clone()),
+            search_path: search_path.map(json::write),
+            observer: check.observer.is_some(),
         }
     }
 }
 
 impl Entry {
     pub fn standalone(check: Arc<Check>) -> Self {
-        Self { check, pack: None, shared: Arc::default(), search_path: None, damage: None }
+        Self {
+            check,
+            pack: None,
+            shared: Arc::default(),
+            search_path: None,
+            damage: None,
+            observer: false,
+            installed: false,
+        }
     }
 
     /// Every check of every bundled pack.
@@ -55,6 +69,8 @@ impl Entry {
                 shared: bundled.shared.clone(),
                 search_path: None,
                 damage: None,
+                observer: check.observer.is_some(),
+                installed: false,
             })
         })
     }
@@ -69,10 +85,8 @@ fn optional(value: &Value) -> Option<String> {
 }
 
 fn parse<T: serde::de::DeserializeOwned>(cache: &Cache<Arc<T>>, stored: &Value) -> Result<Arc<T>> {
-    let stored = stored.as_str().unwrap_or_default();
-    let damaged = |error| Error::new(Kind::Corrupt, format!("the stored definition is damaged: {error}"));
     cache
-        .get_or_make(stored, || serde_json::from_str(stored).map_err(damaged))
+        .get_or_make(stored.as_str().unwrap_or_default(), || stored_json(stored))
         .map(|parsed| Arc::clone(&parsed))
 }
 
@@ -86,9 +100,20 @@ impl Store<'_> {
         Ok(self.entries_where("WHERE key = $1", &[fold(id).into()])?.pop())
     }
 
+    /// The observers of the pack that `entry` came from.
+    pub fn observers(&self, entry: &Entry) -> Result<Vec<Entry>> {
+        if entry.installed {
+            return self
+                .entries_where("WHERE pack = $1 AND observer", &[entry.pack.as_deref().map(fold).into()]);
+        }
+        Ok(Entry::bundled().filter(|other| other.observer && other.pack == entry.pack).collect())
+    }
+
     fn entries_where(&self, filter: &str, params: &[Value]) -> Result<Vec<Entry>> {
-        let mut rows =
-            self.stored(&format!("SELECT id, pack, definition, search_path FROM @checks {filter}"), params)?;
+        let mut rows = self.stored(
+            &format!("SELECT id, pack, definition, search_path, observer FROM @checks {filter}"),
+            params,
+        )?;
         rows.sort_by(|a, b| a[1].order(&b[1]));
         let mut entries = Vec::with_capacity(rows.len());
         for members in rows.chunk_by(|a, b| a[1] == b[1]) {
@@ -99,13 +124,21 @@ impl Store<'_> {
             };
             entries.extend(members.iter().map(|row| {
                 let check = parse(&self.session.definitions, &row[2]);
+                let search_path = if row[3].is_null() { Ok(None) } else { stored_json(&row[3]) };
                 Entry {
-                    damage: check.as_ref().err().or(shared.as_ref().err()).cloned(),
+                    damage: check
+                        .as_ref()
+                        .err()
+                        .or(shared.as_ref().err())
+                        .or(search_path.as_ref().err())
+                        .cloned(),
                     check: check
                         .unwrap_or_else(|_| Arc::new(Check { id: text(&row[0]), ..Check::default() })),
                     pack: pack.clone(),
                     shared: shared.clone().unwrap_or_default(),
-                    search_path: optional(&row[3]),
+                    search_path: search_path.unwrap_or_default(),
+                    observer: int(&row[4]) != 0,
+                    installed: true,
                 }
             }));
         }
@@ -134,13 +167,16 @@ impl Store<'_> {
     }
 
     fn stored_checks(&self, column: &str, name: &str) -> Result<Vec<Stored>> {
-        let sql = format!("SELECT key, id, pack, definition, search_path FROM @checks WHERE {column} = $1");
+        let sql = format!(
+            "SELECT key, id, pack, definition, search_path, observer FROM @checks WHERE {column} = $1"
+        );
         let stored = |row: &Vec<Value>| Stored {
             key: text(&row[0]),
             id: text(&row[1]),
             pack: optional(&row[2]),
             definition: text(&row[3]),
             search_path: optional(&row[4]),
+            observer: int(&row[5]) != 0,
         };
         let mut checks: Vec<_> = self.stored(&sql, &[fold(name).into()])?.iter().map(stored).collect();
         checks.sort_by(|a, b| a.key.cmp(&b.key));
@@ -160,18 +196,23 @@ impl Store<'_> {
                 .hint("Give one of them another id, or canary_drop the installed one."));
             }
             Some(_) => {
-                "UPDATE @checks SET id = $2, pack = $3, definition = $4, search_path = $5 WHERE key = $1"
+                "UPDATE @checks SET (id, pack, definition, search_path, observer) = ($2, $3, $4, $5, $6) WHERE key = $1"
             }
             None => {
-                "INSERT INTO @checks (key, id, pack, definition, search_path) VALUES ($1, $2, $3, $4, $5)"
+                "INSERT INTO @checks (key, id, pack, definition, search_path, observer) VALUES ($1, $2, $3, $4, $5, $6)"
             }
         };
-        let Stored { key, id, pack, definition, search_path } = check;
-        let row = [Some(key), Some(id), pack.as_ref(), Some(definition), search_path.as_ref()];
-        self.execute(sql, &row.map(|value| value.cloned().into())).map(drop)
+        let Stored { key, id, pack, definition, search_path, observer } = check.clone();
+        self.outdate_record(&key)?;
+        self.execute(
+            sql,
+            &[key.into(), id.into(), pack.into(), definition.into(), search_path.into(), observer.into()],
+        )
+        .map(drop)
     }
 
     pub fn delete_check(&self, key: &str) -> Result<()> {
+        self.retire(key)?;
         self.execute("DELETE FROM @checks WHERE key = $1", &[key.into()]).map(drop)
     }
 

@@ -1,12 +1,19 @@
 //! canary's own tables: finding them, refusing a newer format, and taking the right to write them.
 
 mod definitions;
+mod head;
+mod records;
+mod slots;
 
 use std::time::Duration;
 
 pub use definitions::{Entry, Stored};
+pub use head::{Head, Settings};
+pub use records::{HISTORY_COLUMNS, Record, Tracking};
+pub use slots::{Mute, Report};
 
 use crate::db::Scope;
+use crate::time::Instant;
 use crate::{Database, Dialect, Error, Kind, Result, Session, Value};
 
 const FORMAT: i64 = 1;
@@ -20,47 +27,37 @@ pub struct Store<'a> {
     session: &'a Session,
     /// The file or database that the connection really reads.
     pub database: String,
-    /// Whether the connection can have temporary views.
-    pub has_temp: bool,
+    /// The schemas of a SQLite connection, in lower case, `main` first.
+    pub attached: Vec<String>,
     /// The SQLite schema, or the Postgres one, that holds the tables.
     schema: &'static str,
-    /// Counts changes to the installed checks; `None` while nothing is stored.
-    pub revision: Option<i64>,
+    /// As of the latest snapshot or write; `None` while nothing is stored.
+    pub head: Option<Head>,
 }
 
 impl<'a> Store<'a> {
     /// Finds where the tables belong, without reading any.
     pub fn locate(db: &'a dyn Database, session: &'a Session) -> Result<Self> {
         let mut store =
-            Self { db, session, database: String::new(), has_temp: false, schema: "canary", revision: None };
+            Self { db, session, database: String::new(), attached: Vec::new(), schema: "canary", head: None };
         if let Some(postgres) = db.postgres() {
             store.database.clone_from(&postgres.database);
             return Ok(store);
         }
         let attached = db.rows("PRAGMA database_list", &[])?;
-        let find = |name| attached.iter().find(|row| text(&row[1]).eq_ignore_ascii_case(name));
-        let file = find("main").map(|row| text(&row[2])).filter(|file| !file.is_empty());
+        let file = attached.first().map(|main| text(&main[2])).filter(|file| !file.is_empty());
         store.database = file.unwrap_or_else(|| ":memory:".into());
-        store.has_temp = find("temp").is_some();
-        store.schema = if find("canary").is_some() { "canary" } else { "main" };
+        store.attached = attached.iter().map(|row| text(&row[1]).to_ascii_lowercase()).collect();
+        store.schema = if store.is_attached("canary") { "canary" } else { "main" };
         Ok(store)
     }
 
-    /// Reads the format. Call it inside the snapshot or the write that will use the tables.
-    pub fn open(&mut self) -> Result<()> {
-        self.revision = None;
-        if !self.has_tables()? {
-            return Ok(());
-        }
-        if let Some(row) = self.rows("SELECT format, revision FROM @state", &[])?.first() {
-            let format = int(&row[0]);
-            if format > FORMAT {
-                let message =
-                    format!("{} holds canary state of format {format}, newer than {FORMAT}", self.database);
-                return Err(Error::new(Kind::Unsupported, message).hint("Upgrade canary.").into_fatal());
-            }
-            self.revision = Some(int(&row[1]));
-        }
+    pub fn is_attached(&self, schema: &str) -> bool {
+        self.attached.iter().any(|attached| attached == schema)
+    }
+
+    fn open(&mut self) -> Result<()> {
+        self.head = if self.has_tables()? { self.read_head()? } else { None };
         Ok(())
     }
 
@@ -87,7 +84,7 @@ impl<'a> Store<'a> {
 
     /// Like [`Self::rows`], but empty while nothing is stored.
     pub fn stored(&self, sql: &str, params: &[Value]) -> Result<Vec<Vec<Value>>> {
-        if self.revision.is_some() { self.rows(sql, params) } else { Ok(Vec::new()) }
+        if self.head.is_some() { self.rows(sql, params) } else { Ok(Vec::new()) }
     }
 
     pub fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
@@ -119,6 +116,22 @@ impl<'a> Store<'a> {
         })
     }
 
+    /// Applies a change unless it is done already: asked without a lock, then again under it.
+    pub fn change(
+        &mut self,
+        is_done: impl Fn(&Self) -> Result<bool>,
+        mut apply: impl FnMut(&Self) -> Result<()>,
+    ) -> Result<bool> {
+        let db = self.db;
+        if db.patiently(LOCK_TIMEOUT, || self.read(&is_done))? {
+            return Ok(false);
+        }
+        self.write(
+            LOCK_TIMEOUT,
+            |store| if is_done(store)? { Ok(false) } else { apply(store).map(|()| true) },
+        )
+    }
+
     /// The first statement must be a write: SQLite won't wait to upgrade a read. BEGIN IMMEDIATE
     /// would also lock the application's file when the state is in an attached one.
     fn lock(&self, create: bool) -> Result<()> {
@@ -140,4 +153,14 @@ pub fn text(value: &Value) -> String {
 
 pub fn int(value: &Value) -> i64 {
     value.as_int().unwrap_or(0)
+}
+
+/// Times are stored as microseconds since the Unix epoch.
+pub fn time(value: &Value) -> Option<Instant> {
+    Instant::from_micros(value.as_int()?)
+}
+
+fn stored_json<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T> {
+    serde_json::from_str(value.as_str().unwrap_or_default())
+        .map_err(|error| Error::new(Kind::Corrupt, format!("canary's stored state is damaged: {error}")))
 }

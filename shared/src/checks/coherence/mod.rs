@@ -1,7 +1,6 @@
 //! `left`/`right` checks: two reads that must agree key by key. The comparison is ours rather than a
 //! join, since each engine's `=` has its own affinities and collations.
 
-mod packed;
 mod pairs;
 
 use std::rc::Rc;
@@ -12,7 +11,7 @@ use super::rows::{distinct, position, positions};
 use super::tally::{Evidence, Tally};
 use crate::db::{Row, Sink};
 use crate::pack::Check;
-use crate::{Error, Kind, Result};
+use crate::{Error, Kind, Result, packed};
 
 /// Runs one side's query into a sink.
 pub type Read<'a> = &'a dyn Fn(&mut dyn Sink) -> Result<()>;

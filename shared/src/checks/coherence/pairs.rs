@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::packed::{put_bytes, take_bytes};
+use crate::packed::{put_bytes, take_bytes};
 use crate::{Error, Kind, Result};
 
 /// The most that is held at once.

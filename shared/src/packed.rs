@@ -1,5 +1,7 @@
 //! Values as compact bytes, equal exactly when the values mean the same.
 
+use sha2::{Digest, Sha256};
+
 use crate::Value;
 
 pub fn put_number(mut number: u64, out: &mut Vec<u8>) {
@@ -62,4 +64,11 @@ pub fn unpack(mut bytes: &[u8]) -> impl Iterator<Item = Value> {
             _ => Value::from_text_bytes(take_bytes(&mut bytes)),
         })
     })
+}
+
+/// A short name for these values. It is stored, so it must never change.
+pub fn digest<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    let mut bytes = Vec::new();
+    values.into_iter().for_each(|value| pack(value.clone(), &mut bytes));
+    crate::value::hex(&Sha256::digest(&bytes)[..8])
 }

@@ -1,0 +1,80 @@
+//! The calls that run cycles, steer them, and show what they have recorded.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Request;
+use crate::checks::Options;
+use crate::cycles::{outbox, report, run, schedule, status};
+use crate::facts::Given;
+use crate::time::{Instant, Span};
+use crate::{Error, Result, Value};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Clock {
+    now: Option<Instant>,
+}
+
+fn now(request: &Request, index: usize) -> Result<Instant> {
+    Ok(request.options::<Clock>(index)?.now.unwrap_or_else(Instant::now))
+}
+
+pub fn run(request: &Request) -> Result<Value> {
+    let options = Options::for_cycle(request.optional(0)?)?;
+    let cycle = run::run(&mut request.store()?, request.session, &options)?;
+    cycle.checks.iter().for_each(|verdict| super::checks::warn(request, verdict));
+    if let Some(cause) = cycle.cause.filter(|cause| *cause != run::SUPERSEDED) {
+        request.db.warn(&format!("canary cycle not recorded: {cause}"));
+    }
+    Ok(request.written(&cycle, cycle.recorded))
+}
+
+pub fn report(request: &Request) -> Result<Value> {
+    let (name, given) = (request.text(0)?, Given::read(request.text(1)?)?);
+    Ok(request.changed(report::report(&mut request.store()?, name, &given)?))
+}
+
+pub fn status(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let now = now(request, 0)?;
+    request.store()?.read(|store| status::list(store, now))
+}
+
+pub fn history(request: &Request) -> Result<Vec<Vec<Value>>> {
+    request.store()?.read(|store| store.history())
+}
+
+pub fn alerts(request: &Request) -> Result<Vec<Vec<Value>>> {
+    request.store()?.read(outbox::list)
+}
+
+pub fn claim_alerts(request: &Request) -> Result<Value> {
+    let alerts = outbox::claim(&mut request.store()?, &request.options(0)?)?;
+    Ok(request.written(&json!({ "alerts": alerts }), !alerts.is_empty()))
+}
+
+pub fn mark_delivered(request: &Request) -> Result<Value> {
+    // Some drivers bind every number as a double, and some as text.
+    let id = request.args[0].clone().canonical().text().and_then(|id| id.parse().ok());
+    let id = id.ok_or_else(|| Error::input("the argument `id` must be an alert's number"))?;
+    Ok(request.changed(outbox::mark_delivered(&mut request.store()?, id)?))
+}
+
+pub fn mute(request: &Request) -> Result<Value> {
+    let (id, duration, why) =
+        (request.text(0)?, Span::parse(request.text(1)?).map_err(Error::input)?, request.text(2)?);
+    Ok(request.changed(status::mute(&mut request.store()?, id, duration, why, now(request, 3)?)?))
+}
+
+pub fn configure(request: &Request) -> Result<Value> {
+    Ok(request.changed(status::configure(&mut request.store()?, &request.options(0)?)?))
+}
+
+pub fn schedule(request: &Request) -> Result<Value> {
+    let cron = request.optional(0)?.unwrap_or(schedule::EVERY_FIVE_MINUTES);
+    Ok(request.changed(schedule::schedule(request.db, cron, request.optional(1)?)?))
+}
+
+pub fn unschedule(request: &Request) -> Result<Value> {
+    Ok(request.changed(schedule::unschedule(request.db)?))
+}

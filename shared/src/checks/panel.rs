@@ -1,0 +1,155 @@
+//! Several checks judged together, each under the guard of its pack's observers.
+
+use std::collections::BTreeSet;
+
+use super::confirm::{Confirmed, Markers, Mode, TRACKED, confirm, date};
+use super::{Judge, Judged, Status, Verdict};
+use crate::pack::fold;
+use crate::store::{Entry, Record};
+use crate::{Error, Result};
+
+/// What the caller will do with the violations.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Verdict,
+    Findings,
+    Cycle,
+}
+
+pub struct Case {
+    pub entry: Entry,
+    pub judged: Judged,
+    /// What earlier cycles left. Outside a cycle it is read only if a marker could matter.
+    pub record: Option<Record>,
+}
+
+/// All that was read under the snapshot. Verdicts follow from it without the database, so a cycle
+/// whose write fails can draw them again as a read-only call would.
+pub struct Panel {
+    pub cases: Vec<Case>,
+    /// Observers that were judged only because they guard one of the cases.
+    guards: Vec<Case>,
+}
+
+pub struct Outcome {
+    pub confirmed: Confirmed,
+    /// An observer's own alert speaks for this check's blindness.
+    pub shielded: bool,
+    /// It found nothing, but an observer says that this means nothing.
+    pub guarded: bool,
+}
+
+impl Judge<'_> {
+    pub fn panel(&self, entries: Vec<Entry>, purpose: Purpose) -> Result<Panel> {
+        self.accept_facts(&entries)?;
+        let cases: Vec<_> =
+            entries.into_iter().map(|entry| self.case(entry, purpose)).collect::<Result<_>>()?;
+        let (mut guards, mut packs) = (Vec::new(), BTreeSet::new());
+        for Case { entry, judged, .. } in &cases {
+            let matters = purpose == Purpose::Cycle || judged.verdict.status == Status::Pass;
+            if matters && entry.pack.is_some() && packs.insert((&entry.pack, entry.installed)) {
+                for observer in self.store.observers(entry)? {
+                    if !cases.iter().any(|case| case.entry.observer && case.entry.key() == observer.key()) {
+                        guards.push(self.case(observer, Purpose::Verdict)?);
+                    }
+                }
+            }
+        }
+        Ok(Panel { cases, guards })
+    }
+
+    fn case(&self, entry: Entry, purpose: Purpose) -> Result<Case> {
+        let waits = entry.check.confirm_after.is_some() || entry.observer;
+        let keep = match purpose {
+            Purpose::Findings => usize::MAX,
+            Purpose::Verdict if !waits => self.options.sample(),
+            Purpose::Verdict | Purpose::Cycle => TRACKED + 1,
+        };
+        let judged = self.judge(&entry, keep, purpose == Purpose::Cycle)?;
+        let needs_record = purpose == Purpose::Cycle || (waits && judged.verdict.status == Status::Fail);
+        let record = if needs_record { self.store.record(&entry.key())? } else { None };
+        Ok(Case { entry, judged, record })
+    }
+}
+
+impl Case {
+    fn confirm(&self, mode: Mode) -> Confirmed {
+        let none = Markers::new();
+        let markers = self.record.as_ref().map_or(&none, |record| &record.tracking.markers);
+        confirm(&self.judged, self.entry.check.wait(), markers, mode)
+    }
+}
+
+struct Alarm<'a> {
+    observer: &'a Entry,
+    status: Status,
+    reason: String,
+    /// Someone hears of it: it is part of this cycle, or has an alert open.
+    alerts: bool,
+}
+
+impl Panel {
+    /// One for each case.
+    pub fn outcomes(&self, mode: Mode) -> Vec<Outcome> {
+        let confirmed: Vec<_> = self.cases.iter().map(|case| case.confirm(mode)).collect();
+        let guards: Vec<_> = self.guards.iter().map(|case| case.confirm(Mode::ReadOnly)).collect();
+        let own = self.cases.iter().zip(&confirmed).map(|(case, confirmed)| (case, confirmed, true));
+        let others = self.guards.iter().zip(&guards).map(|(case, confirmed)| {
+            (case, confirmed, case.record.as_ref().is_some_and(|record| record.tracking.alerted.is_open()))
+        });
+        let raised = own
+            .chain(others)
+            .filter(|(case, confirmed, _)| case.entry.observer && confirmed.verdict.status != Status::Pass);
+        let alarms: Vec<_> = raised
+            .map(|(case, Confirmed { verdict, .. }, alerts)| Alarm {
+                observer: &case.entry,
+                status: verdict.status,
+                reason: verdict.reason.clone().unwrap_or_default(),
+                alerts,
+            })
+            .collect();
+        self.cases
+            .iter()
+            .zip(confirmed)
+            .map(|(case, confirmed)| guard(&case.entry, confirmed, &alarms))
+            .collect()
+    }
+
+    pub fn verdicts(&self) -> Vec<Verdict> {
+        self.outcomes(Mode::ReadOnly).into_iter().map(|outcome| outcome.confirmed.verdict).collect()
+    }
+
+    /// The only case, if its violations are the whole truth.
+    pub fn into_findings(mut self) -> Result<Judged> {
+        let Outcome { confirmed: Confirmed { verdict, markers, .. }, guarded, .. } =
+            self.outcomes(Mode::ReadOnly).remove(0);
+        let mut judged = self.cases.remove(0).judged;
+        if verdict.status.is_judged() && !guarded {
+            date(judged.tally.kept.iter_mut(), &markers, verdict.checked_at);
+            return Ok(judged);
+        }
+        let cause = judged.error.unwrap_or_else(|| Error::new(crate::Kind::NotFound, verdict.message));
+        Err(cause.at(format_args!("{} can't be judged ({})", verdict.id, verdict.status.name())))
+    }
+}
+
+fn guard(entry: &Entry, mut confirmed: Confirmed, alarms: &[Alarm]) -> Outcome {
+    let pack = entry.pack.as_deref().filter(|_| !entry.observer).map(fold);
+    let alarms =
+        alarms.iter().filter(|alarm| pack.is_some() && alarm.observer.pack.as_deref().map(fold) == pack);
+    let worst =
+        alarms.clone().max_by_key(|alarm| alarm.status).filter(|_| confirmed.verdict.status == Status::Pass);
+    if let Some(Alarm { observer, status, reason, .. }) = worst {
+        let message = format!(
+            "it found nothing, but the observer {} is {} ({reason})",
+            observer.check.id,
+            status.name()
+        );
+        match status {
+            Status::Pending => confirmed.verdict.set(Status::Pending, "observer_pending", &message),
+            _ => confirmed.verdict.set(Status::Blind, "observer_failed", &message),
+        }
+        confirmed.verdict.confirmed = *status != Status::Pending;
+    }
+    Outcome { confirmed, shielded: alarms.clone().any(|alarm| alarm.alerts), guarded: worst.is_some() }
+}

@@ -1,0 +1,8 @@
+//! Cycles: judging everything, recording it, and alerting on what has changed.
+
+pub mod alerts;
+pub mod outbox;
+pub mod report;
+pub mod run;
+pub mod schedule;
+pub mod status;

@@ -1,0 +1,156 @@
+//! One cycle: judge under a snapshot and with no write lock, then record in one short write.
+
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::outbox;
+use crate::checks::{Case, Judge, Mode, Options, Outcome, Panel, Purpose, Status, Verdict, select};
+use crate::packed::digest;
+use crate::store::{Head, Record, Store, Tracking};
+use crate::time::Instant;
+use crate::{Dialect, Error, Kind, Result, Session, Value, json};
+
+/// Whatever the call's `sample`, no more than this is stored.
+const STORED_SAMPLE: usize = 10;
+
+#[derive(Serialize)]
+pub struct Cycle {
+    status: Status,
+    pub recorded: bool,
+    /// Why it was not recorded.
+    pub cause: Option<&'static str>,
+    message: Option<String>,
+    pub checks: Vec<Verdict>,
+    alerts: Vec<Json>,
+}
+
+pub const SUPERSEDED: &str = "superseded";
+
+pub fn run(store: &mut Store, session: &Session, options: &Options) -> Result<Cycle> {
+    let (db, patience) = (store.db, options.lock_timeout());
+    let (panel, now) = db.patiently(patience, || {
+        store.read(|store| {
+            let judge = Judge::new(store, session, options);
+            Ok((judge.panel(select(store, options.only.as_deref())?, Purpose::Cycle)?, judge.now))
+        })
+    })?;
+    let seen = store.head.clone().unwrap_or_default();
+    let outcomes = panel.outcomes(Mode::Recording);
+    let written = store.write(patience, |store| record(store, &seen, &panel, &outcomes, now));
+    let verdicts = || outcomes.into_iter().map(|outcome| outcome.confirmed.verdict).collect();
+    let superseded =
+        Some((SUPERSEDED, "these checks were recorded or changed by another call meanwhile".into()));
+    let (checks, alerts, unrecorded): (Vec<_>, _, _) = match written {
+        Ok(Some(alerts)) => (verdicts(), alerts, None),
+        Ok(None) => (verdicts(), Vec::new(), superseded),
+        Err(error) if error.fatal => return Err(error),
+        // Above READ COMMITTED, this is how Postgres says that the state has moved on.
+        Err(error) if error.kind == Kind::StaleSnapshot && db.dialect() == Dialect::Postgres => {
+            (verdicts(), Vec::new(), superseded)
+        }
+        Err(error) => (panel.verdicts(), Vec::new(), Some((cause(store, &error)?, error.to_string()))),
+    };
+    let status = checks.iter().map(|verdict| verdict.status).max().unwrap_or(Status::Error);
+    let (cause, message) = unrecorded.unzip();
+    Ok(Cycle { status, recorded: cause.is_none(), cause, message, checks, alerts })
+}
+
+fn cause(store: &Store, error: &Error) -> Result<&'static str> {
+    let on_postgres = store.db.dialect() == Dialect::Postgres;
+    Ok(match error.kind {
+        Kind::ReadOnly
+            if on_postgres && !store.db.rows("SELECT WHERE pg_is_in_recovery()", &[])?.is_empty() =>
+        {
+            "standby"
+        }
+        Kind::ReadOnly | Kind::Busy | Kind::StaleSnapshot => error.kind.reason(),
+        _ => "write_failed",
+    })
+}
+
+/// The new alerts; `None` if the cycle is superseded. Otherwise the records read under the snapshot
+/// are still current, and so is all that was derived from them.
+fn record(
+    store: &Store,
+    seen: &Head,
+    panel: &Panel,
+    outcomes: &[Outcome],
+    now: Instant,
+) -> Result<Option<Vec<Json>>> {
+    let mut head = store.head.clone().unwrap_or_default();
+    let newer =
+        if head.generation == seen.generation { [].into() } else { store.recorded_since(seen.generation)? };
+    if head.revision != seen.revision || panel.cases.iter().any(|case| newer.contains(&case.entry.key())) {
+        return Ok(None);
+    }
+    head.generation += 1;
+    let (mutes, mut alerts) = (store.mutes()?, Vec::new());
+    for (case, outcome) in panel.cases.iter().zip(outcomes) {
+        let key = case.entry.key();
+        let mut alerted =
+            case.record.as_ref().map(|record| record.tracking.alerted.clone()).unwrap_or_default();
+        if let Some((kind, severity)) =
+            alerted.advance(outcome, mutes.get(&key).is_some_and(|mute| now < mute.until))
+        {
+            head.last_alert += 1;
+            alerts.push(outbox::add(store, head.last_alert, kind, severity, &payload(case, outcome))?);
+        }
+        let tracking = Tracking { markers: outcome.confirmed.markers.clone(), alerted };
+        let next = next_record(case, &outcome.confirmed.verdict, tracking, head.generation);
+        store.put_record(&key, case.record.as_ref(), next, &head.settings)?;
+        if let Some(rows) = &case.judged.memory {
+            store.put_memory(&key, now, rows)?;
+        }
+    }
+    store.prune(&mut head, now)?;
+    store.put_head(&head)?;
+    Ok(Some(alerts))
+}
+
+/// The verdict, showing only violations that fire, with what a person who is paged needs.
+fn payload(case: &Case, outcome: &Outcome) -> Payload {
+    let mut verdict = outcome.confirmed.verdict.clone();
+    verdict.sample =
+        outcome.confirmed.firing.iter().take(STORED_SAMPLE).map(|(_, violation)| violation.clone()).collect();
+    Payload { verdict, runbook: case.entry.check.runbook.clone() }
+}
+
+#[derive(Serialize)]
+pub struct Payload {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    runbook: Option<String>,
+}
+
+/// Verdicts are equal if they differ only in evidence, such as an age that grows.
+fn next_record(case: &Case, verdict: &Verdict, tracking: Tracking, generation: i64) -> Record {
+    let mut stored = verdict.clone();
+    stored.sample.truncate(STORED_SAMPLE);
+    let summary: [Value; 4] = [
+        verdict.status.name().into(),
+        verdict.severity.name().into(),
+        verdict.reason.as_deref().into(),
+        verdict.violations.into(),
+    ];
+    let keys = case.judged.tally.kept.iter().take(STORED_SAMPLE).flat_map(|violation| &violation.key);
+    let signature = digest(summary.iter().chain(keys));
+    let (now, earlier) = (verdict.checked_at, case.record.as_ref());
+    let run = earlier.filter(|record| record.signature == signature);
+    Record {
+        id: verdict.id.clone(),
+        generation,
+        status: verdict.status.name().into(),
+        severity: verdict.severity.name().into(),
+        violations: verdict.violations as i64,
+        reason: verdict.reason.clone(),
+        since: earlier
+            .filter(|record| record.status == verdict.status.name())
+            .map_or(now, |record| record.since),
+        first_at: run.map_or(now, |record| record.first_at),
+        checked_at: now,
+        cycles: run.map_or(1, |record| record.cycles + 1),
+        signature,
+        verdict: json::write(&stored),
+        tracking,
+    }
+}
