@@ -64,5 +64,5 @@ pub fn violations(db: &Db) {
     );
     assert_eq!(conn.check("T")["violations"], 1_000_000);
     let [ours, bare] = race(&mut conn, ["SELECT canary_check('T')", sql]);
-    ratio("a million violations, against fetching them", ours, bare, 1.05, db.pick(0.1, 0.3));
+    ratio("a million violations, against a client fetching them", ours, bare, 1.05, db.pick(0.1, 0.3));
 }

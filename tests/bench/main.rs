@@ -2,14 +2,19 @@
 //! benchmarks whose names hold it.
 
 mod checks;
+mod cycles;
 mod measure;
 
 use canary_tests::{Db, Engine};
 
 type Benchmark = (&'static str, fn(&Db));
 
-const BENCHMARKS: &[Benchmark] =
-    &[("load", checks::load), ("overhead", checks::overhead), ("violations", checks::violations)];
+const BENCHMARKS: &[Benchmark] = &[
+    ("load", checks::load),
+    ("overhead", checks::overhead),
+    ("violations", checks::violations),
+    ("cycles", cycles::recording),
+];
 
 fn main() {
     let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();

@@ -138,9 +138,13 @@ impl Cluster {
         command
     }
 
-    /// Runs one of Postgres's programs against this cluster, in its directory.
+    /// One of Postgres's programs, aimed at this cluster and run in its directory.
+    pub fn command(&self, program: &str) -> Command {
+        Self::command_in(&self.dir, Path::new(&pg_config("--bindir")).join(program))
+    }
+
     pub fn run(&self, program: &str, args: &[&str]) -> String {
-        output(Self::command_in(&self.dir, Path::new(&pg_config("--bindir")).join(program)).args(args))
+        output(self.command(program).args(args))
     }
 
     pub fn config(&self, database: &str, role: &str) -> postgres::Config {

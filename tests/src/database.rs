@@ -1,13 +1,14 @@
 //! A fresh database of either engine.
 
 use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use rusqlite::OpenFlags;
 use tempfile::TempDir;
 
-use crate::{Cluster, Conn};
+use crate::{Cluster, Conn, Json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Engine {
@@ -82,6 +83,39 @@ impl Db {
         let mut conn = self.connect();
         conn.exec("SET default_transaction_read_only = on");
         conn
+    }
+
+    /// The engine's own command-line client, ready to run `sql` in a process of its own.
+    pub fn shell(&self, sql: &str) -> Command {
+        let mut command;
+        if self.is_sqlite() {
+            command = Command::new("sqlite3");
+            command.args([
+                "-bail",
+                "-init",
+                "/dev/null",
+                &self.name,
+                &format!(".load {}", crate::sqlite_library().display()),
+                sql,
+            ]);
+        } else {
+            command = self.cluster().command("psql");
+            command.args(["-XqAt", "-U", "app", "-d", &self.name, "-c", sql]);
+        }
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// The JSON that `sql` gives in each of several processes, started together. None may fail.
+    pub fn together(&self, processes: usize, sql: &str) -> Vec<Json> {
+        let mut commands: Vec<_> = (0..processes).map(|_| self.shell(sql)).collect();
+        let children: Vec<_> = commands.iter_mut().map(|command| command.spawn().unwrap()).collect();
+        let result = |child: Child| {
+            let output = child.wait_with_output().unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            serde_json::from_slice(&output.stdout).unwrap()
+        };
+        children.into_iter().map(result).collect()
     }
 
     /// `pg_dump` of this database, restored into `target`.

@@ -1,9 +1,14 @@
 //! The black-box suite. What one connection can show is in `tests/sql`, once for both engines; the
 //! modules here need several connections, or an engine's own features.
 
+mod alerts;
+mod confirmation;
+mod cycles;
 mod input;
+mod observers;
 mod postgres_host;
 mod read_only;
+mod recording;
 mod roles;
 mod scripts;
 mod snapshot;

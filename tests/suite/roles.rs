@@ -25,6 +25,7 @@ fn a_role_sees_and_changes_only_its_own_checks() {
     );
     other.exec(
         "CREATE FUNCTION pg_temp.leak(t text) RETURNS bool COST 0.0001 LANGUAGE plpgsql AS 'BEGIN RAISE ''%'', t; END';
+         SET enable_indexscan = off; SET enable_bitmapscan = off;
          SELECT * FROM canary.own_checks WHERE pg_temp.leak(definition)",
     );
     assert_eq!(app.outcome("mine"), "fail null");
@@ -65,6 +66,12 @@ fn a_check_keeps_the_search_path_it_was_installed_with() {
          RESET search_path; CREATE TEMP TABLE t (n int)",
     );
     assert_eq!(conn.outcome("T"), "fail null");
+
+    // Postgres would quietly go on to the next schema, and its empty table.
+    conn.exec("SET search_path = \"a, b\", public; SELECT canary_define('T', 'TABLE t'); REVOKE USAGE ON SCHEMA \"a, b\" FROM app");
+    assert_eq!(conn.outcome("T"), "blind permission_denied");
+    conn.exec("ALTER SCHEMA \"a, b\" RENAME TO elsewhere");
+    assert_eq!(conn.outcome("T"), "blind missing_table");
 
     // A bundled check that isn't installed takes the caller's.
     conn.exec("CREATE SCHEMA fleet; SET search_path = fleet, public");

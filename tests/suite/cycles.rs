@@ -1,0 +1,49 @@
+//! What the tests of cycles share.
+
+use canary_tests::{Conn, Json, json, pick};
+
+/// The tests' clock starts at 2026-01-01T00:00:00Z.
+pub const START: i64 = 1_767_225_600;
+pub const HOUR: i64 = 3600;
+
+pub fn run_with(conn: &mut Conn, at: i64, mut options: Json) -> Json {
+    options["now"] = (START + at).into();
+    conn.call("canary_run", &[&options.to_string()])
+}
+
+/// Each check's status, then each alert as `+kind:id`.
+pub fn brief(cycle: &Json) -> String {
+    let checks = cycle["checks"].as_array().unwrap().iter().map(|verdict| pick(verdict, "status"));
+    let alerts = cycle["alerts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|alert| format!("+{}", pick(alert, "kind check_id").replace(' ', ":")));
+    checks.chain(alerts).collect::<Vec<_>>().join(" ")
+}
+
+/// Runs a cycle at each time, after its SQL, and compares the briefs.
+#[track_caller]
+pub fn timeline(conn: &mut Conn, steps: &[(i64, &str, &str)]) {
+    for (at, sql, expected) in steps {
+        conn.exec(sql);
+        let cycle = run_with(conn, *at, json!({}));
+        assert_eq!(
+            (brief(&cycle).as_str(), &cycle["recorded"]),
+            (*expected, &json!(true)),
+            "at {at}: {cycle}"
+        );
+    }
+}
+
+/// SQL that reports a fact as observed at `at`.
+pub fn report(name: &str, at: i64, rows: Json) -> String {
+    format!("SELECT canary_report('{name}', '{}');", json!({ "rows": rows, "observed_at": START + at }))
+}
+
+/// A table `bad`, each of whose rows violates the check T.
+pub fn watch_bad(db: &canary_tests::Db, fields: &str) -> Conn {
+    let mut conn = db.with("CREATE TABLE bad (id INTEGER, level TEXT)");
+    conn.call("canary_define", &["T", "SELECT id, level AS canary_severity FROM bad", fields]);
+    conn
+}

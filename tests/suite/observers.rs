@@ -1,0 +1,192 @@
+//! An observer tells an empty system from a checker that can't see.
+
+use canary_tests::{Conn, Db, Json, json, on_both_engines, pick};
+
+use crate::cycles::{HOUR, START, brief, report, run_with, timeline};
+
+on_both_engines!(
+    every_row_of_the_table_holds_for_every_state_of_the_witnesses,
+    blindness_fires_at_sixty_seconds_with_one_alert,
+    a_blip_leaves_no_alert_and_no_marker,
+    no_check_passes_while_its_observer_does_not,
+    a_stored_reading_cannot_confirm_the_last_agents_deletion,
+    any_pack_can_declare_an_observer,
+    a_run_without_the_observer_still_tells_someone,
+);
+
+/// A roster that lists a1, is empty, or can't be read.
+const ROSTERS: [&str; 3] = ["", "DELETE FROM agent_ownership", "DROP TABLE agent_ownership"];
+
+/// The fleet's observer and one check that it guards.
+fn small_fleet(db: &Db) -> Conn {
+    let mut conn = db.fleet();
+    conn.exec("SELECT canary_install('fleet')");
+    for id in conn.rows("SELECT id FROM canary_invariants WHERE id NOT IN ('B-01', 'H-01')") {
+        conn.call("canary_drop", &[&id[0]]);
+    }
+    conn
+}
+
+fn every_row_of_the_table_holds_for_every_state_of_the_witnesses(db: &Db) {
+    let mut conn = db.fleet();
+    let states = |name: &str| {
+        let stale = json!({ "rows": [{ "agent_name": "old" }], "observed_at": 0 });
+        let rows = json!([{ "agent_name": name }, { "agent_name": "both" }]);
+        [
+            (Some(rows), "true"),
+            (Some(json!([])), "true"),
+            (Some(json!({ "error": "down" })), "false"),
+            (Some(stale), "false"),
+            (None, "null"),
+        ]
+    };
+    // By docker's state, then by redis's: rows, empty, down, stale, never read.
+    const ON_AN_EMPTY_ROSTER: [&str; 5] = ["CCCCC", "U-UUU", "UUUUU", "UUUUU", "UUUUU"];
+    for (roster, change) in ROSTERS.iter().enumerate() {
+        conn.exec(change);
+        for (d, (containers, docker)) in states("container").into_iter().enumerate() {
+            for (r, (slots, redis)) in states("slot").into_iter().enumerate() {
+                let facts: Json = [("containers", containers.clone()), ("slots", slots)]
+                    .into_iter()
+                    .filter_map(|(k, v)| Some((k, v?)))
+                    .collect();
+                let verdict = conn.call("canary_check", &["H-01", &json!({ "facts": facts }).to_string()]);
+                let expected = match (roster, ON_AN_EMPTY_ROSTER[d].as_bytes()[r]) {
+                    (2, _) => "fail critical roster_read_failed",
+                    (1, b'C') => "fail critical roster_empty_contradicted",
+                    (1, b'U') => "fail major roster_empty_unverifiable",
+                    _ => "pass critical null",
+                };
+                assert_eq!(pick(&verdict, "status severity reason"), expected, "{facts}");
+                if expected.starts_with("fail") {
+                    let names: Vec<_> = [("both", d == 0 || r == 0), ("container", d == 0), ("slot", r == 0)]
+                        .iter()
+                        .filter(|n| n.1)
+                        .map(|n| n.0)
+                        .collect();
+                    let fields = "docker_available redis_available evidence_agent_count evidence_sample known_agent_count";
+                    let known = if roster == 1 { "0" } else { "null" };
+                    assert_eq!(
+                        pick(&verdict["sample"][0]["evidence"], fields),
+                        format!("{docker} {redis} {} {} {known}", names.len(), json!(names))
+                    );
+                    assert_eq!(verdict["confirmed"], false);
+                }
+            }
+        }
+    }
+}
+
+fn blindness_fires_at_sixty_seconds_with_one_alert(db: &Db) {
+    let mut conn = small_fleet(db);
+    timeline(&mut conn, &[(-1, "", "pass pass"), (0, ROSTERS[1], "pending pending")]);
+    for at in 1..=59 {
+        timeline(&mut db.connect(), &[(at, "", "pending pending")]);
+    }
+    let alone = |conn: &mut Conn, at: i64| {
+        let options = json!({ "now": START + at }).to_string();
+        ["H-01", "B-01"]
+            .map(|id| pick(&conn.call("canary_check", &[id, &options]), "status confirmed"))
+            .join(", ")
+    };
+    assert_eq!(alone(&mut conn, 59), "pending false, pending false");
+    assert_eq!(alone(&mut conn, 60), "fail true, blind true");
+    // The reason changes, and the one marker carries on. B-01 is now blind in its own right too.
+    timeline(
+        &mut conn,
+        &[(60, ROSTERS[2], "blind fail +fired:H-01"), (61, "", "blind fail"), (HOUR * 2, "", "blind fail")],
+    );
+    let payload = conn.text("SELECT payload FROM canary_alerts").parse().unwrap();
+    assert_eq!(
+        pick(&payload, "reason confirmed sample.0.evidence.blind_since"),
+        "roster_read_failed true 2026-01-01T00:00:00Z"
+    );
+    assert!(pick(&payload, "runbook").contains("database.name"));
+    timeline(
+        &mut conn,
+        &[(
+            HOUR * 3,
+            "CREATE TABLE agent_ownership AS SELECT 'a1' AS agent_name",
+            "pass pass +resolved:H-01",
+        )],
+    );
+}
+
+fn a_blip_leaves_no_alert_and_no_marker(db: &Db) {
+    let (away, back) =
+        ("ALTER TABLE agent_ownership RENAME TO away", "ALTER TABLE away RENAME TO agent_ownership");
+    timeline(
+        &mut small_fleet(db),
+        &[
+            (0, away, "blind pending"),
+            (30, back, "pass pass"),
+            (70, away, "blind pending"),
+            (129, back, "pass pass"),
+        ],
+    );
+}
+
+fn no_check_passes_while_its_observer_does_not(db: &Db) {
+    let mut conn = db.fleet();
+    conn.exec(ROSTERS[1]);
+    for setup in ["", "SELECT canary_install('fleet'), canary_define('unrelated', 'SELECT 1 WHERE 1 = 0')"] {
+        conn.exec(setup);
+        assert_eq!(conn.outcome("B-01"), "blind observer_failed");
+        assert!(conn.fails("SELECT * FROM canary_findings('B-01')").message.contains("observer H-01"));
+        assert_eq!(
+            conn.text(r#"SELECT canary_ok('B-01', '{"facts": {"containers": [], "slots": []}}')"#),
+            "1"
+        );
+    }
+    assert_eq!(conn.text("SELECT id FROM canary_checks() WHERE status = 'pass'"), "unrelated");
+}
+
+fn a_stored_reading_cannot_confirm_the_last_agents_deletion(db: &Db) {
+    let both = |at, containers| report("containers", at, containers) + &report("slots", at, json!([]));
+    let running = json!([{ "agent_name": "a1" }]);
+    timeline(
+        &mut small_fleet(db),
+        &[
+            (0, &(both(0, running.clone()) + ROSTERS[1]), "pending pending"),
+            (300, "", "pending pending"),
+            (400, &both(400, json!([])), "pass pass"),
+            (500, &both(500, running.clone()), "pending pending"),
+            (600, &both(600, running), "blind fail +fired:H-01"),
+        ],
+    );
+}
+
+fn any_pack_can_declare_an_observer(db: &Db) {
+    let mut conn = db.with(
+        "CREATE TABLE shop (id INTEGER); CREATE TABLE till (shop INTEGER); INSERT INTO till VALUES (7)",
+    );
+    let pack = "name = 'retail'
+        facts.tills = { columns = { shop = 'integer' }, relation = 'till' }
+        [[check]]
+        id = 'eyes'
+        observer = { roster = 'SELECT id FROM shop', witnesses.till = { fact = 'tills', column = 'shop', proof = true } }";
+    conn.call("canary_install", &[pack]);
+    assert_eq!(
+        pick(&conn.call("canary_check", &["eyes", r#"{"now": 0}"#]), "reason sample.0.evidence"),
+        r#"roster_empty_contradicted {"blind_since":"1970-01-01T00:00:00Z","evidence_count":1,"evidence_sample":["7"],"known_count":0,"till_available":true}"#
+    );
+    conn.exec("ALTER TABLE till RENAME COLUMN shop TO store");
+    assert_eq!(
+        pick(&conn.check("eyes"), "reason sample.0.evidence.till_available"),
+        "roster_empty_unverifiable false"
+    );
+    assert!(
+        conn.try_call("canary_install", &[&pack.replace("column = 'shop'", "column = 'x'")])
+            .unwrap_err()
+            .message
+            .contains("no column")
+    );
+}
+
+fn a_run_without_the_observer_still_tells_someone(db: &Db) {
+    let mut conn = small_fleet(db);
+    conn.exec(ROSTERS[1]);
+    let briefs = [0, 60].map(|at| brief(&run_with(&mut conn, at, json!({ "only": ["B-01"] }))));
+    assert_eq!(briefs, ["blind", "blind +blind:B-01"]);
+    assert_eq!(conn.text("SELECT status FROM canary_status WHERE id = 'H-01'"), "unchecked");
+}
