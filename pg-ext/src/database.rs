@@ -89,15 +89,31 @@ impl Postgres {
         })
     }
 
-    fn write(&self, lock_timeout: Duration, body: Body) -> Result<()> {
+    fn write(&self, body: Body) -> Result<()> {
         let outer = self.in_write.replace(true);
-        // Zero would mean for ever.
-        let timeout = lock_timeout.as_millis().clamp(1, i32::MAX as u128).to_string();
-        let result = self.subtransaction(Ending::Commit, &mut || {
-            ffi::with_settings(&[(c"lock_timeout", &timeout)], || self.unspoiled(&mut *body))
-        });
+        let result = self.subtransaction(Ending::Commit, body);
         self.in_write.set(outer);
         result
+    }
+
+    /// An error that was raised outside any subtransaction leaves the setting to the abort that follows.
+    fn lock_wait(&self, limit: Duration, body: Body) -> Result<()> {
+        // Zero would mean for ever.
+        let limit = limit.as_millis().clamp(1, i32::MAX as u128).to_string();
+        ffi::with_settings(&[(c"lock_timeout", &limit)], || match self.unspoiled(body) {
+            Err(error) if self.spoiled.borrow().is_some() => Err(error),
+            result => Ok(result),
+        })?
+    }
+
+    fn as_author<T>(&self, author: Author, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.unspoiled(|| {
+            ffi::catch(|| match author {
+                Author::Canary => body(),
+                Author::User { search_path } => ffi::with_settings(&[(c"search_path", search_path)], body),
+            })
+            .inspect_err(|error| drop(self.spoiled.replace(Some(error.clone()))))
+        })
     }
 }
 
@@ -108,22 +124,25 @@ impl Database for Postgres {
 
     fn run(&self, author: Author, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
         let statement = Statement { sql, params, read_only: self.in_snapshot.get() };
-        self.unspoiled(|| {
-            ffi::catch(|| match author {
-                Author::Canary => statement.run_kept(sink),
-                Author::User { search_path } => {
-                    ffi::with_settings(&[(c"search_path", search_path)], || statement.run(sink))
-                }
-            })
-            .inspect_err(|error| drop(self.spoiled.replace(Some(error.clone()))))
+        self.as_author(author, || {
+            if matches!(author, Author::Canary) { statement.run_kept(sink) } else { statement.run(sink) }
         })
+    }
+
+    fn deparse(&self, author: Author, select: &str) -> Result<String> {
+        self.as_author(author, || ffi::deparse(select))
+    }
+
+    fn schema_stamp(&self) -> String {
+        ffi::schema_stamp()
     }
 
     fn scope(&self, scope: Scope, body: Body) -> Result<()> {
         match scope {
             Scope::Snapshot => self.snapshot(body),
             Scope::Sandbox { timeout, context } => self.sandbox(timeout, context, body),
-            Scope::Write { lock_timeout } => self.write(lock_timeout, body),
+            Scope::Write { .. } => self.write(body),
+            Scope::LockWait(limit) => self.lock_wait(limit, body),
         }
     }
 

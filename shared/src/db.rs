@@ -71,8 +71,11 @@ pub enum Scope<'a> {
         /// What [`crate::Session::adopt`] needs in another process that works on the same query.
         context: &'a str,
     },
-    /// All or nothing, joining the caller's transaction if there is one.
-    Write { lock_timeout: Duration },
+    /// All or nothing, joining the caller's transaction if there is one. If `eager`, SQLite takes
+    /// its write locks at once, rather than at the first write.
+    Write { eager: bool },
+    /// No wait for a lock inside lasts longer than this.
+    LockWait(Duration),
 }
 
 /// What the caller has open around this call.
@@ -112,6 +115,22 @@ pub trait Database {
     /// False only if no other transaction can have altered a table since the snapshot was taken.
     fn schema_may_have_moved(&self) -> bool {
         false
+    }
+
+    /// On Postgres, text that changes when the role or any relation does.
+    fn schema_stamp(&self) -> String {
+        String::new()
+    }
+
+    /// On Postgres, a SELECT as the server prints it once it has resolved its names and types.
+    fn deparse(&self, _author: Author, _select: &str) -> Result<String> {
+        Err(Error::new(crate::Kind::Unsupported, "this engine can't print a query"))
+    }
+
+    /// On SQLite, turns enforcement on or off, and returns what it was. Unlike the pragma, this
+    /// still works after an interrupt.
+    fn enforce_foreign_keys(&self, on: bool) -> bool {
+        on
     }
 
     /// Writes to the server's log, where there is one. Never give it row data.

@@ -29,6 +29,8 @@ pub enum Kind {
     BadResult,
     QueryFailed,
     Assertion,
+    /// A migration needs an explicit probe, or a better one.
+    NeedsProbe,
     Unsupported,
     Internal,
 }
@@ -66,6 +68,7 @@ impl Kind {
             Self::BadResult => ("bad_result", "42804", SQLITE_ERROR),
             Self::QueryFailed => ("query_failed", "22000", SQLITE_ERROR),
             Self::Assertion => ("assertion_failed", "23514", 19),
+            Self::NeedsProbe => ("needs_probe", "55000", SQLITE_ERROR),
             Self::Unsupported => ("unsupported", "0A000", SQLITE_ERROR),
             Self::Internal => ("internal", "XX000", SQLITE_ERROR),
         }

@@ -11,6 +11,8 @@ mod facts;
 pub mod helpers;
 mod json;
 mod limits;
+mod locks;
+mod migrate;
 mod pack;
 mod packed;
 pub mod session;

@@ -37,6 +37,8 @@ pub struct Session {
     pub(crate) definitions: Cache<std::sync::Arc<crate::pack::Check>>,
     pub(crate) packs: Cache<std::sync::Arc<crate::pack::Shared>>,
     pub(crate) queries: Cache<crate::sql::query::Query>,
+    pub(crate) scripts: Cache<crate::migrate::Script>,
+    pub(crate) probes: Cache<crate::migrate::Derived>,
     /// Statements that call only functions whose flags can't change.
     pub(crate) vetted: Cache<()>,
 }

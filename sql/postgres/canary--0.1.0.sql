@@ -222,7 +222,19 @@ BEGIN
         ('canary_schedule', ARRAY['', 'cron text', 'cron text, options json'], 'jsonb',
          'Schedules canary_run with pg_cron, as the current role.'),
         ('canary_unschedule', ARRAY[''], 'jsonb',
-         'Removes the job that canary_schedule made.')
+         'Removes the job that canary_schedule made.'),
+        ('migrate_if_needed', ARRAY['script text', 'script text, options json'], 'jsonb',
+         'Finds out, with no side effect, whether a script has work to do. With {"apply": true}, does it.'),
+        ('canary_migration_plan', ARRAY['script text', 'script text, options json'],
+         'TABLE ("position" bigint, sql text, probe text, needed boolean, lock text, note text)',
+         'Each statement of a script, its probe, whether it is needed, and the lock that it would take.'),
+        ('canary_journal_mode', ARRAY['mode text', 'mode text, options json'], 'jsonb',
+         'For SQLite; here it only says so.'),
+        ('canary_lock_holders', ARRAY[''],
+         'TABLE (pid bigint, command text, lock text, object text, granted boolean, is_self boolean, blocked_by jsonb)',
+         'Who holds and who awaits locks in this database.'),
+        ('canary_lock_report', ARRAY[''], 'jsonb',
+         'The rows of canary_lock_holders, as JSON.')
     ) AS calls (name, signatures, result, comment)
     LOOP
         FOR signature IN

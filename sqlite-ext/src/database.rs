@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use canary_core::db::{Author, Scope, Sink, Transaction};
+use canary_core::db::{Author, Row, Scope, Sink, Transaction};
+use canary_core::session::Finally;
 use canary_core::{Database, Dialect, Error, Kind, Result, Value};
 
 use crate::ffi::{Access, Connection, Statement, guard};
@@ -101,6 +102,32 @@ impl Sqlite {
         })
     }
 
+    /// Inside a transaction BEGIN IMMEDIATE fails, but only after it has taken the locks, which stay.
+    /// No other statement takes them without changing something.
+    fn lock(&self) -> Result<()> {
+        match self.execute("BEGIN IMMEDIATE") {
+            Err(error)
+                if error.kind == Kind::QueryFailed && error.message.contains("within a transaction") =>
+            {
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// A timeout of zero may stand for a handler of the host's own, which could not be put back.
+    fn lock_wait(&self, limit: Duration, body: Body) -> Result<()> {
+        let mut pragma = self.connection.prepare("PRAGMA busy_timeout")?;
+        let own = if pragma.step()? { pragma.get(0)?.as_int().unwrap_or(0) as u64 } else { 0 };
+        drop(pragma);
+        if own == 0 {
+            return body();
+        }
+        self.connection.set_busy_timeout(limit);
+        let _restore = Finally(|| self.connection.set_busy_timeout(Duration::from_millis(own)));
+        body()
+    }
+
     /// A host's function can write on this connection without saying so. That is seen afterwards.
     fn sandbox(&self, timeout: Option<Duration>, body: Body) -> Result<()> {
         let state = || (self.connection.total_changes(), self.connection.access() == Access::Write);
@@ -130,6 +157,9 @@ impl Database for Sqlite {
     fn run(&self, author: Author, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
         let mut statement = self.connection.prepare(sql)?;
         let writes = !statement.is_read_only();
+        // Asking for the journal mode counts as a write.
+        let is_users = matches!(author, Author::User { .. });
+        let writes = writes && (is_users || !sql.ends_with("journal_mode"));
         if writes && self.in_sandbox.get() {
             return Err(Error::new(Kind::WriteAttempt, "the statement would write"));
         }
@@ -143,7 +173,7 @@ impl Database for Sqlite {
             sink.row(&statement)?;
             more = statement.step()?;
         }
-        if writes && matches!(author, Author::User { .. }) {
+        if writes && is_users {
             // A change of schema expires it.
             self.set_lever();
         }
@@ -155,8 +185,16 @@ impl Database for Sqlite {
             Scope::Snapshot => self.snapshot(body),
             Scope::Sandbox { timeout, .. } => self.sandbox(timeout, body),
             // Without a savepoint, only the failure of the calling statement undoes a part-done write.
-            Scope::Write { .. } => self.savepoint(body, |body| body().map_err(Error::into_fatal)),
+            Scope::Write { eager } => self.savepoint(
+                &mut || if eager && self.can_undo.get() { self.lock().and_then(|()| body()) } else { body() },
+                |body| body().map_err(Error::into_fatal),
+            ),
+            Scope::LockWait(limit) => self.lock_wait(limit, body),
         }
+    }
+
+    fn enforce_foreign_keys(&self, on: bool) -> bool {
+        self.connection.enforce_foreign_keys(on)
     }
 
     fn transaction(&self) -> Transaction {

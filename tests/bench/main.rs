@@ -4,6 +4,7 @@
 mod checks;
 mod cycles;
 mod measure;
+mod migrations;
 
 use canary_tests::{Db, Engine};
 
@@ -14,6 +15,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("overhead", checks::overhead),
     ("violations", checks::violations),
     ("cycles", cycles::recording),
+    ("migration", migrations::no_op),
 ];
 
 fn main() {

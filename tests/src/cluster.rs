@@ -123,7 +123,8 @@ impl Cluster {
         );
     }
 
-    fn command_in(dir: &Path, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    /// A command that runs in `dir`, and never as root.
+    pub fn command_in(dir: &Path, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command
             .current_dir(dir)

@@ -173,6 +173,33 @@ impl Conn {
         self.call("canary_check", &[id])
     }
 
+    /// The status of a probe that is not asked to apply.
+    #[track_caller]
+    pub fn probe(&mut self, script: &str) -> String {
+        pick(&self.call("migrate_if_needed", &[script]), "status")
+    }
+
+    /// Applies a script without waiting long for a lock, and returns the status.
+    pub fn try_apply(&mut self, script: &str, mut options: Json) -> Result<String, Failure> {
+        (options["apply"], options["lock_timeout_ms"]) = (true.into(), 100.into());
+        self.try_call("migrate_if_needed", &[script, &options.to_string()])
+            .map(|result| pick(&result, "status"))
+    }
+
+    #[track_caller]
+    pub fn apply(&mut self, script: &str) -> String {
+        match self.try_apply(script, crate::json!({})) {
+            Ok(status) => status,
+            Err(failure) => panic!("{failure} from: {script}"),
+        }
+    }
+
+    /// The message of the error that applying a script must give.
+    #[track_caller]
+    pub fn refuses(&mut self, script: &str) -> String {
+        self.try_apply(script, crate::json!({})).expect_err(script).message
+    }
+
     /// A check's status and reason.
     #[track_caller]
     pub fn outcome(&mut self, id: &str) -> String {

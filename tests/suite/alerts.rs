@@ -76,7 +76,7 @@ fn blindness_alerts_after_a_minute_and_keeps_a_failure_open(db: &Db) {
             (59, back, "pass"),
             (60, away, "blind"),
             (119, "", "blind"),
-            (120, "", "blind +blind:T"),
+            (25 * HOUR, "", "blind +blind:T"),
         ],
     );
     timeline(
@@ -87,7 +87,7 @@ fn blindness_alerts_after_a_minute_and_keeps_a_failure_open(db: &Db) {
         &mut conn,
         &[
             (33 * HOUR, ONE, "fail +fired:T"),
-            (34 * HOUR, away, "blind"),
+            (35 * HOUR - 60, away, "blind"),
             (35 * HOUR, "", "blind +blind:T"),
             (36 * HOUR, back, "fail"),
         ],
@@ -185,14 +185,17 @@ fn each_alert_goes_to_one_deliverer_in_order(db: &Db) {
     timeline(&mut conn, &[(0, ONE, "fail +fired:T"), (1, NONE, "pass +resolved:T")]);
     let mut claim = |at: i64| {
         pick(
-            &conn.call("canary_claim_alerts", &[&json!({ "limit": 1, "now": at }).to_string()]),
-            "alerts.0.kind alerts.0.attempts",
+            &conn.call("canary_claim_alerts", &[&json!({ "now": at }).to_string()]),
+            "alerts.0.kind alerts.0.attempts alerts.1",
         )
     };
-    assert_eq!([claim(0), claim(59), claim(60)], ["fired 1", "absent absent", "fired 2"]);
+    assert_eq!(
+        [claim(0), claim(59), claim(60)],
+        ["fired 1 absent", "absent absent absent", "fired 2 absent"]
+    );
     let marks = ["SELECT canary_mark_delivered(1)"; 2]
         .map(|sql| pick(&db.connect().text(sql).parse().unwrap(), "status"));
-    assert_eq!((marks, claim(61)), (["delivered".into(), "unchanged".into()], "resolved 1".into()));
+    assert_eq!((marks, claim(61)), (["delivered".into(), "unchanged".into()], "resolved 1 absent".into()));
     assert!(conn.fails("SELECT canary_mark_delivered(9)").message.contains("no alert 9"));
 
     for id in 0..40 {

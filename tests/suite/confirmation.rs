@@ -144,6 +144,15 @@ fn one_stored_reading_is_one_sighting(db: &Db) {
     timeline(&mut conn, &[(0, &totals(0, 4), "pending"), (300, "", "pending"), (600, "", "pending")]);
     let alone = conn.call("canary_check", &["T", &json!({ "now": START + 600 }).to_string()]);
     assert_eq!(pick(&alone, "status confirmed facts.totals.from"), "fail false report");
+    // Neither an older reading confirms, nor a newer one from before the first sighting.
+    timeline(
+        &mut conn,
+        &[
+            (610, &totals(-100, 4), "pending"),
+            (620, &(totals(605, 4) + "UPDATE ledger SET cents = 7"), "pending"),
+        ],
+    );
+    timeline(&mut conn, &[(630, &totals(615, 4), "pending")]);
     let moved = totals(700, 5) + "UPDATE ledger SET cents = 6";
     timeline(&mut conn, &[(700, &moved, "pending"), (800, &totals(800, 3), "fail +fired:T")]);
     assert!(

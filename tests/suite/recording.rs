@@ -221,6 +221,7 @@ fn a_real_pg_cron_job_records_a_cycle() {
     admin.exec("GRANT USAGE ON SCHEMA cron TO app");
     assert_eq!(conn.call("canary_schedule", &[])["cron"], "*/5 * * * *");
     conn.fails("SELECT canary_schedule('often')");
+    conn.fails(r#"SELECT canary_schedule('* * * * *', '{"only": ["typo"]}')"#);
     assert!(conn.fails(r#"SELECT canary_schedule('* * * * *', '{"now": 0}')"#).message.contains("for ever"));
     conn.call("canary_schedule", &["* * * * *", r#"{"only": ["it's"]}"#]);
     assert_eq!(conn.text("SELECT schedule FROM cron.job"), "* * * * *");

@@ -5,6 +5,7 @@
 
 mod datum;
 mod entry;
+mod parse;
 mod spi;
 mod timeout;
 mod transaction;
@@ -12,6 +13,7 @@ mod transaction;
 use std::panic::AssertUnwindSafe;
 
 use canary_core::{Error, Result};
+pub use parse::deparse;
 use pgrx::pg_sys::panic::{CaughtError, ErrorReport};
 use pgrx::{PgLogLevel, PgSqlErrorCode, PgTryBuilder, pg_sys};
 pub use spi::Statement;

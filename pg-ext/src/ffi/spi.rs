@@ -26,8 +26,19 @@ thread_local! {
 }
 
 impl Statement<'_> {
+    /// A user's statement, whose parameters are bound as it is parsed.
     pub fn run(&self, sink: &mut dyn Sink) -> Result<u64> {
-        self.connected(sink, |types| self.prepare(types))
+        let options = pg_sys::SPIPrepareOptions {
+            parserSetup: Some(super::parse::bind_constants),
+            parserSetupArg: (&raw const self.params).cast_mut().cast(),
+            cursorOptions: pg_sys::CURSOR_OPT_PARALLEL_OK as c_int,
+            ..Default::default()
+        };
+        // SAFETY: SPI is connected and copies the text, and the plan ends before `self` does.
+        let prepare = |_: &mut [Oid]| {
+            single(unsafe { pg_sys::SPI_prepare_extended(datum::c_string(self.sql), &options) })
+        };
+        Statement { params: &[], ..*self }.connected(sink, prepare)
     }
 
     pub fn run_kept(&self, sink: &mut dyn Sink) -> Result<u64> {
@@ -36,30 +47,15 @@ impl Statement<'_> {
             if let Some(plan) = KEPT.with_borrow(|kept| kept.get(&key).copied()) {
                 return Ok(plan);
             }
-            let plan = self.prepare(types)?;
+            // SAFETY: SPI is connected, and copies the text and the types.
+            let plan = single(unsafe {
+                pg_sys::SPI_prepare(datum::c_string(self.sql), types.len() as c_int, types.as_mut_ptr())
+            })?;
             // SAFETY: the plan is valid and not yet kept.
             unsafe { pg_sys::SPI_keepplan(plan) };
             KEPT.with_borrow_mut(|kept| kept.insert(key, plan));
             Ok(plan)
         })
-    }
-
-    fn prepare(&self, types: &mut [Oid]) -> Result<SPIPlanPtr> {
-        // SAFETY: SPI is connected, and copies the text and the types. It raises rather than fail.
-        unsafe {
-            let options = pg_sys::CURSOR_OPT_PARALLEL_OK as c_int;
-            let plan = pg_sys::SPI_prepare_cursor(
-                datum::c_string(self.sql),
-                types.len() as c_int,
-                types.as_mut_ptr(),
-                options,
-            );
-            let statements = pg_sys::SPI_plan_get_plan_sources(plan);
-            if statements.is_null() || (*statements).length != 1 {
-                return Err(Error::new(Kind::WriteAttempt, "exactly one statement is allowed"));
-            }
-            Ok(plan)
-        }
     }
 
     /// If Postgres raises, the rollback that must follow disconnects SPI.
@@ -112,6 +108,14 @@ impl Statement<'_> {
             ));
         }
         receiver.outcome.map(|()| rows)
+    }
+}
+
+fn single(plan: SPIPlanPtr) -> Result<SPIPlanPtr> {
+    // SAFETY: preparing raises rather than fail, so the plan is valid; an empty list is null.
+    match unsafe { pg_sys::SPI_plan_get_plan_sources(plan).as_ref() } {
+        Some(statements) if statements.length == 1 => Ok(plan),
+        _ => Err(Error::new(Kind::WriteAttempt, "exactly one statement is allowed")),
     }
 }
 

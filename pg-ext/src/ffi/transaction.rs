@@ -102,6 +102,7 @@ pub fn with_settings<T>(settings: &[(&CStr, &str)], body: impl FnOnce() -> Resul
 thread_local! {
     /// When the transaction began in which this backend last heard that a relation had changed.
     static CHANGED_IN: Cell<pg_sys::TimestampTz> = const { Cell::new(0) };
+    static CHANGES: Cell<u64> = const { Cell::new(0) };
 }
 
 fn transaction_start() -> pg_sys::TimestampTz {
@@ -116,8 +117,18 @@ pub fn relations_changed_in_this_transaction() -> bool {
     CHANGED_IN.get() == transaction_start()
 }
 
+pub fn schema_stamp() -> String {
+    // SAFETY: both can be called at any time in a transaction.
+    let role = unsafe {
+        pg_sys::AcceptInvalidationMessages();
+        pg_sys::GetUserId()
+    };
+    format!("{} {role:?}", CHANGES.get())
+}
+
 pub(super) fn watch_relations() {
     unsafe extern "C-unwind" fn heard(_: pg_sys::Datum, _: pg_sys::Oid) {
+        CHANGES.set(CHANGES.get() + 1);
         CHANGED_IN.set(transaction_start());
     }
     // What was heard before the library was loaded is unknown.

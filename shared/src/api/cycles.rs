@@ -31,7 +31,11 @@ pub fn run(request: &Request) -> Result<Value> {
 }
 
 pub fn report(request: &Request) -> Result<Value> {
-    let (name, given) = (request.text(0)?, Given::read(request.text(1)?)?);
+    let (name, given) = (
+        request.text(0)?,
+        Given::read(request.text(1)?)
+            .map_err(|error| error.hint(r#"Give JSON: a list of rows, or {"error": "why"}."#))?,
+    );
     Ok(request.changed(report::report(&mut request.store()?, name, &given)?))
 }
 
@@ -72,7 +76,7 @@ pub fn configure(request: &Request) -> Result<Value> {
 
 pub fn schedule(request: &Request) -> Result<Value> {
     let cron = request.optional(0)?.unwrap_or(schedule::EVERY_FIVE_MINUTES);
-    Ok(request.changed(schedule::schedule(request.db, cron, request.optional(1)?)?))
+    Ok(request.changed(schedule::schedule(&mut request.store()?, cron, request.optional(1)?)?))
 }
 
 pub fn unschedule(request: &Request) -> Result<Value> {

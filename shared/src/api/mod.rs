@@ -3,6 +3,7 @@
 
 mod checks;
 mod cycles;
+mod migrations;
 
 use std::rc::Rc;
 
@@ -70,6 +71,11 @@ pub static CALLS: &[Call] = &[
     scalar("canary_configure", &["settings"], 0, cycles::configure),
     scalar("canary_schedule", &["cron", "options"], 0, cycles::schedule),
     scalar("canary_unschedule", &[], 0, cycles::unschedule),
+    scalar("migrate_if_needed", &["script", "options"], 1, migrations::migrate),
+    table("canary_migration_plan", &["script", "options"], 1, &crate::migrate::PLAN_COLUMNS, migrations::plan),
+    scalar("canary_journal_mode", &["mode", "options"], 1, migrations::journal_mode),
+    table("canary_lock_holders", &[], 0, &crate::locks::COLUMNS, migrations::lock_holders),
+    scalar("canary_lock_report", &[], 0, migrations::lock_report),
 ];
 
 impl Call {

@@ -32,8 +32,8 @@ pub struct Judged {
     pub error: Option<Error>,
     /// Set if a violation may be a race with a fact.
     pub race: Option<Race>,
-    /// When the oldest of the outside facts that carry a time was observed.
-    pub read_at: Option<Instant>,
+    /// When the oldest and the newest of the outside facts that carry a time were observed.
+    pub read_at: Option<(Instant, Instant)>,
     /// What a cycle should store as the check's memory.
     pub memory: Option<String>,
 }
@@ -130,11 +130,11 @@ impl<'a> Judge<'a> {
             judged.verdict.set(Status::Blind, reason, &message);
             return Ok(());
         }
-        judged.read_at = readings
+        let times = readings
             .iter()
             .filter(|reading| reading.is_outside())
-            .filter_map(|reading| reading.provenance.observed_at)
-            .min();
+            .filter_map(|reading| reading.provenance.observed_at);
+        judged.read_at = times.clone().min().zip(times.max());
         readings.extend(recalled.iter().map(|Recalled { memory, shape, rows, .. }| Reading {
             name: &memory.name,
             fact: shape,

@@ -16,10 +16,12 @@ mod sandbox;
 mod tally;
 mod verdict;
 
+pub use compose::Statement;
 pub use confirm::{Markers, Mode, TRACKED};
 pub use judge::{Judge, Judged, select};
 pub use marker::{Marker, Sighting};
 pub use options::Options;
 pub use panel::{Case, Outcome, Panel, Purpose};
 pub use readings::declarations;
+pub use sandbox::Sandbox;
 pub use verdict::{Status, Verdict};

@@ -89,7 +89,7 @@ impl Judge<'_> {
         let evidence = || Ok(Evidence::Object(evidence(observer, &heard, roster.is_ok())));
         judged.tally.add(&["roster".into()], severity, Some(reason), evidence)?;
         judged.count(self.options.sample());
-        (judged.verdict.message, judged.read_at) = (cut(&message), reading);
+        (judged.verdict.message, judged.read_at) = (cut(&message), reading.zip(reading));
         Ok(())
     }
 

@@ -16,7 +16,7 @@ pub const COLUMNS: [&str; 8] =
     ["id", "check_id", "kind", "severity", "payload", "created_at", "delivered_at", "attempts"];
 
 fn select(store: &Store, filter: &str, params: &[Value]) -> Result<Vec<Vec<Value>>> {
-    let mut rows = store.stored(&format!("SELECT {} FROM @alerts a {filter}", COLUMNS.join(", ")), params)?;
+    let mut rows = store.stored(&format!("SELECT {} FROM @alerts {filter}", COLUMNS.join(", ")), params)?;
     for row in &mut rows {
         row[4] = Value::Json(crate::store::text(&row[4]));
         (row[5], row[6]) = (time(&row[5]).into(), time(&row[6]).into());
@@ -59,15 +59,14 @@ pub struct Claim {
     now: Option<Instant>,
 }
 
-/// Leases the oldest undelivered alerts. One that isn't marked in time is offered again, and a
-/// check's later alerts wait for a leased one, so that `resolved` can't overtake `fired`.
+/// Leases each check's oldest undelivered alert. One that isn't marked in time is offered again, and
+/// its check's later ones wait for it, so that `resolved` can't overtake `fired`.
 pub fn claim(store: &mut Store, options: &Claim) -> Result<Vec<Json>> {
     let now = options.now.unwrap_or_else(Instant::now);
     let until = now + options.lease.unwrap_or(Span::seconds(60));
     let due = |store: &Store| {
-        let filter = "WHERE delivered_at IS NULL AND check_id NOT IN (
-                SELECT check_id FROM @alerts WHERE delivered_at IS NULL AND claimed_until > $1
-            ) ORDER BY id LIMIT $2";
+        let filter = "WHERE id IN (SELECT min(id) FROM @alerts WHERE delivered_at IS NULL GROUP BY check_id)
+                      AND coalesce(claimed_until <= $1, true) ORDER BY id LIMIT $2";
         select(
             store,
             filter,

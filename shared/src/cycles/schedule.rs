@@ -2,17 +2,17 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::checks::Options;
+use crate::checks::{Options, select};
 use crate::db::Scope;
 use crate::sql::{literal, quote};
-use crate::store::{LOCK_TIMEOUT, int};
+use crate::store::{Store, int};
 use crate::{Database, Dialect, Error, Kind, Result};
 
 pub const EVERY_FIVE_MINUTES: &str = "*/5 * * * *";
 /// pg_cron keeps one job of a name for each role.
 const JOB: &str = "canary";
 
-pub fn schedule(db: &dyn Database, cron: &str, options: Option<&str>) -> Result<Json> {
+pub fn schedule(store: &mut Store, cron: &str, options: Option<&str>) -> Result<Json> {
     let parsed = Options::for_cycle(options)?;
     if parsed.now.is_some() || !parsed.facts.is_empty() {
         return Err(Error::input(
@@ -20,7 +20,11 @@ pub fn schedule(db: &dyn Database, cron: &str, options: Option<&str>) -> Result<
         )
         .hint("Send facts with canary_report."));
     }
+    let db = store.db;
     let command = command(db, options)?;
+    if let Some(ids) = &parsed.only {
+        store.read(|store| select(store, Some(ids)))?;
+    }
     let params = [JOB.into(), cron.into(), command.as_str().into()];
     let job = with_pg_cron(db, &command, || db.rows("SELECT cron.schedule($1, $2, $3)", &params))?;
     Ok(
@@ -56,7 +60,7 @@ fn with_pg_cron<T>(db: &dyn Database, command: &str, body: impl FnOnce() -> Resu
             text(command),
         )));
     }
-    db.within(Scope::Write { lock_timeout: LOCK_TIMEOUT }, body).map_err(|error| match error.kind {
+    db.within(Scope::Write { eager: false }, body).map_err(|error| match error.kind {
         Kind::Denied => error.hint("A superuser must GRANT USAGE ON SCHEMA cron to this role."),
         _ => error,
     })

@@ -1,8 +1,11 @@
 //! SQL as text: quoting, and just enough reading to be safe without a grammar.
 
+pub(crate) mod create;
+pub(crate) mod cursor;
 pub mod lexer;
 pub(crate) mod query;
 pub(crate) mod search_path;
+pub(crate) mod sqlite_table;
 
 use crate::Dialect;
 

@@ -23,8 +23,15 @@ pub struct Query {
 
 impl Query {
     pub fn read(db: &dyn Database, sql: &str) -> Result<Self> {
+        Self::from_tokens(db, sql, &one_query(db.dialect(), sql)?)
+    }
+
+    pub fn with_parameters(db: &dyn Database, sql: &str) -> Result<Self> {
+        Self::from_tokens(db, sql, &read_only(db.dialect(), sql, true)?)
+    }
+
+    fn from_tokens(db: &dyn Database, sql: &str, tokens: &[Token]) -> Result<Self> {
         let dialect = db.dialect();
-        let tokens = one_query(dialect, sql)?;
         let mut query = Self::default();
         let mut copied = tokens[0].start;
         for (index, token) in tokens.iter().enumerate() {
@@ -70,6 +77,10 @@ fn is_helper(name: &str) -> bool {
 /// The tokens of `sql`, which must be one query and have no parameters. The engines enforce
 /// read-only execution themselves; this refuses early, and with a better message.
 pub fn one_query(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
+    read_only(dialect, sql, false)
+}
+
+fn read_only(dialect: Dialect, sql: &str, parameters: bool) -> Result<Vec<Token<'_>>> {
     let mut tokens = lexer::code(dialect, sql)?;
     while tokens.pop_if(|token| token.is(";")).is_some() {}
     let Some(first) = tokens.iter().find(|token| !token.is("(")) else {
@@ -97,7 +108,7 @@ pub fn one_query(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
         return refuse(Kind::WriteAttempt, &three[1], "only a query that reads is allowed");
     }
     // An unbound parameter is NULL on SQLite, so the query would find nothing and pass.
-    if let Some(token) = tokens.iter().find(|token| token.class == Class::Parameter) {
+    if let Some(token) = tokens.iter().find(|token| token.class == Class::Parameter && !parameters) {
         return refuse(Kind::BadSql, token, "nothing is bound to a query");
     }
     Ok(tokens)

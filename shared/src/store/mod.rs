@@ -101,19 +101,20 @@ impl<'a> Store<'a> {
         let db = self.db;
         let mut attempt = || {
             let create = !self.has_tables()?;
-            db.within(Scope::Write { lock_timeout }, || {
+            db.within(Scope::Write { eager: false }, || {
                 self.lock(create)?;
                 self.open()?;
                 body(self)
             })
         };
-        db.patiently(lock_timeout, || match attempt() {
+        let once = || match attempt() {
             // Another connection made the tables first.
             Err(error) if error.kind == Kind::Duplicate && error.message.contains("_canary_state") => {
                 attempt()
             }
             result => result,
-        })
+        };
+        db.within(Scope::LockWait(lock_timeout), || db.patiently(lock_timeout, once))
     }
 
     /// Applies a change unless it is done already: asked without a lock, then again under it.

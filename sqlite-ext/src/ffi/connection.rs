@@ -54,6 +54,23 @@ impl Connection {
         unsafe { sqlite!(total_changes64(self.0)) }
     }
 
+    pub fn set_busy_timeout(self, timeout: Duration) {
+        // SAFETY: the connection is open.
+        unsafe { sqlite!(busy_timeout(self.0, timeout.as_millis().min(c_int::MAX as u128) as c_int)) };
+    }
+
+    /// Returns the earlier setting.
+    pub fn enforce_foreign_keys(self, on: bool) -> bool {
+        const ENABLE_FKEY: c_int = 1002;
+        let mut earlier: c_int = 0;
+        // SAFETY: the connection is open; this option takes an int, or -1 to only ask, and an optional pointer.
+        unsafe {
+            sqlite!(db_config(self.0, ENABLE_FKEY, -1 as c_int, &raw mut earlier));
+            sqlite!(db_config(self.0, ENABLE_FKEY, c_int::from(on), ptr::null_mut::<c_int>()));
+        }
+        earlier != 0
+    }
+
     /// The outcome of the call that has just returned `code`.
     pub(super) fn check(self, code: c_int) -> Result<()> {
         if code == OK {

@@ -1,0 +1,84 @@
+//! Postgres's own parser: binding a user's parameters, and printing a query as a view would be.
+
+use std::ffi::c_void;
+
+use canary_core::{Error, Kind, Result, Value};
+use pgrx::pg_guard;
+use pgrx::pg_sys::{self, Datum, Node, Oid, ParseState};
+
+use super::datum;
+
+/// Each `$n` becomes a constant in the parse tree. A string has no type yet, as with a driver, so it
+/// takes the one that its place calls for.
+///
+/// # Safety
+/// `params` points to a `&[Value]` that outlives the parse.
+#[pg_guard]
+pub unsafe extern "C-unwind" fn bind_constants(state: *mut ParseState, params: *mut c_void) {
+    // SAFETY: the parser passes its own state.
+    unsafe {
+        (*state).p_paramref_hook = Some(constant);
+        (*state).p_ref_hook_state = params;
+    }
+}
+
+#[pg_guard]
+unsafe extern "C-unwind" fn constant(state: *mut ParseState, reference: *mut pg_sys::ParamRef) -> *mut Node {
+    // SAFETY: the state is the one that `bind_constants` set up. For null, the parser raises its own error.
+    unsafe {
+        let params = *(*state).p_ref_hook_state.cast::<&[Value]>();
+        let Some(value) = params.get(((*reference).number as usize).wrapping_sub(1)) else {
+            return std::ptr::null_mut();
+        };
+        let kind = match value {
+            Value::Int(n) if i32::try_from(*n).is_ok() => pg_sys::INT4OID,
+            Value::Null | Value::Text(_) | Value::Json(_) => pg_sys::UNKNOWNOID,
+            _ => datum::natural_type(value),
+        };
+        let (made, mut length, mut by_value) = (datum::make(value, kind), 0, false);
+        pg_sys::get_typlenbyval(kind, &mut length, &mut by_value);
+        pg_sys::makeConst(
+            kind,
+            -1,
+            Oid::INVALID,
+            length.into(),
+            made.unwrap_or(Datum::null()),
+            made.is_none(),
+            by_value,
+        )
+        .cast()
+    }
+}
+
+/// Analyzes a SELECT and prints it again. Nothing is planned, run or stored.
+pub fn deparse(sql: &str) -> Result<String> {
+    // SAFETY: the list is checked to hold one SELECT. Every node is in the current memory context.
+    unsafe {
+        let text = datum::c_string(sql);
+        let statements = pg_sys::pg_parse_query(text);
+        let only = (!statements.is_null() && (*statements).length == 1)
+            .then(|| (*(*statements).elements).ptr_value.cast::<pg_sys::RawStmt>());
+        let Some(raw) = only.filter(|raw| (*(**raw).stmt).type_ == pg_sys::NodeTag::T_SelectStmt) else {
+            return Err(Error::new(Kind::BadSql, "expected one SELECT"));
+        };
+        let state = pg_sys::make_parsestate(std::ptr::null_mut());
+        (*state).p_sourcetext = text;
+        let query = pg_sys::transformTopLevelStmt(state, raw);
+        if (*query).commandType != pg_sys::CmdType::CMD_SELECT {
+            return Err(Error::new(Kind::BadSql, "expected one SELECT"));
+        }
+        // Postgres 14 can print a query only as a subquery of an expression.
+        let mut link = pg_sys::SubLink {
+            subLinkType: pg_sys::SubLinkType::EXPR_SUBLINK,
+            subselect: query.cast(),
+            ..Default::default()
+        };
+        link.xpr.type_ = pg_sys::NodeTag::T_SubLink;
+        Ok(datum::string(pg_sys::deparse_expression(
+            (&raw mut link).cast(),
+            std::ptr::null_mut(),
+            false,
+            false,
+        )))
+    }
+}

@@ -1,0 +1,223 @@
+//! Applying a script: take the lock, probe again, run what is needed, and prove that it converged.
+
+use super::action::Action;
+use super::foreign_keys::Violations;
+use super::object::{Catalog, Class};
+use super::prober::Prober;
+use super::script::{Command, Script};
+use super::{Line, Options, Status, lines};
+use crate::checks::{self, Judge, Purpose};
+use crate::db::{Row, Scope, Transaction};
+use crate::locks::{self, journal};
+use crate::session::Finally;
+use crate::sql::{Relation, lexer};
+use crate::store::{Store, int, text};
+use crate::{Dialect, Error, Kind, Result};
+
+/// "canary" in ASCII. One migration at a time runs in a Postgres database.
+const ADVISORY_LOCK: i64 = 0x6361_6e61_7279;
+const SQLITE_LOCKED: i32 = 6;
+
+pub(super) fn apply(
+    store: &mut Store,
+    prober: &Prober,
+    needed: &[bool],
+    options: &Options,
+) -> Result<(Status, Vec<Line>)> {
+    let (db, script, patience) = (store.db, &*prober.script, options.lock_timeout());
+    if script.statements.is_empty() {
+        return Err(Error::input("the probe found work, but there is no script to apply"));
+    }
+    db.patiently(patience, || require(store, prober, options))?;
+    let is_journal = |step: usize| {
+        script.steps[step].derived().is_some_and(|command| matches!(command.action, Action::JournalMode(..)))
+    };
+    let (journal_steps, others): (Vec<_>, Vec<_>) =
+        (0..needed.len()).filter(|step| needed[*step]).partition(|step| is_journal(*step));
+    let enforcement = if others.is_empty() { None } else { enforcement(store, script)? };
+    let mut switched = vec![false; needed.len()];
+    for step in journal_steps {
+        if let Action::JournalMode(schema, mode) = &script.steps[step].commands[0].action {
+            switched[step] = journal::switch(db, schema, mode, patience)
+                .map_err(|error| script.place_step(step, error))?;
+        }
+    }
+    if others.is_empty() {
+        return Ok((
+            if switched.contains(&true) { Status::Applied } else { Status::UpToDate },
+            lines(script, &switched),
+        ));
+    }
+
+    let before = enforcement.map(|on| db.enforce_foreign_keys(on));
+    let _restore = Finally(|| _ = before.map(|on| db.enforce_foreign_keys(on)));
+    let mut report = lines(script, &switched);
+    let applied = db.patiently(patience, || {
+        report = lines(script, &switched);
+        db.within(Scope::Write { eager: true }, || {
+            lock(store)?;
+            if !prober.survey(store)?.contains(&true) {
+                return Ok(false);
+            }
+            require(store, prober, options)?;
+            run_steps(store, prober, &mut report).map(|()| true)
+        })
+    })?;
+    Ok((if applied { Status::Applied } else { Status::UpToDate }, report))
+}
+
+/// What `PRAGMA foreign_keys` must be switched to, which can only be done outside a transaction.
+fn enforcement(store: &Store, script: &Script) -> Result<Option<bool>> {
+    let asked = script
+        .commands()
+        .filter_map(|command| if let Action::ForeignKeys(on) = command.action { Some(on) } else { None });
+    let Some(wanted) = asked.min() else { return Ok(None) };
+    let current = store.db.rows("PRAGMA foreign_keys", &[])?.iter().any(|row| int(&row[0]) != 0);
+    match store.db.transaction() {
+        Transaction::Open if current && !wanted => {
+            let message = "the script turns foreign keys off, which SQLite ignores inside a transaction: its DROP would cascade";
+            Err(Error::new(Kind::Unsupported, message)
+                .hint("Commit first, and call it outside a transaction."))
+        }
+        Transaction::Open => Ok(None),
+        _ => Ok(Some(wanted)),
+    }
+}
+
+/// SQLite has its write lock already.
+fn lock(store: &Store) -> Result<()> {
+    let db = store.db;
+    if db.dialect() == Dialect::Sqlite {
+        return Ok(());
+    }
+    let state = db.rows("SELECT current_setting('transaction_read_only') = 'on', current_setting('transaction_isolation') NOT LIKE 'read%'", &[])?;
+    if int(&state[0][0]) != 0 {
+        return Err(Error::new(Kind::ReadOnly, "the transaction is read-only"));
+    }
+    if int(&state[0][1]) != 0 {
+        let message = "this transaction's snapshot predates the migration lock, so it could miss a migration that has just finished";
+        return Err(Error::new(Kind::Unsupported, message)
+            .hint("Apply it after BEGIN ISOLATION LEVEL READ COMMITTED."));
+    }
+    db.execute("SELECT pg_advisory_xact_lock($1)", &[ADVISORY_LOCK.into()]).map(drop)
+}
+
+fn require(store: &mut Store, prober: &Prober, options: &Options) -> Result<()> {
+    if options.require.is_empty() {
+        return Ok(());
+    }
+    let plain = checks::Options::default();
+    let panel = store.read(|store| {
+        Judge::new(store, prober.session, &plain)
+            .panel(checks::select(store, Some(&options.require))?, Purpose::Verdict)
+    })?;
+    match panel.verdicts().iter().find(|verdict| verdict.status != checks::Status::Pass) {
+        Some(verdict) => Err(Error::new(
+            Kind::Assertion,
+            format!("a required check does not pass, so nothing was changed: {}", verdict.summary()),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn run_steps(store: &Store, prober: &Prober, report: &mut [Line]) -> Result<()> {
+    let (db, script) = (store.db, &*prober.script);
+    // Enforcement can't be relied on to guard a table rebuild.
+    let rebuilds = script.steps.iter().filter(|step| step.explicit.is_some()).flat_map(|step| &step.commands).any(|command| {
+        matches!(&command.action, Action::Drop { objects, .. } if objects[0].class == Class::Table)
+    });
+    let unguarded =
+        rebuilds || script.commands().any(|command| matches!(command.action, Action::ForeignKeys(false)));
+    let violations =
+        (unguarded && db.dialect() == Dialect::Sqlite).then(|| Violations::find(db)).transpose()?;
+
+    let mut settings = Vec::new();
+    for command in script.commands() {
+        if let Action::WhileApplying(name) = &command.action {
+            let value = db.rows(&format!("PRAGMA {name}"), &[])?.first().map_or(0, |row| int(&row[0]));
+            // Turning this one off would forget the violations that it has deferred; COMMIT resets it.
+            settings.extend((name != "defer_foreign_keys").then(|| format!("PRAGMA {name} = {value}")));
+        }
+    }
+    let _restore = Finally(|| settings.iter().for_each(|sql| drop(db.execute(sql, &[]))));
+
+    for (index, step) in script.steps.iter().enumerate() {
+        let needed = !matches!(step.derived(), Some(Command { action: Action::JournalMode(..), .. }))
+            && prober.is_needed(store, index)?;
+        for command in step
+            .commands
+            .iter()
+            .filter(|command| needed || matches!(command.action, Action::WhileApplying(_)))
+        {
+            let changes = run(store, prober, command, step.explicit.is_some())
+                .map_err(|error| script.place(command.statement, error))?;
+            let line = &mut report[command.statement];
+            (line.needed, line.changes) = (line.needed || needed, Some(line.changes.unwrap_or(0) + changes));
+        }
+    }
+    report.iter_mut().for_each(|line| line.changes = line.changes.or(Some(0)));
+    if let Some(before) = violations {
+        before.refuse_new(db)?;
+    }
+    let again = db.within(Scope::Snapshot, || prober.examine(store))?;
+    for (step, finding) in again.into_iter().enumerate() {
+        if finding.needed? {
+            let message = "the migration doesn't converge: its probe still says \"needed\" after it has run, so it would take the lock at every start";
+            return Err(script.place_step(step, Error::new(Kind::NeedsProbe, message).hint("It was rolled back. Make the statement idempotent, or give it a probe that its work turns false.")));
+        }
+    }
+    Ok(())
+}
+
+fn run(store: &Store, prober: &Prober, command: &Command, explicit: bool) -> Result<u64> {
+    let (db, sandbox) = (store.db, prober.sandbox(store));
+    let execute = |sql: &str| db.run(sandbox.author(), sql, &prober.params, &mut |_: &dyn Row| Ok(()));
+    let outside = |what: &str| {
+        Error::new(Kind::Unsupported, format!("{what} can't run inside a transaction, and a function always has one"))
+            .hint("Run that statement by itself, after dropping any invalid index of that name; the script will then find it done.")
+    };
+    match &command.action {
+        Action::Create { concurrently: true, .. } | Action::Drop { concurrently: true, .. } => {
+            Err(outside("CONCURRENTLY"))
+        }
+        Action::Outside(what) => Err(outside(what)),
+        Action::Ignored | Action::ForeignKeys(_) => Ok(0),
+        Action::Rows => execute(&command.sql),
+        Action::Drop { again, .. } if !explicit => execute(again).map(|_| 0),
+        Action::Create { object, .. }
+            if !explicit && db.postgres().is_some() && matches!(object.class, Class::Index { .. }) =>
+        {
+            // What a failed build left behind would make IF NOT EXISTS skip this one.
+            let found = Catalog { dialect: Dialect::Postgres, attached: &[] }.invalid_index(object);
+            for row in db.rows_by(sandbox.author(), &found, &[])? {
+                execute(&format!("DROP INDEX {}", text(&row[0])))?;
+            }
+            execute(&command.sql).map(|_| 0)
+        }
+        _ => execute(&command.sql).map(|_| 0),
+    }
+}
+
+/// Adds what to do about it to an error that comes from the engine's rules.
+pub(super) fn explain(store: &Store, script: &Script, error: Error) -> Error {
+    let (db, sqlite) = (store.db, store.db.dialect() == Dialect::Sqlite);
+    match error.kind {
+        _ if error.hint.is_some() => error,
+        _ if (sqlite && error.sqlite_code() & 0xff == SQLITE_LOCKED) || error.sqlstate() == "55006" => {
+            error.hint("A statement on this connection still has a cursor open. Finish it, and call migrate_if_needed from a SELECT with no FROM.")
+        }
+        Kind::StaleSnapshot => error.hint("Another connection has written since this transaction or statement first read. End it, and call again outside it, or after BEGIN IMMEDIATE."),
+        Kind::ReadOnly => error.hint("There is work to do, but it can't be applied here. Apply it on a connection that can write."),
+        _ if error.sqlstate() == "25001" => error.hint("A function always has a transaction. Run that statement by itself."),
+        Kind::Busy => {
+            let tokens = script.commands().filter_map(|command| lexer::code(db.dialect(), &command.sql).ok()).flatten();
+            let names: Vec<_> = tokens.filter_map(|token| token.name(db.dialect())).collect();
+            let is_relevant = |object: &str| {
+                let Ok(Relation { name, .. }) = lexer::relation(db.dialect(), object) else { return object == format!("advisory lock {ADVISORY_LOCK}") };
+                names.contains(&name)
+            };
+            locks::blame(db, error, &|holder| sqlite || holder.object.as_deref().is_some_and(is_relevant))
+        }
+        _ => error,
+    }
+}

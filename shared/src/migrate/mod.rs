@@ -1,0 +1,149 @@
+//! `migrate_if_needed`: find out with reads whether a script has anything to do, and only then lock.
+
+mod action;
+mod apply;
+mod definition;
+mod foreign_keys;
+mod object;
+mod probe;
+mod prober;
+mod rows;
+mod script;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use prober::Derived;
+pub use script::Script;
+
+use crate::db::Scope;
+use crate::json::Map;
+use crate::store::{LOCK_TIMEOUT, Store};
+use crate::{Error, Kind, Result, Session, Value};
+use prober::Prober;
+
+pub const PLAN_COLUMNS: [&str; 6] = ["position", "sql", "probe", "needed", "lock", "note"];
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Options {
+    apply: bool,
+    probe: Option<String>,
+    params: Map<serde_json::Value>,
+    require: Vec<String>,
+    lock_timeout_ms: Option<u32>,
+}
+
+impl Options {
+    fn lock_timeout(&self) -> Duration {
+        self.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    UpToDate,
+    Needed,
+    Applied,
+}
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub status: Status,
+    message: String,
+    statements: Vec<Line>,
+}
+
+#[derive(Clone, Default, Serialize)]
+struct Line {
+    sql: String,
+    needed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+}
+
+/// What was found or done for each step of a script.
+fn lines(script: &Script, needed: &[bool]) -> Vec<Line> {
+    let mut lines: Vec<_> = script
+        .statements
+        .iter()
+        .map(|statement| Line { sql: statement.sql.clone(), ..Line::default() })
+        .collect();
+    for (step, needed) in script.steps.iter().zip(needed) {
+        for command in &step.commands {
+            lines[command.statement].needed |= needed;
+            lines[command.statement].note = command.action.note();
+        }
+    }
+    lines
+}
+
+pub fn migrate(
+    store: &mut Store,
+    session: &Session,
+    text: Option<&str>,
+    options: &Options,
+) -> Result<Outcome> {
+    let (db, patience) = (store.db, options.lock_timeout());
+    let prober = Prober::new(store, session, text, options)?;
+    let script = &*prober.script;
+    let outcome = db.within(Scope::LockWait(patience), || {
+        if !options.require.is_empty() {
+            db.patiently(patience, || store.read(|store| crate::checks::select(store, Some(&options.require))))?;
+        }
+        let needed = match db.patiently(patience, || prober.survey(store)) {
+            // Postgres shows another session's finished migration through the catalog before it does
+            // through the snapshot. Only under the lock is the answer sure.
+            Err(error) if options.apply && db.schema_may_have_moved() && is_race(&error) => vec![true; script.steps.len()],
+            needed => needed?,
+        };
+        let count = lines(script, &needed).iter().filter(|line| line.needed).count();
+        let (status, statements) = match needed.contains(&true) {
+            false => (Status::UpToDate, lines(script, &needed)),
+            true if !options.apply => (Status::Needed, lines(script, &needed)),
+            true => apply::apply(store, &prober, &needed, options)?,
+        };
+        let message = match status {
+            Status::UpToDate => "nothing to do".into(),
+            Status::Needed if text.is_none() => "the probe found work; to apply it, call again with the script and {\"apply\": true}".into(),
+            Status::Needed => format!("{count} of {} statements have work to do; to apply them, call again with {{\"apply\": true}}", statements.len()),
+            Status::Applied => "applied".into(),
+        };
+        Ok(Outcome { status, message, statements })
+    });
+    outcome.map_err(|error| apply::explain(store, script, error))
+}
+
+fn is_race(error: &Error) -> bool {
+    matches!(error.kind, Kind::Rewritten | Kind::MissingTable | Kind::MissingColumn | Kind::BadSql)
+}
+
+/// Unlike a migration, a plan goes on past a statement that has no probe, and says why it has none.
+pub fn plan(store: &mut Store, session: &Session, text: &str, options: &Options) -> Result<Vec<Vec<Value>>> {
+    if options.apply || !options.require.is_empty() {
+        return Err(Error::input("options: a plan takes `probe`, `params` and `lock_timeout_ms`"));
+    }
+    let (db, prober) = (store.db, Prober::new(store, session, Some(text), options)?);
+    let findings = db.within(Scope::LockWait(options.lock_timeout()), || {
+        db.within(Scope::Snapshot, || prober.examine(store))
+    })?;
+    let mut rows = Vec::new();
+    for (step, finding) in prober.script.steps.iter().zip(findings) {
+        let problem = finding.needed.as_ref().err().map(ToString::to_string);
+        rows.extend(step.commands.iter().map(|command| {
+            vec![
+                (command.statement as i64 + 1).into(),
+                command.sql.as_str().into(),
+                finding.probe.as_ref().and_then(|probe| probe.sql()).into(),
+                finding.needed.as_ref().ok().copied().into(),
+                command.action.lock(db.dialect()).into(),
+                problem.as_deref().or(command.action.note()).into(),
+            ]
+        }));
+    }
+    Ok(rows)
+}

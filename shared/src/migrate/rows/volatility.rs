@@ -1,0 +1,69 @@
+//! Which expressions can give the statement another value than they gave its probe.
+
+use std::collections::BTreeSet;
+
+use crate::migrate::probe::underivable;
+use crate::sql::cursor::Cursor;
+use crate::sql::lexer::Class;
+use crate::store::{int, text};
+use crate::{Database, Dialect, Result, Value};
+
+const DETERMINISTIC: i64 = 0x800;
+const DIRECT_ONLY: i64 = 0x8_0000;
+const CLOCK_WORDS: [&str; 5] =
+    ["current_timestamp", "current_date", "current_time", "localtime", "localtimestamp"];
+const CLOCK_CALLS: [&str; 4] = ["now", "transaction_timestamp", "statement_timestamp", "canary_now"];
+const SQLITE_TIME_CALLS: [&str; 5] = ["date", "time", "datetime", "julianday", "unixepoch"];
+
+pub struct Volatility(BTreeSet<String>);
+
+impl Volatility {
+    /// Looks up those of `calls` that are volatile in any of their forms.
+    pub fn of(db: &dyn Database, calls: &BTreeSet<String>) -> Result<Self> {
+        let mut names: BTreeSet<_> = match db.dialect() {
+            _ if calls.is_empty() => [].into(),
+            Dialect::Sqlite => {
+                let is_volatile = |row: &&Vec<Value>| {
+                    int(&row[5]) & DIRECT_ONLY != 0
+                        || (row[2] == "s".into() && int(&row[5]) & DETERMINISTIC == 0)
+                };
+                db.rows("PRAGMA function_list", &[])?
+                    .iter()
+                    .filter(is_volatile)
+                    .map(|row| text(&row[0]).to_ascii_lowercase())
+                    .collect()
+            }
+            Dialect::Postgres => {
+                let sql = "SELECT proname FROM pg_proc WHERE provolatile = 'v' AND proname = ANY (ARRAY(SELECT jsonb_array_elements_text($1::jsonb))::name[])";
+                db.rows(sql, &[Value::json(calls)])?.iter().map(|row| text(&row[0])).collect()
+            }
+        };
+        names.retain(|name| !CLOCK_CALLS.contains(&name.as_str()));
+        Ok(Self(names))
+    }
+
+    /// A predicate may read the clock: the probe's answer is then right for its instant.
+    pub fn refuse(&self, sql: Cursor) -> Result<()> {
+        match sql.calls().find(|name| self.0.contains(name)) {
+            Some(name) => {
+                Err(underivable(&format!("which rows it touches depends on the volatile function {name}()")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// A value that is volatile, or the time, is taken to differ from whatever is stored.
+    pub fn is_unknown(&self, sql: Cursor) -> bool {
+        let is_now = |three: &[crate::sql::lexer::Token]| {
+            SQLITE_TIME_CALLS.iter().any(|name| three[0].is(name)) && three[1].is("(") && three[2].is(")")
+        };
+        sql.calls().any(|name| self.0.contains(&name) || CLOCK_CALLS.contains(&name.as_str()))
+            || sql.tokens.iter().any(|token| CLOCK_WORDS.iter().any(|word| token.is(word)))
+            || (sql.dialect == Dialect::Sqlite
+                && sql.calls().any(|name| name == "strftime" || SQLITE_TIME_CALLS.contains(&name.as_str())))
+                && (sql.tokens.windows(3).any(is_now)
+                    || sql.tokens.iter().any(|token| {
+                        token.class == Class::String && token.text.eq_ignore_ascii_case("'now'")
+                    }))
+    }
+}

@@ -1,0 +1,158 @@
+//! On random tables, rows and statements, a migration agrees with running the script bare.
+
+use canary_tests::{Conn, Db, json, on_both_engines};
+use fastrand::Rng;
+
+on_both_engines!(a_migration_ends_where_the_bare_script_does);
+
+fn one<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
+    choices[rng.usize(..choices.len())]
+}
+
+fn table(rng: &mut Rng, db: &Db) -> String {
+    let key = one(rng, &["PRIMARY KEY", "UNIQUE", db.pick("COLLATE NOCASE UNIQUE", "NOT NULL UNIQUE")]);
+    let number = one(
+        rng,
+        &[
+            "INTEGER",
+            "INTEGER DEFAULT 1",
+            "NUMERIC",
+            "REAL",
+            "INTEGER CHECK (n < 3)",
+            "INTEGER NOT NULL DEFAULT 2",
+            db.pick("", "numeric(3, 1)"),
+        ],
+    );
+    let text = one(rng, &["TEXT", "TEXT DEFAULT 'a'", db.pick("TEXT COLLATE NOCASE", "varchar(9)")]);
+    let index = one(
+        rng,
+        &[
+            "INDEX i ON t (n)",
+            "UNIQUE INDEX i ON t (n, s)",
+            "UNIQUE INDEX i ON t (lower(s))",
+            "UNIQUE INDEX i ON t (s) WHERE n > 1",
+        ],
+    );
+    format!("DROP TABLE IF EXISTS t; CREATE TABLE t (k TEXT {key}, n {number}, s {text}); CREATE {index}")
+}
+
+fn row(rng: &mut Rng) -> String {
+    let (key, number) =
+        (one(rng, &["'a'", "'A'", "'b'", "'1'"]), one(rng, &["1", "2", "'2'", "1.0", "3", "NULL"]));
+    format!("({key}, {number}, {})", one(rng, &["'a'", "'A'", "'1'", "NULL"]))
+}
+
+fn statement(rng: &mut Rng, db: &Db) -> String {
+    let filter = one(
+        rng,
+        &[
+            "",
+            "WHERE t.k = 'a'",
+            "WHERE t.n > 1",
+            "WHERE t.s IS NULL",
+            "WHERE t.k IN (SELECT k FROM src)",
+            "WHERE t.n = 1 AND t.s = 'a'",
+        ],
+    );
+    let set = one(
+        rng,
+        &[
+            "n = 1",
+            "n = 1.0",
+            "n = '2'",
+            "n = t.n",
+            "n = NULL",
+            "n = 3",
+            "s = 'A'",
+            "s = 1",
+            "s = lower(t.s)",
+            "k = 'a'",
+            "k = upper(t.k)",
+            "n = 2, s = t.k",
+        ],
+    );
+    let source = match rng.u8(..4) {
+        0 => "(k, n, s) SELECT k, n, s FROM src WHERE true".into(),
+        1 => format!("(k) VALUES ({})", one(rng, &["'a'", "'b'"])),
+        2 => format!("VALUES {}, {}", row(rng), row(rng)),
+        _ => format!("VALUES {}", row(rng)),
+    };
+    let or = db.pick(one(rng, &["", "OR IGNORE", "OR REPLACE"]), "");
+    let upsert = one(
+        rng,
+        &[
+            "n = excluded.n",
+            "s = excluded.s, n = excluded.n",
+            "s = coalesce(t.s, excluded.s)",
+            "n = excluded.n WHERE excluded.n > t.n",
+            "s = excluded.n || ''",
+        ],
+    );
+    match rng.u8(..8) {
+        0 => format!("DELETE FROM t {filter}"),
+        1 | 2 => format!("UPDATE {or} t SET {set} {filter}"),
+        3 => format!("UPDATE {or} t SET n = src.n FROM src WHERE src.k = t.k"),
+        4 => format!("INSERT {or} INTO t {source} ON CONFLICT {} DO NOTHING", one(rng, &["", "(k)"])),
+        5 => format!("INSERT {} INTO t {source}", db.pick(one(rng, &["OR IGNORE", "OR REPLACE"]), "")),
+        _ => format!("INSERT {or} INTO t {source} ON CONFLICT (k) DO UPDATE SET {upsert}"),
+    }
+}
+
+fn contents(db: &Db, conn: &mut Conn) -> String {
+    conn.text(db.pick(
+        "SELECT quote(k), quote(n), quote(s) FROM t ORDER BY 1, 2, 3",
+        "SELECT t::text FROM t ORDER BY 1",
+    ))
+}
+
+fn a_migration_ends_where_the_bare_script_does(db: &Db) {
+    let mut conn = db.with(
+        "CREATE TABLE src (k TEXT, n INTEGER, s TEXT); INSERT INTO src VALUES ('a', 2, 'a'), ('b', 1, NULL)",
+    );
+    conn.exec(db.pick("PRAGMA synchronous = OFF", "SET client_min_messages = error"));
+    let (mut quiet, mut applied, mut refused, mut oversaid) = (0, 0, 0, 0);
+    for seed in 0..db.pick(2500, 700) {
+        let rng = &mut Rng::with_seed(seed);
+        let mut setup = table(rng, db);
+        conn.exec(&setup);
+        for _ in 0..rng.u8(1..5) {
+            let insert = format!("; INSERT INTO t VALUES {}", row(rng));
+            setup += conn.try_rows(&insert).map_or("", |_| &insert);
+        }
+        let script = (0..rng.u8(1..3)).map(|_| statement(rng, db)).collect::<Vec<_>>().join("; ");
+        let case = format!("seed {seed}: {setup}; -- then: {script}");
+        let before = contents(db, &mut conn);
+        conn.exec("BEGIN");
+        let bare = conn.try_rows(&script).ok().map(|_| contents(db, &mut conn));
+        let stable =
+            bare.is_some() && conn.try_rows(&script).is_ok() && Some(contents(db, &mut conn)) == bare;
+        conn.exec("ROLLBACK");
+
+        let result = conn.try_apply(&script, json!({}));
+        let after = contents(db, &mut conn);
+        match (result, bare) {
+            (Ok(status), Some(bare)) => {
+                assert_eq!(after, bare, "{status}, {case}");
+                *(if status == "applied" { &mut applied } else { &mut quiet }) += 1;
+            }
+            // A statement that would raise may be skipped if it has no row to change.
+            (Ok(_), None) => {}
+            (Err(failure), bare) => {
+                assert_eq!(after, before, "{case}");
+                assert!(bare.is_none() || failure.message.contains("doesn't converge"), "{failure}, {case}");
+                refused += 1;
+                // One statement that is stable is refused only if its own rows overwrite each other.
+                oversaid += u32::from(
+                    stable
+                        && !script.contains(';')
+                        && !script.contains("), (")
+                        && !script.contains("OR REPLACE"),
+                );
+            }
+        }
+    }
+    assert!(
+        quiet > 80 && applied > 200 && refused > 20 && oversaid == 0,
+        "{quiet} {applied} {refused} {oversaid}"
+    );
+}
