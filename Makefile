@@ -14,7 +14,7 @@ PG_LIB = $(DESTDIR)$(shell $(PG_CONFIG) --pkglibdir)
 PG_EXTENSION = $(DESTDIR)$(shell $(PG_CONFIG) --sharedir)/extension
 SUDO = $(shell test -n "$(DESTDIR)" -o -w "$(PG_LIB)" || echo sudo)
 
-.PHONY: build build-pg install-pg demo test bench lint clean need-sqlite need-postgres need-tests need-lint
+.PHONY: build build-pg install-pg demo test bench lint clean need-sqlite need-postgres need-tests need-lint need-bench
 .NOTPARALLEL:
 
 build: need-sqlite
@@ -39,7 +39,7 @@ demo: build
 test: build build-pg need-tests
 	cargo test --locked --no-fail-fast -p canary-core -p canary-sqlite -p canary-tests -- $(TEST)
 
-bench: build build-pg need-tests
+bench: build build-pg need-tests need-bench
 	cargo bench --locked --profile bench-driver -p canary-tests -- $(BENCH)
 
 lint: need-sqlite need-postgres need-tests need-lint
@@ -50,5 +50,5 @@ lint: need-sqlite need-postgres need-tests need-lint
 clean:
 	rm -rf dist $(CARGO_TARGET_DIR)
 
-need-sqlite need-postgres need-tests need-lint:
+need-sqlite need-postgres need-tests need-lint need-bench:
 	@.ci/need $(@:need-%=%)

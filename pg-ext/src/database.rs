@@ -110,7 +110,9 @@ impl Postgres {
         self.unspoiled(|| {
             ffi::catch(|| match author {
                 Author::Canary => body(),
-                Author::User { search_path } => ffi::with_settings(&[(c"search_path", search_path)], body),
+                Author::User { search_path } | Author::Repeated { search_path } => {
+                    ffi::with_settings(&[(c"search_path", search_path)], body)
+                }
             })
             .inspect_err(|error| drop(self.spoiled.replace(Some(error.clone()))))
         })
@@ -124,9 +126,9 @@ impl Database for Postgres {
 
     fn run(&self, author: Author, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
         let statement = Statement { sql, params, read_only: self.in_snapshot.get() };
-        self.as_author(author, || {
-            if matches!(author, Author::Canary) { statement.run_kept(sink) } else { statement.run(sink) }
-        })
+        let keep = matches!(author, Author::Canary)
+            || (matches!(author, Author::Repeated { .. }) && params.is_empty());
+        self.as_author(author, || if keep { statement.run_kept(sink) } else { statement.run(sink) })
     }
 
     fn deparse(&self, author: Author, select: &str) -> Result<String> {

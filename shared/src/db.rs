@@ -58,6 +58,8 @@ pub enum Author<'a> {
     Canary,
     /// A user's. On Postgres it runs under this `search_path`.
     User { search_path: &'a str },
+    /// The same, for one that will be run again and again, so that its plan is worth keeping.
+    Repeated { search_path: &'a str },
 }
 
 /// A bracket around several statements. If its body fails, whatever the body wrote is undone.

@@ -119,3 +119,50 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Map<T> {
         deserializer.deserialize_map(Entries(PhantomData))
     }
 }
+
+/// Any JSON, in which no object repeats a key.
+pub struct Strict(pub serde_json::Value);
+
+impl<'de> Deserialize<'de> for Strict {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        use serde_json::Value;
+        struct Any;
+        impl<'de> Visitor<'de> for Any {
+            type Value = Value;
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("JSON")
+            }
+            fn visit_unit<E>(self) -> std::result::Result<Value, E> {
+                Ok(Value::Null)
+            }
+            fn visit_bool<E>(self, value: bool) -> std::result::Result<Value, E> {
+                Ok(value.into())
+            }
+            fn visit_u64<E>(self, value: u64) -> std::result::Result<Value, E> {
+                Ok(value.into())
+            }
+            fn visit_i64<E>(self, value: i64) -> std::result::Result<Value, E> {
+                Ok(value.into())
+            }
+            fn visit_str<E: de::Error>(self, value: &str) -> std::result::Result<Value, E> {
+                if value.contains('\0') { Err(E::custom("a NUL character")) } else { Ok(value.into()) }
+            }
+            fn visit_seq<A: de::SeqAccess<'de>>(self, mut access: A) -> std::result::Result<Value, A::Error> {
+                std::iter::from_fn(|| {
+                    access.next_element().map(|next| next.map(|Strict(value)| value)).transpose()
+                })
+                .collect()
+            }
+            /// A number with a fraction arrives as a map too, which `Value` knows how to read.
+            fn visit_map<A: MapAccess<'de>>(self, access: A) -> std::result::Result<Value, A::Error> {
+                let Map(entries) = Map::<Strict>::deserialize(de::value::MapAccessDeserializer::new(access))?;
+                let object: Value = entries.into_iter().map(|(key, Strict(value))| (key, value)).collect();
+                let is_number = object
+                    .as_object()
+                    .is_some_and(|fields| fields.keys().any(|key| key.starts_with("$serde_json")));
+                if is_number { serde_json::from_value(object).map_err(de::Error::custom) } else { Ok(object) }
+            }
+        }
+        deserializer.deserialize_any(Any).map(Self)
+    }
+}

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod api;
+mod catalog;
 mod checks;
 mod cycles;
 pub mod db;

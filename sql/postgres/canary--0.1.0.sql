@@ -234,11 +234,23 @@ BEGIN
          'TABLE (pid bigint, command text, lock text, object text, granted boolean, is_self boolean, blocked_by jsonb)',
          'Who holds and who awaits locks in this database.'),
         ('canary_lock_report', ARRAY[''], 'jsonb',
-         'The rows of canary_lock_holders, as JSON.')
+         'The rows of canary_lock_holders, as JSON.'),
+        ('canary_catalog', ARRAY['', 'options json'], 'TABLE (artifact text, key text, fields jsonb)',
+         'The live schema in canonical form.'),
+        ('canary_catalog_export', ARRAY['', 'options json'], 'jsonb',
+         'The declaration of the live schema.'),
+        ('canary_attest',
+         ARRAY['declaration json', 'declaration json, options json', 'declaration jsonb, options text', 'declaration text, options jsonb'],
+         'TABLE (artifact text, key text, problem text, field text, declared jsonb, observed jsonb)',
+         'The differences between the live schema and a declaration.'),
+        ('canary_attest_report',
+         ARRAY['declaration json', 'declaration json, options json', 'declaration jsonb, options text', 'declaration text, options jsonb'],
+         'jsonb',
+         'Those differences, with the ones that are accepted and what is declared only.')
     ) AS calls (name, signatures, result, comment)
     LOOP
         FOR signature IN
-            SELECT DISTINCT replace(s, ' json'::text, spelling)
+            SELECT DISTINCT regexp_replace(s, ' json\M', spelling, 'g')
             FROM unnest(f.signatures) s, (VALUES (' text'), (' jsonb')) AS json (spelling)
         LOOP
             EXECUTE format(

@@ -158,7 +158,7 @@ impl Database for Sqlite {
         let mut statement = self.connection.prepare(sql)?;
         let writes = !statement.is_read_only();
         // Asking for the journal mode counts as a write.
-        let is_users = matches!(author, Author::User { .. });
+        let is_users = !matches!(author, Author::Canary);
         let writes = writes && (is_users || !sql.ends_with("journal_mode"));
         if writes && self.in_sandbox.get() {
             return Err(Error::new(Kind::WriteAttempt, "the statement would write"));

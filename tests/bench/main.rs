@@ -1,6 +1,7 @@
 //! `make bench`: every figure in docs/performance.md, as ratios from one run. An argument picks the
 //! benchmarks whose names hold it.
 
+mod catalog;
 mod checks;
 mod cycles;
 mod measure;
@@ -16,6 +17,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("violations", checks::violations),
     ("cycles", cycles::recording),
     ("migration", migrations::no_op),
+    ("catalog", catalog::whole),
 ];
 
 fn main() {

@@ -200,6 +200,30 @@ impl Conn {
         self.try_apply(script, crate::json!({})).expect_err(script).message
     }
 
+    #[track_caller]
+    pub fn export(&mut self) -> Json {
+        self.call("canary_catalog_export", &[])
+    }
+
+    /// Each difference from a declaration, as `artifact key problem field declared observed`.
+    #[track_caller]
+    pub fn differences(&mut self, declaration: &Json) -> Vec<String> {
+        let report = self.call("canary_attest_report", &[&declaration.to_string()]);
+        let paths = |difference: &Json| {
+            if difference["field"].is_null() {
+                "artifact key problem"
+            } else {
+                "artifact key problem field declared observed"
+            }
+        };
+        report["differences"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|difference| pick(difference, paths(difference)))
+            .collect()
+    }
+
     /// A check's status and reason.
     #[track_caller]
     pub fn outcome(&mut self, id: &str) -> String {

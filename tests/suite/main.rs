@@ -2,6 +2,10 @@
 //! modules here need several connections, or an engine's own features.
 
 mod alerts;
+mod attestation;
+mod catalog;
+mod catalog_fields;
+mod catalog_model;
 mod confirmation;
 mod cycles;
 mod input;

@@ -84,7 +84,17 @@ const FORMS: &[(&str, &str, &str)] = &[
         "P",
         "DROP TRIGGER IF EXISTS g ON spare; CREATE TRIGGER g BEFORE UPDATE OF a OR INSERT ON spare FOR EACH ROW WHEN (new.a in (1, 2)) EXECUTE PROCEDURE f(1)",
     ),
-    ("P", "P", "CREATE OR REPLACE VIEW big AS SELECT k FROM t WHERE v > 8"),
+    (
+        "P",
+        "P",
+        "CREATE OR REPLACE VIEW big AS SELECT k, 'x' kind FROM t WHERE v > 8 UNION ALL SELECT note, 'y' FROM t",
+    ),
+    ("S", "S", "DROP VIEW big; CREATE VIEW big AS SELECT k AS Key FROM t WHERE v > 9"),
+    (
+        "S",
+        "S",
+        "CREATE VIRTUAL TABLE IF NOT EXISTS f USING fts5(b); INSERT INTO f (rowid, b) SELECT v, k FROM src WHERE v NOT IN (SELECT rowid FROM f)",
+    ),
     ("SP", "P", "ALTER TABLE t ADD COLUMN extra TEXT"),
     (
         "P",

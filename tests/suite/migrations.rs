@@ -291,6 +291,8 @@ fn bad_scripts_name_their_fault(db: &Db) {
     for (script, expected) in [
         (" -- nothing", "no statements"),
         ("BEGIN; DELETE FROM t", "no COMMIT"),
+        ("CREATE TABLE IF NOT EXISTS t (a INTEGER)\nCREATE TABLE u (a INTEGER)", "semicolon"),
+        ("ALTER TABLE t ADD a INTEGER\nUPDATE t SET a = 2", "semicolon"),
         ("DELETE FROM t;\nCOMMIT", "line 2"),
         ("DELETE FROM t; ROLLBACK", "statement 2"),
         ("SET search_path = other; DELETE FROM t", "before the call"),
@@ -342,8 +344,10 @@ fn a_table_rebuild_keeps_every_child_and_adds_no_violation() {
     assert_eq!(conn.text(state), "3, 2, 1");
     let _writer = db.with("BEGIN IMMEDIATE");
     assert_eq!(conn.apply(REBUILD), "up_to_date");
+    conn.exec("PRAGMA foreign_keys = OFF");
     assert!(
-        conn.refuses("INSERT OR REPLACE INTO parent VALUES (1, 'a')").contains("the foreign key from child")
+        conn.refuses("PRAGMA foreign_keys = ON; REPLACE INTO parent VALUES (1, 'a')")
+            .contains("the foreign key from child")
     );
 }
 

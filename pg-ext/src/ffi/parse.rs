@@ -50,6 +50,16 @@ unsafe extern "C-unwind" fn constant(state: *mut ParseState, reference: *mut pg_
     }
 }
 
+/// # Safety
+/// `list` is null or a list of `T`, and outlives the iterator.
+unsafe fn elements<T>(list: *mut pg_sys::List) -> impl Iterator<Item = *mut T> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        (0..list.as_ref().map_or(0, |list| list.length as usize))
+            .map(move |index| (*(*list).elements.add(index)).ptr_value.cast())
+    }
+}
+
 /// Analyzes a SELECT and prints it again. Nothing is planned, run or stored.
 pub fn deparse(sql: &str) -> Result<String> {
     // SAFETY: the list is checked to hold one SELECT. Every node is in the current memory context.
@@ -66,6 +76,19 @@ pub fn deparse(sql: &str) -> Result<String> {
         let query = pg_sys::transformTopLevelStmt(state, raw);
         if (*query).commandType != pg_sys::CmdType::CMD_SELECT {
             return Err(Error::new(Kind::BadSql, "expected one SELECT"));
+        }
+        // A view prints every arm of a UNION with the first arm's names.
+        if !(*query).setOperations.is_null() {
+            for arm in elements::<pg_sys::RangeTblEntry>((*query).rtable)
+                .filter_map(|entry| (*entry).subquery.as_ref())
+            {
+                for (own, first) in
+                    elements::<pg_sys::TargetEntry>(arm.targetList)
+                        .zip(elements::<pg_sys::TargetEntry>((*query).targetList))
+                {
+                    (*own).resname = (*first).resname;
+                }
+            }
         }
         // Postgres 14 can print a query only as a subquery of an expression.
         let mut link = pg_sys::SubLink {

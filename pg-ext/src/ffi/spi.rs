@@ -20,8 +20,10 @@ pub struct Statement<'a> {
     pub read_only: bool,
 }
 
+const MOST_KEPT: usize = 500;
+
 thread_local! {
-    /// Plans for canary's own statements, which are a small fixed set.
+    /// Postgres makes a kept plan again when the schema or the `search_path` changes.
     static KEPT: RefCell<HashMap<(String, Vec<Oid>), SPIPlanPtr>> = RefCell::default();
 }
 
@@ -53,6 +55,12 @@ impl Statement<'_> {
             })?;
             // SAFETY: the plan is valid and not yet kept.
             unsafe { pg_sys::SPI_keepplan(plan) };
+            if KEPT.with_borrow(HashMap::len) >= MOST_KEPT {
+                for old in KEPT.take().into_values() {
+                    // SAFETY: canary's calls don't nest, so no kept plan is running.
+                    unsafe { pg_sys::SPI_freeplan(old) };
+                }
+            }
             KEPT.with_borrow_mut(|kept| kept.insert(key, plan));
             Ok(plan)
         })

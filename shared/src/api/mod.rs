@@ -1,6 +1,7 @@
 //! The SQL surface, as data that both adapters register. Postgres also declares it in its install
 //! script, and a test keeps the two equal.
 
+mod catalog;
 mod checks;
 mod cycles;
 mod migrations;
@@ -76,6 +77,10 @@ pub static CALLS: &[Call] = &[
     scalar("canary_journal_mode", &["mode", "options"], 1, migrations::journal_mode),
     table("canary_lock_holders", &[], 0, &crate::locks::COLUMNS, migrations::lock_holders),
     scalar("canary_lock_report", &[], 0, migrations::lock_report),
+    table("canary_catalog", &["options"], 0, &["artifact", "key", "fields"], catalog::list),
+    scalar("canary_catalog_export", &["options"], 0, catalog::export),
+    table("canary_attest", &["declaration", "options"], 1, &crate::catalog::attest::COLUMNS, catalog::attest),
+    scalar("canary_attest_report", &["declaration", "options"], 1, catalog::report),
 ];
 
 impl Call {

@@ -147,8 +147,12 @@ impl<'a> Judge<'a> {
         let composer =
             Composer { db: self.store.db, session: self.session, entry, readings: &readings, hidden };
         let form = check.form()?;
-        if let Form::Observer(observer) = form {
-            return self.observe(observer, &composer, &sandbox, judged);
+        match form {
+            Form::Observer(observer) => return self.observe(observer, &composer, &sandbox, judged),
+            Form::Attestation(attestation) => {
+                return self.count_differences(attestation, check.severity, judged);
+            }
+            Form::Query(_) | Form::Coherence { .. } => {}
         }
         sandbox.enter(self.context(&composer), || {
             judged.race = find_violations(&form, &composer, &sandbox, &mut judged.tally)?;
@@ -220,7 +224,7 @@ fn find_violations(
                 (false, false) => None,
             })
         }
-        Form::Observer(_) => Err(Error::internal("an observer has no query for violations")),
+        Form::Observer(_) | Form::Attestation(_) => Err(Error::internal("this kind of check has no query")),
     }
 }
 

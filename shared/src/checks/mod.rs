@@ -1,5 +1,6 @@
 //! Checks: installing them, and judging them under one snapshot.
 
+mod attestation;
 mod coherence;
 mod compose;
 mod confirm;

@@ -128,7 +128,7 @@ fn value(json: &str, kind: Type) -> Option<Value> {
 }
 
 /// A JSON number without its exponent.
-fn exact_digits(json: &str) -> Option<Cow<'_, str>> {
+pub fn exact_digits(json: &str) -> Option<Cow<'_, str>> {
     const MOST_DIGITS: usize = 1000;
     if json.len() > MOST_DIGITS || !json.starts_with(|c: char| c == '-' || c.is_ascii_digit()) {
         return None;

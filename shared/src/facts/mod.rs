@@ -4,7 +4,7 @@ mod given;
 
 use serde::{Deserialize, Serialize};
 
-pub use given::{Given, write_rows};
+pub use given::{Given, exact_digits, write_rows};
 
 use crate::pack::{Fact, Need};
 use crate::session::Rows;

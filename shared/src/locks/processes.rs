@@ -169,9 +169,10 @@ mod linux {
         });
         let gaps =
             missing.map(|(_, path)| format!("{path} has been moved or deleted, so its holders are unknown"));
-        let gaps = gaps.chain((denied > 0 && !files.is_empty()).then(|| {
-            format!("{denied} processes could not be inspected, and may have it open; look as root")
-        }));
+        let gaps = gaps.chain(
+            (denied > 0 && !files.is_empty())
+                .then(|| format!("some processes could not be inspected ({denied}), and may have it open")),
+        );
         held.into_iter().map(holder).chain(gaps.map(unseen)).collect()
     }
 

@@ -116,6 +116,7 @@ pub fn classify(dialect: Dialect, text: &str) -> Result<Vec<(String, Action)>> {
         )
         .hint("Run it before the call, or leave it out."));
     }
+    refuse_run_on(sql)?;
     let single = |action| vec![(text.to_owned(), action)];
     let parsed = match () {
         () if sql.at("alter table") => alter_table(sql),
@@ -127,13 +128,46 @@ pub fn classify(dialect: Dialect, text: &str) -> Result<Vec<(String, Action)>> {
         () if sql.at("set") && is_harmless_setting(sql) => Ok(single(Action::Ignored)),
         () if sql.at("vacuum") => Ok(single(Action::Outside("VACUUM"))),
         () => Ok(single(Action::Opaque(format!(
-            "canary can't tell what a {} statement changes",
+            "canary can't tell what this {} statement changes",
             tokens[0].text.to_uppercase()
         )))),
     };
     Ok(parsed.unwrap_or_else(|error| {
-        single(Action::Opaque(format!("this form has no derived probe ({})", error.message)))
+        single(Action::Opaque(match error.kind {
+            Kind::BadSql => "canary doesn't know this form of the statement, or it is misspelt".into(),
+            _ => error.message,
+        }))
     }))
+}
+
+/// A statement that is found done never reaches the engine's parser, so one that has swallowed the
+/// next for want of a semicolon would hide it.
+fn refuse_run_on(mut sql: Cursor) -> Result<()> {
+    const STARTS: [&str; 11] = [
+        "create",
+        "alter table",
+        "alter type",
+        "drop table",
+        "drop index",
+        "drop view",
+        "drop trigger",
+        "insert into",
+        "insert or",
+        "delete from",
+        "pragma",
+    ];
+    let has_body =
+        Create::parse(sql).map_or(sql.at("create"), |create| matches!(create.kind, "trigger" | "schema"));
+    if has_body || !sql.at_any(&["create", "alter table", "alter type", "pragma", "set"]) {
+        return Ok(());
+    }
+    sql.take(2);
+    let updates = sql.tokens.windows(3).any(|three| three[0].is("update") && three[2].is("set"));
+    if updates || sql.has_outside_brackets(&STARTS) {
+        return Err(Error::new(Kind::BadSql, "it runs on into another statement")
+            .hint("Put a semicolon between them."));
+    }
+    Ok(())
 }
 
 fn is_harmless_setting(mut sql: Cursor) -> bool {

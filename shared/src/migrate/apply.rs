@@ -202,6 +202,7 @@ fn run(store: &Store, prober: &Prober, command: &Command, explicit: bool) -> Res
 pub(super) fn explain(store: &Store, script: &Script, error: Error) -> Error {
     let (db, sqlite) = (store.db, store.db.dialect() == Dialect::Sqlite);
     match error.kind {
+        _ if error.sqlstate() == "55P04" => error.hint("The script is one transaction. Add the value in a call of its own, before this one."),
         _ if error.hint.is_some() => error,
         _ if (sqlite && error.sqlite_code() & 0xff == SQLITE_LOCKED) || error.sqlstate() == "55006" => {
             error.hint("A statement on this connection still has a cursor open. Finish it, and call migrate_if_needed from a SELECT with no FROM.")

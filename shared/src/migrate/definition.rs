@@ -22,8 +22,13 @@ impl Definition {
         let create = Create::parse(Cursor::new(dialect, create, &tokens))?;
         let (unique, mut body) = (create.is("unique"), create.body);
         if dialect == Dialect::Sqlite {
+            // A view's aliases keep their letter case in its results.
+            let aliases = body.tokens.windows(2).filter(|two| {
+                create.kind == "view" && two[0].is("as") && !two[1].is("select") && !two[1].is("with")
+            });
+            let aliases: Vec<_> = aliases.map(|two| two[1].unquoted()).collect();
             return Ok(Self {
-                words: format!("{} {unique} {}", create.kind, body.normalized()),
+                words: format!("{} {unique} {} {aliases:?}", create.kind, body.normalized()),
                 query: None,
             });
         }

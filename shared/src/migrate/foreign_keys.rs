@@ -53,7 +53,8 @@ impl Violations {
             Some(((parent, _), (_, child))) => {
                 let message =
                     format!("the script would leave a new foreign-key violation, from {child} to {parent}");
-                Err(Error::new(Kind::Assertion, message).hint("It was rolled back."))
+                Err(Error::new(Kind::Assertion, message)
+                    .hint("It was rolled back. With foreign keys off, nothing in the whole script cascades."))
             }
             None => Ok(()),
         }

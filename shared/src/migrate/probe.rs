@@ -110,6 +110,9 @@ impl Deriver<'_> {
         match (&command.action, self.after(step).find(undone_by)) {
             (Action::Opaque(why), _) => Err(underivable(why)),
             (Action::Outside(what), _) => Err(underivable(&format!("{what} always has work to do"))),
+            (_, Some((_, later))) if later.statement == command.statement => {
+                Err(underivable("one of its actions undoes another"))
+            }
             (_, Some((_, later))) => {
                 Err(underivable(&format!("statement {} undoes it", later.statement + 1)))
             }

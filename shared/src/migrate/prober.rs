@@ -7,7 +7,7 @@ use super::object::Catalog;
 use super::probe::{Deriver, Probe, underivable};
 use super::script::Script;
 use crate::checks::{Sandbox, Statement};
-use crate::db::{Row, Scope, Transaction};
+use crate::db::{Author, Row, Scope, Transaction};
 use crate::limits::PACK;
 use crate::locks::journal;
 use crate::session::Context;
@@ -90,8 +90,11 @@ impl<'a> Prober<'a> {
             if let Some(derived) =
                 self.session.probes.get(&self.key).filter(|derived| derived.schema == schema)
             {
-                let is_needed =
-                    |probe| self.ask(&sandbox, probe).map(|needed| needed.then_some(())).transpose();
+                let is_needed = |probe| {
+                    self.ask(&sandbox, Author::Repeated { search_path: &sandbox.search_path }, probe)
+                        .map(|needed| needed.then_some(()))
+                        .transpose()
+                };
                 match sandbox.enter(Context::at(Instant::now()), || {
                     derived.probes.iter().find_map(is_needed).transpose()
                 }) {
@@ -167,7 +170,8 @@ impl<'a> Prober<'a> {
     fn find(&self, sandbox: &Sandbox, step: usize) -> Result<Finding> {
         let (deriver, mut probe) = (self.deriver(sandbox), None);
         let context = || Context::at(Instant::now());
-        let needed = match sandbox.enter(context(), || self.ask(sandbox, probe.insert(deriver.derive(step)?)))
+        let needed = match sandbox
+            .enter(context(), || self.ask(sandbox, sandbox.author(), probe.insert(deriver.derive(step)?)))
         {
             Err(error) if error.fatal || error.is_contention() => return Err(error),
             Err(error) if sandbox.enter(context(), || deriver.source_is_gone(step, &error))? => {
@@ -179,8 +183,8 @@ impl<'a> Prober<'a> {
         Ok(Finding { probe, needed })
     }
 
-    fn ask(&self, sandbox: &Sandbox, probe: &Probe) -> Result<bool> {
-        let (db, author) = (sandbox.store.db, sandbox.author());
+    fn ask(&self, sandbox: &Sandbox, author: Author, probe: &Probe) -> Result<bool> {
+        let db = sandbox.store.db;
         let has_rows = |sql: &str| db.rows_by(author, sql, &self.params).map(|rows| !rows.is_empty());
         match probe {
             Probe::Never => Ok(false),

@@ -138,6 +138,8 @@ pub struct Check {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observer: Option<Observer>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub attest: Option<Attestation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_after: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
@@ -146,11 +148,27 @@ pub struct Check {
     pub max_gap: Option<Span>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attestation {
+    /// The declaration, or its JSON text.
+    declaration: serde_json::Value,
+    #[serde(default)]
+    pub options: crate::catalog::Options,
+}
+
+impl Attestation {
+    pub fn text(&self) -> String {
+        self.declaration.as_str().map_or_else(|| self.declaration.to_string(), String::from)
+    }
+}
+
 /// How a check finds its violations.
 pub enum Form<'a> {
     Query(&'a Sql),
     Coherence { left: &'a Sql, right: &'a Sql },
     Observer(&'a Observer),
+    Attestation(&'a Attestation),
 }
 
 /// What a check does without one of its facts.
@@ -165,12 +183,20 @@ pub enum Need {
 
 impl Check {
     pub fn form(&self) -> crate::Result<Form<'_>> {
-        match (&self.query, &self.left, &self.right, &self.observer) {
-            (Some(query), None, None, None) => Ok(Form::Query(query)),
-            (None, Some(left), Some(right), None) => Ok(Form::Coherence { left, right }),
-            (None, None, None, Some(observer)) => Ok(Form::Observer(observer)),
-            _ => Err(crate::Error::input("give one of: `query`; both `left` and `right`; `observer`")),
-        }
+        let sides =
+            self.left.as_ref().zip(self.right.as_ref()).map(|(left, right)| Form::Coherence { left, right });
+        let forms = [
+            self.query.as_ref().map(Form::Query),
+            sides,
+            self.observer.as_ref().map(Form::Observer),
+            self.attest.as_ref().map(Form::Attestation),
+        ];
+        let mut forms = forms.into_iter().flatten();
+        let only =
+            forms.next().filter(|_| forms.next().is_none() && self.left.is_some() == self.right.is_some());
+        only.ok_or_else(|| {
+            crate::Error::input("give one of: `query`; both `left` and `right`; `observer`; `attest`")
+        })
     }
 
     /// How long a violation must last before it fires.
@@ -197,6 +223,7 @@ impl Form<'_> {
             Self::Query(_) => "query",
             Self::Coherence { .. } => "coherence",
             Self::Observer(_) => "observer",
+            Self::Attestation(_) => "attestation",
         }
     }
 }

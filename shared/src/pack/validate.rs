@@ -78,6 +78,9 @@ impl Check {
             _ => return Err(Error::input("`memory` and `max_gap` go together")),
         }
         match self.form()? {
+            Form::Attestation(attestation) => {
+                crate::catalog::attest::Declaration::read(&attestation.text(), dialect).map(drop)
+            }
             Form::Observer(observer) => self.validate_observer(observer, shared, dialect),
             Form::Query(sql) => query("query", sql, dialect).map(drop),
             Form::Coherence { left, right } => {

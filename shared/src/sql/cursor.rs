@@ -18,6 +18,14 @@ impl<'a> Cursor<'a> {
         Self { dialect, source, tokens }
     }
 
+    /// A cursor over other tokens of the same source.
+    pub fn with_tokens<'b>(&self, tokens: &'b [Token<'b>]) -> Cursor<'b>
+    where
+        'a: 'b,
+    {
+        Cursor { tokens, ..*self }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.tokens.is_empty()
     }

@@ -24,9 +24,18 @@ impl Builder<'_> {
         source: Cursor,
         upserts: &[Upsert],
     ) -> Result<Probe> {
+        let is_plain = upserts.is_empty() && self.write.or == Or::Fail;
+        // Which columns the rows go to doesn't matter then, and a full-text index is filled by rowid.
+        if is_plain && columns.is_some_and(|columns| columns.iter().any(|name| name == "rowid")) {
+            self.volatility.refuse(source)?;
+            return Ok(Probe::Rows {
+                sql: self.select(&format!("({}) AS canary_new", source.text())),
+                doubt: None,
+            });
+        }
         let Source { sql: rows, known } = self.source(columns, source)?;
         let on_insert = self.hook("insert", &[])?;
-        if upserts.is_empty() && self.write.or == Or::Fail {
+        if is_plain {
             return Ok(Probe::Rows { sql: self.select(&rows), doubt: None });
         }
         if self.target.opaque {

@@ -1,5 +1,6 @@
 //! What a probe must know about the table that a statement writes.
 
+use crate::migrate::action::Action;
 use crate::migrate::probe::{Deriver, underivable};
 use crate::sql::create::{Create, Index, Key, Trigger};
 use crate::sql::cursor::Cursor;
@@ -128,20 +129,26 @@ impl Target {
                 }));
             }
             if !self.columns.is_empty() {
+                let enforces = deriver
+                    .script
+                    .commands()
+                    .any(|command| matches!(command.action, Action::ForeignKeys(true)));
                 let sql = format!(
                     "SELECT t.name FROM pragma_foreign_keys, {prefix}.sqlite_master t, pragma_foreign_key_list(t.name, $2) k
-                     WHERE foreign_keys AND t.type = 'table' AND k.\"table\" = $1 COLLATE NOCASE AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')"
+                     WHERE (foreign_keys OR $3) AND t.type = 'table' AND k.\"table\" = $1 COLLATE NOCASE AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')"
                 );
-                self.hooks.extend(db.rows(&sql, &[name[0].clone(), schema.as_str().into()])?.iter().map(
-                    |row| Hook {
-                        name: String::new(),
-                        what: format!("the foreign key from {}", text(&row[0])),
-                        events: vec!["delete"],
-                        columns: Vec::new(),
-                        before: false,
-                        each_row: true,
-                    },
-                ));
+                self.hooks.extend(
+                    db.rows(&sql, &[name[0].clone(), schema.as_str().into(), enforces.into()])?.iter().map(
+                        |row| Hook {
+                            name: String::new(),
+                            what: format!("the foreign key from {}", text(&row[0])),
+                            events: vec!["delete"],
+                            columns: Vec::new(),
+                            before: false,
+                            each_row: true,
+                        },
+                    ),
+                );
                 return Ok(true);
             }
         }

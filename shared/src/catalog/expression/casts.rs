@@ -1,0 +1,159 @@
+//! Takes out the casts that Postgres adds. It prints those just like the ones that people write, so a
+//! cast goes only where the expression would have had that type anyway.
+
+use super::parse::number;
+use super::{Expr, Scope, identifier};
+use crate::catalog::types::Type;
+
+/// `wanted` is the type of the column that the expression is the default of.
+pub(super) fn simplify(scope: &Scope, expr: Expr, wanted: Option<&Type>) -> Expr {
+    match uncast(scope, inside(scope, expr), wanted.cloned().as_slice(), false) {
+        Expr::Bool(truth) => Expr::Number(u8::from(truth).to_string()),
+        other => other,
+    }
+}
+
+/// Simplifies the operands, and leaves a cast of the whole alone.
+fn inside(scope: &Scope, expr: Expr) -> Expr {
+    let one = |expr: Box<Expr>| Box::new(simplify(scope, *expr, None));
+    match expr {
+        Expr::Cast(operand, kind) => match inside(scope, *operand) {
+            Expr::Array(items)
+                if !items.is_empty()
+                    && let Some(element) = kind.element() =>
+            {
+                inside(
+                    scope,
+                    Expr::Array(
+                        items.into_iter().map(|item| Expr::Cast(item.into(), element.clone())).collect(),
+                    ),
+                )
+            }
+            operand => Expr::Cast(uncast(scope, operand, &[], true).into(), kind),
+        },
+        Expr::Prefix(operator, operand) => Expr::Prefix(operator, one(operand)),
+        Expr::Postfix(operand, operator) => Expr::Postfix(one(operand), operator),
+        Expr::Infix(operator, operands) => {
+            let divides = operator == "/" || operator == "%";
+            Expr::Infix(operator, together(scope, operands, divides))
+        }
+        Expr::In { negated, operand, list } => {
+            let mut list = together(scope, [vec![*operand], list].concat(), false);
+            Expr::In { negated, operand: list.remove(0).into(), list }
+        }
+        Expr::Call(name, args) => Expr::Call(name, together(scope, args, false)),
+        Expr::Array(items) => Expr::Array(together(scope, items, false)),
+        Expr::Phrase(parts) => {
+            let (words, operands): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+            let is_implied = |(word, operand): &(String, Expr)| word == "ELSE" && *operand == Expr::Null;
+            Expr::Phrase(
+                words
+                    .into_iter()
+                    .zip(together(scope, operands, false))
+                    .filter(|part| !is_implied(part))
+                    .collect(),
+            )
+        }
+        leaf => leaf,
+    }
+}
+
+/// Operands that Postgres brings to a common type.
+fn together(scope: &Scope, operands: Vec<Expr>, divides: bool) -> Vec<Expr> {
+    let operands: Vec<_> = operands.into_iter().map(|operand| inside(scope, operand)).collect();
+    let first_cast =
+        operands.iter().position(|operand| matches!(operand, Expr::Cast(inner, _) if inner.reads_a_column()));
+    // Only an operand that keeps its type can give it to the others.
+    let keeps =
+        |(index, operand): &(usize, &Expr)| !matches!(operand, Expr::Cast(..)) || Some(*index) == first_cast;
+    let mut types: Vec<_> = operands
+        .iter()
+        .enumerate()
+        .filter(keeps)
+        .filter_map(|(index, operand)| Some((index, type_of(scope, operand)?)))
+        .collect();
+    // Two of a type are enough for each operand to have another of it, however long the list.
+    types.sort_by(|a, b| a.1.native.cmp(&b.1.native));
+    let types: Vec<_> = types.chunk_by(|a, b| a.1 == b.1).flat_map(|same| same.iter().take(2)).collect();
+    let settle = |(index, operand): (usize, Expr)| {
+        let others: Vec<_> =
+            types.iter().filter(|(own, _)| *own != index).map(|(_, kind)| kind.clone()).collect();
+        match uncast(scope, operand, &others, divides) {
+            Expr::Bool(truth) => Expr::Number(u8::from(truth).to_string()),
+            other => other,
+        }
+    };
+    operands.into_iter().enumerate().map(settle).collect()
+}
+
+/// Drops the cast around `expr` if it changes nothing beside operands of the types `others`. Where
+/// `exact`, even an integer's promotion matters.
+fn uncast(scope: &Scope, expr: Expr, others: &[Type], exact: bool) -> Expr {
+    let Expr::Cast(operand, kind) = expr else { return expr };
+    let own = type_of(scope, &operand);
+    let beside_same = others.iter().any(|other| other.base == kind.base);
+    let promoted = kind.rank() > 1 && others.iter().any(|other| other.rank() >= kind.rank());
+    match *operand {
+        Expr::Null => Expr::Null,
+        _ if kind.is_bounded() => Expr::Cast(operand, kind),
+        Expr::Text(text) if kind.is_text() => Expr::Text(text),
+        Expr::Text(text) if kind.rank() > 0 && text.parse::<f64>().is_ok_and(f64::is_finite) => {
+            uncast(scope, Expr::Cast(Expr::Number(number(&text)).into(), kind), others, exact)
+        }
+        Expr::Text(text) if kind.base == "bytea" && text.starts_with("\\x") => {
+            Expr::Verbatim(format!("x'{}'", &text[2..]))
+        }
+        Expr::Text(text)
+            if beside_same || (kind.base == "regclass" && others.is_empty()) || kind.base == "regconfig" =>
+        {
+            Expr::Text(text)
+        }
+        Expr::Number(digits)
+            if own.as_ref().is_some_and(|own| {
+                own.rank() == kind.rank() || (own.rank() < kind.rank() && (!exact || promoted))
+            }) =>
+        {
+            Expr::Number(digits)
+        }
+        _ if own.is_some_and(|own| {
+            own.base == kind.base
+                || (own.is_text() && kind.base == "text")
+                || (promoted && (1..kind.rank()).contains(&own.rank()))
+        }) =>
+        {
+            *operand
+        }
+        _ => Expr::Cast(operand, kind),
+    }
+}
+
+/// The type, where it is plain to see.
+fn type_of(scope: &Scope, expr: &Expr) -> Option<Type> {
+    let named = |name| Some(Type::named(crate::Dialect::Postgres, name));
+    let widest = |operands: &[Expr]| {
+        operands.iter().filter_map(|operand| type_of(scope, operand)).rev().max_by_key(Type::rank)
+    };
+    match expr {
+        Expr::Number(digits) => named(if digits.contains('.') { "numeric" } else { "integer" }),
+        Expr::Column(name) => {
+            let columns = scope.columns?;
+            columns
+                .get(name)
+                .or_else(|| columns.iter().find(|(own, _)| identifier(own) == *name).map(|(_, kind)| kind))
+                .cloned()
+        }
+        Expr::Cast(_, kind) => Some(kind.clone()),
+        Expr::Prefix(operator, operand) if operator == "-" => type_of(scope, operand),
+        Expr::Postfix(operand, operator) if operator.starts_with("COLLATE") => type_of(scope, operand),
+        Expr::Infix(operator, operands) if ["+", "-", "*", "/", "%"].contains(&operator.as_str()) => {
+            widest(operands).filter(|kind| kind.rank() > 0)
+        }
+        Expr::Call(name, args)
+            if ["coalesce", "nullif", "greatest", "least", "abs", "round"].contains(&name.as_str()) =>
+        {
+            widest(args)
+        }
+        Expr::Call(name, _) if name == "length" => named("integer"),
+        _ => None,
+    }
+}

@@ -1,0 +1,132 @@
+//! One spelling for each meaning of an expression, on both engines. Only rewrites that keep the
+//! meaning are made, so two texts that still differ may be equal, but never the other way round.
+
+mod casts;
+mod parse;
+mod print;
+mod statement;
+
+use std::collections::BTreeMap;
+
+pub use print::identifier;
+pub use statement::statement;
+
+use super::types::Type;
+use crate::sql::create::Key;
+use crate::sql::cursor::Cursor;
+use crate::time::Instant;
+use crate::{Dialect, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+enum Expr {
+    Null,
+    Bool(bool),
+    Number(String),
+    Text(String),
+    Column(String),
+    /// Printed as it is: a keyword, a blob, a subquery.
+    Verbatim(String),
+    Call(String, Vec<Expr>),
+    Prefix(String, Box<Expr>),
+    Postfix(Box<Expr>, String),
+    /// Two operands; any number for AND and OR.
+    Infix(String, Vec<Expr>),
+    In {
+        negated: bool,
+        operand: Box<Expr>,
+        list: Vec<Expr>,
+    },
+    Cast(Box<Expr>, Type),
+    Array(Vec<Expr>),
+    /// Keywords, each followed by an expression, as in CASE.
+    Phrase(Vec<(String, Expr)>),
+}
+
+/// What an expression's names mean.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub dialect: Dialect,
+    pub default_schema: &'a str,
+    /// The columns of its table; `None` in a view or a trigger.
+    pub columns: Option<&'a BTreeMap<String, Type>>,
+    /// Names are lower-cased, to compare with an engine that ignores their case.
+    pub fold: bool,
+}
+
+/// What can't be parsed is kept token by token, and says so.
+fn unparsed(sql: Cursor) -> String {
+    format!("unparsed({})", sql.normalized())
+}
+
+impl Scope<'_> {
+    pub fn expression(&self, sql: Cursor) -> String {
+        parse::whole(self, sql, 0)
+            .map_or_else(|_| unparsed(sql), |expr| casts::simplify(self, expr, None).to_string())
+    }
+
+    /// A default as its column stores it; `None` for NULL.
+    pub fn default(&self, sql: Cursor, column: &Type) -> Option<String> {
+        let Ok(expr) = parse::whole(self, sql, 0) else { return Some(unparsed(sql)) };
+        let number = |text: &str| {
+            crate::facts::exact_digits(text)
+                .and_then(|digits| Some(Value::Decimal(digits.into()).canonical().text()?.into_owned()))
+        };
+        let is_number = |text: &str| text.parse::<f64>().is_ok_and(f64::is_finite);
+        let expr = match (casts::simplify(self, expr, Some(column)), column.portable.as_str()) {
+            (Expr::Null, _) => return None,
+            (Expr::Number(text) | Expr::Text(text), "boolean") if text == "0" || text == "1" => {
+                return Some((text == "1").to_string());
+            }
+            (Expr::Number(text) | Expr::Text(text), "integer" | "real" | "numeric") if is_number(&text) => {
+                Expr::Number(number(&text).unwrap_or(text))
+            }
+            (Expr::Number(text), "text") => Expr::Text(text),
+            (Expr::Text(text), "json") => {
+                Expr::Text(serde_json::from_str(&text).map_or(text, |mut json: serde_json::Value| {
+                    json.sort_all_objects();
+                    json.to_string()
+                }))
+            }
+            (Expr::Text(text), "timestamp") => {
+                Expr::Text(Instant::parse(&text).map_or(text, |at| at.to_string()))
+            }
+            (other, _) => other,
+        };
+        Some(expr.to_string())
+    }
+
+    /// A key of an index. `collations` are its table's columns' own, which a key has unless it says otherwise.
+    pub fn key(&self, key: &Key, collations: &BTreeMap<String, String>) -> String {
+        let column = key
+            .column()
+            .map(|name| self.name(&name))
+            .filter(|name| self.columns.is_none_or(|columns| columns.contains_key(name)));
+        let mut text = column.as_deref().map_or_else(|| self.expression(key.expression), identifier);
+        if column.is_none() && !text.ends_with(')') || text.starts_with('(') {
+            text = format!("({text})");
+        }
+        let collation = key.collation.as_ref().or_else(|| collations.get(column.as_ref()?));
+        if let Some(collation) = collation.filter(|name| !["binary", "default"].contains(&name.as_str())) {
+            text += &format!(" COLLATE {}", identifier(&self.name(collation)));
+        }
+        if !key.class.is_empty() {
+            text += &format!(" {}", statement(self, key.class));
+        }
+        text + if key.descending { " DESC" } else { "" }
+            + key.nulls_first.map_or("", |first| if first { " NULLS FIRST" } else { " NULLS LAST" })
+    }
+
+    pub fn name(&self, name: &str) -> String {
+        if self.fold { name.to_ascii_lowercase() } else { name.into() }
+    }
+
+    /// A function's or a type's name, without a schema that goes without saying.
+    fn qualified(&self, parts: &[String]) -> String {
+        let implied = parts.len() > 1 && (parts[0] == self.default_schema || parts[0] == "pg_catalog");
+        parts[usize::from(implied)..]
+            .iter()
+            .map(|part| identifier(&self.name(part)))
+            .collect::<Vec<_>>()
+            .join(".")
+    }
+}

@@ -1,0 +1,144 @@
+//! The live schema in canonical form, and attesting it against a declaration. It needs nothing but reads.
+
+pub mod attest;
+mod ddl;
+mod expression;
+mod fields;
+mod model;
+mod postgres;
+mod sqlite;
+mod types;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::db::Scope;
+use crate::sql::create::{Index, Key};
+use crate::{Database, Dialect, Error, Kind, Result};
+use fields::Artifact;
+use model::{Item, Schema, Table, key_part};
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Which part of a database is looked at.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Options {
+    schemas: Option<Vec<String>>,
+    default_schema: Option<String>,
+    exclude: Vec<String>,
+    lock_timeout_ms: Option<u32>,
+}
+
+impl Options {
+    fn default_schema(&self, dialect: Dialect) -> &str {
+        self.default_schema.as_deref().unwrap_or(dialect.pick("main", "public"))
+    }
+
+    fn key(&self, dialect: Dialect, schema: &str, name: &str) -> String {
+        if schema == self.default_schema(dialect) {
+            key_part(name)
+        } else {
+            format!("{}.{}", key_part(schema), key_part(name))
+        }
+    }
+
+    fn scope<'a>(&'a self, dialect: Dialect, table: Option<&'a Table>) -> expression::Scope<'a> {
+        expression::Scope {
+            dialect,
+            default_schema: self.default_schema(dialect),
+            columns: table.map(|table| &table.types),
+            fold: false,
+        }
+    }
+
+    /// The chosen schemas among those that exist; `usual` if none is named.
+    fn choose(&self, existing: &[String], usual: Vec<String>) -> Result<Vec<String>> {
+        if let Some(unknown) =
+            self.schemas.iter().flatten().chain(&self.default_schema).find(|name| !existing.contains(name))
+        {
+            return Err(Error::new(Kind::MissingTable, format!("there is no schema {unknown:?}"))
+                .suggest(unknown, existing.iter().map(String::as_str)));
+        }
+        Ok(self.schemas.clone().unwrap_or(usual))
+    }
+
+    fn excludes(&self, key: &str) -> bool {
+        self.exclude.iter().any(|excluded| excluded.eq_ignore_ascii_case(key))
+    }
+
+    fn leave_out(&self, schema: &mut Schema) {
+        let is_kept = |name: &str| !self.excludes(name);
+        schema.tables.retain(|table| is_kept(table.name()));
+        schema.others.retain(|item| {
+            is_kept(item.text(if item.artifact == Artifact::Trigger { "table" } else { "name" }))
+        });
+    }
+}
+
+pub fn read(db: &dyn Database, options: &Options) -> Result<Schema> {
+    let patience = options.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()));
+    // The sandbox is rolled back, and with it the settings that Postgres's printing depends on.
+    let engine = || {
+        if db.dialect() == Dialect::Sqlite { sqlite::read(db, options) } else { postgres::read(db, options) }
+    };
+    let read =
+        || db.within(Scope::Snapshot, || db.within(Scope::Sandbox { timeout: None, context: "" }, engine));
+    let mut schema =
+        db.within(Scope::LockWait(patience), || db.patiently(patience, read)).map_err(|error| match error
+            .kind
+        {
+            Kind::Busy => {
+                let is_exclusive = |holder: &crate::locks::Holder| {
+                    ["AccessExclusiveLock", "exclusive", "unknown"].contains(&holder.lock.as_str())
+                };
+                crate::locks::blame(db, error.at("the catalog is behind an exclusive lock"), &is_exclusive)
+            }
+            _ => error,
+        })?;
+    options.leave_out(&mut schema);
+    schema.sort();
+    Ok(schema)
+}
+
+/// Like [`read`], where no table means the wrong database rather than a finding.
+pub fn read_some(db: &dyn Database, options: &Options) -> Result<Schema> {
+    Some(read(db, options)?).filter(|schema| !schema.tables.is_empty()).ok_or_else(|| {
+        Error::new(Kind::MissingTable, "the catalog is empty: there is no table in the chosen schemas")
+            .hint("See that this is the right database.")
+    })
+}
+
+impl Table {
+    /// An index on this table, with what both engines' CREATE INDEX can say.
+    fn index(
+        &self,
+        dialect: Dialect,
+        options: &Options,
+        name: Option<&str>,
+        keys: &[Key],
+        more: Option<&Index>,
+    ) -> Item {
+        let (scope, collations) = (options.scope(dialect, Some(self)), self.collations());
+        // Postgres makes up names like these.
+        let is_chosen = |name: &&str| {
+            !["_idx", "_key"]
+                .iter()
+                .any(|ending| name.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(ending))
+        };
+        let keys = keys.iter().map(|key| scope.key(key, &collations)).collect();
+        let mut item = Item::new(
+            Artifact::Index,
+            dialect,
+            [("name", name.filter(is_chosen).into()), ("keys", keys), ("unique", true.into())],
+        );
+        if let Some(index) = more {
+            item.fields["predicate"] = index.predicate.map(|sql| scope.expression(sql)).into();
+            item.fields["include"] = index.include.clone().into();
+            item.fields["nulls_not_distinct"] = index.nulls_not_distinct.into();
+            item.fields["method"] = index.method.as_str().into();
+        }
+        item
+    }
+}

@@ -1,0 +1,24 @@
+-- The columns of the tables $1. `bottom` is the type under any domains. A default that draws from a
+-- sequence which the column owns is a serial.
+WITH RECURSIVE under(domain, type, modifier) AS (
+    SELECT oid, typbasetype, typtypmod FROM pg_type WHERE typtype = 'd'
+    UNION ALL
+    SELECT u.domain, t.typbasetype, t.typtypmod FROM under u JOIN pg_type t ON t.oid = u.type AND t.typtype = 'd'
+), bottom AS MATERIALIZED (
+    SELECT u.domain, u.type FROM under u JOIN pg_type t ON t.oid = u.type AND t.typtype <> 'd'
+)
+SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), format_type(b.type, NULL),
+       coalesce(b.type, a.atttypid) IN (SELECT enumtypid FROM pg_enum), a.attnotnull, a.atthasdef,
+       CASE WHEN a.atthasdef THEN
+           (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
+       a.attgenerated::text, a.attidentity::text,
+       CASE WHEN a.attcollation NOT IN (0, 100) THEN (SELECT collname FROM pg_collation WHERE oid = a.attcollation) END,
+       CASE WHEN a.atthasdef THEN
+           (SELECT format('nextval(%L::regclass)', s.objid::regclass) FROM pg_depend s
+            WHERE s.refclassid = 'pg_class'::regclass AND s.refobjid = a.attrelid AND s.refobjsubid = a.attnum
+              AND s.classid = 'pg_class'::regclass AND s.deptype = 'a'
+              AND (SELECT relkind FROM pg_class WHERE oid = s.objid) = 'S' LIMIT 1) END
+FROM pg_attribute a
+LEFT JOIN bottom b ON b.domain = a.atttypid
+WHERE a.attrelid = ANY ($1::oid[]) AND a.attnum > 0 AND NOT a.attisdropped
+ORDER BY a.attrelid, a.attnum
