@@ -34,7 +34,7 @@ install-pg: build-pg
 	$(SUDO) install -m 644 $(PG_DIST)/canary.control $(PG_DIST)/*.sql "$(PG_EXTENSION)"
 
 demo: build
-	@sqlite3 -bail -init /dev/null :memory: < sql/demo.sql
+	@sqlite3 -bail -init /dev/null :memory: < sql/demo/demo.sql
 
 test: build build-pg need-tests
 	cargo test --locked --no-fail-fast -p canary-core -p canary-sqlite -p canary-tests -- $(TEST)

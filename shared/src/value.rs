@@ -28,6 +28,23 @@ impl Value {
         str::from_utf8(bytes).map_or_else(|_| Self::Blob(bytes.into()), Self::from)
     }
 
+    /// A list or an object becomes its JSON text.
+    pub fn from_json(json: &Json) -> crate::Result<Self> {
+        Ok(match json {
+            Json::Null => Self::Null,
+            Json::Bool(b) => (*b).into(),
+            Json::Number(n) if n.as_str().contains(['e', 'E']) => {
+                n.as_f64().ok_or_else(|| crate::Error::input("the number is out of range"))?.into()
+            }
+            Json::Number(n) => n.as_i64().map_or_else(|| Self::Decimal(n.to_string()), Self::Int),
+            Json::String(text) if text.contains('\0') => {
+                return Err(crate::Error::input("it has a NUL character"));
+            }
+            Json::String(text) => text.as_str().into(),
+            nested => nested.to_string().into(),
+        })
+    }
+
     pub fn json(value: &impl Serialize) -> Self {
         Self::Json(crate::json::write(value))
     }

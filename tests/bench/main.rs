@@ -4,6 +4,7 @@
 mod catalog;
 mod checks;
 mod cycles;
+mod fleet;
 mod measure;
 mod migrations;
 
@@ -18,6 +19,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("cycles", cycles::recording),
     ("migration", migrations::no_op),
     ("catalog", catalog::whole),
+    ("fleet", fleet::pack),
 ];
 
 fn main() {

@@ -133,7 +133,7 @@ fn postgres_exports_the_same_bytes_under_any_settings_and_after_a_restore() {
     assert_eq!(copy.connect().text("SELECT canary_catalog_export()"), export);
     // Every supported version of the server must give these bytes.
     let hash = pick(&export.parse().unwrap(), "artifacts.tables.0.ddl_sha256.postgres");
-    assert_eq!(hash, "9b54ad1cc073e9b80b6cd2e6c5acb9249d1585454accbc4b607ce70bd4ef491c");
+    assert_eq!(hash, "3a2a35fdb3201af4599d35b445c9dcc399dd6300c71502e0152850b0a7d102d4");
 }
 
 #[test]

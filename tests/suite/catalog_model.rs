@@ -26,10 +26,11 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
             "@ BETWEEN -5 AND 5 | @ >= -5 and @ <= 5",
             "@ NOT BETWEEN 1 AND 2 | @ < 1 OR @ > 2",
             "@ IN (1, 2, 3000000000) | @ in (1,2,3000000000)",
-            "@ <> 3 | @ != 3 | @ NOT IN (3)",
+            "sqrt(@ + 1) > 1",
+            "@ <> 3 | @ <> '3' | @ != 3 | @ NOT IN (3)",
             "P:@ IS NOT DISTINCT FROM 3 | S:@ IS 3",
             "@ IS NOT NULL | @ NOTNULL",
-            "@ * 1.5 + 1 < 9 | ((@ * 1.50) + 1) < 9",
+            "@ * 1.5 + 1 < 9 | ((@ * 1.5) + 1) < 9",
             "CASE WHEN @ > 1 THEN 1 ELSE 0 END = @ % 2",
             "(@ > 0 AND @ < 9) AND @ <> 4 | @ > 0 AND (@ < 9 AND @ <> 4)",
         ],
@@ -59,7 +60,13 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
     (
         "BOOLEAN | bool",
         &["false | S:0 | S:(0) | P:'f'", "TRUE | S:1"],
-        &["@ = true | S:@ = 1", "@ IN (false, true) | S:@ IN (0, 1)", "NOT @ OR @ IS TRUE"],
+        &[
+            "@ = true | S:@ = 1 | @",
+            "NOT @ | S:@ = 0",
+            "@ IS TRUE | S:@ IS 1",
+            "@ IN (false, true) | S:@ IN (0, 1)",
+            "NOT @ OR @ IS TRUE",
+        ],
     ),
     (
         "S:DATETIME | P:timestamptz",

@@ -8,6 +8,7 @@ mod catalog_fields;
 mod catalog_model;
 mod confirmation;
 mod cycles;
+mod fleet;
 mod input;
 mod locks;
 mod migration_forms;

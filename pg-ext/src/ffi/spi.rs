@@ -36,8 +36,8 @@ impl Statement<'_> {
             cursorOptions: pg_sys::CURSOR_OPT_PARALLEL_OK as c_int,
             ..Default::default()
         };
-        // SAFETY: SPI is connected and copies the text, and the plan ends before `self` does.
         let prepare = |_: &mut [Oid]| {
+            // SAFETY: SPI is connected and copies the text, and the plan ends before `self` does.
             single(unsafe { pg_sys::SPI_prepare_extended(datum::c_string(self.sql), &options) })
         };
         Statement { params: &[], ..*self }.connected(sink, prepare)

@@ -133,3 +133,14 @@ pub fn invariants(request: &Request) -> Result<Vec<Vec<Value>>> {
     };
     Ok(request.store()?.read(|store| store.entries())?.into_iter().map(row).collect())
 }
+
+/// Without an id: every installed check, or the bundled ones if there is none.
+pub fn prove(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let id = request.optional(0)?;
+    request.store()?.read(|store| {
+        let entries = id.map_or_else(|| store.entries(), |id| select(store, Some(&[id.into()])))?;
+        let entries = if entries.is_empty() { Entry::bundled().collect() } else { entries };
+        let rows = entries.iter().map(|entry| checks::prove(store, request.session, entry));
+        Ok(rows.collect::<Result<Vec<_>>>()?.concat())
+    })
+}

@@ -77,6 +77,11 @@ impl Options {
     }
 }
 
+/// Whether a column of this declared type holds numbers, on either engine.
+pub fn is_number(declared_type: &str) -> bool {
+    types::Type::named(Dialect::Postgres, &declared_type.to_ascii_lowercase()).rank() > 0
+}
+
 pub fn read(db: &dyn Database, options: &Options) -> Result<Schema> {
     let patience = options.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()));
     // The sandbox is rolled back, and with it the settings that Postgres's printing depends on.

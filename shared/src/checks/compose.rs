@@ -4,9 +4,10 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::overlay::Overlay;
 use crate::facts::{Body, Reading};
 use crate::json::Map;
-use crate::pack::{Sql, Type};
+use crate::pack::{Params, Sql, Type, params};
 use crate::session::Rows;
 use crate::sql::query::Query;
 use crate::sql::quote;
@@ -23,13 +24,20 @@ pub struct Statement {
     pub outside: bool,
 }
 
+impl Statement {
+    pub fn then(mut self, clause: &str) -> Self {
+        self.sql += clause;
+        self
+    }
+}
+
 pub struct Composer<'a> {
     pub db: &'a dyn Database,
     pub session: &'a Session,
     pub entry: &'a Entry,
     pub readings: &'a [Reading<'a>],
-    /// SQLite tables that a temporary one hides.
-    pub hidden: &'a [String],
+    pub overlay: &'a Overlay<'a>,
+    pub params: &'a Params,
 }
 
 #[derive(Default)]
@@ -64,6 +72,7 @@ impl Composer<'_> {
         };
         // As a subquery it can only be a query: each engine's grammar refuses a write there.
         draft.statement.sql = format!("{with}SELECT * FROM (\n{}\n) AS canary_rows", query.text);
+        self.overlay.note_absent(&draft.statement);
         Ok(draft.statement)
     }
 
@@ -78,10 +87,22 @@ impl Composer<'_> {
         let dialect = self.db.dialect();
         let text = sql.on(dialect)?;
         let schema = self.db.postgres().map_or("", |session| &session.extension_schema);
-        let query =
-            self.session.queries.get_or_make(&format!("{schema}\0{text}"), || Query::read(self.db, text))?;
+        let key = format!(
+            "{schema}\0{}\0{text}",
+            if text.contains(':') { crate::json::write(self.params) } else { String::new() }
+        );
+        let query = self
+            .session
+            .queries
+            .get_or_make(&key, || Query::read(self.db, &params::substitute(dialect, text, self.params)?))?;
+        if self.overlay.stage.is_some() && query.reads_qualified {
+            return Err(Error::input(
+                "it names a table with its schema, which an example can't stand in for",
+            ));
+        }
         let wanted = |name: &str, draft: &mut Draft| {
-            query.relations.contains(&name.to_ascii_lowercase()) && draft.seen.insert(name.into())
+            query.relations.contains(&name.to_ascii_lowercase())
+                && draft.seen.insert(name.to_ascii_lowercase())
         };
         for (index, reading) in self.readings.iter().enumerate() {
             if wanted(reading.name, draft) {
@@ -94,11 +115,9 @@ impl Composer<'_> {
                 draft.clauses.push(format!("{} AS (\n{}\n)", self.name(name), view.text));
             }
         }
-        for name in self.hidden.iter().filter(|name| query.relations.contains(*name)) {
+        for name in &query.relations {
             if draft.seen.insert(name.clone()) {
-                draft
-                    .clauses
-                    .push(format!("{0} AS NOT MATERIALIZED (SELECT * FROM main.{0})", self.name(name)));
+                draft.clauses.extend(self.overlay.clause(name, &mut draft.statement.params)?);
             }
         }
         draft.statement.parts.push(query.clone());
@@ -159,7 +178,8 @@ fn sqlite_column(column: usize, kind: Type) -> String {
     }
 }
 
-fn postgres_type(kind: Type) -> &'static str {
+/// SQLite takes these names too.
+pub fn postgres_type(kind: Type) -> &'static str {
     match kind {
         Type::Text => "text",
         Type::Integer => "int8",

@@ -2,14 +2,16 @@
 
 use super::compose::{Composer, Statement};
 use super::memory::Recalled;
+use super::overlay::Overlay;
+use super::prove::Stage;
 use super::readings::Typed;
 use super::rows::Violations;
 use super::sandbox::Sandbox;
 use super::tally::{Race, Tally};
-use super::{Options, Status, Verdict, coherence};
+use super::{Options, Status, Verdict, coherence, orphans};
 use crate::db::Sink;
 use crate::facts::{Body, Provenance, Reading};
-use crate::pack::{Form, Need, fold};
+use crate::pack::{Form, Need, Params, fold};
 use crate::session::Context;
 use crate::sql::search_path::temp_last;
 use crate::store::{Entry, Store};
@@ -22,6 +24,8 @@ pub struct Judge<'a> {
     pub options: &'a Options<'a>,
     pub now: Instant,
     pub(super) typed: Typed,
+    /// The example that stands in for all real data.
+    pub(super) stage: Option<&'a Stage<'a>>,
 }
 
 /// What a check found, before any waiting or guarding.
@@ -83,6 +87,7 @@ impl<'a> Judge<'a> {
             options,
             now: options.now.unwrap_or_else(Instant::now),
             typed: Typed::default(),
+            stage: None,
         }
     }
 
@@ -116,11 +121,7 @@ impl<'a> Judge<'a> {
             return Err(damage.clone());
         }
         let (check, sandbox) = (&entry.check, self.sandbox(entry)?);
-        let recalled = check
-            .memory
-            .as_ref()
-            .map(|memory| Recalled::load(self.store, entry, memory, self.now))
-            .transpose()?;
+        let recalled = check.memory.as_ref().map(|memory| Recalled::load(self, entry, memory)).transpose()?;
         let mut readings = self.readings(entry, &sandbox)?;
         judged.verdict.facts =
             readings.iter().map(|reading| (reading.name.into(), reading.provenance.clone())).collect();
@@ -143,24 +144,46 @@ impl<'a> Judge<'a> {
             body: Body::Remembered(rows.clone()),
         }));
 
-        let hidden = &sandbox.hidden_tables()?;
-        let composer =
-            Composer { db: self.store.db, session: self.session, entry, readings: &readings, hidden };
+        let (overlay, params) = (&Overlay::new(&sandbox, &entry.shared, self.stage)?, &self.params(entry));
+        let composer = Composer {
+            db: self.store.db,
+            session: self.session,
+            entry,
+            readings: &readings,
+            overlay,
+            params,
+        };
         let form = check.form()?;
         match form {
             Form::Observer(observer) => return self.observe(observer, &composer, &sandbox, judged),
             Form::Attestation(attestation) => {
                 return self.count_differences(attestation, check.severity, judged);
             }
-            Form::Query(_) | Form::Coherence { .. } => {}
+            Form::Query(_) | Form::Coherence { .. } | Form::Orphans(_) => {}
         }
-        sandbox.enter(self.context(&composer), || {
+        let mut obstacle = None;
+        let lacking = sandbox.enter(self.context(&composer), || {
+            if let Some(lacking) = lacking_facts(&composer, &sandbox)? {
+                return Ok(Some(lacking));
+            }
+            for (reason, sql) in check.blind_if.iter() {
+                if obstacle.is_none() && sandbox.has_rows(composer.compose(sql)?)? {
+                    obstacle = Some((
+                        reason.as_str(),
+                        format!("it can't see everything: {}", reason.replace('_', " ")),
+                    ));
+                }
+            }
             judged.race = find_violations(&form, &composer, &sandbox, &mut judged.tally)?;
             let to_remember = recalled.as_ref().filter(|_| in_cycle);
             judged.memory =
                 to_remember.map(|recalled| recalled.next(&composer, &sandbox, self.now)).transpose()?;
-            Ok(())
+            Ok(None)
         })?;
+        if let Some(message) = lacking {
+            judged.verdict.set(Status::Blind, "fact_not_read", &message);
+            return Ok(());
+        }
         judged.count(self.options.sample());
 
         let forgot = recalled.as_ref().filter(|recalled| !recalled.is_within(check.max_gap, self.now));
@@ -168,18 +191,35 @@ impl<'a> Judge<'a> {
             .and(check.max_gap)
             .map(|gap| ("no_memory", format!("no cycle has judged it within {gap}")));
         let verdict = &mut judged.verdict;
-        match gaps(readings.iter()).or(no_memory) {
+        match gaps(readings.iter()).or(obstacle).or(no_memory) {
             Some((reason, message)) if verdict.status == Status::Pass => {
                 verdict.set(Status::Blind, reason, &message)
             }
             Some((_, message)) => verdict.note(&format!("there may be more, since {message}")),
             None => {}
         }
+        overlay.notes().iter().for_each(|note| verdict.note(note));
         let defaults = readings.iter().filter(|reading| matches!(reading.body, Body::Default));
         defaults
             .filter_map(|reading| reading.fact.default_note.as_deref())
             .for_each(|note| verdict.note(note));
         Ok(())
+    }
+
+    /// The pack's own, under the stored overrides and then the call's. An example is written for the pack's own.
+    fn params(&self, entry: &Entry) -> Params {
+        let mut params = entry.shared.params.clone();
+        let head = self.store.head.as_ref().filter(|_| self.stage.is_none());
+        let stored =
+            head.zip(entry.pack.as_ref()).and_then(|(head, pack)| head.settings.params.get(&fold(pack)));
+        params.extend(
+            stored
+                .into_iter()
+                .flat_map(|stored| stored.iter())
+                .filter_map(|(name, value)| Some((name.clone(), value.clone()?))),
+        );
+        params.extend(self.options.params.0.clone());
+        params
     }
 
     fn sandbox(&self, entry: &Entry) -> Result<Sandbox<'a>> {
@@ -198,6 +238,19 @@ impl<'a> Judge<'a> {
         });
         Context { now: self.now, facts: facts.collect(), bound: composer.bound() }
     }
+}
+
+/// Names the facts that were not supplied, and that the data turns out to need.
+fn lacking_facts(composer: &Composer, sandbox: &Sandbox) -> Result<Option<String>> {
+    let mut lacking = Vec::new();
+    for reading in composer.readings.iter().filter(|reading| !reading.is_up()) {
+        if let Some(sql) = composer.entry.check.needs_if.get(reading.name)
+            && sandbox.has_rows(composer.compose(sql)?)?
+        {
+            lacking.push(crate::facts::not_supplied(reading.name));
+        }
+    }
+    Ok((!lacking.is_empty()).then(|| lacking.join("; ")))
 }
 
 fn find_violations(
@@ -224,6 +277,7 @@ fn find_violations(
                 (false, false) => None,
             })
         }
+        Form::Orphans(definition) => orphans::find(definition, composer, sandbox, tally).map(|()| None),
         Form::Observer(_) | Form::Attestation(_) => Err(Error::internal("this kind of check has no query")),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::Judge;
 use super::compose::Composer;
 use super::rows::positions;
 use super::sandbox::Sandbox;
@@ -11,7 +12,7 @@ use crate::facts::{self, Given};
 use crate::limits::MEMORY;
 use crate::pack::{Fact, Memory, Sql, Type};
 use crate::session::Rows;
-use crate::store::{Entry, Store};
+use crate::store::Entry;
 use crate::time::{Instant, Span};
 use crate::{Error, Kind, Result, Value, packed};
 
@@ -24,12 +25,22 @@ pub struct Recalled<'a> {
 
 impl<'a> Recalled<'a> {
     /// The rows that haven't expired. Those of an earlier definition that no longer fit count as no memory.
-    pub fn load(store: &Store, entry: &Entry, memory: &'a Memory, now: Instant) -> Result<Self> {
-        let shape = memory.as_fact();
+    pub fn load(judge: &Judge, entry: &Entry, memory: &'a Memory) -> Result<Self> {
+        let (shape, now) = (memory.as_fact(), judge.now);
+        if let Some(stage) = judge.stage {
+            let given = stage.given(&memory.name, &shape.columns)?.unwrap_or("[]".into());
+            let remembered_at = (!stage.example.not_read.contains(&memory.name)).then_some(now);
+            return Ok(Self {
+                memory,
+                rows: Given::read(&given)?.typed(&memory.name, &shape.columns)?,
+                shape,
+                remembered_at,
+            });
+        }
         let read = |(at, json): (Instant, String)| {
             Some((at, Given::read(&json).ok()?.typed(&memory.name, &shape.columns).ok()?))
         };
-        let (remembered_at, rows) = store.memory(&entry.key())?.and_then(read).unzip();
+        let (remembered_at, rows) = judge.store.memory(&entry.key())?.and_then(read).unzip();
         let mut recalled = Self { memory, shape, rows: Rows::default(), remembered_at };
         let last_seen = recalled.column(Memory::TIMES[1]);
         let mut rows = Rc::unwrap_or_clone(rows.unwrap_or_default());

@@ -50,15 +50,9 @@ impl Judge<'_> {
     ) -> Result<()> {
         let hear = |witness| self.hear(witness, composer, sandbox);
         let heard: Vec<_> = observer.witnesses.values().map(hear).collect::<Result<_>>()?;
-        let roster = survivable(sandbox.enter(self.context(composer), || {
-            let (mut statement, mut has_rows) = (composer.compose(&observer.roster)?, false);
-            statement.sql.push_str(" LIMIT 1");
-            sandbox.run(&statement, &mut |_: &dyn Row| {
-                has_rows = true;
-                Ok(())
-            })?;
-            Ok(has_rows)
-        }))?;
+        let roster = survivable(
+            sandbox.enter(self.context(composer), || sandbox.has_rows(composer.compose(&observer.roster)?)),
+        )?;
 
         judged.count(self.options.sample());
         let with_rows =

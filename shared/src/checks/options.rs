@@ -15,6 +15,7 @@ use crate::{Error, Result};
 pub struct Options<'a> {
     #[serde(borrow)]
     pub facts: Map<Given<'a>>,
+    pub params: crate::pack::Params,
     pub now: Option<Instant>,
     timeout_ms: Option<std::num::NonZeroU32>,
     sample: Option<usize>,

@@ -41,7 +41,7 @@ pub struct Outcome {
 
 impl Judge<'_> {
     pub fn panel(&self, entries: Vec<Entry>, purpose: Purpose) -> Result<Panel> {
-        self.accept_facts(&entries)?;
+        self.accept_options(&entries)?;
         let cases: Vec<_> =
             entries.into_iter().map(|entry| self.case(entry, purpose)).collect::<Result<_>>()?;
         let (mut guards, mut packs) = (Vec::new(), BTreeSet::new());

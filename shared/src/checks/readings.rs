@@ -3,14 +3,15 @@
 use std::cell::RefCell;
 
 use super::Judge;
+use super::overlay::{Located, locate};
 use super::sandbox::Sandbox;
 use crate::facts::{Body, Given, Provenance, Reading, Source, State};
 use crate::json::Map;
 use crate::pack::{Fact, Type};
 use crate::session::{Context, Rows};
-use crate::sql::{Relation, lexer, quote};
+use crate::sql::lexer;
 use crate::store::{Entry, Store};
-use crate::{Dialect, Error, Result};
+use crate::{Error, Result};
 
 /// Facts already converted in this call, since many checks share one.
 #[derive(Default)]
@@ -33,7 +34,10 @@ impl Typed {
 impl Judge<'_> {
     /// Refuses the call's facts if one has a wrong type, or a name that no pack declares: a misspelt
     /// fact would otherwise give way to a default, and pass.
-    pub fn accept_facts(&self, entries: &[Entry]) -> Result<()> {
+    pub fn accept_options(&self, entries: &[Entry]) -> Result<()> {
+        let declared: Vec<_> = entries.iter().map(|entry| &entry.shared.params).collect();
+        crate::pack::params::refuse_unknown(self.options.params.keys(), &declared)
+            .map_err(|error| error.at("options"))?;
         for (name, given) in self.options.facts.iter() {
             let mut declared =
                 entries.iter().filter_map(|entry| entry.check.fact(&entry.shared, name)).peekable();
@@ -60,12 +64,21 @@ impl Judge<'_> {
     }
 
     fn find(&self, name: &str, fact: &Fact, sandbox: &Sandbox) -> Result<(Provenance, Body)> {
+        if let Some(stage) = self.stage {
+            let given = stage.given(name, &fact.columns)?;
+            return given.map_or_else(
+                || Ok(fallback(fact)),
+                |json| self.outside(name, fact, &Given::read(&json)?, Source::Call),
+            );
+        }
         if let Some(given) = self.options.facts.get(name) {
             return self.outside(name, fact, given, Source::Call);
         }
         if let Some(relation) = &fact.relation {
             let relation = lexer::relation(self.store.db.dialect(), relation)?;
-            if let Some(relation) = sandbox.enter(Context::at(self.now), || locate(sandbox, relation))? {
+            if let Some(Located { relation, .. }) =
+                sandbox.enter(Context::at(self.now), || locate(sandbox, relation))?
+            {
                 return Ok((Provenance::up(Source::Relation), Body::Relation(relation)));
             }
         }
@@ -83,10 +96,7 @@ impl Judge<'_> {
                 Source::Report,
             );
         }
-        Ok(match fact.default {
-            Some(_) => (Provenance::up(Source::Default), Body::Default),
-            None => (Provenance::NOT_READ, Body::Rows(Rows::default())),
-        })
+        Ok(fallback(fact))
     }
 
     fn outside(&self, name: &str, fact: &Fact, given: &Given, from: Source) -> Result<(Provenance, Body)> {
@@ -94,6 +104,13 @@ impl Judge<'_> {
         let rows =
             if provenance.state == State::Up { self.typed.rows(name, fact, given)? } else { Rows::default() };
         Ok((provenance, Body::Rows(rows)))
+    }
+}
+
+fn fallback(fact: &Fact) -> (Provenance, Body) {
+    match fact.default {
+        Some(_) => (Provenance::up(Source::Default), Body::Default),
+        None => (Provenance::NOT_READ, Body::Rows(Rows::default())),
     }
 }
 
@@ -114,27 +131,4 @@ pub fn declarations(store: &Store, name: &str) -> Result<Vec<Fact>> {
     let unknown =
         Error::input(format!("no installed or bundled pack declares the fact {:?}", crate::value::cut(name)));
     Err(unknown.suggest(name, names.map(String::as_str)))
-}
-
-/// The relation, if it exists. On SQLite it gets its schema, or a WITH clause of the same name could
-/// not read it. A view over a missing table raises here, so it never gives way to the default.
-fn locate(sandbox: &Sandbox, relation: Relation) -> Result<Option<Relation>> {
-    let (store, dialect) = (sandbox.store, sandbox.store.db.dialect());
-    if dialect == Dialect::Postgres {
-        let sql = "SELECT WHERE pg_catalog.to_regclass($1) IS NOT NULL";
-        return Ok(store
-            .db
-            .rows_by(sandbox.author(), sql, &[relation.sql(dialect).into()])?
-            .first()
-            .map(|_| relation));
-    }
-    for schema in
-        store.attached.iter().filter(|schema| relation.schema.as_ref().is_none_or(|wanted| wanted == *schema))
-    {
-        let sql = format!("PRAGMA {}.table_info({})", quote(dialect, schema), quote(dialect, &relation.name));
-        if !store.db.rows(&sql, &[])?.is_empty() {
-            return Ok(Some(Relation { schema: Some(schema.clone()), ..relation }));
-        }
-    }
-    Ok(None)
 }

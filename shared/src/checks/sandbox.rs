@@ -26,6 +26,10 @@ impl Sandbox<'_> {
         Author::User { search_path: &self.search_path }
     }
 
+    pub fn repeated(&self) -> Author<'_> {
+        Author::Repeated { search_path: &self.search_path }
+    }
+
     /// Runs `body` read-only and within the time limit, with `context` behind the helpers.
     pub fn enter<T>(&self, context: Context, body: impl FnOnce() -> Result<T>) -> Result<T> {
         let db = self.store.db;
@@ -56,6 +60,15 @@ impl Sandbox<'_> {
             self.session.vetted.insert(&statement.sql, ());
         }
         Ok(())
+    }
+
+    pub fn has_rows(&self, statement: Statement) -> Result<bool> {
+        let mut found = false;
+        self.run(&statement.then(" LIMIT 1"), &mut |_: &dyn crate::db::Row| {
+            found = true;
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     /// SQLite lets top-level SQL, which ours is, call direct-only functions such as `writefile`.

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use crate::checks::select;
 use crate::store::{Entry, LOCK_TIMEOUT, Mute, Settings, Store};
 use crate::time::{Instant, Span};
-use crate::{Error, Result, Value};
+use crate::{Error, Result, Value, pack};
 
 pub const COLUMNS: [&str; 10] = [
     "id",
@@ -78,7 +78,10 @@ pub fn mute(store: &mut Store, id: &str, duration: Span, why: &str, now: Instant
 pub fn configure(store: &mut Store, given: &Settings) -> Result<Json> {
     let head = |store: &Store| store.head.clone().unwrap_or_default();
     let changed = store.change(
-        |store| Ok(head(store).settings.with(given) == head(store).settings),
+        |store| {
+            refuse_unknown_params(store, given)
+                .map(|()| head(store).settings.with(given) == head(store).settings)
+        },
         |store| {
             let mut head = head(store);
             (head.settings, head.pruned_at) = (head.settings.with(given), None);
@@ -91,5 +94,21 @@ pub fn configure(store: &mut Store, given: &Settings) -> Result<Json> {
         "retention": settings.retention(),
         "history_limit": settings.history_limit(),
         "stale_after": settings.stale_after(),
+        "params": settings.params,
     }))
+}
+
+fn refuse_unknown_params(store: &Store, given: &Settings) -> Result<()> {
+    for (name, overrides) in given.params.iter() {
+        let installed = store
+            .entries()?
+            .into_iter()
+            .find(|entry| entry.pack.as_deref().map(pack::fold) == Some(pack::fold(name)));
+        let shared =
+            installed.map(|entry| entry.shared).or_else(|| Some(pack::bundled(name)?.shared.clone()));
+        let shared = shared.ok_or_else(|| Error::input(format!("settings: there is no pack {name:?}")))?;
+        let set = overrides.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name);
+        pack::params::refuse_unknown(set, &[&shared.params])?;
+    }
+    Ok(())
 }

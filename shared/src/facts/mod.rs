@@ -95,7 +95,7 @@ impl Reading<'_> {
             State::Up => None,
             _ if self.need == Need::Witness => None,
             State::NotRead if self.need != Need::Required => None,
-            State::NotRead => Some(("fact_not_read", format!("the fact {name} was not supplied"))),
+            State::NotRead => Some(("fact_not_read", not_supplied(name))),
             State::Unavailable => Some((
                 "fact_unavailable",
                 format!("the fact {name} is unavailable: {}", error.as_deref().unwrap_or("")),
@@ -110,4 +110,8 @@ impl Reading<'_> {
             }
         }
     }
+}
+
+pub fn not_supplied(name: &str) -> String {
+    format!("the fact {name} was not supplied")
 }

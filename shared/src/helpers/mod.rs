@@ -36,6 +36,13 @@ pub static HELPERS: &[Helper] = &[
     },
     Helper { name: "canary_now", arguments: 0, pure: false, run: now },
     Helper { name: "canary_epoch", arguments: 1, pure: true, run: epoch },
+    Helper { name: "canary_age", arguments: 1, pure: false, run: age },
+    Helper {
+        name: "canary_iso",
+        arguments: 1,
+        pure: true,
+        run: |_, args| Ok(Instant::from_value(&args[0]).into()),
+    },
     Helper { name: "canary_json_valid", arguments: 1, pure: true, run: json_valid },
     Helper { name: "canary_json_remove", arguments: 2, pure: true, run: json_remove },
     Helper { name: "canary_match", arguments: 2, pure: true, run: matches },
@@ -51,8 +58,19 @@ fn text(value: &Value) -> Cow<'_, str> {
     }
 }
 
+fn clock(session: &Session) -> Instant {
+    session.context(|context| Some(context.now)).unwrap_or_else(Instant::now)
+}
+
 fn now(session: &Session, _: &[Value]) -> Result<Value> {
-    Ok(session.context(|context| Some(context.now)).unwrap_or_else(Instant::now).seconds().into())
+    Ok(clock(session).seconds().into())
+}
+
+/// Subtracted in whole microseconds, so that a threshold's edge is exact.
+fn age(session: &Session, args: &[Value]) -> Result<Value> {
+    Ok(Instant::from_value(&args[0])
+        .map(|then| (clock(session).micros() - then.micros()) as f64 / 1e6)
+        .into())
 }
 
 fn epoch(_: &Session, args: &[Value]) -> Result<Value> {

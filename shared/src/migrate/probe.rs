@@ -293,11 +293,11 @@ fn explicit(db: &dyn Database, text: &str) -> Result<Probe> {
     let sql = match columns[..] {
         [column] if is_measure(column) => {
             format!(
-                "WITH canary_probe(found) AS (\n{}\n) SELECT 1 FROM canary_probe WHERE CAST(found AS integer) > 0 LIMIT 1",
+                "WITH canary_probe(found) AS (\n{}\n) SELECT 1 FROM canary_probe WHERE CAST(found AS integer) > 0",
                 query.text
             )
         }
-        _ => format!("SELECT 1 FROM (\n{}\n) AS canary_probe LIMIT 1", query.text),
+        _ => format!("SELECT 1 FROM (\n{}\n) AS canary_probe", query.text),
     };
     Ok(Probe::Explicit { sql, query: query.into() })
 }

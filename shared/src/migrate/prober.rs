@@ -7,7 +7,7 @@ use super::object::Catalog;
 use super::probe::{Deriver, Probe, underivable};
 use super::script::Script;
 use crate::checks::{Sandbox, Statement};
-use crate::db::{Author, Row, Scope, Transaction};
+use crate::db::{Author, Scope, Transaction};
 use crate::limits::PACK;
 use crate::locks::journal;
 use crate::session::Context;
@@ -34,23 +34,6 @@ pub struct Finding {
     pub needed: Result<bool>,
 }
 
-fn parameter(name: &str, json: &serde_json::Value) -> Result<Value> {
-    use serde_json::Value as Json;
-    Ok(match json {
-        Json::Null => Value::Null,
-        Json::Bool(b) => (*b).into(),
-        Json::Number(n) if n.as_str().contains(['e', 'E']) => {
-            n.as_f64().ok_or_else(|| Error::input(format!("params.{name} is out of range")))?.into()
-        }
-        Json::Number(n) => n.as_i64().map_or_else(|| Value::Decimal(n.to_string()), Value::Int),
-        Json::String(text) if text.contains('\0') => {
-            return Err(Error::input(format!("params.{name} has a NUL character")));
-        }
-        Json::String(text) => text.as_str().into(),
-        nested => nested.to_string().into(),
-    })
-}
-
 impl<'a> Prober<'a> {
     pub fn new(store: &Store, session: &'a Session, text: Option<&str>, options: &Options) -> Result<Self> {
         if text.is_none() && options.probe.is_none() {
@@ -62,8 +45,13 @@ impl<'a> Prober<'a> {
         let key = json::write(&(&names, probe)) + text;
         let script =
             session.scripts.get_or_make(&key, || Script::parse(store.db.dialect(), text, probe, &names))?;
-        let params =
-            options.params.iter().map(|(name, json)| parameter(name, json)).collect::<Result<_>>()?;
+        let params = options
+            .params
+            .iter()
+            .map(|(name, json)| {
+                Value::from_json(json).map_err(|error| error.at(format_args!("params.{name}")))
+            })
+            .collect::<Result<_>>()?;
         Ok(Self { session, script, params, key })
     }
 
@@ -91,7 +79,7 @@ impl<'a> Prober<'a> {
                 self.session.probes.get(&self.key).filter(|derived| derived.schema == schema)
             {
                 let is_needed = |probe| {
-                    self.ask(&sandbox, Author::Repeated { search_path: &sandbox.search_path }, probe)
+                    self.ask(&sandbox, sandbox.repeated(), probe)
                         .map(|needed| needed.then_some(()))
                         .transpose()
                 };
@@ -198,12 +186,7 @@ impl<'a> Prober<'a> {
                     parts: vec![query.clone()],
                     outside: false,
                 };
-                let mut found = false;
-                sandbox.run(&statement, &mut |_: &dyn Row| {
-                    found = true;
-                    Ok(())
-                })?;
-                Ok(found)
+                sandbox.has_rows(statement)
             }
             Probe::Differs { objects, .. } => {
                 let catalog = self.deriver(sandbox).catalog;

@@ -1,7 +1,10 @@
 //! Packs and checks as users write them. The same types, as JSON, are what the store keeps.
 
+mod example;
 mod memory;
 mod observer;
+mod orphans;
+pub mod params;
 mod read;
 mod text;
 mod validate;
@@ -10,9 +13,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use example::{Example, ExampleData};
 pub use memory::Memory;
 pub use observer::{Observer, Witness};
-pub use read::{bundled_packs, read_check, read_pack};
+pub use orphans::{Child, Orphans};
+pub use params::Params;
+pub use read::{bundled, bundled_packs, read_check, read_pack};
 pub use text::{Names, Sql};
 
 use crate::json::Map;
@@ -27,6 +33,12 @@ pub struct Pack {
     pub facts: Map<Fact>,
     #[serde(default)]
     pub views: Map<Sql>,
+    #[serde(default)]
+    pub params: Params,
+    #[serde(default)]
+    pub optional_columns: Map<Map<Type>>,
+    #[serde(default)]
+    pub example_data: Map<ExampleData>,
     #[serde(default, rename = "check", alias = "checks")]
     pub checks: Vec<Arc<Check>>,
 }
@@ -39,11 +51,22 @@ pub struct Shared {
     pub description: Option<String>,
     pub facts: Map<Fact>,
     pub views: Map<Sql>,
+    pub params: Params,
+    /// By table, the columns that older installs lack.
+    pub optional_columns: Map<Map<Type>>,
+    pub example_data: Map<ExampleData>,
 }
 
 impl Pack {
     pub fn shared(&self) -> Shared {
-        Shared { description: self.description.clone(), facts: self.facts.clone(), views: self.views.clone() }
+        Shared {
+            description: self.description.clone(),
+            facts: self.facts.clone(),
+            views: self.views.clone(),
+            params: self.params.clone(),
+            optional_columns: self.optional_columns.clone(),
+            example_data: self.example_data.clone(),
+        }
     }
 }
 
@@ -140,6 +163,16 @@ pub struct Check {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attest: Option<Attestation>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub orphans: Option<Orphans>,
+    /// Optional facts that are required while their query returns a row.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub needs_if: Map<Sql>,
+    /// By reason, queries whose rows keep the check from passing.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub blind_if: Map<Sql>,
+    #[serde(rename = "example", alias = "examples", skip_serializing_if = "Vec::is_empty")]
+    pub examples: Vec<Example>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm_after: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
@@ -169,6 +202,7 @@ pub enum Form<'a> {
     Coherence { left: &'a Sql, right: &'a Sql },
     Observer(&'a Observer),
     Attestation(&'a Attestation),
+    Orphans(&'a Orphans),
 }
 
 /// What a check does without one of its facts.
@@ -190,12 +224,15 @@ impl Check {
             sides,
             self.observer.as_ref().map(Form::Observer),
             self.attest.as_ref().map(Form::Attestation),
+            self.orphans.as_ref().map(Form::Orphans),
         ];
         let mut forms = forms.into_iter().flatten();
         let only =
             forms.next().filter(|_| forms.next().is_none() && self.left.is_some() == self.right.is_some());
         only.ok_or_else(|| {
-            crate::Error::input("give one of: `query`; both `left` and `right`; `observer`; `attest`")
+            crate::Error::input(
+                "give one of: `query`; both `left` and `right`; `orphans`; `observer`; `attest`",
+            )
         })
     }
 
@@ -209,6 +246,7 @@ impl Check {
         [(&self.needs, Need::Required), (&self.optional, Need::Optional), (&self.additive, Need::Additive)]
             .into_iter()
             .flat_map(|(names, need)| names.iter().map(move |name| (name.as_str(), need)))
+            .chain(self.needs_if.keys().map(|name| (name.as_str(), Need::Optional)))
             .chain(witnesses.map(|witness| (witness.fact.as_str(), Need::Witness)))
     }
 
@@ -224,6 +262,7 @@ impl Form<'_> {
             Self::Coherence { .. } => "coherence",
             Self::Observer(_) => "observer",
             Self::Attestation(_) => "attestation",
+            Self::Orphans(_) => "orphans",
         }
     }
 }

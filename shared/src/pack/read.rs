@@ -25,7 +25,7 @@ pub fn bundled_packs() -> impl Iterator<Item = &'static Bundled> {
     })
 }
 
-fn bundled(name: &str) -> Option<&'static Bundled> {
+pub fn bundled(name: &str) -> Option<&'static Bundled> {
     bundled_packs().find(|bundled| bundled.pack.name == fold(name))
 }
 

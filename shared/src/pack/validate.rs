@@ -23,10 +23,10 @@ impl Pack {
         }
         let shared = self.shared();
         storable(&shared)?;
-        facts(&self.facts, dialect)?;
+        facts(&self.facts, &shared, dialect)?;
         for (name, sql) in self.views.iter() {
             relation_name(name)?;
-            query(&format!("view {name}"), sql, dialect)?;
+            query(&format!("view {name}"), sql, &shared, dialect)?;
             if self.facts.contains_key(name) {
                 return Err(Error::new(Kind::Duplicate, format!("{name} is both a fact and a view")));
             }
@@ -54,7 +54,7 @@ impl Check {
 
     fn contents(&self, shared: &Shared, dialect: Dialect) -> Result<()> {
         storable(self)?;
-        facts(&self.facts, dialect)?;
+        facts(&self.facts, shared, dialect)?;
         let mut used = BTreeSet::new();
         for (name, _) in self.uses() {
             if self.fact(shared, name).is_none() {
@@ -68,7 +68,18 @@ impl Check {
             }
         }
         for sql in [&self.query, &self.left, &self.right].into_iter().flatten() {
-            self.refuse_unlisted_facts(&query("the SQL", sql, dialect)?, shared)?;
+            self.refuse_unlisted_facts(
+                &one_query(dialect, &query("the SQL", sql, shared, dialect)?)?,
+                shared,
+            )?;
+        }
+        for (name, sql) in self.needs_if.iter().chain(self.blind_if.iter()) {
+            query(name, sql, shared, dialect)?;
+        }
+        if self.attest.is_some() && !self.examples.is_empty() {
+            return Err(Error::input(
+                "an attestation can't have examples: no rows can stand in for the catalog",
+            ));
         }
         match (&self.memory, self.max_gap) {
             (Some(memory), Some(_)) => {
@@ -81,10 +92,21 @@ impl Check {
             Form::Attestation(attestation) => {
                 crate::catalog::attest::Declaration::read(&attestation.text(), dialect).map(drop)
             }
+            Form::Orphans(orphans) if orphans.from.is_empty() => {
+                Err(Error::input("orphans: `from` is empty"))
+            }
+            Form::Orphans(orphans) => (0..orphans.from.len()).try_for_each(|number| {
+                let sql = orphans
+                    .select(dialect, number)
+                    .map_err(|error| error.at(format_args!("orphans.from[{number}]")))?;
+                query(&format!("orphans.from[{number}]"), &Sql::portable(&sql), shared, dialect).map(drop)
+            }),
             Form::Observer(observer) => self.validate_observer(observer, shared, dialect),
-            Form::Query(sql) => query("query", sql, dialect).map(drop),
+            Form::Query(sql) => query("query", sql, shared, dialect).map(drop),
             Form::Coherence { left, right } => {
-                if same_text(&query("left", left, dialect)?, &query("right", right, dialect)?) {
+                let (left, right) =
+                    (query("left", left, shared, dialect)?, query("right", right, shared, dialect)?);
+                if same_text(&one_query(dialect, &left)?, &one_query(dialect, &right)?) {
                     return Err(Error::input(
                         "`left` and `right` are the same query, a tautology that can never fail",
                     )
@@ -130,12 +152,12 @@ impl Check {
                 )));
             }
         }
-        query("roster", &observer.roster, dialect).map(drop)
+        query("roster", &observer.roster, shared, dialect).map(drop)
     }
 
     fn validate_memory(&self, memory: &Memory, shared: &Shared, dialect: Dialect) -> Result<()> {
         relation_name(&memory.name)?;
-        fact(&memory.as_fact(), dialect)?;
+        fact(&memory.as_fact(), shared, dialect)?;
         if self.fact(shared, &memory.name).is_some() || shared.views.contains_key(&memory.name) {
             return Err(Error::new(Kind::Duplicate, format!("{} is also a fact or a view", memory.name)));
         }
@@ -145,13 +167,15 @@ impl Check {
         if memory.key.is_empty() || !memory.key.iter().all(|name| memory.columns.contains_key(name)) {
             return Err(Error::input("`key` must name one or more of its columns"));
         }
-        query("remember", &memory.remember, dialect)?;
-        memory.forget.as_ref().map_or(Ok(()), |sql| query("forget", sql, dialect).map(drop))
+        query("remember", &memory.remember, shared, dialect)?;
+        memory.forget.as_ref().map_or(Ok(()), |sql| query("forget", sql, shared, dialect).map(drop))
     }
 }
 
-fn query<'a>(place: &str, sql: &'a Sql, dialect: Dialect) -> Result<Vec<Token<'a>>> {
-    sql.on(dialect).and_then(|sql| one_query(dialect, sql)).map_err(|error| error.at(place))
+/// The text, with the pack's parameters in place.
+fn query(place: &str, sql: &Sql, shared: &Shared, dialect: Dialect) -> Result<String> {
+    let text = sql.on(dialect).and_then(|sql| super::params::substitute(dialect, sql, &shared.params));
+    text.and_then(|text| one_query(dialect, &text).map(drop).map(|()| text)).map_err(|error| error.at(place))
 }
 
 /// Postgres has no NUL in text, and a pack must mean the same on both engines.
@@ -182,14 +206,14 @@ fn relation_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn facts(facts: &Map<Fact>, dialect: Dialect) -> Result<()> {
+fn facts(facts: &Map<Fact>, shared: &Shared, dialect: Dialect) -> Result<()> {
     facts.iter().try_for_each(|(name, declared)| {
         relation_name(name)?;
-        fact(declared, dialect).map_err(|error| error.at(format_args!("fact {name:?}")))
+        fact(declared, shared, dialect).map_err(|error| error.at(format_args!("fact {name:?}")))
     })
 }
 
-fn fact(fact: &Fact, dialect: Dialect) -> Result<()> {
+fn fact(fact: &Fact, shared: &Shared, dialect: Dialect) -> Result<()> {
     COLUMNS.check(fact.columns.len(), "it")?;
     if fact.columns.is_empty() {
         return Err(Error::input("it has no columns"));
@@ -198,5 +222,5 @@ fn fact(fact: &Fact, dialect: Dialect) -> Result<()> {
     if let Some(relation) = &fact.relation {
         lexer::relation(dialect, relation).map_err(|error| error.at("relation"))?;
     }
-    fact.default.as_ref().map_or(Ok(()), |sql| query("default", sql, dialect).map(drop))
+    fact.default.as_ref().map_or(Ok(()), |sql| query("default", sql, shared, dialect).map(drop))
 }

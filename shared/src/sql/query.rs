@@ -17,6 +17,8 @@ pub struct Query {
     pub names: BTreeSet<String>,
     /// The names that stand where an unqualified relation could.
     pub relations: BTreeSet<String>,
+    /// Whether it reads a relation by its schema, which no WITH clause can stand in for.
+    pub reads_qualified: bool,
     /// The names that stand where a function could.
     pub calls: BTreeSet<String>,
 }
@@ -57,6 +59,14 @@ impl Query {
                 query.text.extend([&sql[copied..token.start], &replacement]);
                 copied = token.end();
             }
+            let qualifies = tokens.get(index + 1).is_some_and(|next| next.is("."))
+                && !tokens.get(index + 3).is_some_and(|after| after.is("("));
+            // IS DISTINCT FROM and EXTRACT(field FROM …) start no clause.
+            let back = |steps: usize, word: &str| {
+                index.checked_sub(steps).is_some_and(|index| tokens[index].is(word))
+            };
+            query.reads_qualified |=
+                qualifies && (back(1, "join") || (back(1, "from") && !back(2, "distinct") && !back(3, "(")));
             if called {
                 query.calls.insert(name.clone());
             }

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, Store, int, stored_json, time};
+use crate::json::Map;
 use crate::time::{Instant, Span};
 use crate::{Error, Kind, Result, Value};
 
@@ -25,6 +26,8 @@ pub struct Settings {
     retention: Option<Span>,
     history_limit: Option<NonZeroU32>,
     stale_after: Option<Span>,
+    /// By pack, overrides of its parameters. In a change, null removes one.
+    pub params: Map<Map<Option<serde_json::Number>>>,
 }
 
 impl Settings {
@@ -41,7 +44,15 @@ impl Settings {
     }
 
     pub fn with(&self, changes: &Self) -> Self {
+        let mut params = self.params.clone();
+        for (pack, overrides) in changes.params.iter() {
+            let own = params.entry(crate::pack::fold(pack)).or_default();
+            own.extend(overrides.0.clone());
+            own.retain(|_, value| value.is_some());
+        }
+        params.retain(|_, overrides| !overrides.is_empty());
         Self {
+            params,
             retention: changes.retention.or(self.retention),
             history_limit: changes.history_limit.or(self.history_limit),
             stale_after: changes.stale_after.or(self.stale_after),

@@ -29,12 +29,14 @@ struct Lens<'a> {
     own: bool,
 }
 
+type Matcher<'a, T> = &'a dyn Fn(&T) -> Option<String>;
+
 /// Pairs each declared thing with the first live one that shares a key with it, trying the kinds of
 /// key in turn. `None` is no key.
-pub fn pair<'a, T>(
+fn pair<'a, T>(
     declared: &[&'a T],
     live: &[&'a T],
-    keys: &[&dyn Fn(&T) -> Option<String>],
+    keys: &[Matcher<T>],
 ) -> Vec<(Option<&'a T>, Option<&'a T>)> {
     let mut pairs: Vec<_> = declared.iter().map(|one| (Some(*one), None)).collect();
     let mut free: Vec<_> = live.iter().copied().map(Some).collect();
@@ -220,8 +222,8 @@ fn pair_parts<'a>(
     let (identical, by_key) =
         (|item: &Item| Some(crate::json::write(&item.fields)), |item: &Item| Some(item.key("")));
     let nearly = ["keys", "expression", "columns", "references"].map(except);
-    let mut keys: Vec<&dyn Fn(&Item) -> Option<String>> = vec![&identical, &same, &name, &by_key];
-    keys.extend(nearly.iter().map(|key| key as &dyn Fn(&Item) -> Option<String>));
+    let mut keys: Vec<Matcher<Item>> = vec![&identical, &same, &name, &by_key];
+    keys.extend(nearly.iter().map(|key| key as Matcher<Item>));
     pair(&declared, &live, &keys)
 }
 
@@ -306,6 +308,7 @@ impl Lens<'_> {
         let Ok(tokens) = lexer::code(Dialect::Postgres, text) else { return text.into() };
         let sql = Cursor::new(Dialect::Postgres, text, &tokens);
         match shape {
+            Shape::Word(Some(_)) => text.to_ascii_lowercase().into(),
             Shape::Name | Shape::Names => scope.name(text).into(),
             _ if text.starts_with("unparsed(") => text.into(),
             Shape::Expression => scope.expression(sql).into(),

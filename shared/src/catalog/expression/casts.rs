@@ -13,6 +13,23 @@ pub(super) fn simplify(scope: &Scope, expr: Expr, wanted: Option<&Type>) -> Expr
     }
 }
 
+/// SQLite has no booleans, so its way to test one is to compare it.
+fn truth_test(scope: &Scope, operator: String, mut operands: Vec<Expr>) -> Expr {
+    let is_flag = |operand| type_of(scope, operand).is_some_and(|kind| kind.portable == "boolean");
+    let truth = match &operands[..] {
+        [flag, Expr::Number(digit)] if is_flag(flag) && (digit == "0" || digit == "1") => digit == "1",
+        _ => return Expr::Infix(operator, operands),
+    };
+    match (operator.as_str(), truth) {
+        ("=", true) => operands.remove(0),
+        ("=", false) => Expr::Prefix("NOT ".into(), operands.remove(0).into()),
+        ("IS NOT DISTINCT FROM", _) => {
+            Expr::Postfix(operands.remove(0).into(), format!("IS {truth}").to_uppercase())
+        }
+        _ => Expr::Infix(operator, operands),
+    }
+}
+
 /// Simplifies the operands, and leaves a cast of the whole alone.
 fn inside(scope: &Scope, expr: Expr) -> Expr {
     let one = |expr: Box<Expr>| Box::new(simplify(scope, *expr, None));
@@ -35,11 +52,32 @@ fn inside(scope: &Scope, expr: Expr) -> Expr {
         Expr::Postfix(operand, operator) => Expr::Postfix(one(operand), operator),
         Expr::Infix(operator, operands) => {
             let divides = operator == "/" || operator == "%";
-            Expr::Infix(operator, together(scope, operands, divides))
+            let mut operands = together(scope, operands, divides);
+            // Both engines read a quoted value as the column that it is compared with.
+            if let [column @ Expr::Column(_), value @ Expr::Text(_)] = &mut operands[..]
+                && ["=", "<>", "<", "<=", ">", ">="].contains(&operator.as_str())
+                && let Some(kind) =
+                    type_of(scope, column).filter(|kind| kind.rank() > 0 || kind.portable == "timestamp")
+            {
+                *value = super::stored(value.clone(), &kind);
+            }
+            truth_test(scope, operator, operands)
         }
         Expr::In { negated, operand, list } => {
             let mut list = together(scope, [vec![*operand], list].concat(), false);
             Expr::In { negated, operand: list.remove(0).into(), list }
+        }
+        Expr::Call(name, args) if ["sqrt", "power", "ln", "exp"].contains(&name.as_str()) => {
+            let double = [Type::named(crate::Dialect::Postgres, "double precision")];
+            let is_integer = |arg: &Expr| matches!(arg, Expr::Cast(inner, _) if type_of(scope, inner).is_some_and(|kind| kind.rank() == 1));
+            let promote = |arg: Expr| {
+                if is_integer(&arg) && type_of(scope, &arg).is_some_and(|kind| kind == double[0]) {
+                    uncast(scope, arg, &double, false)
+                } else {
+                    arg
+                }
+            };
+            Expr::Call(name, args.into_iter().map(|arg| promote(inside(scope, arg))).collect())
         }
         Expr::Call(name, args) => Expr::Call(name, together(scope, args, false)),
         Expr::Array(items) => Expr::Array(together(scope, items, false)),
@@ -108,6 +146,10 @@ fn uncast(scope: &Scope, expr: Expr, others: &[Type], exact: bool) -> Expr {
         {
             Expr::Text(text)
         }
+        // Single precision changes most fractions.
+        Expr::Number(digits) if kind.base == "real" && digits.contains('.') => {
+            Expr::Cast(Expr::Number(digits).into(), kind)
+        }
         Expr::Number(digits)
             if own.as_ref().is_some_and(|own| {
                 own.rank() == kind.rank() || (own.rank() < kind.rank() && (!exact || promoted))
@@ -117,7 +159,7 @@ fn uncast(scope: &Scope, expr: Expr, others: &[Type], exact: bool) -> Expr {
         }
         _ if own.is_some_and(|own| {
             own.base == kind.base
-                || (own.is_text() && kind.base == "text")
+                || (own.base == "varchar" && kind.base == "text")
                 || (promoted && (1..kind.rank()).contains(&own.rank()))
         }) =>
         {

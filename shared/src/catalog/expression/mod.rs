@@ -58,6 +58,38 @@ fn unparsed(sql: Cursor) -> String {
     format!("unparsed({})", sql.normalized())
 }
 
+/// A constant as a column of this type holds it.
+fn stored(expr: Expr, column: &Type) -> Expr {
+    let number = |text: &str| {
+        Some(Value::Decimal(crate::facts::exact_digits(text)?.into()).canonical().text()?.into_owned())
+    };
+    let is_number = |text: &str| text.parse::<f64>().is_ok_and(f64::is_finite);
+    match (expr, column.portable.as_str()) {
+        (Expr::Number(text) | Expr::Text(text), "integer" | "real" | "numeric") if is_number(&text) => {
+            Expr::Number(number(&text).unwrap_or(text))
+        }
+        (Expr::Number(text), "text") => Expr::Text(text),
+        // The cast is what is left of an earlier type, or says what the column does anyway.
+        (Expr::Cast(value, kind), "json" | "real")
+            if kind.portable == column.portable
+                && (kind.base != "real" || column.base == "real")
+                && !matches!(*value, Expr::Cast(..)) =>
+        {
+            stored(*value, column)
+        }
+        (Expr::Text(text), "json") => {
+            Expr::Text(serde_json::from_str(&text).map_or(text, |mut json: serde_json::Value| {
+                json.sort_all_objects();
+                json.to_string()
+            }))
+        }
+        (Expr::Text(text), "timestamp") => {
+            Expr::Text(Instant::parse(&text).map_or(text, |at| at.to_string()))
+        }
+        (other, _) => other,
+    }
+}
+
 impl Scope<'_> {
     pub fn expression(&self, sql: Cursor) -> String {
         parse::whole(self, sql, 0)
@@ -67,32 +99,15 @@ impl Scope<'_> {
     /// A default as its column stores it; `None` for NULL.
     pub fn default(&self, sql: Cursor, column: &Type) -> Option<String> {
         let Ok(expr) = parse::whole(self, sql, 0) else { return Some(unparsed(sql)) };
-        let number = |text: &str| {
-            crate::facts::exact_digits(text)
-                .and_then(|digits| Some(Value::Decimal(digits.into()).canonical().text()?.into_owned()))
-        };
-        let is_number = |text: &str| text.parse::<f64>().is_ok_and(f64::is_finite);
-        let expr = match (casts::simplify(self, expr, Some(column)), column.portable.as_str()) {
-            (Expr::Null, _) => return None,
-            (Expr::Number(text) | Expr::Text(text), "boolean") if text == "0" || text == "1" => {
-                return Some((text == "1").to_string());
+        Some(match stored(casts::simplify(self, expr, Some(column)), column) {
+            Expr::Null => return None,
+            Expr::Number(text) | Expr::Text(text)
+                if column.portable == "boolean" && (text == "0" || text == "1") =>
+            {
+                (text == "1").to_string()
             }
-            (Expr::Number(text) | Expr::Text(text), "integer" | "real" | "numeric") if is_number(&text) => {
-                Expr::Number(number(&text).unwrap_or(text))
-            }
-            (Expr::Number(text), "text") => Expr::Text(text),
-            (Expr::Text(text), "json") => {
-                Expr::Text(serde_json::from_str(&text).map_or(text, |mut json: serde_json::Value| {
-                    json.sort_all_objects();
-                    json.to_string()
-                }))
-            }
-            (Expr::Text(text), "timestamp") => {
-                Expr::Text(Instant::parse(&text).map_or(text, |at| at.to_string()))
-            }
-            (other, _) => other,
-        };
-        Some(expr.to_string())
+            other => other.to_string(),
+        })
     }
 
     /// A key of an index. `collations` are its table's columns' own, which a key has unless it says otherwise.

@@ -389,6 +389,10 @@ impl Parser<'_> {
         }
         let name = self.scope.name(&path[path.len() - 1]);
         Ok(match self.scope.columns {
+            // In a view or a trigger it can't be told whether this is such a string, so its case is kept.
+            None if self.is_sqlite() && path.len() == 1 && token.text.starts_with('"') => {
+                Expr::Column(identifier(&token.unquoted()))
+            }
             None => Expr::Column(
                 path.iter().map(|part| identifier(&self.scope.name(part))).collect::<Vec<_>>().join("."),
             ),
@@ -457,17 +461,12 @@ impl Parser<'_> {
     }
 }
 
-/// A fraction keeps one decimal place, since `x / 2` and `x / 2.0` differ.
+/// A fraction keeps its decimal places: `x / 2` and `x / 2.0` differ, and so do 1.5 and 1.50 as text.
 pub fn number(text: &str) -> String {
     let text = text.to_ascii_lowercase().replace('_', "");
-    if let Some(hex) = text.strip_prefix("0x").and_then(|digits| i64::from_str_radix(digits, 16).ok()) {
-        return hex.to_string();
-    }
-    let padded = if text.starts_with('.') { format!("0{text}") } else { text.clone() };
-    let digits = crate::facts::exact_digits(&padded)
-        .and_then(|digits| Some(crate::Value::Decimal(digits.into()).canonical().text()?.into_owned()));
-    match digits {
-        Some(digits) if text.contains(['.', 'e']) && !digits.contains('.') => digits + ".0",
-        digits => digits.unwrap_or(text),
+    match text.strip_prefix("0x").and_then(|digits| i64::from_str_radix(digits, 16).ok()) {
+        Some(hex) => hex.to_string(),
+        None if text.starts_with('.') => format!("0{text}"),
+        None => text,
     }
 }

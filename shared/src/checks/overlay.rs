@@ -1,0 +1,169 @@
+//! What stands in for a real table in a check's SQL: an example's rows, the table with a column that
+//! it lacks, or the real one that a temporary table would hide.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::compose::{Statement, postgres_type};
+use super::prove::Stage;
+use super::sandbox::Sandbox;
+use crate::pack::Shared;
+use crate::sql::{Relation, lexer, quote};
+use crate::store::text;
+use crate::{Dialect, Result, Value};
+
+pub struct Overlay<'a> {
+    sandbox: &'a Sandbox<'a>,
+    shared: &'a Shared,
+    pub stage: Option<&'a Stage<'a>>,
+    hidden: Vec<String>,
+    notes: RefCell<BTreeSet<String>>,
+    /// The optional columns that are missing, with their tables.
+    absent: RefCell<Vec<(String, String)>>,
+}
+
+/// A table or view that exists, with each column's type.
+pub struct Located {
+    pub relation: Relation,
+    pub columns: Vec<(String, String)>,
+}
+
+/// On SQLite the relation gets its schema, or a WITH clause of the same name could not read it. A view
+/// over a missing table raises here, so it is never taken for absent. Call it inside the sandbox.
+pub fn locate(sandbox: &Sandbox, relation: Relation) -> Result<Option<Located>> {
+    let (store, dialect) = (sandbox.store, sandbox.store.db.dialect());
+    if dialect == Dialect::Postgres {
+        let oid = store
+            .db
+            .rows_by(
+                sandbox.repeated(),
+                "SELECT pg_catalog.to_regclass($1)::pg_catalog.oid",
+                &[relation.sql(dialect).into()],
+            )?
+            .concat();
+        let sql = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+        let columns =
+            || Ok(store.db.rows(sql, &oid)?.iter().map(|row| (text(&row[0]), text(&row[1]))).collect());
+        return (!oid[0].is_null())
+            .then(|| columns().map(|columns| Located { relation, columns }))
+            .transpose();
+    }
+    for schema in
+        store.attached.iter().filter(|schema| relation.schema.as_ref().is_none_or(|wanted| wanted == *schema))
+    {
+        let rows = store.db.rows(
+            &format!("PRAGMA {}.table_xinfo({})", quote(dialect, schema), quote(dialect, &relation.name)),
+            &[],
+        )?;
+        if !rows.is_empty() {
+            let columns =
+                rows.iter().map(|row| (text(&row[1]).to_ascii_lowercase(), text(&row[2]))).collect();
+            return Ok(Some(Located {
+                relation: Relation { schema: Some(schema.clone()), ..relation },
+                columns,
+            }));
+        }
+    }
+    Ok(None)
+}
+
+impl<'a> Overlay<'a> {
+    pub fn new(sandbox: &'a Sandbox<'a>, shared: &'a Shared, stage: Option<&'a Stage<'a>>) -> Result<Self> {
+        Ok(Self {
+            sandbox,
+            shared,
+            stage,
+            hidden: sandbox.hidden_tables()?,
+            notes: RefCell::default(),
+            absent: RefCell::default(),
+        })
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.sandbox.store.db.dialect()
+    }
+
+    /// Something that the verdict's message should say.
+    pub fn note(&self, note: String) {
+        self.notes.borrow_mut().insert(note);
+    }
+
+    /// Notes the missing columns that a statement names.
+    pub fn note_absent(&self, statement: &Statement) {
+        for (table, column) in self
+            .absent
+            .take()
+            .iter()
+            .filter(|(_, column)| statement.parts.iter().any(|part| part.names.contains(column)))
+        {
+            self.note(format!("{table}.{column} was read as NULL, since this database lacks it"));
+        }
+    }
+
+    pub fn notes(&self) -> BTreeSet<String> {
+        self.notes.take()
+    }
+
+    pub fn has_table(&self, name: &str) -> Result<bool> {
+        Ok(self.stage.is_some_and(|stage| stage.knows(name))
+            || locate(self.sandbox, lexer::relation(self.dialect(), name)?)?.is_some())
+    }
+
+    /// The WITH clause that stands in for the table `name`, if any does.
+    pub fn clause(&self, name: &str, params: &mut Vec<Value>) -> Result<Option<String>> {
+        let (dialect, optional) = (self.dialect(), self.shared.optional_columns.get(name));
+        let hidden = self.hidden.iter().any(|own| own == name);
+        if self.stage.is_none() && optional.is_none() && !hidden {
+            return Ok(None);
+        }
+        let real = locate(self.sandbox, Relation { schema: None, name: name.into() })?;
+        if let Some(stage) = self.stage {
+            return self.staged(stage, name, real, params);
+        }
+        let Some(real) = real else { return Ok(None) };
+        let mut added = String::new();
+        for (column, kind) in optional
+            .iter()
+            .flat_map(|columns| columns.iter())
+            .filter(|(column, _)| !real.columns.iter().any(|own| own.0 == **column))
+        {
+            self.absent.borrow_mut().push((name.into(), column.clone()));
+            added += &format!(", CAST(NULL AS {}) AS {}", postgres_type(*kind), quote(dialect, column));
+        }
+        let select = format!("SELECT *{added} FROM {}", real.relation.sql(dialect));
+        Ok((hidden || !added.is_empty())
+            .then(|| format!("{} AS NOT MATERIALIZED ({select})", quote(dialect, name))))
+    }
+
+    /// A real table that the example gives no rows is empty, so that no real row is ever read.
+    fn staged(
+        &self,
+        stage: &Stage,
+        name: &str,
+        real: Option<Located>,
+        params: &mut Vec<Value>,
+    ) -> Result<Option<String>> {
+        if real.is_none() && !stage.knows(name) {
+            return Ok(None);
+        }
+        let dialect = self.dialect();
+        let (declared, rows) = stage.table(name, real.as_ref())?;
+        let mut columns: BTreeMap<_, _> = real.into_iter().flat_map(|real| real.columns).collect();
+        for (column, kind) in declared.iter() {
+            columns.entry(column.clone()).or_insert(postgres_type(*kind).into());
+        }
+        let mut cell = |value: Option<&Value>, kind: &str| {
+            params.push(value.cloned().unwrap_or(Value::Null));
+            dialect.pick(format!("${}", params.len()), format!("CAST(${} AS {kind})", params.len()))
+        };
+        let mut row = |row: &BTreeMap<String, Value>| {
+            columns.iter().map(|(column, kind)| cell(row.get(column), kind)).collect::<Vec<_>>().join(", ")
+        };
+        let body = match rows.is_empty() {
+            true => format!("SELECT {} WHERE 1 = 0", row(&BTreeMap::new())),
+            false => format!("VALUES ({})", rows.iter().map(row).collect::<Vec<_>>().join("), (")),
+        };
+        let names: Vec<_> = columns.keys().map(|column| quote(dialect, column)).collect();
+        Ok(Some(format!("{}({}) AS ({body})", quote(dialect, name), names.join(", "))))
+    }
+}

@@ -1,0 +1,183 @@
+//! `canary_prove`: judging a check on its examples, with every real relation out of sight.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::overlay::Located;
+use super::{Judge, Options, Status, Verdict};
+use crate::catalog::is_number;
+use crate::json::Map;
+use crate::pack::{Example, ExampleData, Type};
+use crate::store::{Entry, Store};
+use crate::time::Instant;
+use crate::{Error, Result, Session, Value};
+
+/// The clock of an example that gives none: 2026-01-02T12:00:00Z.
+const NOON: i64 = 1_767_355_200_000_000;
+
+pub struct Stage<'a> {
+    entry: &'a Entry,
+    pub example: &'a Example,
+    now: Instant,
+}
+
+type Rows = Vec<BTreeMap<String, Value>>;
+
+impl Stage<'_> {
+    fn common(&self, name: &str) -> Option<&ExampleData> {
+        self.entry.shared.example_data.get(name)
+    }
+
+    /// Whether the pack, or any example of the check, describes this relation.
+    pub fn knows(&self, name: &str) -> bool {
+        self.common(name).is_some()
+            || self.entry.check.examples.iter().any(|example| example.rows.contains_key(name))
+    }
+
+    /// The example's rows for a relation with these columns; `None` if it gives none.
+    fn rows(&self, name: &str, columns: &Map<Type>) -> Result<Option<Rows>> {
+        let common = self.common(name);
+        let row = |row: &Map<Json>| {
+            let cells = common.into_iter().flat_map(|common| common.defaults.iter()).chain(row.iter());
+            let cell = |(column, json): (&String, &Json)| {
+                let kind = columns.get(column).ok_or_else(|| {
+                    Error::input("there is no such column")
+                        .suggest(column, columns.keys().map(String::as_str))
+                });
+                kind.and_then(|kind| self.value(json, *kind))
+                    .map(|value| (column.clone(), value))
+                    .map_err(|error| error.at(format_args!("rows.{name}.{column}")))
+            };
+            cells.map(cell).collect()
+        };
+        self.example
+            .rows
+            .get(name)
+            .or(common.and_then(|common| common.rows.as_ref()))
+            .map(|rows| rows.iter().map(row).collect())
+            .transpose()
+    }
+
+    /// TOML has no null, so `{}` is one. `{ago = seconds}` is a time, as text or as Unix seconds.
+    fn value(&self, json: &Json, kind: Type) -> Result<Value> {
+        let Some(fields) = json.as_object() else { return Value::from_json(json) };
+        match (fields.len(), fields.get("ago").and_then(Json::as_f64)) {
+            (0, _) => Ok(Value::Null),
+            (1, Some(ago)) if kind == Type::Text => {
+                Ok(Instant::from_value(&(self.now.seconds() - ago).into()).into())
+            }
+            (1, Some(ago)) => Ok((self.now.seconds() - ago).into()),
+            _ => Err(Error::input(
+                "expected a plain value, {} for NULL, or {ago = seconds}; put a date in quotes",
+            )),
+        }
+    }
+
+    /// A table's columns, from the pack, or else from the real table and the examples' values; and its rows.
+    pub fn table(&self, name: &str, real: Option<&Located>) -> Result<(Map<Type>, Rows)> {
+        let mut columns = self.common(name).map(|common| common.columns.clone()).unwrap_or_default();
+        if let Some(real) = real.filter(|_| columns.is_empty()) {
+            columns.extend(real.columns.iter().map(|(column, kind)| {
+                (column.clone(), if is_number(kind) { Type::Real } else { Type::Text })
+            }));
+        } else if columns.is_empty() {
+            let rows =
+                self.entry.check.examples.iter().filter_map(|example| example.rows.get(name)).flatten();
+            for (column, json) in rows.flat_map(|row| row.iter()) {
+                let kind = columns.entry(column.clone()).or_insert(Type::Text);
+                *kind = if json.is_number() {
+                    Type::Numeric
+                } else if json.is_boolean() {
+                    Type::Boolean
+                } else {
+                    *kind
+                };
+            }
+        }
+        let rows = self.rows(name, &columns)?.unwrap_or_default();
+        Ok((columns, rows))
+    }
+
+    /// A fact or the memory, as the JSON that a caller would give; `None` if it is not read.
+    pub fn given(&self, name: &str, columns: &Map<Type>) -> Result<Option<String>> {
+        let listed = |names: &[String]| names.iter().any(|own| own == name);
+        if listed(&self.example.unavailable) {
+            return Ok(Some(r#"{"error": "the example says so"}"#.into()));
+        }
+        let rows = self.rows(name, columns)?.filter(|_| !listed(&self.example.not_read));
+        Ok(rows.map(|rows| crate::facts::write_rows(rows.iter().map(BTreeMap::iter))))
+    }
+
+    /// A misspelt relation would be ignored, and a passing example would then pass for no reason.
+    fn stray(&self) -> Option<&String> {
+        let (check, shared) = (&self.entry.check, &self.entry.shared);
+        let definition = crate::json::write(&(
+            crate::pack::Check { examples: Vec::new(), ..(**check).clone() },
+            &shared.views,
+            &shared.facts,
+        ));
+        let words: Vec<_> = definition.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let mut names =
+            self.example.rows.keys().chain(&*self.example.unavailable).chain(&*self.example.not_read);
+        names.find(|name| {
+            !words.iter().any(|word| word.eq_ignore_ascii_case(name) || word.strip_prefix('n') == Some(name))
+        })
+    }
+}
+
+/// What is wrong with the verdict, if anything.
+fn fault(example: &Example, verdict: &Verdict) -> Option<String> {
+    let holds = verdict.status == example.expect
+        && example.reason.as_ref().is_none_or(|reason| verdict.reason.as_ref() == Some(reason))
+        && example.severity.is_none_or(|severity| severity == verdict.severity)
+        && example.violations.is_none_or(|count| count == verdict.violations);
+    let expected = [
+        Some(example.expect.name()),
+        example.severity.map(|severity| severity.name()),
+        example.reason.as_deref(),
+    ];
+    let count = example.violations.map(|count| format!(" with {count} violations")).unwrap_or_default();
+    (!holds).then(|| {
+        format!(
+            "expected {}{count}, got {}",
+            expected.into_iter().flatten().collect::<Vec<_>>().join(", "),
+            describe(verdict)
+        )
+    })
+}
+
+fn describe(verdict: &Verdict) -> String {
+    let reason = verdict.reason.as_ref().map(|reason| format!(", {reason}")).unwrap_or_default();
+    format!("{} ({}{reason}): {}", verdict.status.name(), verdict.severity.name(), verdict.message)
+}
+
+/// The rows of `canary_prove` for one check. An example shows what it finds, before any waiting.
+pub fn prove(store: &Store, session: &Session, entry: &Entry) -> Result<Vec<Vec<Value>>> {
+    let (id, options, mut rows) = (entry.check.id.as_str(), Options::default(), Vec::new());
+    for example in &entry.check.examples {
+        let now = example.now.or(Instant::from_micros(NOON)).unwrap_or(Instant::EPOCH);
+        let stage = Stage { entry, example, now };
+        let judge = Judge { now, stage: Some(&stage), ..Judge::new(store, session, &options) };
+        let verdict = judge.judge(entry, 1, false)?.verdict;
+        let fault = stage
+            .stray()
+            .map(|name| format!("the check doesn't read {name:?}"))
+            .or_else(|| fault(example, &verdict));
+        rows.push(vec![
+            id.into(),
+            example.name.as_str().into(),
+            fault.is_none().into(),
+            fault.unwrap_or_else(|| describe(&verdict)).into(),
+        ]);
+    }
+    if !entry.check.examples.iter().any(|example| example.expect == Status::Fail) {
+        rows.push(vec![
+            id.into(),
+            Value::Null,
+            false.into(),
+            "unproven: it has no example that fires".into(),
+        ]);
+    }
+    Ok(rows)
+}
