@@ -25,7 +25,7 @@ const BARE: &str = "
 fn add_finished(db: &Db, conn: &mut Conn, done: usize, more: usize) {
     conn.exec(&format!(
         "INSERT INTO schedule_executions (id, agent_name, status, started_at, completed_at, claude_session_id)
-         SELECT 'f' || n, 'a' || n % 1000, CASE n % 10 WHEN 0 THEN 'failed' ELSE 'success' END,
+         SELECT 'f' || n, 'a' || (n % 1000), CASE n % 10 WHEN 0 THEN 'failed' ELSE 'success' END,
                 canary_iso({NOW} - n * 5 - 4), canary_iso({NOW} - n * 5), 's'
          FROM (SELECT {} - value AS n FROM {}) numbers",
         done + more + 1,
@@ -40,14 +40,14 @@ fn populate(db: &Db) -> Conn {
     ));
     let time = format!("canary_iso({NOW} - value % 50)");
     conn.exec(&format!(
-        "INSERT INTO agent_ownership (agent_name) SELECT 'a' || value % 1000 FROM {agents};
-         INSERT INTO agent_schedules (id, agent_name, next_run_at) SELECT 's' || value, 'a' || value % 1000, {time} FROM {agents};
+        "INSERT INTO agent_ownership (agent_name) SELECT 'a' || (value % 1000) FROM {agents};
+         INSERT INTO agent_schedules (id, agent_name, next_run_at) SELECT 's' || value, 'a' || (value % 1000), {time} FROM {agents};
          INSERT INTO agent_git_config (agent_name) SELECT agent_name FROM agent_ownership;
-         INSERT INTO agent_sync_state (agent_name, pack_count, git_stats_at) SELECT 'a' || value % 1000, 3, {time} FROM {agents};
+         INSERT INTO agent_sync_state (agent_name, pack_count, git_stats_at) SELECT 'a' || (value % 1000), 3, {time} FROM {agents};
          INSERT INTO schedule_executions (id, agent_name, status, started_at, claude_session_id)
-         SELECT 'r' || value, 'a' || value % 1000, 'running', {time}, 's' FROM {};
+         SELECT 'r' || value, 'a' || (value % 1000), 'running', {time}, 's' FROM {};
          INSERT INTO schedule_executions (id, agent_name, status, started_at, queued_at, backlog_metadata)
-         SELECT 'q' || value, 'a' || value % 1000, 'queued', {time}, {time}, '{{\"message\": \"summarise task-' || value || '\", \"images\": []}}' FROM {};
+         SELECT 'q' || value, 'a' || (value % 1000), 'queued', {time}, {time}, '{{\"message\": \"summarise task-' || value || '\", \"images\": []}}' FROM {};
          SELECT canary_install('fleet')",
         series(db, 3000),
         series(db, 10_000),

@@ -1,5 +1,6 @@
 //! `canary_prove`: judging a check on its examples, with every real relation out of sight.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
@@ -20,6 +21,8 @@ pub struct Stage<'a> {
     entry: &'a Entry,
     pub example: &'a Example,
     now: Instant,
+    /// A fault in the example itself. It can't be left to the verdict, since an observer fires on any error.
+    malformed: RefCell<Option<String>>,
 }
 
 type Rows = Vec<BTreeMap<String, Value>>;
@@ -49,7 +52,10 @@ impl Stage<'_> {
                     .map(|value| (column.clone(), value))
                     .map_err(|error| error.at(format_args!("rows.{name}.{column}")))
             };
-            cells.map(cell).collect()
+            cells
+                .map(cell)
+                .collect::<Result<_>>()
+                .inspect_err(|error| drop(self.malformed.replace(Some(error.to_string()))))
         };
         self.example
             .rows
@@ -95,6 +101,12 @@ impl Stage<'_> {
                 };
             }
         }
+        if self.example.unavailable.iter().any(|own| own == name) {
+            return Err(Error::new(crate::Kind::MissingTable, format!("no such table: {name}")));
+        }
+        columns.extend(
+            self.entry.shared.optional_columns.get(name).into_iter().flat_map(|optional| optional.0.clone()),
+        );
         let rows = self.rows(name, &columns)?.unwrap_or_default();
         Ok((columns, rows))
     }
@@ -157,12 +169,13 @@ pub fn prove(store: &Store, session: &Session, entry: &Entry) -> Result<Vec<Vec<
     let (id, options, mut rows) = (entry.check.id.as_str(), Options::default(), Vec::new());
     for example in &entry.check.examples {
         let now = example.now.or(Instant::from_micros(NOON)).unwrap_or(Instant::EPOCH);
-        let stage = Stage { entry, example, now };
+        let stage = Stage { entry, example, now, malformed: RefCell::default() };
         let judge = Judge { now, stage: Some(&stage), ..Judge::new(store, session, &options) };
         let verdict = judge.judge(entry, 1, false)?.verdict;
         let fault = stage
             .stray()
             .map(|name| format!("the check doesn't read {name:?}"))
+            .or(stage.malformed.take())
             .or_else(|| fault(example, &verdict));
         rows.push(vec![
             id.into(),

@@ -26,7 +26,7 @@ pub struct Example {
     /// By the name of a table, a fact or the check's memory.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub rows: Map<Vec<Row>>,
-    /// Facts whose collector failed.
+    /// Facts whose collector failed, or tables that are missing.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub unavailable: Names,
     /// Facts that nobody supplied, or the memory if no cycle has run.
