@@ -96,8 +96,9 @@ impl Db {
                 "/dev/null",
                 &self.name,
                 &format!(".load {}", crate::sqlite_library().display()),
-                sql,
             ]);
+            // Recent SQLite reads the schema for its first SELECT. After that, all waiting is canary's own.
+            command.args([".timeout 5000", "SELECT 1 WHERE 0", ".timeout 0", sql]);
         } else {
             command = self.cluster().command("psql");
             command.args(["-XqAt", "-U", "app", "-d", &self.name, "-c", sql]);

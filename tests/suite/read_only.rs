@@ -86,8 +86,10 @@ fn a_check_answers_on_a_read_only_connection(db: &Db) {
 
 fn a_busy_database_is_an_error(db: &Db) {
     let mut holder = db.fleet();
-    holder.exec(db.pick("PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE", "BEGIN; LOCK schedule_executions"));
-    let mut conn = db.with(db.pick("", "SET lock_timeout = 50"));
+    holder.exec(db.pick("PRAGMA journal_mode = DELETE", ""));
+    // Recent SQLite compiles no SELECT at all until it has read the schema once.
+    let mut conn = db.with(db.pick("SELECT 1", "SET lock_timeout = 50"));
+    holder.exec(db.pick("BEGIN EXCLUSIVE", "BEGIN; LOCK schedule_executions"));
     assert_eq!(conn.outcome("B-01"), "error busy");
     assert_eq!(conn.text("SELECT canary_ok('B-01')"), "0");
     holder.exec("ROLLBACK");

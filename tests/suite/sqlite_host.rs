@@ -124,9 +124,9 @@ fn odd_bytes_are_evidence_and_a_corrupt_file_is_an_error() {
         canary_tests::pick(&conn.check("T"), "sample.0.evidence"),
         r#"{"a":"\\x","b":"\\xff","c":"a�","d":"Infinity"}"#
     );
-    drop(conn);
+    conn.exec("PRAGMA journal_mode = DELETE");
     std::fs::write(&db.name, [7; 8192]).unwrap();
-    assert_eq!(db.connect().outcome("B-01"), "error corrupt");
+    assert_eq!(conn.outcome("B-01"), "error corrupt");
 }
 
 fn shell(script: &str) -> String {
