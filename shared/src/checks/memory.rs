@@ -27,7 +27,7 @@ impl<'a> Recalled<'a> {
     /// The rows that haven't expired. Those of an earlier definition that no longer fit count as no memory.
     pub fn load(judge: &Judge, entry: &Entry, memory: &'a Memory) -> Result<Self> {
         let (shape, now) = (memory.as_fact(), judge.now);
-        if let Some(stage) = judge.stage {
+        if let Some(stage) = judge.stage.filter(|stage| stage.memory.is_none()) {
             let given = stage.given(&memory.name, &shape.columns)?.unwrap_or("[]".into());
             let remembered_at = (!stage.example.not_read.contains(&memory.name)).then_some(now);
             return Ok(Self {
@@ -40,7 +40,9 @@ impl<'a> Recalled<'a> {
         let read = |(at, json): (Instant, String)| {
             Some((at, Given::read(&json).ok()?.typed(&memory.name, &shape.columns).ok()?))
         };
-        let (remembered_at, rows) = judge.store.memory(&entry.key())?.and_then(read).unzip();
+        let stored =
+            judge.stage.map_or_else(|| judge.store.memory(&entry.key()), |stage| Ok(stage.memory.clone()))?;
+        let (remembered_at, rows) = stored.and_then(read).unzip();
         let mut recalled = Self { memory, shape, rows: Rows::default(), remembered_at };
         let last_seen = recalled.column(Memory::TIMES[1]);
         let mut rows = Rc::unwrap_or_clone(rows.unwrap_or_default());

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
+use super::confirm::confirm;
 use super::overlay::Located;
-use super::{Judge, Options, Status, Verdict};
+use super::{Judge, Markers, Mode, Options, Status, TRACKED, Verdict};
 use crate::catalog::is_number;
 use crate::json::Map;
 use crate::pack::{Example, ExampleData, Type};
 use crate::store::{Entry, Store};
-use crate::time::Instant;
+use crate::time::{Instant, Span};
 use crate::{Error, Result, Session, Value};
 
 /// The clock of an example that gives none: 2026-01-02T12:00:00Z.
@@ -23,6 +24,8 @@ pub struct Stage<'a> {
     now: Instant,
     /// A fault in the example itself. It can't be left to the verdict, since an observer fires on any error.
     malformed: RefCell<Option<String>>,
+    /// What the example's earlier cycles have remembered, and when.
+    pub memory: Option<(Instant, String)>,
 }
 
 type Rows = Vec<BTreeMap<String, Value>>;
@@ -35,6 +38,7 @@ impl Stage<'_> {
     /// Whether the pack, or any example of the check, describes this relation.
     pub fn knows(&self, name: &str) -> bool {
         self.common(name).is_some()
+            || self.example.rows.contains_key(name)
             || self.entry.check.examples.iter().any(|example| example.rows.contains_key(name))
     }
 
@@ -164,19 +168,46 @@ fn describe(verdict: &Verdict) -> String {
     format!("{} ({}{reason}): {}", verdict.status.name(), verdict.severity.name(), verdict.message)
 }
 
-/// The rows of `canary_prove` for one check. An example shows what it finds, before any waiting.
-pub fn prove(store: &Store, session: &Session, entry: &Entry) -> Result<Vec<Vec<Value>>> {
-    let (id, options, mut rows) = (entry.check.id.as_str(), Options::default(), Vec::new());
-    for example in &entry.check.examples {
-        let now = example.now.or(Instant::from_micros(NOON)).unwrap_or(Instant::EPOCH);
-        let stage = Stage { entry, example, now, malformed: RefCell::default() };
+/// An example's verdict, and any fault in the example itself. Without earlier cycles that is what the
+/// check finds, before any waiting.
+fn play(
+    store: &Store,
+    session: &Session,
+    entry: &Entry,
+    example: &Example,
+) -> Result<(Verdict, Option<String>)> {
+    let (options, end) =
+        (Options::default(), example.now.or(Instant::from_micros(NOON)).unwrap_or(Instant::EPOCH));
+    let (mut memory, mut markers, mut fault) = (None, Markers::new(), None);
+    let mut cycle = |now: Instant, own: &Example| -> Result<Verdict> {
+        let stage = Stage { entry, example: own, now, malformed: RefCell::default(), memory: memory.take() };
         let judge = Judge { now, stage: Some(&stage), ..Judge::new(store, session, &options) };
-        let verdict = judge.judge(entry, 1, false)?.verdict;
-        let fault = stage
-            .stray()
-            .map(|name| format!("the check doesn't read {name:?}"))
-            .or(stage.malformed.take())
-            .or_else(|| fault(example, &verdict));
+        let judged = judge.judge(entry, TRACKED + 1, !example.earlier.is_empty())?;
+        fault = fault
+            .take()
+            .or(stage.stray().map(|name| format!("the check doesn't read {name:?}")))
+            .or(stage.malformed.take());
+        let confirmed = confirm(&judged, entry.check.wait(), &markers, Mode::Recording);
+        (memory, markers) = (judged.memory.map(|rows| (now, rows)).or(stage.memory), confirmed.markers);
+        Ok(if example.earlier.is_empty() { judged.verdict } else { confirmed.verdict })
+    };
+    for earlier in &example.earlier {
+        let own = Example {
+            rows: earlier.rows.clone(),
+            unavailable: earlier.unavailable.clone(),
+            ..example.clone()
+        };
+        cycle(end - Span::seconds(earlier.ago.into()), &own)?;
+    }
+    Ok((cycle(end, example)?, fault))
+}
+
+/// The rows of `canary_prove` for one check.
+pub fn prove(store: &Store, session: &Session, entry: &Entry) -> Result<Vec<Vec<Value>>> {
+    let (id, mut rows) = (entry.check.id.as_str(), Vec::new());
+    for example in &entry.check.examples {
+        let (verdict, malformed) = play(store, session, entry, example)?;
+        let fault = malformed.or_else(|| fault(example, &verdict));
         rows.push(vec![
             id.into(),
             example.name.as_str().into(),

@@ -32,6 +32,20 @@ pub struct Example {
     /// Facts that nobody supplied, or the memory if no cycle has run.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub not_read: Names,
+    /// Cycles that come first, oldest first, and leave their memory and markers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<Earlier>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Earlier {
+    /// In seconds.
+    pub ago: u32,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub rows: Map<Vec<Row>>,
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    pub unavailable: Names,
 }
 
 /// What a pack's examples have in common for one relation.
