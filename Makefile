@@ -14,13 +14,20 @@ PG_LIB = $(DESTDIR)$(shell $(PG_CONFIG) --pkglibdir)
 PG_EXTENSION = $(DESTDIR)$(shell $(PG_CONFIG) --sharedir)/extension
 SUDO = $(shell test -n "$(DESTDIR)" -o -w "$(PG_LIB)" || echo sudo)
 
-.PHONY: build build-pg install-pg demo test bench lint clean need-sqlite need-postgres need-tests need-lint need-bench
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+VENV = $(CARGO_TARGET_DIR)/venv
+NEEDS = $(addprefix need-,sqlite command postgres tests packages lint bench)
+
+.PHONY: build build-sqlite build-pg install-pg dist demo test test-suite test-packages bench lint clean $(NEEDS)
 .NOTPARALLEL:
 
-build: need-sqlite
-	cargo build --locked --profile $(PROFILE) -p canary-sqlite
+build: build-sqlite need-command
+	cargo build --locked --profile $(PROFILE) -p canary-cli
+	install -m 755 $(BUILT)/canary dist/canary
+
+build-sqlite: need-sqlite
 	@mkdir -p dist
-	install -m 755 $(BUILT)/libcanary_sqlite.$(SO) dist/canary.$(SO)
+	CANARY_LIBRARY= CANARY_PROFILE=$(PROFILE) sqlite-ext/stage-library dist
 
 build-pg: need-sqlite need-postgres
 	$(PG_CARGO) build --locked --profile $(PROFILE) -p canary-pg --features pg$(PG_MAJOR)
@@ -33,22 +40,43 @@ install-pg: build-pg
 	$(SUDO) install -m 755 $(PG_DIST)/canary.so "$(PG_LIB)"
 	$(SUDO) install -m 644 $(PG_DIST)/canary.control $(PG_DIST)/*.sql "$(PG_EXTENSION)"
 
-demo: build
+dist: build build-pg need-packages $(VENV)
+	CANARY_LIBRARY=dist/canary.$(SO) $(VENV)/bin/hatchling build --target wheel --directory dist
+	CANARY_LIBRARY=dist/canary.$(SO) npm pack --silent --pack-destination dist
+	pg-ext/build-deb $(PG_MAJOR) $(VERSION)
+
+demo: build-sqlite
 	@sqlite3 -bail -init /dev/null :memory: < sql/demo/demo.sql
 
-test: build build-pg need-tests
+test: test-suite $(if $(TEST),,test-packages)
+
+test-suite: build build-pg need-tests
 	cargo test --locked --no-fail-fast -p canary-core -p canary-sqlite -p canary-tests -- $(TEST)
+
+test-packages: dist need-tests
+	cargo test --locked -p canary-core -p canary-sqlite -p canary-tests --test packages -- $(TEST)
 
 bench: build build-pg need-tests need-bench
 	cargo bench --locked --profile bench-driver -p canary-tests -- $(BENCH)
 
-lint: need-sqlite need-postgres need-tests need-lint
+lint: need-sqlite need-command need-postgres need-tests need-packages need-lint $(VENV) .ci/node_modules
 	cargo fmt --all --check
 	$(PG_CARGO) clippy --locked --workspace --all-targets --features canary-pg/pg$(PG_MAJOR) -- -D warnings
-	shellcheck .ci/run .ci/need
+	shellcheck $$(git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.rs' ':!*.md')
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	.ci/node_modules/.bin/eslint --config .ci/eslint.config.js .ci sqlite-ext/node tests
+	.ci/node_modules/.bin/tsc --project .ci
+
+$(VENV): .ci/requirements.txt
+	/usr/bin/python3 -m venv $@ && $@/bin/pip install --quiet --requirement $< && touch $@ || { rm -rf $@; false; }
+
+.ci/node_modules: .ci/package-lock.json
+	cd .ci && npm ci --silent && touch node_modules
 
 clean:
-	rm -rf dist $(CARGO_TARGET_DIR)
+	rm -rf dist $(CARGO_TARGET_DIR) .ci/node_modules
 
-need-sqlite need-postgres need-tests need-lint need-bench:
+$(NEEDS):
 	@.ci/need $(@:need-%=%)

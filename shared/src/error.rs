@@ -32,6 +32,8 @@ pub enum Kind {
     /// A migration needs an explicit probe, or a better one.
     NeedsProbe,
     Unsupported,
+    /// For a client: the database, or something else outside the process, is out of reach.
+    Unreachable,
     Internal,
 }
 
@@ -70,6 +72,7 @@ impl Kind {
             Self::Assertion => ("assertion_failed", "23514", 19),
             Self::NeedsProbe => ("needs_probe", "55000", SQLITE_ERROR),
             Self::Unsupported => ("unsupported", "0A000", SQLITE_ERROR),
+            Self::Unreachable => ("unreachable", "08006", 14),
             Self::Internal => ("internal", "XX000", SQLITE_ERROR),
         }
     }

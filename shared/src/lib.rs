@@ -5,6 +5,7 @@
 pub mod api;
 mod catalog;
 mod checks;
+pub mod client;
 mod cycles;
 pub mod db;
 pub mod error;

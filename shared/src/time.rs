@@ -111,6 +111,11 @@ impl Span {
         Self(seconds * MICROS)
     }
 
+    /// Zero if it is negative.
+    pub fn duration(self) -> std::time::Duration {
+        std::time::Duration::from_micros(self.0.max(0) as u64)
+    }
+
     /// `90s`, `15m`, `1h30m`, `7d` and the like; a day is 24 hours.
     pub fn parse(text: &str) -> Result<Self, String> {
         let days_are_fixed = jiff::SpanRelativeTo::days_are_24_hours();
@@ -119,6 +124,12 @@ impl Span {
             .filter(|span| !span.is_negative() && span.as_hours() < 24 * 366 * 100)
             .map(|span| Self(span.as_micros() as i64))
             .ok_or_else(|| format!("{text:?} is not a duration such as \"90s\", \"15m\" or \"24h\""))
+    }
+}
+
+impl From<std::time::Duration> for Span {
+    fn from(duration: std::time::Duration) -> Self {
+        Self(duration.as_micros().try_into().unwrap_or(i64::MAX))
     }
 }
 

@@ -5,6 +5,7 @@ mod database;
 #[allow(unsafe_code)]
 mod ffi;
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use canary_core::api::{Body, CALLS, Call, bound_rows};
@@ -15,7 +16,17 @@ use canary_core::{Error, Kind, Result, Session, Value};
 use database::Sqlite;
 use ffi::{Connection, Safety, Table};
 
+pub use ffi::sqlite3_canary_init;
+
 const OLDEST: i32 = 3_037_000;
+
+thread_local!(static FAILURE: Cell<Option<Kind>> = const { Cell::new(None) });
+
+/// For a program that links this crate: why this thread's latest call failed. SQLite's result codes
+/// can't tell most kinds apart.
+pub fn take_failure() -> Option<Kind> {
+    FAILURE.take()
+}
 
 /// Touches no table, so it works on a locked, read-only or empty database.
 fn register(connection: Connection) -> Result<()> {
@@ -47,8 +58,10 @@ fn register(connection: Connection) -> Result<()> {
 
 fn register_call(connection: Connection, session: &Rc<Session>, call: &'static Call) -> Result<()> {
     let session = session.clone();
-    let rows =
-        move |args: &[Value]| -> Result<Rows> { call.invoke(&Sqlite::new(connection), &session, args) };
+    let rows = move |args: &[Value]| -> Result<Rows> {
+        call.invoke(&Sqlite::new(connection), &session, args)
+            .inspect_err(|error| FAILURE.set(Some(error.kind)))
+    };
     match call.body {
         Body::Scalar(_) => (call.required..=call.parameters.len()).try_for_each(|arguments| {
             let rows = rows.clone();

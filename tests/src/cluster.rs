@@ -7,17 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
+use crate::output;
+
 pub struct Cluster {
     /// Holds the socket, the data, the log and the relocated installation.
     pub dir: PathBuf,
     /// Stops the server and removes `dir` when its input closes, even if this process is killed.
     janitor: Child,
-}
-
-fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim().into()
 }
 
 fn pg_config(option: &str) -> String {
@@ -49,7 +45,16 @@ impl Cluster {
 
     /// A new cluster with `settings` added to its configuration.
     pub fn start(settings: &str) -> Arc<Self> {
-        let cluster = Self::empty();
+        Self::with_files(&Self::built(), settings)
+    }
+
+    fn built() -> PathBuf {
+        crate::root().join(format!("dist/postgres-{}", Self::major()))
+    }
+
+    /// The same, with the extension's files from this folder.
+    pub fn with_files(files: &Path, settings: &str) -> Arc<Self> {
+        let cluster = Self::empty(files);
         cluster.run(
             "initdb",
             &["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"],
@@ -65,7 +70,7 @@ impl Cluster {
 
     /// A streaming standby of this cluster.
     pub fn standby(&self) -> Arc<Self> {
-        let standby = Self::empty();
+        let standby = Self::empty(&Self::built());
         let primary = self.dir.to_str().unwrap();
         standby.run(
             "pg_basebackup",
@@ -77,7 +82,7 @@ impl Cluster {
 
     /// Postgres finds its files relative to its binary, so a copy of that among links to the rest is
     /// an installation that we can add to.
-    fn empty() -> Self {
+    fn empty(built: &Path) -> Self {
         let dir = tempfile::Builder::new().prefix("canary-pg-").tempdir_in("/tmp").unwrap().keep();
         let moved = |option| dir.join("root").join(pg_config(option).trim_start_matches('/'));
         let (bin, lib, share) = (moved("--bindir"), moved("--pkglibdir"), moved("--sharedir"));
@@ -86,8 +91,7 @@ impl Cluster {
         link_all(&Path::new(&pg_config("--sharedir")).join("extension"), &share.join("extension"));
         link_all(pg_config("--sharedir").as_ref(), &share);
         link_all(pg_config("--pkglibdir").as_ref(), &lib);
-        let built = crate::root().join(format!("dist/postgres-{}", Self::major()));
-        for file in fs::read_dir(&built).unwrap_or_else(|_| panic!("{built:?} is missing: run make test")) {
+        for file in fs::read_dir(built).unwrap_or_else(|_| panic!("{built:?} is missing: run make test")) {
             let (path, name) = file.map(|file| (file.path(), file.file_name())).unwrap();
             fs::copy(
                 path,
@@ -117,6 +121,15 @@ impl Cluster {
         let ours =
             format!("listen_addresses = ''\nunix_socket_directories = '{}'\nfsync = off", self.dir.display());
         fs::write(&file, format!("{}\n{ours}\n{settings}\n", fs::read_to_string(&file).unwrap())).unwrap();
+        self.resume();
+    }
+
+    pub fn stop(&self, mode: &str) {
+        self.run("pg_ctl", &["stop", "-w", "-D", "data", "-m", mode]);
+    }
+
+    /// Starts the server again after [`Self::stop`].
+    pub fn resume(&self) {
         self.run(
             "pg_ctl",
             &["start", "-w", "-D", "data", "-l", "log", "-p", self.dir.join("postgres").to_str().unwrap()],

@@ -21,7 +21,7 @@ pub struct Db {
     /// The file's path, or the database's name.
     pub name: String,
     cluster: Option<Arc<Cluster>>,
-    _dir: Option<TempDir>,
+    dir: TempDir,
 }
 
 impl Db {
@@ -32,7 +32,7 @@ impl Db {
         }
         let dir = tempfile::tempdir().unwrap();
         let name = dir.path().canonicalize().unwrap().join("app.db").to_str().unwrap().into();
-        let db = Self { engine, name, cluster: None, _dir: Some(dir) };
+        let db = Self { engine, name, cluster: None, dir };
         db.connect().exec("PRAGMA journal_mode = WAL");
         db
     }
@@ -47,7 +47,12 @@ impl Db {
     }
 
     pub fn existing(cluster: &Arc<Cluster>, name: &str) -> Self {
-        Self { engine: Engine::Postgres, name: name.into(), cluster: Some(cluster.clone()), _dir: None }
+        Self {
+            engine: Engine::Postgres,
+            name: name.into(),
+            cluster: Some(cluster.clone()),
+            dir: tempfile::tempdir().unwrap(),
+        }
     }
 
     pub fn is_sqlite(&self) -> bool {
@@ -62,9 +67,31 @@ impl Db {
         self.cluster.as_ref().expect("a Postgres database")
     }
 
-    /// A path beside the SQLite file.
+    /// A path in a folder of this database's own, which holds the SQLite file.
     pub fn beside(&self, name: &str) -> PathBuf {
-        PathBuf::from(&self.name).with_file_name(name)
+        self.dir.path().canonicalize().unwrap().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.beside(name), contents).unwrap();
+    }
+
+    pub fn dsn(&self) -> String {
+        match &self.cluster {
+            Some(cluster) => format!("postgres://app@/{}?host={}", self.name, cluster.dir.display()),
+            None => self.name.clone(),
+        }
+    }
+
+    /// The built command, in this database's folder and with this as its `DATABASE_URL`.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = crate::canary(&self.beside(""), args);
+        command.env("DATABASE_URL", self.dsn());
+        command
+    }
+
+    pub fn canary(&self, args: &[&str]) -> crate::Ran {
+        crate::Ran::of(&mut self.command(args))
     }
 
     /// SQLite gets no busy timeout, so a call that needs a held lock fails.

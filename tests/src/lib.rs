@@ -2,16 +2,20 @@
 //! `make test` builds the extensions first. A missing engine or library panics; nothing is skipped.
 
 mod cluster;
+mod command;
 mod connection;
 mod database;
+mod webhook;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
+pub use command::{Ran, Running, canary, output};
 pub use connection::{Conn, Failure, literal, pick};
 pub use database::{Db, Engine};
 pub use serde_json::{Value as Json, json};
+pub use webhook::{Post, Webhook};
 
 pub const FLEET_SCHEMA: &str = include_str!("../../sql/fleet-schema.sql");
 

@@ -95,7 +95,7 @@ fn a_call_leaves_the_hosts_cursor_and_progress_handler_alone() {
         steps += 1;
         steps > 1000
     };
-    conn.raw_sqlite().progress_handler(1000, Some(give_up));
+    conn.raw_sqlite().progress_handler(1000, Some(give_up)).unwrap();
     conn.exec("SELECT canary_define('T', 'WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT count(*) FROM n')");
     assert_eq!(conn.fails("SELECT canary_check('T')").code, "9");
 }
@@ -111,7 +111,7 @@ fn an_authorizers_denial_is_blind() {
         }
         _ => Authorization::Allow,
     };
-    conn.raw_sqlite().authorizer(Some(authorize));
+    conn.raw_sqlite().authorizer(Some(authorize)).unwrap();
     assert_eq!(conn.outcome("B-01"), "blind permission_denied");
 }
 

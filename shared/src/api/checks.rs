@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Request;
-use crate::checks::{self, Judge, Options, Panel, Purpose, Status, Verdict, select};
+use crate::checks::{self, Identity, Judge, Options, Panel, Purpose, Status, Verdict, select};
 use crate::pack::{self, Check, fold};
 use crate::store::{Entry, Store};
 use crate::{Error, Kind, Result, Value};
@@ -46,6 +46,7 @@ fn panel(
     options: &Options,
     purpose: Purpose,
 ) -> Result<Panel> {
+    store.try_out(options.pack.as_deref())?;
     store.read(|store| Judge::new(store, request.session, options).panel(select(store, ids)?, purpose))
 }
 
@@ -57,8 +58,11 @@ fn judge_one(request: &Request) -> Result<Verdict> {
         Err(error) if error.is_contention() || error.kind == Kind::Corrupt => {
             let unknown = || Entry::standalone(Arc::new(Check { id: id.into(), ..Check::default() }));
             let entry = Entry::bundled().find(|entry| entry.key() == fold(id)).unwrap_or_else(unknown);
-            let mut verdict =
-                Verdict::unjudged(&entry, &store, Judge::new(&store, request.session, &options).now);
+            let mut verdict = Verdict::unjudged(
+                &entry.check,
+                Identity::of(&store),
+                Judge::new(&store, request.session, &options).now,
+            );
             verdict.broke(&error);
             Ok(verdict)
         }
@@ -136,8 +140,15 @@ pub fn invariants(request: &Request) -> Result<Vec<Vec<Value>>> {
 
 /// Without an id: every installed check, or the bundled ones if there is none.
 pub fn prove(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let id = request.optional(0)?;
-    request.store()?.read(|store| {
+    #[derive(Default, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Options {
+        pack: Option<String>,
+    }
+    let id = if request.args.len() > 1 { request.nullable(0)? } else { request.optional(0)? };
+    let mut store = request.store()?;
+    store.try_out(request.options::<Options>(1)?.pack.as_deref())?;
+    store.read(|store| {
         let entries = id.map_or_else(|| store.entries(), |id| select(store, Some(&[id.into()])))?;
         let entries = if entries.is_empty() { Entry::bundled().collect() } else { entries };
         let rows = entries.iter().map(|entry| checks::prove(store, request.session, entry));

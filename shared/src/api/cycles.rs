@@ -57,11 +57,19 @@ pub fn claim_alerts(request: &Request) -> Result<Value> {
     Ok(request.written(&json!({ "alerts": alerts }), !alerts.is_empty()))
 }
 
-pub fn mark_delivered(request: &Request) -> Result<Value> {
+fn alert_id(request: &Request) -> Result<i64> {
     // Some drivers bind every number as a double, and some as text.
     let id = request.args[0].clone().canonical().text().and_then(|id| id.parse().ok());
-    let id = id.ok_or_else(|| Error::input("the argument `id` must be an alert's number"))?;
-    Ok(request.changed(outbox::mark_delivered(&mut request.store()?, id)?))
+    id.ok_or_else(|| Error::input("the argument `id` must be an alert's number"))
+}
+
+pub fn mark_delivered(request: &Request) -> Result<Value> {
+    Ok(request.changed(outbox::mark_delivered(&mut request.store()?, alert_id(request)?)?))
+}
+
+pub fn defer_alert(request: &Request) -> Result<Value> {
+    let until = Instant::now() + Span::parse(request.text(1)?).map_err(Error::input)?;
+    Ok(request.changed(outbox::defer(&mut request.store()?, alert_id(request)?, until)?))
 }
 
 pub fn mute(request: &Request) -> Result<Value> {

@@ -18,7 +18,7 @@ pub fn migrate(request: &Request) -> Result<Value> {
 }
 
 pub fn plan(request: &Request) -> Result<Vec<Vec<Value>>> {
-    migrate::plan(&mut request.store()?, request.session, request.text(0)?, &request.options(1)?)
+    migrate::plan(&request.store()?, request.session, request.text(0)?, &request.options(1)?)
 }
 
 pub fn journal_mode(request: &Request) -> Result<Value> {
@@ -41,4 +41,9 @@ pub fn lock_holders(request: &Request) -> Result<Vec<Vec<Value>>> {
 /// SQLite reads the schema before any table, even a virtual one, and an exclusive lock blocks that.
 pub fn lock_report(request: &Request) -> Result<Value> {
     Ok(Value::json(&locks::holders(request.db)?))
+}
+
+pub fn probes(request: &Request) -> Result<Value> {
+    migrate::probes(&request.store()?, request.session, request.text(0)?, &request.options(1)?)
+        .map(Value::from)
 }

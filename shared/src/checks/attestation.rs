@@ -26,7 +26,7 @@ impl Judge<'_> {
             self.store.db,
             Declaration::read(declaration, self.store.db.dialect())?,
             options,
-            &invariant,
+            Some(&invariant),
         )
     }
 

@@ -8,7 +8,7 @@ use super::readings::Typed;
 use super::rows::Violations;
 use super::sandbox::Sandbox;
 use super::tally::{Race, Tally};
-use super::{Options, Status, Verdict, coherence, orphans};
+use super::{Identity, Options, Status, Verdict, coherence, orphans};
 use crate::db::Sink;
 use crate::facts::{Body, Provenance, Reading};
 use crate::pack::{Form, Need, Params, fold};
@@ -43,11 +43,18 @@ pub struct Judged {
 }
 
 impl Judged {
+    pub(super) fn new(verdict: Verdict, keep: usize) -> Self {
+        Self { verdict, tally: Tally::keeping(keep), error: None, race: None, read_at: None, memory: None }
+    }
+
     pub(super) fn count(&mut self, sample: usize) {
         self.tally.finish();
         self.verdict.found(&self.tally, sample);
     }
 }
+
+/// Tells an empty database from a mistaken id, which have one error code.
+pub const NO_CHECKS: &str = "there are no checks to judge: none is installed";
 
 /// The checks that a call is about: those named, or every installed one. Never none.
 pub fn select(store: &Store, only: Option<&[String]>) -> Result<Vec<Entry>> {
@@ -60,11 +67,9 @@ pub fn select(store: &Store, only: Option<&[String]>) -> Result<Vec<Entry>> {
     match only {
         _ if !entries.is_empty() => Ok(entries),
         Some(_) => Err(Error::input("there are no checks to judge: `only` is empty")),
-        None => Err(Error::new(
-            Kind::NotFound,
-            format!("there are no checks to judge: none is installed in {}", store.database),
-        )
-        .hint("Add some with canary_install or canary_define, or name bundled ones in the option `only`.")),
+        None => Err(Error::new(Kind::NotFound, format!("{NO_CHECKS} in {}", store.database)).hint(
+            "Add some with canary_install or canary_define, or name bundled ones in the option `only`.",
+        )),
     }
 }
 
@@ -95,15 +100,8 @@ impl<'a> Judge<'a> {
     /// call is returned; any other is the verdict.
     pub(super) fn judge(&self, entry: &Entry, keep: usize, in_cycle: bool) -> Result<Judged> {
         let start = std::time::Instant::now();
-        let verdict = Verdict::unjudged(entry, self.store, self.now);
-        let mut judged = Judged {
-            verdict,
-            tally: Tally::keeping(keep),
-            error: None,
-            race: None,
-            read_at: None,
-            memory: None,
-        };
+        let mut judged =
+            Judged::new(Verdict::unjudged(&entry.check, Identity::of(self.store), self.now), keep);
         match self.examine(entry, in_cycle, &mut judged) {
             Err(error) if error.fatal => return Err(error),
             Err(error) => {

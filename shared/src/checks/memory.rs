@@ -40,8 +40,11 @@ impl<'a> Recalled<'a> {
         let read = |(at, json): (Instant, String)| {
             Some((at, Given::read(&json).ok()?.typed(&memory.name, &shape.columns).ok()?))
         };
-        let stored =
-            judge.stage.map_or_else(|| judge.store.memory(&entry.key()), |stage| Ok(stage.memory.clone()))?;
+        let stored = match (judge.stage, &judge.options.ledger) {
+            (Some(stage), _) => stage.memory.clone(),
+            (None, Some(ledger)) => judge.store.memory(&entry.key())?.max(ledger.memory(&entry.key())),
+            (None, None) => judge.store.memory(&entry.key())?,
+        };
         let (remembered_at, rows) = stored.and_then(read).unzip();
         let mut recalled = Self { memory, shape, rows: Rows::default(), remembered_at };
         let last_seen = recalled.column(Memory::TIMES[1]);

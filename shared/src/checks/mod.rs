@@ -21,12 +21,13 @@ mod tally;
 mod verdict;
 
 pub use compose::Statement;
-pub use confirm::{Markers, Mode, TRACKED};
-pub use judge::{Judge, Judged, select};
+pub use confirm::{Confirmed, Markers, Mode, TRACKED, confirm};
+pub use judge::{Judge, Judged, NO_CHECKS, select};
 pub use marker::{Marker, Sighting};
+pub use observer::unreachable;
 pub use options::Options;
 pub use panel::{Case, Outcome, Panel, Purpose};
 pub use prove::prove;
 pub use readings::declarations;
 pub use sandbox::Sandbox;
-pub use verdict::{Status, Verdict};
+pub use verdict::{Identity, Status, Verdict};

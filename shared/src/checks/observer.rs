@@ -7,24 +7,41 @@ use serde_json::{Map, Value as Json};
 use super::compose::Composer;
 use super::sandbox::Sandbox;
 use super::tally::Evidence;
-use super::{Judge, Judged};
+use super::{Judge, Judged, Options, Verdict};
 use crate::db::Row;
-use crate::facts::{Body, Reading, State};
-use crate::pack::{Observer, Severity, Sql, Witness};
+use crate::facts::{Body, Provenance, Source, State};
+use crate::pack::{Check, Fact, Observer, Severity, Sql, Witness};
+use crate::session::Rows;
 use crate::sql::quote;
+use crate::time::Instant;
 use crate::value::cut;
-use crate::{Error, Result};
+use crate::{Error, Result, Value};
 
 /// Filled in once the marker is known.
 pub const SINCE: &str = "blind_since";
 
-struct Testimony<'a> {
-    witness: &'a Witness,
-    reading: &'a Reading<'a>,
+struct Testimony {
+    proof: bool,
+    observed_at: Option<Instant>,
     /// `None` if it was never read.
     available: Option<bool>,
     has_rows: bool,
     names: BTreeSet<String>,
+}
+
+impl Testimony {
+    /// `values` is the witness's column, or `None` if that could not be read.
+    fn new(witness: &Witness, provenance: &Provenance, values: Option<Vec<Value>>) -> Self {
+        let is_up = provenance.state == State::Up && values.is_some();
+        let values = values.filter(|_| is_up).unwrap_or_default();
+        Self {
+            proof: witness.proof,
+            observed_at: provenance.observed_at,
+            available: (provenance.state != State::NotRead).then_some(is_up),
+            has_rows: !values.is_empty(),
+            names: values.iter().filter_map(|value| Some(cut(&value.text()?))).collect(),
+        }
+    }
 }
 
 /// A reason and its severity. The three codes are a contract with programs that score the output.
@@ -56,14 +73,12 @@ impl Judge<'_> {
 
         judged.count(self.options.sample());
         let with_rows =
-            |proof: bool| heard.iter().filter(move |heard| heard.has_rows && heard.witness.proof == proof);
+            |proof: bool| heard.iter().filter(move |heard| heard.has_rows && heard.proof == proof);
         // A finding that rests on a stored reading is seen again only when a new reading arrives.
         let read_at = |proof: bool| {
-            with_rows(proof)
-                .map(|heard| heard.reading.provenance.observed_at)
-                .reduce(|a, b| a.zip(b).map(|(a, b)| a.max(b)))
+            with_rows(proof).map(|heard| heard.observed_at).reduce(|a, b| a.zip(b).map(|(a, b)| a.max(b)))
         };
-        let ((reason, severity), message, reading) = match (&roster, read_at(true), read_at(false)) {
+        let (finding, message, reading) = match (&roster, read_at(true), read_at(false)) {
             (Err(error), ..) => (READ_FAILED, format!("the roster could not be read: {error}"), None),
             (Ok(true), ..) => return Ok(()),
             (Ok(false), Some(at), _) => {
@@ -79,31 +94,18 @@ impl Judge<'_> {
             }
             (Ok(false), None, None) => return Ok(()),
         };
-        // One key, so one marker, whatever the reason.
-        let evidence = || Ok(Evidence::Object(evidence(observer, &heard, roster.is_ok())));
-        judged.tally.add(&["roster".into()], severity, Some(reason), evidence)?;
-        judged.count(self.options.sample());
-        (judged.verdict.message, judged.read_at) = (cut(&message), reading.zip(reading));
+        let evidence = evidence(observer, &heard, roster.is_ok());
+        fire(judged, finding, &message, evidence, self.options.sample())?;
+        judged.read_at = reading.zip(reading);
         Ok(())
     }
 
     /// Rows from outside are taken as they are, so a witness is heard even when no SQL can run.
-    fn hear<'a>(
-        &self,
-        witness: &'a Witness,
-        composer: &Composer<'a>,
-        sandbox: &Sandbox,
-    ) -> Result<Testimony<'a>> {
-        let undeclared = || {
-            Error::input(format!("the witness's column {}.{} is not declared", witness.fact, witness.column))
-        };
-        let reading =
-            composer.readings.iter().find(|reading| reading.name == witness.fact).ok_or_else(undeclared)?;
-        let column =
-            reading.fact.columns.keys().position(|name| *name == witness.column).ok_or_else(undeclared)?;
-        let mut available = (reading.provenance.state != State::NotRead).then(|| reading.is_up());
+    fn hear(&self, witness: &Witness, composer: &Composer, sandbox: &Sandbox) -> Result<Testimony> {
+        let reading = composer.readings.iter().find(|reading| reading.name == witness.fact);
+        let reading = reading.ok_or_else(|| undeclared(witness))?;
         let values = match &reading.body {
-            Body::Rows(rows) => rows.iter().map(|row| row[column].clone()).collect(),
+            Body::Rows(rows) => Some(column_of(witness, reading.fact, rows)?),
             _ => {
                 let name = |name: &str| quote(self.store.db.dialect(), &name.to_ascii_lowercase());
                 let sql = Sql::portable(&format!(
@@ -115,15 +117,58 @@ impl Judge<'_> {
                 let mut collect = |row: &dyn Row| row.get(0).map(|value| values.push(value));
                 let read = sandbox
                     .enter(self.context(composer), || sandbox.run(&composer.compose(&sql)?, &mut collect));
-                if survivable(read)?.is_err() {
-                    (available, values) = (Some(false), Vec::new());
-                }
-                values
+                survivable(read)?.is_ok().then_some(values)
             }
         };
-        let names = values.iter().filter_map(|value| Some(cut(&value.text()?))).collect();
-        Ok(Testimony { witness, reading, available, has_rows: !values.is_empty(), names })
+        Ok(Testimony::new(witness, &reading.provenance, values))
     }
+}
+
+fn undeclared(witness: &Witness) -> Error {
+    Error::input(format!("the witness's column {}.{} is not declared", witness.fact, witness.column))
+}
+
+fn column_of(witness: &Witness, fact: &Fact, rows: &Rows) -> Result<Vec<Value>> {
+    let column = fact.columns.keys().position(|name| *name == witness.column);
+    let column = column.ok_or_else(|| undeclared(witness))?;
+    Ok(rows.iter().map(|row| row[column].clone()).collect())
+}
+
+fn fire(
+    judged: &mut Judged,
+    (reason, severity): Finding,
+    message: &str,
+    evidence: Map<String, Json>,
+    sample: usize,
+) -> Result<()> {
+    // One key, so one marker, whatever the reason.
+    judged.tally.add(&["roster".into()], severity, Some(reason), || Ok(Evidence::Object(evidence)))?;
+    judged.count(sample);
+    judged.verdict.message = cut(message);
+    Ok(())
+}
+
+/// What an observer finds when the whole database is out of reach. Only the call's facts can
+/// testify, and `check` declares them itself.
+pub fn unreachable(check: &Check, verdict: Verdict, options: &Options, why: &str) -> Result<Judged> {
+    let observer = check.observer.as_ref().ok_or_else(|| Error::internal("the check is no observer"))?;
+    let (mut judged, mut heard) = (Judged::new(verdict, 1), Vec::new());
+    for witness in observer.witnesses.values() {
+        let (provenance, values) = match check.facts.get(&witness.fact).zip(options.facts.get(&witness.fact))
+        {
+            Some((fact, given)) => {
+                let rows = given.typed(&witness.fact, &fact.columns);
+                let values = rows.and_then(|rows| column_of(witness, fact, &rows)).ok();
+                (given.provenance(Source::Call, fact, judged.verdict.checked_at), values)
+            }
+            None => (Provenance::NOT_READ, None),
+        };
+        heard.push(Testimony::new(witness, &provenance, values));
+        judged.verdict.facts.insert(witness.fact.clone(), provenance);
+    }
+    let message = format!("the database could not be read: {why}");
+    fire(&mut judged, READ_FAILED, &message, evidence(observer, &heard, false), 1)?;
+    Ok(judged)
 }
 
 fn evidence(observer: &Observer, heard: &[Testimony], roster_was_read: bool) -> Map<String, Json> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::cycles::ledger::Ledger;
 use crate::facts::Given;
 use crate::json::{self, Map};
 use crate::limits::{OPTIONS, SAMPLE};
@@ -21,20 +22,34 @@ pub struct Options<'a> {
     sample: Option<usize>,
     pub only: Option<Vec<String>>,
     lock_timeout_ms: Option<u32>,
+    /// A pack that stands in for all that is installed.
+    pub pack: Option<String>,
+    pub ledger: Option<Ledger>,
 }
 
 impl<'a> Options<'a> {
-    pub fn for_cycle(text: Option<&'a str>) -> Result<Self> {
+    fn read(text: Option<&'a str>) -> Result<Self> {
         let options: Self =
             text.map(|text| json::read(text, "options", &OPTIONS)).transpose()?.unwrap_or_default();
         SAMPLE.check(options.sample(), "options: `sample`")?;
         Ok(options)
     }
 
+    pub fn for_cycle(text: Option<&'a str>) -> Result<Self> {
+        let options = Self::read(text)?;
+        if options.pack.is_some() {
+            return Err(Error::input("options: a cycle judges installed checks, so it can't try a `pack`"));
+        }
+        Ok(options)
+    }
+
     pub fn for_checks(text: Option<&'a str>) -> Result<Self> {
-        let options = Self::for_cycle(text)?;
+        let options = Self::read(text)?;
         if options.lock_timeout_ms.is_some() {
             return Err(Error::input("options: `lock_timeout_ms` is for calls that write"));
+        }
+        if options.ledger.is_some() {
+            return Err(Error::input("options: `ledger` is for cycles"));
         }
         Ok(options)
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::confirm::{Confirmed, Markers, Mode, TRACKED, confirm, date};
 use super::{Judge, Judged, Status, Verdict};
+use crate::cycles::alerts::Alerted;
 use crate::pack::fold;
 use crate::store::{Entry, Record};
 use crate::{Error, Result};
@@ -21,6 +22,8 @@ pub struct Case {
     pub judged: Judged,
     /// What earlier cycles left. Outside a cycle it is read only if a marker could matter.
     pub record: Option<Record>,
+    /// From the record, or from a ledger that has gone on without it.
+    markers: Markers,
 }
 
 /// All that was read under the snapshot. Verdicts follow from it without the database, so a cycle
@@ -67,16 +70,21 @@ impl Judge<'_> {
         };
         let judged = self.judge(&entry, keep, purpose == Purpose::Cycle)?;
         let needs_record = purpose == Purpose::Cycle || (waits && judged.verdict.status == Status::Fail);
-        let record = if needs_record { self.store.record(&entry.key())? } else { None };
-        Ok(Case { entry, judged, record })
+        let mut record = if needs_record { self.store.record(&entry.key())? } else { None };
+        let recorded = record.as_mut().map(|record| std::mem::take(&mut record.tracking.markers));
+        let kept = self.options.ledger.as_ref().and_then(|ledger| ledger.markers(&entry.key()));
+        let markers = kept.or(recorded).unwrap_or_default();
+        Ok(Case { entry, judged, record, markers })
     }
 }
 
 impl Case {
+    pub fn alerted(&self) -> Alerted {
+        self.record.as_ref().map(|record| record.tracking.alerted.clone()).unwrap_or_default()
+    }
+
     fn confirm(&self, mode: Mode) -> Confirmed {
-        let none = Markers::new();
-        let markers = self.record.as_ref().map_or(&none, |record| &record.tracking.markers);
-        confirm(&self.judged, self.entry.check.wait(), markers, mode)
+        confirm(&self.judged, self.entry.check.wait(), &self.markers, mode)
     }
 }
 
@@ -89,14 +97,25 @@ struct Alarm<'a> {
 }
 
 impl Panel {
+    /// The first observer that was judged, as a case or as a guard.
+    pub fn observer(&self) -> Option<&Entry> {
+        self.cases
+            .iter()
+            .chain(&self.guards)
+            .map(|case| &case.entry)
+            .find(|entry| entry.check.observer.is_some())
+    }
+
     /// One for each case.
     pub fn outcomes(&self, mode: Mode) -> Vec<Outcome> {
         let confirmed: Vec<_> = self.cases.iter().map(|case| case.confirm(mode)).collect();
         let guards: Vec<_> = self.guards.iter().map(|case| case.confirm(Mode::ReadOnly)).collect();
         let own = self.cases.iter().zip(&confirmed).map(|(case, confirmed)| (case, confirmed, true));
-        let others = self.guards.iter().zip(&guards).map(|(case, confirmed)| {
-            (case, confirmed, case.record.as_ref().is_some_and(|record| record.tracking.alerted.is_open()))
-        });
+        let others = self
+            .guards
+            .iter()
+            .zip(&guards)
+            .map(|(case, confirmed)| (case, confirmed, case.alerted().is_open()));
         let raised = own
             .chain(others)
             .filter(|(case, confirmed, _)| case.entry.observer && confirmed.verdict.status != Status::Pass);

@@ -92,7 +92,7 @@ impl Judge<'_> {
             return self.outside(
                 name,
                 fact,
-                &Given { rows, observed_at: Some(report.observed_at) },
+                &Given { rows, observed_at: Some(report.observed_at), header: None },
                 Source::Report,
             );
         }

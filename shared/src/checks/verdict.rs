@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::tally::{Tally, Violation};
 use crate::facts::Provenance;
-use crate::pack::Severity;
-use crate::store::{Entry, Store};
+use crate::pack::{Check, Severity};
+use crate::store::Store;
 use crate::time::Instant;
 use crate::value::cut;
 use crate::{Dialect, Error, Kind};
@@ -59,14 +59,19 @@ pub struct Verdict {
 
 #[derive(Clone, Serialize)]
 pub struct Identity {
-    dialect: Dialect,
-    name: String,
+    pub dialect: Dialect,
+    pub name: String,
+}
+
+impl Identity {
+    pub fn of(store: &Store) -> Self {
+        Self { dialect: store.db.dialect(), name: store.database.clone() }
+    }
 }
 
 impl Verdict {
     /// A verdict starts as an error, so that no forgotten path can be green.
-    pub fn unjudged(entry: &Entry, store: &Store, now: Instant) -> Self {
-        let check = &entry.check;
+    pub fn unjudged(check: &Check, database: Identity, now: Instant) -> Self {
         Self {
             id: check.id.clone(),
             name: check.name.clone().unwrap_or_else(|| check.id.clone()),
@@ -80,7 +85,7 @@ impl Verdict {
             facts: BTreeMap::new(),
             checked_at: now,
             duration_ms: 0.0,
-            database: Identity { dialect: store.db.dialect(), name: store.database.clone() },
+            database,
         }
     }
 

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::checks::{Marker, Outcome, Sighting, Status, TRACKED};
-use crate::pack::Severity;
+use crate::checks::{Marker, Outcome, Sighting, Status, TRACKED, Verdict};
+use crate::pack::{Check, Severity};
 use crate::time::{Instant, Span};
 
+/// Whatever the call's `sample`, no more than this is stored.
+pub const STORED_SAMPLE: usize = 10;
 const BLIND_FOR: Span = Span::seconds(60);
 const NEW_KEYS_AT_MOST_EVERY: Span = Span::seconds(3600);
 
@@ -28,6 +30,23 @@ impl AlertKind {
             Self::Blind => "blind",
             Self::Resolved => "resolved",
         }
+    }
+}
+
+/// The verdict, showing only violations that fire, with what a person who is paged needs.
+#[derive(Serialize)]
+pub struct Payload {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    runbook: Option<String>,
+}
+
+impl Payload {
+    pub fn new(check: &Check, outcome: &Outcome) -> Self {
+        let mut verdict = outcome.confirmed.verdict.clone();
+        let firing = outcome.confirmed.firing.iter().take(STORED_SAMPLE);
+        verdict.sample = firing.map(|(_, violation)| violation.clone()).collect();
+        Self { verdict, runbook: check.runbook.clone() }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Cycles: judging everything, recording it, and alerting on what has changed.
 
 pub mod alerts;
+pub mod ledger;
+pub mod outage;
 pub mod outbox;
 pub mod report;
 pub mod run;

@@ -5,8 +5,7 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::alerts::AlertKind;
-use super::run::Payload;
+use super::alerts::{AlertKind, Payload};
 use crate::pack::Severity;
 use crate::store::{Store, int, time};
 use crate::time::{Instant, Span};
@@ -51,6 +50,22 @@ pub fn add(store: &Store, id: i64, kind: AlertKind, severity: Severity, payload:
         .unwrap_or_default())
 }
 
+/// An alert that no outbox could take, in the same shape. Whoever ran the cycle must deliver it.
+pub fn unstored(kind: AlertKind, severity: Severity, payload: &Payload) -> Json {
+    let (check_id, created_at) = (payload.verdict.id.as_str().into(), payload.verdict.checked_at.into());
+    let (kind, severity) = (kind.name().into(), severity.name().into());
+    as_json(&[
+        Value::Null,
+        check_id,
+        kind,
+        severity,
+        Value::json(payload),
+        created_at,
+        Value::Null,
+        Value::Int(0),
+    ])
+}
+
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Claim {
@@ -90,18 +105,25 @@ pub fn claim(store: &mut Store, options: &Claim) -> Result<Vec<Json>> {
         .map(|changed| claimed.iter().filter(|_| changed).map(|row| as_json(row)).collect())
 }
 
+/// Sets one time of an alert, unless it has been delivered.
+fn stamp(store: &mut Store, id: i64, column: &str, time: Instant) -> Result<bool> {
+    let is_done = |store: &Store| {
+        let rows = store.stored("SELECT delivered_at FROM @alerts WHERE id = $1", &[id.into()])?;
+        let unknown = || Error::new(Kind::NotFound, format!("there is no alert {id}"));
+        rows.first().map(|row| !row[0].is_null()).ok_or_else(unknown)
+    };
+    let sql = format!("UPDATE @alerts SET {column} = $2 WHERE id = $1");
+    store.change(is_done, |store| store.execute(&sql, &[id.into(), time.micros().into()]).map(drop))
+}
+
 /// Of several callers, exactly one is told `delivered`.
 pub fn mark_delivered(store: &mut Store, id: i64) -> Result<Json> {
-    let is_done = |store: &Store| match store
-        .stored("SELECT delivered_at FROM @alerts WHERE id = $1", &[id.into()])?
-        .first()
-    {
-        Some(row) => Ok(!row[0].is_null()),
-        None => Err(Error::new(Kind::NotFound, format!("there is no alert {id}"))),
-    };
-    let sql = "UPDATE @alerts SET delivered_at = $2 WHERE id = $1";
-    let changed = store.change(is_done, |store| {
-        store.execute(sql, &[id.into(), Instant::now().micros().into()]).map(drop)
-    })?;
+    let changed = stamp(store, id, "delivered_at", Instant::now())?;
     Ok(json!({ "status": if changed { "delivered" } else { "unchanged" }, "id": id }))
+}
+
+/// Moves the end of a lease, so that a back-off binds every deliverer and outlasts this one.
+pub fn defer(store: &mut Store, id: i64, until: Instant) -> Result<Json> {
+    let changed = stamp(store, id, "claimed_until", until)?;
+    Ok(json!({ "status": if changed { "deferred" } else { "unchanged" }, "id": id }))
 }

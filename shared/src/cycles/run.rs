@@ -3,15 +3,14 @@
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use super::alerts::{Payload, STORED_SAMPLE};
+use super::ledger::Ledger;
 use super::outbox;
-use crate::checks::{Case, Judge, Mode, Options, Outcome, Panel, Purpose, Status, Verdict, select};
+use crate::checks::{Case, Identity, Judge, Mode, Options, Outcome, Panel, Purpose, Status, Verdict, select};
 use crate::packed::digest;
 use crate::store::{Head, Record, Store, Tracking};
 use crate::time::Instant;
 use crate::{Dialect, Error, Kind, Result, Session, Value, json};
-
-/// Whatever the call's `sample`, no more than this is stored.
-const STORED_SAMPLE: usize = 10;
 
 #[derive(Serialize)]
 pub struct Cycle {
@@ -22,37 +21,64 @@ pub struct Cycle {
     message: Option<String>,
     pub checks: Vec<Verdict>,
     alerts: Vec<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ledger: Option<Ledger>,
 }
 
 pub const SUPERSEDED: &str = "superseded";
 
+impl Cycle {
+    pub(super) fn new(
+        outcomes: Vec<Outcome>,
+        alerts: Vec<Json>,
+        unrecorded: Option<(&'static str, String)>,
+        ledger: Option<Ledger>,
+    ) -> Self {
+        let checks: Vec<_> = outcomes.into_iter().map(|outcome| outcome.confirmed.verdict).collect();
+        let status = checks.iter().map(|verdict| verdict.status).max().unwrap_or(Status::Error);
+        let (cause, message) = unrecorded.unzip();
+        Self { status, recorded: cause.is_none(), cause, message, checks, alerts, ledger }
+    }
+}
+
 pub fn run(store: &mut Store, session: &Session, options: &Options) -> Result<Cycle> {
-    let (db, patience) = (store.db, options.lock_timeout());
-    let (panel, now) = db.patiently(patience, || {
+    let (db, patience, mut ledger) = (store.db, options.lock_timeout(), options.ledger.clone());
+    let (panel, now, mutes) = db.patiently(patience, || {
         store.read(|store| {
             let judge = Judge::new(store, session, options);
-            Ok((judge.panel(select(store, options.only.as_deref())?, Purpose::Cycle)?, judge.now))
+            let panel = judge.panel(select(store, options.only.as_deref())?, Purpose::Cycle)?;
+            Ok((panel, judge.now, if ledger.is_some() { store.mutes()? } else { [].into() }))
         })
     })?;
     let seen = store.head.clone().unwrap_or_default();
-    let outcomes = panel.outcomes(Mode::Recording);
-    let written = store.write(patience, |store| record(store, &seen, &panel, &outcomes, now));
-    let verdicts = || outcomes.into_iter().map(|outcome| outcome.confirmed.verdict).collect();
+    let mut outcomes = panel.outcomes(Mode::Recording);
+    let written =
+        store.write(patience, |store| record(store, &seen, &panel, &outcomes, ledger.as_ref(), now));
+    let mut alerts = Vec::new();
+    if let Some(ledger) = &mut ledger {
+        alerts.extend(ledger.answered(&panel, options, Identity::of(store), now));
+    }
     let superseded =
         Some((SUPERSEDED, "these checks were recorded or changed by another call meanwhile".into()));
-    let (checks, alerts, unrecorded): (Vec<_>, _, _) = match written {
-        Ok(Some(alerts)) => (verdicts(), alerts, None),
-        Ok(None) => (verdicts(), Vec::new(), superseded),
+    let unrecorded = match written {
+        Ok(Some(stored)) => {
+            ledger.iter_mut().for_each(|ledger| ledger.hand_back(&panel));
+            alerts.extend(stored);
+            None
+        }
+        Ok(None) => superseded,
         Err(error) if error.fatal => return Err(error),
         // Above READ COMMITTED, this is how Postgres says that the state has moved on.
-        Err(error) if error.kind == Kind::StaleSnapshot && db.dialect() == Dialect::Postgres => {
-            (verdicts(), Vec::new(), superseded)
+        Err(error) if error.kind == Kind::StaleSnapshot && db.dialect() == Dialect::Postgres => superseded,
+        Err(error) => {
+            outcomes = panel.outcomes(ledger.as_ref().map_or(Mode::ReadOnly, Ledger::mode));
+            if let Some(ledger) = &mut ledger {
+                alerts.extend(ledger.record(&panel, &outcomes, &mutes, error.kind == Kind::ReadOnly));
+            }
+            Some((cause(store, &error)?, error.to_string()))
         }
-        Err(error) => (panel.verdicts(), Vec::new(), Some((cause(store, &error)?, error.to_string()))),
     };
-    let status = checks.iter().map(|verdict| verdict.status).max().unwrap_or(Status::Error);
-    let (cause, message) = unrecorded.unzip();
-    Ok(Cycle { status, recorded: cause.is_none(), cause, message, checks, alerts })
+    Ok(Cycle::new(outcomes, alerts, unrecorded, ledger))
 }
 
 fn cause(store: &Store, error: &Error) -> Result<&'static str> {
@@ -75,6 +101,7 @@ fn record(
     seen: &Head,
     panel: &Panel,
     outcomes: &[Outcome],
+    ledger: Option<&Ledger>,
     now: Instant,
 ) -> Result<Option<Vec<Json>>> {
     let mut head = store.head.clone().unwrap_or_default();
@@ -88,12 +115,18 @@ fn record(
     for (case, outcome) in panel.cases.iter().zip(outcomes) {
         let key = case.entry.key();
         let mut alerted =
-            case.record.as_ref().map(|record| record.tracking.alerted.clone()).unwrap_or_default();
+            ledger.and_then(|ledger| ledger.alerted_meanwhile(case)).unwrap_or_else(|| case.alerted());
         if let Some((kind, severity)) =
             alerted.advance(outcome, mutes.get(&key).is_some_and(|mute| now < mute.until))
         {
             head.last_alert += 1;
-            alerts.push(outbox::add(store, head.last_alert, kind, severity, &payload(case, outcome))?);
+            alerts.push(outbox::add(
+                store,
+                head.last_alert,
+                kind,
+                severity,
+                &Payload::new(&case.entry.check, outcome),
+            )?);
         }
         let tracking = Tracking { markers: outcome.confirmed.markers.clone(), alerted };
         let next = next_record(case, &outcome.confirmed.verdict, tracking, head.generation);
@@ -105,21 +138,6 @@ fn record(
     store.prune(&mut head, now)?;
     store.put_head(&head)?;
     Ok(Some(alerts))
-}
-
-/// The verdict, showing only violations that fire, with what a person who is paged needs.
-fn payload(case: &Case, outcome: &Outcome) -> Payload {
-    let mut verdict = outcome.confirmed.verdict.clone();
-    verdict.sample =
-        outcome.confirmed.firing.iter().take(STORED_SAMPLE).map(|(_, violation)| violation.clone()).collect();
-    Payload { verdict, runbook: case.entry.check.runbook.clone() }
-}
-
-#[derive(Serialize)]
-pub struct Payload {
-    #[serde(flatten)]
-    pub verdict: Verdict,
-    runbook: Option<String>,
 }
 
 /// Verdicts are equal if they differ only in evidence, such as an age that grows.

@@ -14,9 +14,9 @@ const JOB: &str = "canary";
 
 pub fn schedule(store: &mut Store, cron: &str, options: Option<&str>) -> Result<Json> {
     let parsed = Options::for_cycle(options)?;
-    if parsed.now.is_some() || !parsed.facts.is_empty() {
+    if parsed.now.is_some() || parsed.ledger.is_some() || !parsed.facts.is_empty() {
         return Err(Error::input(
-            "options: a job can't have `now` or `facts`, which would be the same for ever",
+            "options: a job can't have `now`, `facts` or `ledger`, which would be the same for ever",
         )
         .hint("Send facts with canary_report."));
     }
@@ -42,7 +42,7 @@ pub fn unschedule(db: &dyn Database) -> Result<Json> {
 fn command(db: &dyn Database, options: Option<&str>) -> Result<String> {
     let session = db.postgres().ok_or_else(|| {
         Error::new(Kind::Unsupported, "SQLite has no scheduler")
-            .hint("Run SELECT canary_run() from cron or a systemd timer.")
+            .hint("Use the command `canary watch`, or run SELECT canary_run() from cron.")
     })?;
     let options = options.map(|options| literal(Dialect::Postgres, options)).unwrap_or_default();
     Ok(format!("SELECT {}.canary_run({options})", quote(Dialect::Postgres, &session.extension_schema)))

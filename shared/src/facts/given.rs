@@ -19,6 +19,8 @@ use crate::{Error, Result, Value};
 pub struct Given<'a> {
     pub rows: std::result::Result<&'a RawValue, String>,
     pub observed_at: Option<Instant>,
+    /// If there is one, each row is a list of text cells, as in CSV.
+    pub header: Option<Vec<String>>,
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Given<'a> {
@@ -41,19 +43,20 @@ impl<'a> Given<'a> {
             rows: Option<&'a RawValue>,
             observed_at: Option<Instant>,
             error: Option<String>,
+            header: Option<Vec<String>>,
         }
         let is_list = |json: &RawValue| json.get().starts_with('[');
         let envelope = match json.get().as_bytes()[0] {
-            b'[' => Some(Envelope { rows: Some(json), observed_at: None, error: None }),
+            b'[' => Some(Envelope { rows: Some(json), observed_at: None, error: None, header: None }),
             b'{' => Some(serde_json::from_str(json.get()).map_err(without_position)?),
             _ => None,
         };
         match envelope {
-            Some(Envelope { rows: Some(rows), observed_at, error: None }) if is_list(rows) => {
-                Ok(Self { rows: Ok(rows), observed_at })
+            Some(Envelope { rows: Some(rows), observed_at, error: None, header }) if is_list(rows) => {
+                Ok(Self { rows: Ok(rows), observed_at, header })
             }
-            Some(Envelope { rows: None, observed_at, error: Some(error) }) => {
-                Ok(Self { rows: Err(cut(&error)), observed_at })
+            Some(Envelope { rows: None, observed_at, error: Some(error), header: None }) => {
+                Ok(Self { rows: Err(cut(&error)), observed_at, header: None })
             }
             _ => Err(Error::input(
                 r#"expected a list of rows, {"rows": [...], "observed_at": ...} or {"error": ...}"#,
@@ -77,6 +80,9 @@ impl<'a> Given<'a> {
     pub fn typed(&self, name: &str, columns: &Map<Type>) -> Result<Rows> {
         let Ok(rows) = self.rows else { return Ok(Rows::default()) };
         let rows: Vec<&RawValue> = serde_json::from_str(rows.get()).map_err(without_position)?;
+        if let Some(header) = &self.header {
+            return super::cells::typed(name, header, &rows, columns).map(Rc::new);
+        }
         let typed = |(index, row): (usize, &RawValue)| {
             if !row.get().starts_with('{') {
                 return Err(Error::input(format!("facts.{name}[{index}]: expected an object")));
@@ -111,7 +117,7 @@ fn without_position(error: serde_json::Error) -> Error {
     Error::input(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
 }
 
-fn value(json: &str, kind: Type) -> Option<Value> {
+pub(super) fn value(json: &str, kind: Type) -> Option<Value> {
     let number = || exact_digits(json).map(|digits| Value::Decimal(digits.into()).canonical());
     match (kind, json) {
         (_, "null") => Some(Value::Null),
@@ -144,13 +150,16 @@ pub fn exact_digits(json: &str) -> Option<Cow<'_, str>> {
     Some(format!("{sign}{:0>1}.{fraction}", whole.trim_start_matches('0')).into())
 }
 
-fn mismatch(json: &RawValue, kind: Type) -> String {
-    let expected = match kind {
+pub(super) fn expected(kind: Type) -> &'static str {
+    match kind {
         Type::Text => "text",
         Type::Integer => "a 64-bit integer",
         Type::Real | Type::Numeric => "a number",
         Type::Boolean => "a boolean",
-    };
+    }
+}
+
+fn mismatch(json: &RawValue, kind: Type) -> String {
     let found = match json.get().as_bytes()[0] {
         b'"' if kind == Type::Text => "a string with a NUL or half a surrogate pair",
         b'"' => "a string",
@@ -160,5 +169,5 @@ fn mismatch(json: &RawValue, kind: Type) -> String {
         _ if matches!(kind, Type::Text | Type::Boolean) => "a number",
         _ => "a number that doesn't fit",
     };
-    format!("expected {expected}, found {found}")
+    format!("expected {}, found {found}", expected(kind))
 }

@@ -1,5 +1,6 @@
 //! Facts: rows from outside a check's own SQL, where each came from, and whether it can be trusted.
 
+mod cells;
 mod given;
 
 use serde::{Deserialize, Serialize};

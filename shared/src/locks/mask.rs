@@ -53,7 +53,11 @@ mod tests {
             ("app\0--db\0postgres://me:p@ss@host/db\0-v", "app --db postgres://me:***@host/db -v"),
             ("app\0--password\0two words\0--api-key=k\0run", "app --password *** --api-key=*** run"),
             ("mysql\0-phush\0shop", "mysql -p*** shop"),
-            ("sh\0-c\0PGPASSWORD='a b' app --token hush go", "sh -c PGPASSWORD=*** app --token *** go"),
+            ("env\0PGPASSWORD=a b\0app", "env PGPASSWORD=*** app"),
+            (
+                "sh\0-c\0env PGPASSWORD='a b' app --token hush go",
+                "sh -c env PGPASSWORD=*** app --token *** go",
+            ),
             ("psql\0host=h password=hush dbname=d", "psql host=h password=*** dbname=d"),
             ("curl\0-u\0me:hush\0https://hooks.example/T0/hush", "curl -u me:*** https://hooks.example/***"),
             ("worker\0\x1b[31m/srv/app.db", "worker  [31m/srv/app.db"),

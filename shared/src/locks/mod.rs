@@ -1,7 +1,7 @@
 //! Who holds the database's locks, and switching SQLite's journal mode in spite of them.
 
 pub mod journal;
-mod mask;
+pub mod mask;
 mod processes;
 
 use serde::Serialize;
@@ -59,12 +59,21 @@ pub fn holders(db: &dyn Database) -> Result<Vec<Holder>> {
 
 /// Adds to an error about contention who is in the way, among the holders that are `relevant`.
 pub fn blame(db: &dyn Database, error: Error, relevant: &dyn Fn(&Holder) -> bool) -> Error {
-    const MOST: usize = 8;
     let Ok(mut holders) = holders(db) else { return error };
     // On SQLite the holder may be another connection of this process.
     holders.retain(|holder| {
         relevant(holder) && holder.granted != Some(false) && !(holder.is_self && db.postgres().is_some())
     });
+    name_holders(error, holders)
+}
+
+/// For a client that recent SQLite won't let make any call, since compiling one reads the schema.
+pub fn holders_of_file(path: &str) -> Vec<Holder> {
+    processes::holders(&[path.into()])
+}
+
+pub fn name_holders(mut error: Error, mut holders: Vec<Holder>) -> Error {
+    const MOST: usize = 8;
     holders.sort_by_key(|holder| {
         (
             holder.pid.is_none(),
@@ -85,7 +94,6 @@ pub fn blame(db: &dyn Database, error: Error, relevant: &dyn Fn(&Holder) -> bool
     let mut list: Vec<_> = holders.iter().take(MOST).map(describe).collect();
     list.extend((holders.len() > MOST).then(|| format!("and {} more", holders.len() - MOST)));
     let list = if list.is_empty() { "nobody any more".into() } else { list.join("; ") };
-    let mut error = error;
     error.message += &format!("; held by {list}");
     error.hint("End the holder's work, or raise lock_timeout_ms. canary_lock_holders lists them all.")
 }

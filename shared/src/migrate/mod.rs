@@ -5,6 +5,7 @@ mod apply;
 mod definition;
 mod foreign_keys;
 mod object;
+mod plan;
 mod probe;
 mod prober;
 mod rows;
@@ -14,16 +15,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use plan::{PLAN_COLUMNS, plan, probes};
 pub use prober::Derived;
 pub use script::Script;
 
 use crate::db::Scope;
 use crate::json::Map;
 use crate::store::{LOCK_TIMEOUT, Store};
-use crate::{Error, Kind, Result, Session, Value};
+use crate::{Error, Kind, Result, Session};
 use prober::Prober;
-
-pub const PLAN_COLUMNS: [&str; 6] = ["position", "sql", "probe", "needed", "lock", "note"];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -120,30 +120,4 @@ pub fn migrate(
 
 fn is_race(error: &Error) -> bool {
     matches!(error.kind, Kind::Rewritten | Kind::MissingTable | Kind::MissingColumn | Kind::BadSql)
-}
-
-/// Unlike a migration, a plan goes on past a statement that has no probe, and says why it has none.
-pub fn plan(store: &mut Store, session: &Session, text: &str, options: &Options) -> Result<Vec<Vec<Value>>> {
-    if options.apply || !options.require.is_empty() {
-        return Err(Error::input("options: a plan takes `probe`, `params` and `lock_timeout_ms`"));
-    }
-    let (db, prober) = (store.db, Prober::new(store, session, Some(text), options)?);
-    let findings = db.within(Scope::LockWait(options.lock_timeout()), || {
-        db.within(Scope::Snapshot, || prober.examine(store))
-    })?;
-    let mut rows = Vec::new();
-    for (step, finding) in prober.script.steps.iter().zip(findings) {
-        let problem = finding.needed.as_ref().err().map(ToString::to_string);
-        rows.extend(step.commands.iter().map(|command| {
-            vec![
-                (command.statement as i64 + 1).into(),
-                command.sql.as_str().into(),
-                finding.probe.as_ref().and_then(|probe| probe.sql()).into(),
-                finding.needed.as_ref().ok().copied().into(),
-                command.action.lock(db.dialect()).into(),
-                problem.as_deref().or(command.action.note()).into(),
-            ]
-        }));
-    }
-    Ok(rows)
 }

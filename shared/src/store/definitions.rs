@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Store, int, stored_json, text};
-use crate::pack::{self, Check, Shared, fold};
+use crate::pack::{self, Check, Pack, Shared, fold};
 use crate::session::Cache;
 use crate::sql::search_path::SearchPath;
 use crate::{Error, Kind, Result, Value, json};
@@ -62,16 +62,15 @@ impl Entry {
 
     /// Every check of every bundled pack.
     pub fn bundled() -> impl Iterator<Item = Self> {
-        pack::bundled_packs().flat_map(|bundled| {
-            bundled.pack.checks.iter().map(|check| Self {
-                check: check.clone(),
-                pack: Some(bundled.pack.name.clone()),
-                shared: bundled.shared.clone(),
-                search_path: None,
-                damage: None,
-                observer: check.observer.is_some(),
-                installed: false,
-            })
+        pack::bundled_packs().flat_map(|bundled| Self::of_pack(&bundled.pack, bundled.shared.clone()))
+    }
+
+    fn of_pack(pack: &Pack, shared: Arc<Shared>) -> impl Iterator<Item = Self> {
+        pack.checks.iter().map(move |check| Self {
+            pack: Some(pack.name.clone()),
+            shared: shared.clone(),
+            observer: check.observer.is_some(),
+            ..Self::standalone(check.clone())
         })
     }
 
@@ -91,17 +90,39 @@ fn parse<T: serde::de::DeserializeOwned>(cache: &Cache<Arc<T>>, stored: &Value) 
 }
 
 impl Store<'_> {
+    /// Makes a pack's checks look like the only installed ones, for this call.
+    pub fn try_out(&mut self, pack: Option<&str>) -> Result<()> {
+        if let Some(pack) = pack.map(pack::read_pack).transpose()? {
+            pack.validate(self.db.dialect())?;
+            let mut entries: Vec<_> = Entry::of_pack(&pack, Arc::new(pack.shared())).collect();
+            entries.sort_by(|a, b| a.check.id.cmp(&b.check.id));
+            self.trial = Some(entries);
+        }
+        Ok(())
+    }
+
+    fn tried(&self, id: &str) -> Option<&Entry> {
+        let key = fold(id);
+        self.trial.iter().flatten().find(|entry| entry.key() == key)
+    }
+
     /// Every installed check, in bytewise order of id.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        self.entries_where("", &[])
+        self.trial.clone().map_or_else(|| self.entries_where("", &[]), Ok)
     }
 
     pub fn entry(&self, id: &str) -> Result<Option<Entry>> {
+        if self.trial.is_some() {
+            return Ok(self.tried(id).cloned());
+        }
         Ok(self.entries_where("WHERE key = $1", &[fold(id).into()])?.pop())
     }
 
     /// The observers of the pack that `entry` came from.
     pub fn observers(&self, entry: &Entry) -> Result<Vec<Entry>> {
+        if self.tried(&entry.check.id).is_some() {
+            return Ok(self.trial.iter().flatten().filter(|other| other.observer).cloned().collect());
+        }
         if entry.installed {
             return self
                 .entries_where("WHERE pack = $1 AND observer", &[entry.pack.as_deref().map(fold).into()]);

@@ -33,13 +33,22 @@ pub struct Store<'a> {
     schema: &'static str,
     /// As of the latest snapshot or write; `None` while nothing is stored.
     pub head: Option<Head>,
+    /// The checks of a pack that is being tried, which hide the installed ones.
+    trial: Option<Vec<Entry>>,
 }
 
 impl<'a> Store<'a> {
     /// Finds where the tables belong, without reading any.
     pub fn locate(db: &'a dyn Database, session: &'a Session) -> Result<Self> {
-        let mut store =
-            Self { db, session, database: String::new(), attached: Vec::new(), schema: "canary", head: None };
+        let mut store = Self {
+            db,
+            session,
+            database: String::new(),
+            attached: Vec::new(),
+            schema: "canary",
+            head: None,
+            trial: None,
+        };
         if let Some(postgres) = db.postgres() {
             store.database.clone_from(&postgres.database);
             return Ok(store);

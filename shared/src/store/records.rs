@@ -35,7 +35,7 @@ pub struct Record {
     pub tracking: Tracking,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tracking {
     pub markers: Markers,

@@ -33,7 +33,7 @@ type Matcher<'a, T> = &'a dyn Fn(&T) -> Option<String>;
 
 /// Pairs each declared thing with the first live one that shares a key with it, trying the kinds of
 /// key in turn. `None` is no key.
-fn pair<'a, T>(
+pub(super) fn pair<'a, T>(
     declared: &[&'a T],
     live: &[&'a T],
     keys: &[Matcher<T>],
@@ -201,7 +201,7 @@ impl Comparison<'_> {
 
 /// Equal parts first. Then, so that one changed field is shown as that: by name, by key, and by all
 /// fields but one.
-fn pair_parts<'a>(
+pub(super) fn pair_parts<'a>(
     artifact: Artifact,
     declared: &'a [Item],
     live: &'a [Item],

@@ -2,6 +2,8 @@
 
 mod compare;
 mod declaration;
+pub mod inventory;
+pub mod merge;
 mod rules;
 
 use serde::Serialize;
@@ -17,8 +19,9 @@ use declaration::Accepted;
 
 pub const COLUMNS: [&str; 6] = ["artifact", "key", "problem", "field", "declared", "observed"];
 
-/// Judges a check by its id, and says what is wrong unless it exists and passes.
-pub type Invariants<'a> = &'a dyn Fn(&str) -> Result<Option<String>>;
+/// Judges a check by its id, and says what is wrong unless it exists and passes. `None` where no
+/// check can be judged.
+pub type Invariants<'a> = Option<&'a dyn Fn(&str) -> Result<Option<String>>>;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -78,10 +78,13 @@ pub fn check(tables: &[Pair], live: &Schema, invariants: Invariants, report: &mu
         {
             broken("aliases", value, format!("{alias} is live"));
         }
-        for (value, id) in listed("invariants") {
-            invariants(id)?.into_iter().for_each(|why| broken("invariants", value, why));
+        verified.insert((name, "aliases"));
+        if let Some(judge) = invariants {
+            for (value, id) in listed("invariants") {
+                judge(id)?.into_iter().for_each(|why| broken("invariants", value, why));
+            }
+            verified.insert((name, "invariants"));
         }
-        verified.extend([(name, "aliases"), (name, "invariants")]);
 
         let mut retention_is_known = is_retained(table);
         for key in live.each(Artifact::ForeignKey).filter(|key| key.text("references") != name) {

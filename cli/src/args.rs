@@ -1,0 +1,372 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use canary_core::time::Span;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const EXIT_CODES: &str = "Exit codes: 0 holds or equal, 2 bad usage or input, 3 could not observe, \
+                          4 violated or different, 5 unsupported";
+
+/// Your application's invariants, checked inside its own SQLite or Postgres database
+#[derive(Parser)]
+#[command(name = "canary", version = crate::db::versions(), after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Judge checks now, without writing anything
+    Check(Check),
+    /// Run one cycle: judge, record, and deliver alerts
+    Run(Run),
+    /// Run cycles until stopped, and alert if the database itself is down
+    Watch(Watch),
+    /// Show each check's latest verdict and recent history
+    Status(Status),
+    /// Install a pack of checks
+    Install(Install),
+    /// Judge checks on their examples, to see that they can fire
+    Prove(Prove),
+    /// Find out whether a script has work to do, and do it if asked
+    Migrate(Migrate),
+    /// Show who holds the database's locks
+    Locks(Locks),
+    /// Switch a SQLite file's journal mode, or name who prevents it
+    JournalMode(JournalMode),
+    /// Write the declaration of a live schema, or a declaration's tables as Markdown
+    Export(Export),
+    /// Prove that a live SQLite and a live Postgres match one declaration
+    Attest(Attest),
+    /// Compare the schemas of two live databases
+    Diff(Diff),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Junit,
+    Prometheus,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Listing {
+    Table,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Document {
+    Json,
+    Markdown,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Message {
+    Slack,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Database {
+    /// A SQLite file, a sqlite: or postgres: URL, or a libpq keyword string [default: $DATABASE_URL]
+    #[arg(long, value_name = "DSN")]
+    pub db: Option<String>,
+    /// Attach another SQLite file; one named canary holds canary's state
+    #[arg(long, value_name = "NAME=FILE", value_parser = pair)]
+    pub attach: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Judging {
+    /// Only these checks, installed or bundled [default: all that are installed]
+    #[arg(value_name = "ID")]
+    pub ids: Vec<String>,
+    #[command(flatten)]
+    pub database: Database,
+    /// Collect a fact from a shell command, or from @FILE: JSON, JSON Lines, or CSV with a header
+    #[arg(long = "fact", value_name = "NAME=COMMAND", value_parser = pair)]
+    pub facts: Vec<(String, String)>,
+    /// How long a collector may take
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    pub fact_timeout: Duration,
+    /// Override one of the pack's parameters
+    #[arg(long = "param", value_name = "NAME=NUMBER", value_parser = pair)]
+    pub params: Vec<(String, String)>,
+    /// How long each check may take
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// How many violations to show for a check [default: 10]
+    #[arg(long, value_name = "N")]
+    pub sample: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub judging: Judging,
+    /// Try this pack instead of what is installed
+    #[arg(long, value_name = "FILE_OR_NAME")]
+    pub pack: Option<PathBuf>,
+    /// A fixed clock, for tests and replays
+    #[arg(long, value_name = "TIME")]
+    pub now: Option<String>,
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Cycling {
+    #[command(flatten)]
+    pub judging: Judging,
+    /// Deliver alerts to this URL
+    #[arg(long, value_name = "URL", env = "CANARY_WEBHOOK", hide_env_values = true)]
+    pub webhook: Option<String>,
+    /// [default: slack for hooks.slack.com, otherwise json]
+    #[arg(long, value_name = "FORMAT")]
+    pub webhook_format: Option<Message>,
+    /// How long the webhook may take to answer
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    pub webhook_timeout: Duration,
+    /// Where to keep what the database can't [default: under $STATE_DIRECTORY or ~/.local/state/canary]
+    #[arg(long, value_name = "FILE", alias = "state-file")]
+    pub state: Option<PathBuf>,
+    /// A database that takes longer over one cycle counts as down
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    pub cycle_timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub cycling: Cycling,
+    /// How long to keep trying a failing webhook; the next run goes on from there
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    pub retry_for: Duration,
+    /// A fixed clock, for tests and replays
+    #[arg(long, value_name = "TIME")]
+    pub now: Option<String>,
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    #[command(flatten)]
+    pub cycling: Cycling,
+    /// From the start of one cycle to the start of the next
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    pub every: Duration,
+    /// A line for each cycle
+    #[arg(long, default_value = "table")]
+    pub format: Listing,
+}
+
+#[derive(Args)]
+pub struct Status {
+    #[command(flatten)]
+    pub database: Database,
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Install {
+    /// A TOML or JSON file, - for standard input, or a bundled pack's name
+    #[arg(value_name = "FILE_OR_NAME")]
+    pub pack: PathBuf,
+    #[command(flatten)]
+    pub database: Database,
+    #[arg(long, default_value = "table")]
+    pub format: Listing,
+}
+
+#[derive(Args)]
+pub struct Prove {
+    /// Only these checks [default: all that are installed, or else the bundled ones]
+    #[arg(value_name = "ID")]
+    pub ids: Vec<String>,
+    #[command(flatten)]
+    pub database: Database,
+    /// Prove this pack instead of what is installed
+    #[arg(long, value_name = "FILE_OR_NAME")]
+    pub pack: Option<PathBuf>,
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Migrate {
+    /// The script, or - for standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub database: Database,
+    /// Do the work, if there is any
+    #[arg(long)]
+    pub apply: bool,
+    /// Print the probes as plain SQL, for drivers that can't load extensions
+    #[arg(long, conflicts_with_all = ["apply", "require", "format"])]
+    pub emit_probes: bool,
+    /// Bind :NAME to a JSON value, or else to text
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = pair)]
+    pub params: Vec<(String, String)>,
+    /// A check that must pass before anything is changed
+    #[arg(long, value_name = "ID")]
+    pub require: Vec<String>,
+    /// Enforce SQLite's foreign keys, as your application's connections may
+    #[arg(long)]
+    pub foreign_keys: bool,
+    /// The longest wait for a lock
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = duration)]
+    pub lock_timeout: Duration,
+    #[arg(long, default_value = "table")]
+    pub format: Listing,
+}
+
+#[derive(Args)]
+pub struct Locks {
+    #[command(flatten)]
+    pub database: Database,
+    #[arg(long, default_value = "table")]
+    pub format: Listing,
+}
+
+#[derive(Args)]
+pub struct JournalMode {
+    /// wal or delete; the others last only as long as a connection [default: show the mode]
+    pub mode: Option<String>,
+    #[command(flatten)]
+    pub database: Database,
+    /// The longest wait for other connections
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = duration)]
+    pub lock_timeout: Duration,
+    #[arg(long, default_value = "table")]
+    pub format: Listing,
+}
+
+#[derive(Args)]
+pub struct Catalog {
+    /// Leave out this table or view
+    #[arg(long, value_name = "KEY")]
+    pub exclude: Vec<String>,
+    /// On Postgres, look only at this schema
+    #[arg(long = "schema", value_name = "NAME")]
+    pub schemas: Vec<String>,
+    /// On Postgres, the schema whose names aren't qualified [default: public]
+    #[arg(long, value_name = "NAME")]
+    pub default_schema: Option<String>,
+    /// The longest wait behind an exclusive lock
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = duration)]
+    pub lock_timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// Either engine [default: $DATABASE_URL]
+    #[arg(long, value_name = "DSN", conflicts_with_all = ["sqlite", "postgres"])]
+    pub db: Option<String>,
+    /// With --postgres, the two schemas are merged
+    #[arg(long, value_name = "DSN")]
+    pub sqlite: Option<String>,
+    #[arg(long, value_name = "DSN")]
+    pub postgres: Option<String>,
+    /// With --format markdown: read this declaration, and no database
+    #[arg(long, value_name = "FILE", alias = "compare", conflicts_with_all = ["db", "sqlite", "postgres"])]
+    pub from: Option<PathBuf>,
+    #[command(flatten)]
+    pub catalog: Catalog,
+    #[arg(long, default_value = "json")]
+    pub format: Document,
+}
+
+#[derive(Args)]
+pub struct Attest {
+    #[arg(long, value_name = "DSN")]
+    pub sqlite: Option<String>,
+    #[arg(long, value_name = "DSN")]
+    pub postgres: Option<String>,
+    /// The declaration
+    #[arg(long, value_name = "FILE")]
+    pub compare: PathBuf,
+    /// Attest one engine, and say that the proof is incomplete
+    #[arg(long, value_name = "ENGINE")]
+    pub only: Option<Engine>,
+    /// Fail if this table inventory is stale; by itself it needs no database
+    #[arg(long, value_name = "FILE")]
+    pub check_markdown: Option<PathBuf>,
+    #[command(flatten)]
+    pub catalog: Catalog,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The database to compare with
+    pub a: String,
+    /// The database whose differences are shown
+    pub b: String,
+    #[command(flatten)]
+    pub catalog: Catalog,
+    #[arg(long, default_value = "table")]
+    pub format: Listing,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let halves = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    halves.map(|(name, value)| (name.into(), value.into())).ok_or("expected a name, then = and its value")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let sensible = |duration: &Duration| (1..=u128::from(u32::MAX)).contains(&duration.as_millis());
+    let duration = Span::parse(text).ok().map(Span::duration).filter(sensible);
+    duration.ok_or("expected a duration such as 90s, 15m or 24h, from 1ms to 49d")
+}
+
+/// An argument as a message may show it. One in the wrong place could be a DSN or a webhook's URL.
+pub fn masked(argument: &str) -> &str {
+    let has_login = argument.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'));
+    if has_login || argument.contains("://") || argument.to_ascii_lowercase().contains("password") {
+        "(an address that may hold a secret)"
+    } else {
+        argument
+    }
+}
+
+pub fn parse() -> Command {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    // `canary --db X check` means `canary check --db X`.
+    let leading = match arguments.get(1).and_then(|first| first.to_str()) {
+        Some("--db") => 2,
+        Some(first) if first.starts_with("--db=") => 1,
+        _ => 0,
+    };
+    if let Some(moved) = arguments.get_mut(1..leading + 2) {
+        moved.rotate_right(1);
+    }
+    Cli::try_parse_from(&arguments).map(|cli| cli.command).unwrap_or_else(|error| {
+        if !error.use_stderr() {
+            error.exit();
+        }
+        let mut text = error.to_string();
+        for argument in arguments.iter().map(|argument| argument.to_string_lossy()) {
+            let value =
+                argument.split_once('=').filter(|_| argument.starts_with('-')).map(|(_, value)| value);
+            for part in [Some(&*argument), value].into_iter().flatten() {
+                text = text.replace(part, masked(part));
+            }
+        }
+        text.lines().for_each(|line| eprintln!("{}", crate::output::printable(line)));
+        std::process::exit(crate::Exit::Usage as i32)
+    })
+}

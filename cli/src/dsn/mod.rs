@@ -1,0 +1,105 @@
+//! Which database is meant. No error here quotes what it was given, which may hold a password.
+
+mod pgpass;
+pub mod postgres;
+
+use std::path::{Path, PathBuf};
+
+use canary_core::{Dialect, Error, Kind, Result};
+use percent_encoding::percent_decode_str;
+
+pub enum Dsn {
+    Sqlite { path: PathBuf, read_only: bool },
+    Postgres(postgres::Settings),
+}
+
+fn decoded(text: &str) -> Result<String> {
+    let text = percent_decode_str(text).decode_utf8().ok().filter(|text| !text.contains('\0'));
+    text.map(String::from).ok_or_else(|| Error::input("the URL has a %-escape that is not UTF-8 text"))
+}
+
+impl Dsn {
+    /// `--db`, or else `DATABASE_URL`. An empty one is an error, and never a reason to try the other.
+    pub fn chosen(given: Option<&str>) -> Result<Self> {
+        match (given, std::env::var("DATABASE_URL")) {
+            (Some(text), _) => Self::parse(text).map_err(|error| error.at("--db")),
+            (None, Ok(text)) => Self::parse(&text).map_err(|error| error.at("DATABASE_URL")),
+            (None, Err(_)) => {
+                Err(Error::input("no database is named").hint("Give --db, or set DATABASE_URL."))
+            }
+        }
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let is_word = |word: &str, more: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
+        };
+        let url = text.split_once(':').filter(|(scheme, _)| is_word(scheme, "+_-"));
+        // SQLAlchemy names its driver after a plus.
+        let scheme = url.map(|(scheme, _)| scheme.split('+').next().unwrap_or(scheme).to_ascii_lowercase());
+        match (scheme.as_deref(), url.map_or(text, |(_, rest)| rest)) {
+            (Some("postgres" | "postgresql"), rest) => postgres::from_url(rest).map(Self::Postgres),
+            (Some("sqlite" | "sqlite3"), rest) => {
+                let rest = rest.strip_prefix("///").or(rest.strip_prefix("//")).unwrap_or(rest);
+                rest.strip_prefix("file:").map_or_else(|| sqlite_url(rest), sqlite_uri)
+            }
+            (Some("file"), rest) => sqlite_uri(rest),
+            _ if Path::new(text).is_file() => sqlite_file(text, false),
+            (Some(scheme), rest) if rest.contains("://") || rest.starts_with("//") => Err(Error::new(
+                Kind::Unsupported,
+                format!("canary supports SQLite and Postgres, not {scheme}"),
+            )),
+            _ if text.split_once('=').is_some_and(|(key, _)| is_word(key.trim_end(), "_")) => {
+                postgres::from_keywords(text).map(Self::Postgres)
+            }
+            _ => sqlite_file(text, false),
+        }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        if matches!(self, Self::Sqlite { .. }) { Dialect::Sqlite } else { Dialect::Postgres }
+    }
+
+    /// For people, and as the database's key in the state file.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Sqlite { path, .. } if path.exists() => path.to_string_lossy().into(),
+            Self::Sqlite { path, .. } => crate::args::masked(&path.to_string_lossy()).into(),
+            Self::Postgres(settings) => settings.name(),
+        }
+    }
+}
+
+fn sqlite_uri(uri: &str) -> Result<Dsn> {
+    let uri = uri.strip_prefix("//localhost").or(uri.strip_prefix("//")).unwrap_or(uri);
+    let (path, read_only) = without_query(uri)?;
+    sqlite_file(&decoded(path)?, read_only)
+}
+
+/// SQLAlchemy decodes a path from version 2.1, and not before.
+fn sqlite_url(url: &str) -> Result<Dsn> {
+    let (path, read_only) = without_query(url)?;
+    sqlite_file(&if Path::new(path).exists() { path.into() } else { decoded(path)? }, read_only)
+}
+
+fn without_query(url: &str) -> Result<(&str, bool)> {
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    let has = |settings: &[&str]| query.split('&').any(|setting| settings.contains(&setting));
+    if has(&["mode=memory", "vfs=memdb"]) {
+        return Err(in_memory());
+    }
+    Ok((path, has(&["mode=ro", "immutable=1"])))
+}
+
+fn in_memory() -> Error {
+    Error::input("it is empty or names a database in memory, where there is nothing to observe")
+}
+
+fn sqlite_file(path: &str, read_only: bool) -> Result<Dsn> {
+    if path.is_empty() || path == ":memory:" {
+        return Err(in_memory());
+    }
+    let path = std::path::absolute(path).map_err(|error| Error::input(error.to_string()))?;
+    Ok(Dsn::Sqlite { path, read_only })
+}

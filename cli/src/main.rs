@@ -1,0 +1,60 @@
+//! The `canary` command: a thin client of the SQL functions, and the parts that must live outside
+//! a database. Results go to stdout and diagnostics to stderr.
+#![deny(unsafe_code)]
+
+mod args;
+mod commands;
+mod db;
+mod delivery;
+mod dsn;
+mod exit;
+mod facts;
+mod input;
+mod output;
+mod state;
+mod stop;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use canary_core::Result;
+use clap::CommandFactory;
+use commands::{checks, cycles, migrations, schema, status};
+use exit::Exit;
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Check(args) => checks::check(&args),
+        Command::Install(args) => checks::install(&args),
+        Command::Prove(args) => checks::prove(&args),
+        Command::Run(args) => cycles::run(&args),
+        Command::Watch(args) => cycles::watch(&args),
+        Command::Status(args) => status::status(&args),
+        Command::Migrate(args) => migrations::migrate(&args),
+        Command::Locks(args) => migrations::locks(&args),
+        Command::JournalMode(args) => migrations::journal_mode(&args),
+        Command::Export(args) => schema::export(&args),
+        Command::Attest(args) => schema::attest(&args),
+        Command::Diff(args) => schema::diff(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "canary", &mut script);
+            output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Holds)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let command = args::parse();
+    let stopping_is_normal = matches!(command, Command::Watch(_));
+    let result = stop::listen().and_then(|()| dispatch(command));
+    match (result, stop::signal()) {
+        (Err(_), Some(_)) if stopping_is_normal => ExitCode::SUCCESS,
+        (Err(_), Some(signal)) => ExitCode::from(128 + signal),
+        (Ok(exit), _) => ExitCode::from(exit as u8),
+        (Err(error), None) => {
+            output::warn(&error.to_string());
+            ExitCode::from(Exit::of(&error) as u8)
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! A webhook on loopback that answers as it is told.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use crate::{Json, pick};
+
+#[derive(Clone, Debug)]
+pub struct Post {
+    pub body: Json,
+    pub answer: &'static str,
+    pub at: Instant,
+}
+
+pub struct Webhook {
+    /// Its path is the secret `hush`.
+    pub url: String,
+    posts: Arc<Mutex<Vec<Post>>>,
+}
+
+fn body(stream: &TcpStream) -> Option<Json> {
+    let (mut reader, mut length) = (BufReader::new(stream), 0);
+    for line in reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
+        length = line.to_lowercase().strip_prefix("content-length: ").map_or(length, |n| n.parse().unwrap());
+    }
+    serde_json::from_reader(reader.take(length)).ok()
+}
+
+impl Webhook {
+    /// Each answer is a status with any headers, or `hang`. After the last it answers 200.
+    pub fn answering(answers: &[&'static str]) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let webhook =
+            Self { url: format!("http://{}/hush", listener.local_addr().unwrap()), posts: Arc::default() };
+        let (posts, mut answers) = (webhook.posts.clone(), VecDeque::from(answers.to_vec()));
+        std::thread::spawn(move || {
+            let mut hanging = Vec::new();
+            for mut stream in listener.incoming().map(Result::unwrap) {
+                let Some(body) = body(&stream) else { continue };
+                let answer = answers.pop_front().unwrap_or("200 OK");
+                posts.lock().unwrap().push(Post { body, answer, at: Instant::now() });
+                match answer {
+                    "hang" => hanging.push(stream),
+                    _ => drop(write!(
+                        stream,
+                        "HTTP/1.1 {answer}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+                    )),
+                }
+            }
+        });
+        webhook
+    }
+
+    pub fn posts(&self) -> Vec<Post> {
+        self.posts.lock().unwrap().clone()
+    }
+
+    /// Each alert that was answered with 200, as `kind check_id`.
+    pub fn taken(&self) -> Vec<String> {
+        let posts = self.posts();
+        posts
+            .iter()
+            .filter(|post| post.answer == "200 OK")
+            .map(|post| pick(&post.body, "kind check_id"))
+            .collect()
+    }
+
+    pub fn await_taken(&self, count: usize) {
+        crate::eventually("the webhook has its alerts", || self.taken().len() >= count);
+    }
+}

@@ -1,0 +1,126 @@
+//! Naming a database, and reaching it with a password and TLS.
+
+use std::os::unix::fs::PermissionsExt;
+
+use canary_tests::{Cluster, Db, Engine, Ran, canary, output};
+
+fn check(db: &Db, dsn: &str) -> Ran {
+    db.canary(&["--db", dsn, "check", "B-01"])
+}
+
+#[test]
+fn a_sqlite_file_is_found_in_every_spelling_and_never_made() {
+    let db = Db::new(Engine::Sqlite);
+    db.fleet();
+    let path = &db.name;
+    for dsn in [
+        "app.db".into(),
+        "sqlite:///app.db".into(),
+        "sqlite:app.db".into(),
+        format!("sqlite:///{path}"),
+        format!("sqlite+pysqlite:///{path}?timeout=5"),
+        format!("sqlite:///file:{path}?mode=ro&uri=true"),
+        format!("file://{}", path.replace("app.db", "app%2Edb")),
+    ] {
+        check(&db, &dsn).gave(0, path);
+    }
+    db.write("script.sql", "CREATE TABLE t (a)");
+    for dsn in ["new.db", "sqlite:///new.db", "file:new.db?mode=rwc"] {
+        for args in
+            [&["check", "B-01"][..], &["install", "fleet"], &["migrate", "--apply", "script.sql"], &["run"]]
+        {
+            db.canary(&[args, &["--db", dsn]].concat()).gave(3, "No such file");
+        }
+    }
+    db.canary(&["install", "fleet", "--attach", "canary=new.db"]).gave(3, "No such file");
+    assert!(!db.beside("new.db").exists());
+    for dsn in ["", " ", ":memory:", "sqlite://", "sqlite:///:memory:", "file:a?mode=memory"] {
+        check(&db, dsn).gave(2, "nothing to observe");
+    }
+    Ran::of(&mut canary(&db.beside(""), &["check"])).gave(2, "no database is named");
+    check(&db, "script.sql").gave(3, "not a database");
+}
+
+#[test]
+fn no_mistake_prints_a_password() {
+    let db = Db::new(Engine::Sqlite);
+    let nowhere = db.beside("").display().to_string();
+    for (args, code) in [
+        (vec!["check", "--db", &format!("postgres://u:hush@/d?host={nowhere}")], 3),
+        (vec!["check", "--db", &format!("postgres://u:a/hush?x@b@/d?host={nowhere}")], 3),
+        (vec!["check", "--db", &format!("host={nowhere} password='a hush'")], 3),
+        (vec!["check", "--db", &format!("host={nowhere} password=a hush")], 2),
+        (vec!["check", "--db", &format!("host={nowhere} password=a hush=b")], 2),
+        (vec!["check", "--db", "postgres://u:hush/d"], 2),
+        (vec!["check", "--db", "postgres:/u:hush@h/d"], 2),
+        (vec!["check", "--db", "u:hush@h/d"], 3),
+        (vec!["check", "--db", "mysql+pymysql://u:hush@h/d"], 5),
+        (vec!["check", "postgres://u:hush@h/d"], 2),
+        (vec!["status", "postgres://u:hush@h/d"], 2),
+        (vec!["install", "postgres://u:hush@h/d"], 2),
+        (vec!["run", "--format=https://h/hush"], 2),
+        (vec!["run", "--webhook", "hooks/hush"], 2),
+        (vec!["run", "--help"], 0),
+    ] {
+        let ran = Ran::of(db.command(&args).envs((code == 0).then_some(("CANARY_WEBHOOK", "https://hush"))));
+        assert!(ran.code == code && !format!("{ran:?}").contains("hush"), "{args:?}: {ran:?}");
+    }
+}
+
+#[test]
+fn postgres_is_reached_as_libpq_would_reach_it() {
+    let cluster = Cluster::start("");
+    let db = Db::create(&cluster);
+    db.fleet();
+    let (dir, name) = (cluster.dir.display(), &db.name);
+    check(&db, &format!("host = {dir}  dbname='{name}' user=app")).gave(0, name);
+    check(&db, &format!("postgresql+psycopg2://app@{}/{name}", dir.to_string().replace('/', "%2F")))
+        .gave(0, name);
+    check(&db, &format!("postgres://app@/nope?host={dir}")).gave(3, "does not exist");
+    check(&db, &format!("postgres://app@/postgres?host={dir}")).gave(5, "CREATE EXTENSION canary");
+
+    for file in ["data/server", "stranger"] {
+        let request = format!(
+            "req -new -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost -keyout {file}.key -out {file}.crt"
+        );
+        output(Cluster::command_in(&cluster.dir, "openssl").args(request.split(' ')));
+    }
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let settings = ["ssl = on".into(), "listen_addresses = '127.0.0.1'".into(), format!("port = {port}")];
+    let mut admin = db.connect_as("postgres");
+    settings.iter().for_each(|setting| admin.exec(&format!("ALTER SYSTEM SET {setting}")));
+    admin.exec("ALTER ROLE app PASSWORD 'p@ss/w:rd'");
+    std::fs::write(cluster.dir.join("data/pg_hba.conf"), "hostssl all all 127.0.0.1/32 scram-sha-256\n")
+        .unwrap();
+    cluster.stop("fast");
+    cluster.resume();
+
+    let url = |host: &str, query: &str| {
+        format!("postgres://app:p%40ss%2Fw%3Ard@{host}:{port}/{name}?hostaddr=127.0.0.1&{query}")
+    };
+    let (trusted, stranger) =
+        (format!("sslrootcert={dir}/data/server.crt"), format!("sslrootcert={dir}/stranger.crt"));
+    for (host, query, code, text) in [
+        ("localhost", "".into(), 0, "pass"),
+        ("localhost", "sslmode=allow".into(), 0, "pass"),
+        ("localhost", "sslmode=require".into(), 0, "pass"),
+        ("localhost", "sslmode=disable".into(), 3, "pg_hba.conf"),
+        ("localhost", format!("sslmode=verify-full&{trusted}"), 0, "pass"),
+        ("127.0.0.1", format!("sslmode=verify-ca&{trusted}"), 0, "pass"),
+        ("127.0.0.1", format!("sslmode=verify-full&{trusted}"), 3, "certificate verify failed"),
+        ("localhost", format!("sslmode=require&{stranger}"), 3, "certificate verify failed"),
+        ("localhost", "sslmode=verify-full".into(), 3, "certificate verify failed"),
+        ("localhost", "sslmode=verify-ca".into(), 2, "needs sslrootcert"),
+        ("localhost", "sslmod=require".into(), 2, "did you mean \"sslmode\""),
+        ("localhost", "password=wrong".into(), 3, "password authentication failed"),
+    ] {
+        check(&db, &url(host, &query)).gave(code, text);
+    }
+    let bare = format!("postgres://app@127.0.0.1:{port}/{name}");
+    check(&db, &bare.replace("app@", "app:p@ss/w:rd@")).gave(0, "pass");
+    check(&db, &bare).gave(3, "password");
+    Ran::of(db.command(&["check", "B-01", "--db", &bare]).env("PGPASSWORD", "p@ss/w:rd")).gave(0, "pass");
+    db.write(".pgpass", format!("*:1:*:*:wrong\n127.0.0.1:{port}:*:app:p@ss/w\\:rd\n"));
+    std::fs::set_permissions(db.beside(".pgpass"), PermissionsExt::from_mode(0o600)).unwrap();
+    check(&db, &bare).gave(0, "pass");
+}

@@ -1,0 +1,70 @@
+//! `migrate`, `locks` and `journal-mode`.
+
+use canary_tests::{Db, Engine};
+
+canary_tests::on_both_engines!(
+    a_script_is_applied_only_when_asked,
+    emitted_probes_need_no_extension,
+    locks_names_the_holder
+);
+
+const SCRIPT: &str = "\u{feff}CREATE TABLE IF NOT EXISTS t (id INTEGER PRIMARY KEY,\r\n state TEXT);\r\n\r\n\
+    ALTER TABLE t ADD COLUMN note TEXT;\r\nCREATE INDEX IF NOT EXISTS by_state ON t (state);\r\n\
+    INSERT INTO t (id, state) VALUES (1, 'new') ON CONFLICT DO NOTHING;\r\nUPDATE t SET state = 'new' WHERE state IS NULL;\r\n";
+
+fn a_script_is_applied_only_when_asked(db: &Db) {
+    db.write("up.sql", SCRIPT);
+    db.canary(&["migrate", "up.sql"]).gave(4, "add --apply");
+    db.connect().call("canary_define", &["NO", "SELECT 1"]);
+    db.canary(&["migrate", "up.sql", "--apply", "--require", "NO"]).gave(4, "NO");
+    db.canary(&["migrate", "up.sql", "--apply"]).gave(0, "applied");
+    db.canary(&["migrate", "up.sql"]).gave(0, "nothing to do");
+    db.write("set.sql", "UPDATE t SET note = :note");
+    db.canary(&["migrate", "set.sql", "--apply", "--param", "note=it's"]).gave(0, "applied");
+    assert_eq!(db.connect().text("SELECT * FROM t"), "1 new it's");
+    db.write("bad.sql", "UPDATE t SET state = 'x' WHERE random() > 2");
+    db.canary(&["migrate", "bad.sql"]).gave(2, "probe");
+    let _writer = db.with("BEGIN; UPDATE t SET state = 'held'");
+    db.write("more.sql", "ALTER TABLE t ADD COLUMN more TEXT");
+    db.canary(&["migrate", "more.sql", "--apply", "--lock-timeout", "50ms"]).gave(3, "held by pid");
+}
+
+fn emitted_probes_need_no_extension(db: &Db) {
+    db.write("up.sql", SCRIPT);
+    db.canary(&["migrate", "up.sql", "--apply"]).gave(0, "applied");
+    let mut bare = match db.engine {
+        Engine::Sqlite => canary_tests::Conn::Sqlite(rusqlite::Connection::open(&db.name).unwrap()),
+        Engine::Postgres => {
+            db.connect_as("postgres").exec("DROP EXTENSION canary");
+            db.connect()
+        }
+    };
+    let probes = db.canary(&["migrate", "up.sql", "--emit-probes"]).gave(0, "-- ALTER TABLE").out;
+    let mut needed = |sql: &str| {
+        bare.exec(sql);
+        probes
+            .split("\n\n--")
+            .skip(1)
+            .map(|probe| bare.rows(&format!("--{probe}")).len().min(1))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(needed(""), [0; 5]);
+    assert_eq!(needed("ALTER TABLE t DROP COLUMN note; UPDATE t SET state = NULL"), [0, 1, 0, 0, 1]);
+    assert_eq!(needed("DROP INDEX by_state; DELETE FROM t"), [0, 1, 1, 1, 0]);
+}
+
+fn locks_names_the_holder(db: &Db) {
+    let mut holder = db.with("CREATE TABLE t (a INTEGER)");
+    holder.exec(db.pick("PRAGMA journal_mode = delete; BEGIN EXCLUSIVE", "BEGIN; LOCK TABLE t"));
+    let pid =
+        if db.is_sqlite() { std::process::id().to_string() } else { holder.text("SELECT pg_backend_pid()") };
+    db.canary(&["locks"]).gave(0, &pid).gave(0, db.pick("exclusive", "AccessExclusiveLock"));
+    let blocked = db.canary(&["journal-mode", "wal", "--lock-timeout", "50ms"]);
+    blocked.gave(db.pick(3, 5), db.pick(&pid, "only SQLite"));
+    holder.exec("COMMIT");
+    if db.is_sqlite() {
+        db.canary(&["journal-mode", "WAL"]).gave(0, "wal (switched)");
+        db.canary(&["journal-mode"]).gave(0, "wal (unchanged)");
+        db.canary(&["journal-mode", "truncate"]).gave(2, "wal or delete");
+    }
+}
