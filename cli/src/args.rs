@@ -27,6 +27,8 @@ pub enum Command {
     Watch(Watch),
     /// Show each check's latest verdict and recent history
     Status(Status),
+    /// Print a starter pack for the live schema and data
+    Init(Init),
     /// Install a pack of checks
     Install(Install),
     /// Judge checks on their examples, to see that they can fire
@@ -180,6 +182,16 @@ pub struct Status {
     pub database: Database,
     #[arg(long, default_value = "table")]
     pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// Write it to this file, which must not exist [default: standard output]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub database: Database,
+    #[command(flatten)]
+    pub catalog: Catalog,
 }
 
 #[derive(Args)]

@@ -25,6 +25,7 @@ use exit::Exit;
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Check(args) => checks::check(&args),
+        Command::Init(args) => checks::init(&args),
         Command::Install(args) => checks::install(&args),
         Command::Prove(args) => checks::prove(&args),
         Command::Run(args) => cycles::run(&args),

@@ -198,6 +198,8 @@ BEGIN
         ('canary_prove', ARRAY['', 'check_id text', 'check_id text, options json'],
          'TABLE (id text, example text, ok boolean, detail text)',
          'Judges checks on their examples, without reading or writing any real row.'),
+        ('canary_suggest', ARRAY['', 'options json'], 'text',
+         'A starter pack for the live schema and data, as TOML.'),
         ('canary_run', ARRAY['', 'options json'], 'jsonb',
          'One cycle: judges every check under one snapshot, records the verdicts, and raises alerts.'),
         ('canary_report', ARRAY['name text, rows_or_error json'], 'jsonb',

@@ -19,6 +19,8 @@ export interface Verdict {
   reason: string | null;
   message: string;
   violations: number;
+  /** For a rule. */
+  examined?: number;
   sample: { key: unknown[]; severity: Severity; reason: string | null; evidence: Record<string, unknown> }[];
   confirmed: boolean;
   facts: Record<string, { state: "up" | "unavailable" | "stale" | "not_read"; from: string | null }>;

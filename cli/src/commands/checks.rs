@@ -1,11 +1,14 @@
-//! `check`, `install` and `prove`.
+//! `check`, `init`, `install` and `prove`.
+
+use std::fs::File;
+use std::io::Write;
 
 use canary_core::client::Status;
-use canary_core::{Result, Value};
+use canary_core::{Error, Result, Value};
 use serde_json::{Value as Json, json};
 
 use super::advised;
-use crate::args::{Check, Install, Listing, Prove};
+use crate::args::{Check, Init, Install, Listing, Prove};
 use crate::db::{Db, Target};
 use crate::exit::Exit;
 use crate::facts::Options;
@@ -40,6 +43,20 @@ pub fn check(args: &Check) -> Result<Exit> {
         ))
     };
     Report::print(report(), args.format)
+}
+
+pub fn init(args: &Init) -> Result<Exit> {
+    let target = Target::chosen(&args.database)?;
+    let (db, options) = (target.connect()?, args.catalog.options(target.dsn.dialect()));
+    let pack = Progress::during("looking at the data", || db.text("canary_suggest", &[options.into()]))?;
+    let Some(path) = &args.file else { return output::print(&pack).map(|()| Exit::Holds) };
+    let name = crate::args::masked(&path.to_string_lossy()).to_owned();
+    let written = File::create_new(path).and_then(|mut file| file.write_all(pack.as_bytes()));
+    written.map_err(|error| Error::input(error.to_string()).at(&name))?;
+    output::line(&format!(
+        "wrote {name}; edit it, try it with `canary check --pack {name}`, then `canary install {name}`"
+    ))?;
+    Ok(Exit::Holds)
 }
 
 pub fn install(args: &Install) -> Result<Exit> {

@@ -14,7 +14,7 @@ use crate::input;
 use crate::output::{self, Progress, Table, list, plain};
 
 impl Catalog {
-    fn options(&self, dialect: Dialect) -> String {
+    pub fn options(&self, dialect: Dialect) -> String {
         let mut options =
             json!({ "exclude": self.exclude, "lock_timeout_ms": self.lock_timeout.as_millis() });
         if dialect == Dialect::Postgres {

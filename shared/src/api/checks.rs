@@ -112,7 +112,7 @@ pub fn define(request: &Request) -> Result<Value> {
 
 pub fn install(request: &Request) -> Result<Value> {
     let pack = pack::read_pack(request.text(0)?)?;
-    Ok(request.changed(checks::install::install(&mut request.store()?, &pack)?))
+    Ok(request.changed(checks::install::install(&mut request.store()?, pack)?))
 }
 
 pub fn drop(request: &Request) -> Result<Value> {
@@ -150,8 +150,16 @@ pub fn prove(request: &Request) -> Result<Vec<Vec<Value>>> {
     store.try_out(request.options::<Options>(1)?.pack.as_deref())?;
     store.read(|store| {
         let entries = id.map_or_else(|| store.entries(), |id| select(store, Some(&[id.into()])))?;
-        let entries = if entries.is_empty() { Entry::bundled().collect() } else { entries };
+        let entries = if entries.is_empty() {
+            Entry::bundled().filter(|entry| entry.check.is_for(store.db.dialect())).collect()
+        } else {
+            entries
+        };
         let rows = entries.iter().map(|entry| checks::prove(store, request.session, entry));
         Ok(rows.collect::<Result<Vec<_>>>()?.concat())
     })
+}
+
+pub fn suggest(request: &Request) -> Result<Value> {
+    checks::suggest::suggest(&mut request.store()?, request.session, &request.options(0)?).map(Value::from)
 }

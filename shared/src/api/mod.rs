@@ -62,6 +62,7 @@ pub static CALLS: &[Call] = &[
     scalar("canary_uninstall", &["pack"], 1, checks::uninstall),
     table("canary_invariants", &[], 0, &["id", "pack", "name", "severity", "kind", "runbook", "definition"], checks::invariants),
     table("canary_prove", &["check_id", "options"], 0, &["id", "example", "ok", "detail"], checks::prove),
+    scalar("canary_suggest", &["options"], 0, checks::suggest),
     scalar("canary_run", &["options"], 0, cycles::run),
     scalar("canary_report", &["name", "rows_or_error"], 2, cycles::report),
     table("canary_status", &["options"], 0, &crate::cycles::status::COLUMNS, cycles::status),

@@ -3,8 +3,8 @@
 pub mod attest;
 mod ddl;
 mod expression;
-mod fields;
-mod model;
+pub mod fields;
+pub mod model;
 mod postgres;
 mod sqlite;
 mod types;

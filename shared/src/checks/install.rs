@@ -8,8 +8,8 @@ use crate::store::{Entry, Store, Stored};
 use crate::value::cut;
 use crate::{Error, Kind, Result};
 
-pub fn install(store: &mut Store, pack: &Pack) -> Result<Json> {
-    pack.validate(store.db.dialect())?;
+pub fn install(store: &mut Store, pack: Pack) -> Result<Json> {
+    let pack = pack.fitted(store.db.dialect())?;
     let path = SearchPath::current(store.db)?;
     let definition = crate::json::write(&pack.shared());
     let mut checks: Vec<_> =

@@ -1,15 +1,15 @@
 //! Judges checks, inside a snapshot that the caller has opened.
 
-use super::compose::{Composer, Statement};
+use super::compose::Composer;
 use super::memory::Recalled;
 use super::overlay::Overlay;
 use super::prove::Stage;
+use super::queries::find_violations;
 use super::readings::Typed;
-use super::rows::Violations;
+use super::rules::{self, Scanned};
 use super::sandbox::Sandbox;
 use super::tally::{Race, Tally};
-use super::{Identity, Options, Status, Verdict, coherence, orphans};
-use crate::db::Sink;
+use super::{Identity, Options, Status, Verdict};
 use crate::facts::{Body, Provenance, Reading};
 use crate::pack::{Form, Need, Params, fold};
 use crate::session::Context;
@@ -24,6 +24,7 @@ pub struct Judge<'a> {
     pub options: &'a Options<'a>,
     pub now: Instant,
     pub(super) typed: Typed,
+    pub(super) scanned: Scanned,
     /// The example that stands in for all real data.
     pub(super) stage: Option<&'a Stage<'a>>,
 }
@@ -92,6 +93,7 @@ impl<'a> Judge<'a> {
             options,
             now: options.now.unwrap_or_else(Instant::now),
             typed: Typed::default(),
+            scanned: Scanned::default(),
             stage: None,
         }
     }
@@ -110,7 +112,9 @@ impl<'a> Judge<'a> {
             }
             Ok(()) => {}
         }
-        judged.verdict.duration_ms = start.elapsed().as_micros() as f64 / 1000.0;
+        // It may have a share of a scan already.
+        judged.verdict.duration_ms =
+            (judged.verdict.duration_ms * 1000.0 + start.elapsed().as_micros() as f64).round() / 1000.0;
         Ok(judged)
     }
 
@@ -157,7 +161,7 @@ impl<'a> Judge<'a> {
             Form::Attestation(attestation) => {
                 return self.count_differences(attestation, check.severity, judged);
             }
-            Form::Query(_) | Form::Coherence { .. } | Form::Orphans(_) => {}
+            _ => {}
         }
         let mut obstacle = None;
         let lacking = sandbox.enter(self.context(&composer), || {
@@ -172,7 +176,10 @@ impl<'a> Judge<'a> {
                     ));
                 }
             }
-            judged.race = find_violations(&form, &composer, &sandbox, &mut judged.tally)?;
+            match form {
+                Form::Rule(rule) => self.apply(rule, &composer, &sandbox, judged)?,
+                _ => judged.race = find_violations(&form, &composer, &sandbox, &mut judged.tally)?,
+            }
             let to_remember = recalled.as_ref().filter(|_| in_cycle);
             judged.memory =
                 to_remember.map(|recalled| recalled.next(&composer, &sandbox, self.now)).transpose()?;
@@ -183,6 +190,9 @@ impl<'a> Judge<'a> {
             return Ok(());
         }
         judged.count(self.options.sample());
+        if let Form::Rule(rule) = &form {
+            rules::conclude(rule, &mut judged.verdict);
+        }
 
         let forgot = recalled.as_ref().filter(|recalled| !recalled.is_within(check.max_gap, self.now));
         let no_memory = forgot
@@ -205,7 +215,7 @@ impl<'a> Judge<'a> {
     }
 
     /// The pack's own, under the stored overrides and then the call's. An example is written for the pack's own.
-    fn params(&self, entry: &Entry) -> Params {
+    pub(super) fn params(&self, entry: &Entry) -> Params {
         let mut params = entry.shared.params.clone();
         let head = self.store.head.as_ref().filter(|_| self.stage.is_none());
         let stored =
@@ -220,7 +230,7 @@ impl<'a> Judge<'a> {
         params
     }
 
-    fn sandbox(&self, entry: &Entry) -> Result<Sandbox<'a>> {
+    pub(super) fn sandbox(&self, entry: &Entry) -> Result<Sandbox<'a>> {
         let search_path = match (self.store.db.postgres(), &entry.search_path) {
             (Some(_), Some(installed)) => installed.verified(self.store.db)?,
             (Some(caller), None) => temp_last(&caller.search_path),
@@ -249,35 +259,6 @@ fn lacking_facts(composer: &Composer, sandbox: &Sandbox) -> Result<Option<String
         }
     }
     Ok((!lacking.is_empty()).then(|| lacking.join("; ")))
-}
-
-fn find_violations(
-    form: &Form,
-    composer: &Composer,
-    sandbox: &Sandbox,
-    tally: &mut Tally,
-) -> Result<Option<Race>> {
-    let check = &composer.entry.check;
-    match form {
-        Form::Query(sql) => {
-            let statement = composer.compose(sql)?;
-            sandbox.run(&statement, &mut Violations::new(check, tally))?;
-            Ok((statement.outside && check.reconfirm).then_some(Race::Whole))
-        }
-        Form::Coherence { left, right } => {
-            let (left, right) = (composer.compose(left)?, composer.compose(right)?);
-            let read = |side: &Statement, sink: &mut dyn Sink| sandbox.run(side, sink);
-            coherence::compare(check, &|sink| read(&left, sink), &|sink| read(&right, sink), tally)?;
-            Ok(match (left.outside, right.outside) {
-                (true, true) => Some(Race::Whole),
-                (true, false) => Some(Race::Left),
-                (false, true) => Some(Race::Right),
-                (false, false) => None,
-            })
-        }
-        Form::Orphans(definition) => orphans::find(definition, composer, sandbox, tally).map(|()| None),
-        Form::Observer(_) | Form::Attestation(_) => Err(Error::internal("this kind of check has no query")),
-    }
 }
 
 /// The first reason for which facts keep a check from passing, and a message that names them all.

@@ -14,9 +14,12 @@ mod orphans;
 mod overlay;
 mod panel;
 mod prove;
+mod queries;
 mod readings;
 mod rows;
+mod rules;
 mod sandbox;
+pub mod suggest;
 mod tally;
 mod verdict;
 

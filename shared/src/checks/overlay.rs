@@ -25,6 +25,8 @@ pub struct Overlay<'a> {
 /// A table or view that exists, with each column's type.
 pub struct Located {
     pub relation: Relation,
+    /// On Postgres.
+    pub oid: Value,
     pub columns: Vec<(String, String)>,
 }
 
@@ -45,7 +47,7 @@ pub fn locate(sandbox: &Sandbox, relation: Relation) -> Result<Option<Located>> 
         let columns =
             || Ok(store.db.rows(sql, &oid)?.iter().map(|row| (text(&row[0]), text(&row[1]))).collect());
         return (!oid[0].is_null())
-            .then(|| columns().map(|columns| Located { relation, columns }))
+            .then(|| columns().map(|columns| Located { relation, oid: oid[0].clone(), columns }))
             .transpose();
     }
     for schema in
@@ -60,6 +62,7 @@ pub fn locate(sandbox: &Sandbox, relation: Relation) -> Result<Option<Located>> 
                 rows.iter().map(|row| (text(&row[1]).to_ascii_lowercase(), text(&row[2]))).collect();
             return Ok(Some(Located {
                 relation: Relation { schema: Some(schema.clone()), ..relation },
+                oid: Value::Null,
                 columns,
             }));
         }
@@ -143,7 +146,10 @@ impl<'a> Overlay<'a> {
         real: Option<Located>,
         params: &mut Vec<Value>,
     ) -> Result<Option<String>> {
-        if real.is_none() && !stage.knows(name) {
+        // SQLite describes its table-valued functions as it does tables.
+        let is_function =
+            ["json_each", "json_tree", "jsonb_each", "jsonb_tree", "generate_series"].contains(&name);
+        if (real.is_none() || (is_function && self.dialect() == Dialect::Sqlite)) && !stage.knows(name) {
             return Ok(None);
         }
         let dialect = self.dialect();

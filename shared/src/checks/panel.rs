@@ -42,9 +42,14 @@ pub struct Outcome {
     pub guarded: bool,
 }
 
+fn waits(entry: &Entry) -> bool {
+    entry.check.confirm_after.is_some() || entry.observer
+}
+
 impl Judge<'_> {
     pub fn panel(&self, entries: Vec<Entry>, purpose: Purpose) -> Result<Panel> {
         self.accept_options(&entries)?;
+        self.share_scans(&entries, purpose)?;
         let cases: Vec<_> =
             entries.into_iter().map(|entry| self.case(entry, purpose)).collect::<Result<_>>()?;
         let (mut guards, mut packs) = (Vec::new(), BTreeSet::new());
@@ -61,15 +66,19 @@ impl Judge<'_> {
         Ok(Panel { cases, guards })
     }
 
-    fn case(&self, entry: Entry, purpose: Purpose) -> Result<Case> {
-        let waits = entry.check.confirm_after.is_some() || entry.observer;
-        let keep = match purpose {
+    /// How many of a check's violations must be kept.
+    pub(super) fn keep(&self, entry: &Entry, purpose: Purpose) -> usize {
+        match purpose {
             Purpose::Findings => usize::MAX,
-            Purpose::Verdict if !waits => self.options.sample(),
+            Purpose::Verdict if !waits(entry) => self.options.sample(),
             Purpose::Verdict | Purpose::Cycle => TRACKED + 1,
-        };
-        let judged = self.judge(&entry, keep, purpose == Purpose::Cycle)?;
-        let needs_record = purpose == Purpose::Cycle || (waits && judged.verdict.status == Status::Fail);
+        }
+    }
+
+    fn case(&self, entry: Entry, purpose: Purpose) -> Result<Case> {
+        let judged = self.judge(&entry, self.keep(&entry, purpose), purpose == Purpose::Cycle)?;
+        let needs_record =
+            purpose == Purpose::Cycle || (waits(&entry) && judged.verdict.status == Status::Fail);
         let mut record = if needs_record { self.store.record(&entry.key())? } else { None };
         let recorded = record.as_mut().map(|record| std::mem::take(&mut record.tracking.markers));
         let kept = self.options.ledger.as_ref().and_then(|ledger| ledger.markers(&entry.key()));

@@ -128,6 +128,8 @@ impl Stage<'_> {
     /// A misspelt relation would be ignored, and a passing example would then pass for no reason.
     fn stray(&self) -> Option<&String> {
         let (check, shared) = (&self.entry.check, &self.entry.shared);
+        // Queries that are made at run time can read anything.
+        check.queries.is_none().then_some(())?;
         let definition = crate::json::write(&(
             crate::pack::Check { examples: Vec::new(), ..(**check).clone() },
             &shared.views,

@@ -130,6 +130,10 @@ impl Tally {
         Self { count: 0, worst: None, kept: Vec::new(), keep: keep.max(1), full: false, weight: 0 }
     }
 
+    pub fn keep(&self) -> usize {
+        self.keep
+    }
+
     /// Counts one violation. Its evidence is read only if it may be kept.
     pub fn add(
         &mut self,

@@ -49,6 +49,9 @@ pub struct Verdict {
     pub reason: Option<String>,
     pub message: String,
     pub violations: u64,
+    /// For a rule: how many rows it looked at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub examined: Option<u64>,
     pub sample: Vec<Violation>,
     pub confirmed: bool,
     pub facts: BTreeMap<String, Provenance>,
@@ -80,6 +83,7 @@ impl Verdict {
             reason: Some(Kind::Internal.reason().into()),
             message: "the check was not judged".into(),
             violations: 0,
+            examined: None,
             sample: Vec::new(),
             confirmed: true,
             facts: BTreeMap::new(),

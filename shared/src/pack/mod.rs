@@ -6,6 +6,7 @@ mod observer;
 mod orphans;
 pub mod params;
 mod read;
+mod rule;
 mod text;
 mod validate;
 
@@ -19,8 +20,10 @@ pub use observer::{Observer, Witness};
 pub use orphans::{Child, Orphans};
 pub use params::Params;
 pub use read::{bundled, bundled_packs, read_check, read_pack};
+pub use rule::{Bounds, Rule, Test};
 pub use text::{Names, Sql};
 
+use crate::Dialect;
 use crate::json::Map;
 use crate::time::Span;
 
@@ -58,6 +61,12 @@ pub struct Shared {
 }
 
 impl Pack {
+    /// Without the checks that are for the other engine, and valid for this one.
+    pub fn fitted(mut self, dialect: Dialect) -> crate::Result<Self> {
+        self.checks.retain(|check| check.is_for(dialect));
+        self.validate(dialect).map(|()| self)
+    }
+
     pub fn shared(&self) -> Shared {
         Shared {
             description: self.description.clone(),
@@ -164,6 +173,37 @@ pub struct Check {
     pub attest: Option<Attestation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub orphans: Option<Orphans>,
+    /// Each of its rows is a query, whose rows are violations.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queries: Option<Sql>,
+    /// This and the next eleven make a [`Rule`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub filter: Option<Sql>,
+    #[serde(alias = "columns", skip_serializing_if = "Names::is_empty")]
+    pub column: Names,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holds: Option<Sql>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_null: Option<Names>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unique: Option<Names>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub one_of: Option<Vec<serde_json::Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub references: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fresh: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub row_count: Option<Bounds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_rows: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tolerate: Option<u64>,
+    /// On the other engine, its pack goes without it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only: Option<Dialect>,
     /// Optional facts that are required while their query returns a row.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub needs_if: Map<Sql>,
@@ -203,6 +243,8 @@ pub enum Form<'a> {
     Observer(&'a Observer),
     Attestation(&'a Attestation),
     Orphans(&'a Orphans),
+    Queries(&'a Sql),
+    Rule(Rule<'a>),
 }
 
 /// What a check does without one of its facts.
@@ -225,15 +267,21 @@ impl Check {
             self.observer.as_ref().map(Form::Observer),
             self.attest.as_ref().map(Form::Attestation),
             self.orphans.as_ref().map(Form::Orphans),
+            self.queries.as_ref().map(Form::Queries),
+            self.rule()?.map(Form::Rule),
         ];
         let mut forms = forms.into_iter().flatten();
         let only =
             forms.next().filter(|_| forms.next().is_none() && self.left.is_some() == self.right.is_some());
         only.ok_or_else(|| {
             crate::Error::input(
-                "give one of: `query`; both `left` and `right`; `orphans`; `observer`; `attest`",
+                "give one of: `query`; both `left` and `right`; `table` with a rule; `queries`; `orphans`; `observer`; `attest`",
             )
         })
+    }
+
+    pub fn is_for(&self, dialect: Dialect) -> bool {
+        self.only.is_none_or(|only| only == dialect)
     }
 
     /// How long a violation must last before it fires.
@@ -263,6 +311,8 @@ impl Form<'_> {
             Self::Observer(_) => "observer",
             Self::Attestation(_) => "attestation",
             Self::Orphans(_) => "orphans",
+            Self::Queries(_) => "queries",
+            Self::Rule(_) => "rule",
         }
     }
 }

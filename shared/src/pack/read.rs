@@ -7,7 +7,10 @@ use crate::limits::PACK;
 use crate::sql::lexer::line_of;
 use crate::{Error, Kind, Result, json};
 
-const BUNDLED: [(&str, &str); 1] = [("fleet", include_str!("../../../sql/packs/fleet.toml"))];
+const BUNDLED: [(&str, &str); 2] = [
+    ("fleet", include_str!("../../../sql/packs/fleet.toml")),
+    ("health", include_str!("../../../sql/packs/health.toml")),
+];
 
 pub struct Bundled {
     pub pack: Pack,
@@ -71,8 +74,8 @@ pub fn read_check(id: &str, query: Option<&str>, fields: Option<&str>) -> Result
     }
     check.id = id.into();
     check.query = query.map(Sql::portable).or(check.query);
-    if query.is_none() && check.form().is_err() {
-        return Err(Error::input("the query is NULL, and the fields describe no other kind of check"));
+    if query.is_none() {
+        check.form().map_err(|error| error.at("the query is NULL, so in the fields"))?;
     }
     Ok(check)
 }

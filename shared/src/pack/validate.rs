@@ -11,7 +11,7 @@ use crate::sql::query::{one_query, same_text};
 use crate::{Dialect, Error, Kind, Result};
 
 impl Pack {
-    pub fn validate(&self, dialect: Dialect) -> Result<()> {
+    pub(super) fn validate(&self, dialect: Dialect) -> Result<()> {
         label(&self.name).map_err(|error| error.at("the pack's name"))?;
         self.contents(dialect).map_err(|error| error.at(format_args!("pack {:?}", self.name)))
     }
@@ -23,7 +23,13 @@ impl Pack {
         }
         let shared = self.shared();
         storable(&shared)?;
-        facts(&self.facts, &shared, dialect)?;
+        // A fact that only the other engine's checks read may have no SQL for this one.
+        let mut ours = self.facts.clone();
+        ours.retain(|name, fact| {
+            fact.default.as_ref().is_none_or(|sql| sql.on(dialect).is_ok())
+                || self.checks.iter().any(|check| check.uses().any(|(used, _)| used == name))
+        });
+        facts(&ours, &shared, dialect)?;
         for (name, sql) in self.views.iter() {
             relation_name(name)?;
             query(&format!("view {name}"), sql, &shared, dialect)?;
@@ -54,6 +60,9 @@ impl Check {
 
     fn contents(&self, shared: &Shared, dialect: Dialect) -> Result<()> {
         storable(self)?;
+        if !self.is_for(dialect) {
+            return Err(Error::input(format!("`only` says that it is not for {}", dialect.name())));
+        }
         facts(&self.facts, shared, dialect)?;
         let mut used = BTreeSet::new();
         for (name, _) in self.uses() {
@@ -102,6 +111,14 @@ impl Check {
                 query(&format!("orphans.from[{number}]"), &Sql::portable(&sql), shared, dialect).map(drop)
             }),
             Form::Observer(observer) => self.validate_observer(observer, shared, dialect),
+            Form::Queries(sql) => query("queries", sql, shared, dialect).map(drop),
+            Form::Rule(rule) => {
+                let sql = rule.trial(dialect, &self.key)?;
+                self.refuse_unlisted_facts(
+                    &one_query(dialect, &query("the rule", &sql, shared, dialect)?)?,
+                    shared,
+                )
+            }
             Form::Query(sql) => query("query", sql, shared, dialect).map(drop),
             Form::Coherence { left, right } => {
                 let (left, right) =

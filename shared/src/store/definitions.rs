@@ -93,7 +93,7 @@ impl Store<'_> {
     /// Makes a pack's checks look like the only installed ones, for this call.
     pub fn try_out(&mut self, pack: Option<&str>) -> Result<()> {
         if let Some(pack) = pack.map(pack::read_pack).transpose()? {
-            pack.validate(self.db.dialect())?;
+            let pack = pack.fitted(self.db.dialect())?;
             let mut entries: Vec<_> = Entry::of_pack(&pack, Arc::new(pack.shared())).collect();
             entries.sort_by(|a, b| a.check.id.cmp(&b.check.id));
             self.trial = Some(entries);
