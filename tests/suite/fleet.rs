@@ -41,8 +41,8 @@ fn every_bundled_check_is_proven_and_has_a_runbook(db: &Db) {
     assert_eq!(db.connect_read_only().text(proof), db.pick("23", "24"));
     let mut conn = installed(db);
     conn.exec(&execution("x", "running", "soon", ""));
-    assert_eq!(db.connect_read_only().text(proof), db.pick("23", "24"));
     conn.call("canary_install", &["health"]);
+    assert_eq!(db.connect_read_only().text(proof), db.pick("23", "24"));
     assert_eq!(
         conn.text("SELECT id FROM canary_invariants WHERE coalesce(runbook, '') = '' OR name = id"),
         ""
