@@ -15,10 +15,13 @@ PG_EXTENSION = $(DESTDIR)$(shell $(PG_CONFIG) --sharedir)/extension
 SUDO = $(shell test -n "$(DESTDIR)" -o -w "$(PG_LIB)" || echo sudo)
 
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+CARGO_TEST = cargo test --locked -p canary-core -p canary-sqlite -p canary-tests
+# Seconds of faults on each engine, calls on one connection, and the seed.
+SOAK ?= 120 1000000 1
 VENV = $(CARGO_TARGET_DIR)/venv
 NEEDS = $(addprefix need-,sqlite command postgres tests packages lint bench)
 
-.PHONY: build build-sqlite build-pg install-pg dist demo test test-suite test-packages bench lint clean $(NEEDS)
+.PHONY: build build-sqlite build-pg install-pg dist demo test test-suite test-soak test-packages test-matrix soak bench lint clean $(NEEDS)
 .NOTPARALLEL:
 
 build: build-sqlite need-command
@@ -48,13 +51,20 @@ dist: build build-pg need-packages $(VENV)
 demo: build-sqlite
 	@sqlite3 -bail -init /dev/null :memory: < sql/demo/demo.sql
 
-test: test-suite $(if $(TEST),,test-packages)
+test: test-suite $(if $(TEST),,test-soak test-packages)
 
 test-suite: build build-pg need-tests
-	cargo test --locked --no-fail-fast -p canary-core -p canary-sqlite -p canary-tests -- $(TEST)
+	$(CARGO_TEST) --no-fail-fast -- $(TEST)
+
+test-soak: SOAK = 5 10000 1
+test-soak soak: build-sqlite build-pg need-tests
+	$(CARGO_TEST) --test soak -- $(SOAK)
 
 test-packages: dist need-tests
-	cargo test --locked -p canary-core -p canary-sqlite -p canary-tests --test packages -- $(TEST)
+	$(CARGO_TEST) --test packages -- $(TEST)
+
+test-matrix: test-suite
+	tests/matrix
 
 bench: build build-pg need-tests need-bench
 	cargo bench --locked --profile bench-driver -p canary-tests -- $(BENCH)

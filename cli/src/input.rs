@@ -35,6 +35,8 @@ pub fn decode(bytes: Vec<u8>) -> Result<String> {
     if text.contains('\0') {
         return Err(Error::input("it has a NUL character; save it as UTF-8 text"));
     }
+    // With only carriage returns, SQLite would take the rest of a script for one comment.
+    let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
     Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
 }
 
@@ -55,6 +57,7 @@ pub fn pack(file_or_name: &Path) -> Result<String> {
     if !file_or_name.is_file() && !name.is_empty() && name.chars().all(char::is_alphanumeric) {
         return Ok(name.into());
     }
-    // Two lines are never taken for a name.
-    file(file_or_name).map(|text| if text.contains(['=', '{']) { text } else { text + "\n#\n#" })
+    let text = file(file_or_name)?;
+    // The core would take any other text for a name.
+    text.contains(['=', '{']).then_some(text).ok_or_else(|| Error::input("the pack is neither TOML nor JSON"))
 }

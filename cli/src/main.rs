@@ -54,7 +54,7 @@ fn main() -> ExitCode {
         (Err(_), Some(signal)) => ExitCode::from(128 + signal),
         (Ok(exit), _) => ExitCode::from(exit as u8),
         (Err(error), None) => {
-            output::warn(&error.to_string());
+            output::warn(&commands::reworded(&error));
             ExitCode::from(Exit::of(&error) as u8)
         }
     }

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 pub use crate::catalog::attest::inventory::markdown;
 pub use crate::catalog::attest::merge::merge;
 use crate::catalog::attest::{self, Declaration};
-pub use crate::checks::{NO_CHECKS, Status};
+pub use crate::checks::{NO_CHECKS, Status, UNDECLARED};
 pub use crate::cycles::ledger::Ledger;
 pub use crate::cycles::outage::outage;
 pub use crate::locks::mask::command_line as mask;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use canary_tests::{Db, sqlite_library};
+use canary_tests::{Db, json, literal, sqlite_library};
 
 use crate::measure::{bound, extra_memory, median, milliseconds, race, ratio, series};
 
@@ -58,11 +58,82 @@ pub fn violations(db: &Db) {
     conn.exec("SELECT sum(total) FROM item");
     bound(
         "a million violations, extra memory",
-        extra_memory(db, &mut conn, "SELECT canary_check('T')"),
+        extra_memory(&mut conn, "SELECT canary_check('T')"),
         50.0,
         "MB",
     );
     assert_eq!(conn.check("T")["violations"], 1_000_000);
     let [ours, bare] = race(&mut conn, ["SELECT canary_check('T')", sql]);
     ratio("a million violations, against a client fetching them", ours, bare, 1.05, db.pick(0.1, 0.3));
+}
+
+pub fn rules(db: &Db) {
+    let mut conn = db.with(&format!(
+        "CREATE TABLE sale (id INTEGER PRIMARY KEY, buyer INTEGER, state TEXT, currency TEXT, total INTEGER, tax INTEGER, quantity INTEGER, sku TEXT);
+         INSERT INTO sale SELECT value, value % 5000 + 1, CASE value % 3 WHEN 0 THEN 'new' ELSE 'paid' END, 'EUR',
+                                 value % 1000 + 10, value % 10, value % 7 + 1, 'sku-' || (value % 900) FROM {}",
+        series(db, 1_000_000)
+    ));
+    conn.exec(db.pick("ANALYZE", "VACUUM ANALYZE sale"));
+    let mut rules = vec![
+        (
+            json!({ "column": "state", "one_of": ["new", "paid"] }),
+            "(state IN ('new', 'paid')) IS NOT TRUE".to_owned(),
+        ),
+        (
+            json!({ "column": "currency", "one_of": ["EUR", "USD"] }),
+            "(currency IN ('EUR', 'USD')) IS NOT TRUE".into(),
+        ),
+    ];
+    let columns = ["buyer", "state", "currency", "total", "tax", "quantity", "sku"];
+    rules.extend(columns.map(|column| (json!({ "not_null": column }), format!("{column} IS NULL"))));
+    let conditions = "total >= 0; tax >= 0; tax <= total; quantity > 0; quantity < 100; buyer > 0; total < 1000000; \
+                      length(sku) > 3; sku <> ''; length(currency) = 3; state <> 'paid' OR total > 0";
+    rules.extend(
+        conditions.split("; ").map(|holds| (json!({ "holds": holds }), format!("({holds}) IS NOT TRUE"))),
+    );
+    let (mut fused, mut separate) = (Vec::new(), String::new());
+    for (number, (mut fields, breach)) in rules.into_iter().enumerate() {
+        fields["table"] = "sale".into();
+        conn.exec(&format!("SELECT canary_define('R{number}', NULL, {})", literal(&fields.to_string())));
+        fused.push(format!("count(*) FILTER (WHERE {breach})"));
+        separate += &format!("SELECT count(*) FROM sale WHERE {breach};");
+    }
+    let (ours, fused) = (
+        "SELECT count(*) FROM canary_checks() WHERE status = 'pass'",
+        format!("SELECT {} FROM sale", fused.join(", ")),
+    );
+    assert_eq!(conn.text(ours), "20");
+    let [ours, fused, separate] = race(&mut conn, [ours, &fused, &separate]);
+    ratio("twenty rules, against one hand-fused query", ours, fused, 1.15, 0.0);
+    println!("  twenty separate queries take {separate:.0} ms");
+}
+
+pub fn coherence(db: &Db) {
+    let mut conn = db.connect();
+    for side in ["ledger", "cache"] {
+        conn.exec(&format!(
+            "CREATE TABLE {side} (k INTEGER PRIMARY KEY, v INTEGER); INSERT INTO {side} SELECT value, value % 1000 FROM {}",
+            series(db, 1_000_000)
+        ));
+    }
+    conn.exec("UPDATE cache SET v = -1 WHERE k = 77");
+    conn.exec(db.pick("ANALYZE", "VACUUM ANALYZE ledger, cache"));
+    conn.exec(r#"SELECT canary_define('T', NULL, '{"left": "SELECT k, v FROM ledger", "right": "SELECT k, v FROM cache"}')"#);
+    // The quickest on each engine that finds a key on either side alone, and a value that differs.
+    let join = db.pick(
+        "SELECT l.k FROM ledger l LEFT JOIN cache c USING (k) WHERE c.k IS NULL OR l.v IS NOT c.v
+         UNION ALL SELECT c.k FROM cache c LEFT JOIN ledger l USING (k) WHERE l.k IS NULL",
+        "SELECT k FROM ledger l FULL JOIN cache c USING (k) WHERE l.k IS NULL OR c.k IS NULL OR l.v IS DISTINCT FROM c.v",
+    );
+    assert_eq!(conn.text(join), "77");
+    bound(
+        "a million keys a side, extra memory",
+        extra_memory(&mut conn, "SELECT canary_check('T')"),
+        100.0,
+        "MB",
+    );
+    assert_eq!(conn.check("T")["violations"], 1);
+    let [ours, by_hand] = race(&mut conn, ["SELECT canary_check('T')", join]);
+    ratio("a million keys a side, against the join", ours, by_hand, 1.5, 0.0);
 }

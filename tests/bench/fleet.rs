@@ -4,11 +4,11 @@ use canary_tests::{Conn, Db, FLEET_SCHEMA, Json, json, literal};
 
 use crate::measure::{race, ratio, series};
 
-const NOW: i64 = 1_767_225_600;
-const EIGHT: [&str; 8] = ["B-01", "E-01", "E-03", "E-04", "E-05", "E-06", "G-03", "G-04"];
+pub const NOW: i64 = 1_767_225_600;
+pub const EIGHT: [&str; 8] = ["B-01", "E-01", "E-03", "E-04", "E-05", "E-06", "G-03", "G-04"];
 
 /// Simplified as one would by hand: times compare as text, and JSON isn't read.
-const BARE: &str = "
+pub const BARE: &str = "
     SELECT agent_name FROM schedule_executions WHERE status = 'queued' GROUP BY agent_name HAVING count(*) <> count(id);
     SELECT e.id FROM schedule_executions e CROSS JOIN agent_ownership o
     WHERE e.status = 'running' AND o.agent_name = e.agent_name AND e.started_at || '' < '2025-12-31T22:55:00';
@@ -22,7 +22,7 @@ const BARE: &str = "
     SELECT id FROM schedule_executions WHERE status = 'queued' AND backlog_metadata LIKE '%ghp_%'";
 
 /// One finishes every five seconds, back from now.
-fn add_finished(db: &Db, conn: &mut Conn, done: usize, more: usize) {
+pub fn add_finished(db: &Db, conn: &mut Conn, done: usize, more: usize) {
     conn.exec(&format!(
         "INSERT INTO schedule_executions (id, agent_name, status, started_at, completed_at, claude_session_id)
          SELECT 'f' || n, 'a' || (n % 1000), CASE n % 10 WHEN 0 THEN 'failed' ELSE 'success' END,
@@ -33,7 +33,7 @@ fn add_finished(db: &Db, conn: &mut Conn, done: usize, more: usize) {
     ));
 }
 
-fn populate(db: &Db) -> Conn {
+pub fn populate(db: &Db) -> Conn {
     let mut conn = db.with(&format!(
         "{} {FLEET_SCHEMA}",
         db.pick("PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;", "")

@@ -1,12 +1,14 @@
-//! `make bench`: every figure in docs/performance.md, as ratios from one run. An argument picks the
-//! benchmarks whose names hold it.
+//! `make bench`: every figure in docs/performance.md, as ratios from one run. Arguments pick the
+//! benchmarks whose names hold them.
 
 mod catalog;
 mod checks;
+mod command;
 mod cycles;
 mod fleet;
 mod measure;
 mod migrations;
+mod peers;
 
 use canary_tests::{Db, Engine};
 
@@ -16,15 +18,23 @@ const BENCHMARKS: &[Benchmark] = &[
     ("load", checks::load),
     ("overhead", checks::overhead),
     ("violations", checks::violations),
+    ("rules", checks::rules),
+    ("coherence", checks::coherence),
     ("cycles", cycles::recording),
     ("migration", migrations::no_op),
     ("catalog", catalog::whole),
     ("fleet", fleet::pack),
+    ("command", command::start_up),
+    ("watch", command::watch),
+    ("peers", peers::whole_processes),
 ];
 
 fn main() {
-    let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
-    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| name.contains(&wanted)) {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    for (name, run) in BENCHMARKS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| name.contains(word)))
+    {
         for engine in [Engine::Sqlite, Engine::Postgres] {
             println!("\n{name}, {engine:?}");
             run(&Db::new(engine));

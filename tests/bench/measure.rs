@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use canary_tests::{Conn, Db};
+use canary_tests::{Conn, Db, Usage};
 
 /// The median milliseconds of each piece of SQL. They take turns, so that noise hits all alike.
 pub fn race<const N: usize>(conn: &mut Conn, contenders: [&str; N]) -> [f64; N] {
@@ -29,19 +29,15 @@ pub fn median(mut times: Vec<f64>) -> f64 {
 }
 
 /// How far `sql` raises the peak resident memory of the process that runs it, in MB.
-pub fn extra_memory(db: &Db, conn: &mut Conn, sql: &str) -> f64 {
-    let process = if db.is_sqlite() { "self".into() } else { conn.text("SELECT pg_backend_pid()") };
-    let peak = || -> f64 {
-        let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
-    };
+pub fn extra_memory(conn: &mut Conn, sql: &str) -> f64 {
+    let process = conn.process();
     fs::write(format!("/proc/{process}/clear_refs"), "5").unwrap();
-    let before = peak();
+    let before = Usage::of(&process).peak_mb;
     conn.exec(sql);
-    (peak() - before) * 1024.0 / 1e6
+    Usage::of(&process).peak_mb - before
 }
 
-fn verdict(met: bool) -> &'static str {
+pub fn verdict(met: bool) -> &'static str {
     if met { "met" } else { "MISSED" }
 }
 

@@ -98,6 +98,15 @@ impl Conn {
         client
     }
 
+    /// The id of the process in which this connection's SQL runs.
+    pub fn process(&mut self) -> String {
+        if let Self::Sqlite(_) = self {
+            std::process::id().to_string()
+        } else {
+            self.text("SELECT pg_backend_pid()")
+        }
+    }
+
     /// The notices and warnings since the last call.
     pub fn notices(&mut self) -> Vec<String> {
         let Self::Postgres { notices, .. } = self else { panic!("not Postgres") };

@@ -5,6 +5,7 @@ mod cluster;
 mod command;
 mod connection;
 mod database;
+mod usage;
 mod webhook;
 
 use std::path::{Path, PathBuf};
@@ -15,9 +16,13 @@ pub use command::{Ran, Running, canary, output};
 pub use connection::{Conn, Failure, literal, pick};
 pub use database::{Db, Engine};
 pub use serde_json::{Value as Json, json};
+pub use usage::Usage;
 pub use webhook::{Post, Webhook};
 
 pub const FLEET_SCHEMA: &str = include_str!("../../sql/fleet-schema.sql");
+
+/// Every call that works on both engines, one to a line, on an empty database.
+pub const TOUR: &str = include_str!("../fixtures/tour.sql");
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()

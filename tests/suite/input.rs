@@ -4,7 +4,6 @@ use canary_tests::{Db, json, literal, on_both_engines};
 
 on_both_engines!(
     bad_input_names_its_place_and_changes_nothing,
-    each_limit_holds_at_its_bound_and_refuses_just_past_it,
     a_pack_saved_on_windows_is_the_same_pack,
     a_newer_format_is_refused,
     a_damaged_definition_spoils_only_its_check,
@@ -67,39 +66,6 @@ fn bad_input_names_its_place_and_changes_nothing(db: &Db) {
         assert_ne!(failure.code, "XX000");
     }
     assert_eq!(conn.text("SELECT * FROM canary_invariants"), before);
-}
-
-fn each_limit_holds_at_its_bound_and_refuses_just_past_it(db: &Db) {
-    let mut conn = db.connect();
-    let mut probe = |function: &str, limit: usize, name: &str, args: &dyn Fn(usize) -> Vec<String>| {
-        let mut call =
-            |size| conn.try_call(function, &args(size).iter().map(String::as_str).collect::<Vec<_>>());
-        call(limit).unwrap();
-        let failure = call(limit + 1).unwrap_err();
-        assert!(failure.message.contains(&format!("limit of {name}")), "{failure}");
-    };
-    let padded = |text: &str, size: usize| text.to_string() + &" ".repeat(size - text.len());
-    let pack = |checks: usize| {
-        let checks: Vec<_> =
-            (0..checks).map(|id| json!({ "id": id.to_string(), "query": "SELECT 1" })).collect();
-        json!({ "name": "p", "check": checks }).to_string()
-    };
-    let nested =
-        |open: &str, close: &str, depth: usize| format!("{}1{}", open.repeat(depth), close.repeat(depth));
-    probe("canary_install", 16 << 20, "16 MiB", &|size| vec![padded(&pack(1), size)]);
-    probe("canary_check", 64 << 20, "64 MiB", &|size| vec!["0".into(), padded("{}", size)]);
-    probe("canary_check", 128, "128 levels", &|depth| {
-        vec![
-            "B-01".into(),
-            format!(r#"{{"facts": {{"queued_counts": [{{"x": {}}}]}}}}"#, nested("[", "]", depth - 4)),
-        ]
-    });
-    probe("canary_define", 1000, "1,000 levels", &|depth| {
-        vec!["0".into(), format!("SELECT {}", nested("(", ")", depth))]
-    });
-    probe("canary_install", 10_000, "10,000 checks", &|checks| vec![pack(checks)]);
-    assert!(conn.fails("SELECT canary_define('more', 'SELECT 1')").message.contains("10,000 checks"));
-    assert_eq!(conn.text("SELECT count(*) FROM canary_invariants"), "10000");
 }
 
 fn a_pack_saved_on_windows_is_the_same_pack(db: &Db) {

@@ -11,7 +11,7 @@ use super::advised;
 use crate::args::{Check, Init, Install, Listing, Prove};
 use crate::db::{Db, Target};
 use crate::exit::Exit;
-use crate::facts::Options;
+use crate::facts::{self, Options};
 use crate::input;
 use crate::output::{self, Case, Progress, Report, Table, plain};
 
@@ -35,7 +35,7 @@ pub fn check(args: &Check) -> Result<Exit> {
             Ok(rows.map_err(advised)?.into_iter().map(|mut row| row["verdict"].take()).collect())
         };
         let mut checks = judge()?;
-        if checks.iter().any(may_be_a_race) && !args.judging.facts.iter().any(|(_, source)| source == "@-") {
+        if checks.iter().any(may_be_a_race) && facts::readable_once(&args.judging).is_none() {
             checks = judge()?;
         }
         Ok(Report::of_verdicts(

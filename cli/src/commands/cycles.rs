@@ -12,9 +12,8 @@ use super::advised;
 use crate::args::{Cycling, Listing, Run, Watch};
 use crate::db::{Db, Target};
 use crate::delivery::{Round, Webhook};
-use crate::dsn::Dsn;
 use crate::exit::Exit;
-use crate::facts::Options;
+use crate::facts::{self, Options};
 use crate::output::{self, Progress, Report, list, plain};
 use crate::state::{State, StateFile};
 use crate::stop;
@@ -40,9 +39,6 @@ impl<'a> Watcher<'a> {
     fn new(args: &'a Cycling, now: Option<&str>) -> Result<Self> {
         let mut target = Target::chosen(&args.judging.database)?;
         target.patience = Some(args.cycle_timeout);
-        if let Dsn::Postgres(settings) = &target.dsn {
-            output::keep_secret(settings.get("password").unwrap_or_default());
-        }
         let file = StateFile::new(args.state.as_deref(), target.dsn.name(), args.cycle_timeout * 2);
         let (options, webhook) = (Options::new(&args.judging, now)?, Webhook::chosen(args)?);
         Ok(Self { args, target, options, file, webhook, is_new: true, has_outbox: false })
@@ -97,7 +93,7 @@ impl<'a> Watcher<'a> {
 
 /// Whatever keeps a cycle from running is an outage, once this is known not to be a mistake in the command.
 fn judge(target: &Target, options: &mut Options, state: &State, is_new: bool) -> Result<Json> {
-    options.ledger = Some(state.ledger.clone());
+    (options.ledger, options.is_lenient) = (Some(state.ledger.clone()), !is_new);
     let run = |db: Db| options.pass_to(|json| db.call("canary_run", &[json.into()]));
     let error = match Progress::during("checking", || target.connect().and_then(run)) {
         Ok(cycle) => return Ok(cycle),
@@ -140,6 +136,11 @@ fn summary(report: &Report) -> String {
 
 /// Returns only with an error, and a signal is one.
 pub fn watch(args: &Watch) -> Result<Exit> {
+    if let Some(name) = facts::readable_once(&args.cycling.judging) {
+        return Err(Error::input(format!(
+            "--fact {name} is not a regular file, so it can't be read for every cycle"
+        )));
+    }
     let mut watcher = Watcher::new(&args.cycling, None)?;
     loop {
         let start = Instant::now();

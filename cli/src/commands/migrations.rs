@@ -22,7 +22,9 @@ pub fn migrate(args: &Migrate) -> Result<Exit> {
         sqlite.wait_for_locks(args.lock_timeout)?;
     }
     let param = |(name, value): &(String, String)| {
-        (name.clone(), serde_json::from_str(value).unwrap_or(json!(value)))
+        // As a number, 1.10 would lose its last digit.
+        let is_exact = |json: &Json| !(json.is_number() && value.contains('.') && value.ends_with('0'));
+        (name.clone(), serde_json::from_str(value).ok().filter(is_exact).unwrap_or(json!(value)))
     };
     let options = json!({
         "apply": args.apply,

@@ -17,3 +17,9 @@ fn advised(error: Error) -> Error {
         "`canary init` writes a starter pack for `canary install`, and `canary check --pack health` needs no set-up.",
     )
 }
+
+/// The core's hints name options and calls of SQL.
+pub fn reworded(error: &Error) -> String {
+    let text = error.to_string().replace(" To install a file, pass its text rather than its path.", "");
+    text.replace("raise lock_timeout_ms. canary_lock_holders", "wait longer. `canary locks`")
+}

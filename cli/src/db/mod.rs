@@ -64,8 +64,8 @@ impl Target {
 
     pub fn connect(&self) -> Result<Db> {
         let db = match &self.dsn {
-            Dsn::Sqlite { path, read_only } => {
-                Sqlite::open(path, *read_only, &self.attach, self.patience).map(Db::Sqlite)
+            Dsn::Sqlite { path, access } => {
+                Sqlite::open(path, *access, &self.attach, self.patience).map(Db::Sqlite)
             }
             Dsn::Postgres(settings) => {
                 Postgres::connect(settings, self.patience).map(Box::new).map(Db::Postgres)

@@ -5,10 +5,12 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use canary_core::{Dialect, Error, Kind, Result, Value, client};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Value as Native, ValueRef};
 use rusqlite::{Connection, OpenFlags};
 
+use crate::dsn::Access;
 use crate::exit::unreachable;
 use crate::stop;
 
@@ -28,10 +30,18 @@ fn failure(error: rusqlite::Error) -> Error {
     }
 }
 
-/// An empty file is a valid database to SQLite, so that is for the calls to notice.
-fn existing(path: &Path) -> Result<&Path> {
+/// The file's URI. An empty file is a valid database to SQLite, so that is for the calls to notice.
+fn existing(path: &Path, access: Access) -> Result<String> {
+    let query = match access {
+        Access::ReadWrite => "mode=rw",
+        Access::ReadOnly => "mode=ro",
+        Access::Immutable => "mode=ro&immutable=1",
+    };
     match path.metadata() {
-        Ok(metadata) if metadata.is_file() => Ok(path),
+        Ok(metadata) if metadata.is_file() => Ok(format!(
+            "file:{}?{query}",
+            percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)
+        )),
         Ok(_) => Err(unreachable("it is not a file")),
         Err(error) => Err(unreachable(error.to_string())),
     }
@@ -41,24 +51,24 @@ impl Sqlite {
     /// Never creates a file. One that is write-protected is opened for reading.
     pub fn open(
         path: &Path,
-        read_only: bool,
+        access: Access,
         attach: &[(String, String)],
         patience: Option<Duration>,
     ) -> Result<Self> {
         super::ffi::register().map_err(failure)?;
-        let access =
-            if read_only { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::SQLITE_OPEN_READ_WRITE };
-        let connection =
-            Connection::open_with_flags(existing(path)?, access | OpenFlags::SQLITE_OPEN_NO_MUTEX);
+        let flags =
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(existing(path, access)?, flags);
         let db = Self { connection: connection.map_err(failure)?, patience };
         db.wait_for_locks(Duration::from_secs(5))?;
         db.enforce_foreign_keys(false)?;
         for (name, file) in attach {
             let path =
                 std::path::absolute(file).map_err(|error| Error::input(error.to_string()).at("--attach"))?;
-            let path = existing(&path).map_err(|error| error.at(format_args!("--attach {name}")))?;
+            let uri = existing(&path, Access::ReadWrite)
+                .map_err(|error| error.at(format_args!("--attach {name}")))?;
             let sql = format!("ATTACH $1 AS {}", canary_core::sql::quote(Dialect::Sqlite, name));
-            db.query(&sql, &[path.to_string_lossy().as_ref().into()])?;
+            db.query(&sql, &[uri.into()])?;
         }
         Ok(db)
     }

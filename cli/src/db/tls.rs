@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use canary_core::{Error, Result};
-use openssl::ssl::{SslConnector, SslFiletype, SslMethod, SslVerifyMode};
+use openssl::ssl::{SslConnector, SslFiletype, SslMethod, SslVerifyMode, SslVersion};
 use openssl::x509::store::X509StoreBuilder;
 use postgres_openssl::MakeTlsConnector;
 use tokio_postgres::config::SslMode;
@@ -53,6 +53,11 @@ fn file(settings: &Settings, name: &str, usual: &str) -> Option<PathBuf> {
 fn connector(settings: &Settings, mode: &str, system: bool) -> Result<MakeTlsConnector> {
     let unusable = |name: &'static str| move |error| Error::input(format!("{name} can't be used: {error}"));
     let mut builder = SslConnector::builder(SslMethod::tls_client()).map_err(Error::internal)?;
+    let is_strict =
+        settings.get("ssl_min_protocol_version").is_some_and(|name| name.eq_ignore_ascii_case("TLSv1.3"));
+    builder
+        .set_min_proto_version(Some(if is_strict { SslVersion::TLS1_3 } else { SslVersion::TLS1_2 }))
+        .map_err(Error::internal)?;
     match file(settings, "sslrootcert", "root.crt").filter(|_| !system) {
         Some(root) => {
             builder.set_cert_store(X509StoreBuilder::new().map_err(Error::internal)?.build());

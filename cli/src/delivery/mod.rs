@@ -87,11 +87,17 @@ impl Round<'_> {
         let mut is_first = true;
         while self.is_due(None, std::mem::take(&mut is_first)) {
             stop::check()?;
-            let alert = db.call("canary_claim_alerts", &[Value::json(&claim)])?["alerts"][0].clone();
+            let claimed = db.call("canary_claim_alerts", &[Value::json(&claim)])?;
+            claimed["next_at"]
+                .as_str()
+                .and_then(Instant::parse)
+                .into_iter()
+                .for_each(|time| self.come_back_at(time));
+            let alert = &claimed["alerts"][0];
             let Some(id) = alert["id"].as_i64() else { break };
             // A `resolved` from the database must not overtake the `fired` that we still hold.
             let is_behind = self.state.outbox.iter().any(|own| own["check_id"] == alert["check_id"]);
-            let outcome = if is_behind { Ok(Some(Span::seconds(5))) } else { self.attempt(&alert) };
+            let outcome = if is_behind { Ok(Some(Span::seconds(5))) } else { self.attempt(alert) };
             stop::regardless(|| match outcome.clone().unwrap_or(Some(Span::ZERO)) {
                 None => db.call("canary_mark_delivered", &[id.into()]),
                 Some(wait) => db.call("canary_defer_alert", &[id.into(), wait.to_string().into()]),

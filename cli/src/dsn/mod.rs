@@ -9,8 +9,16 @@ use canary_core::{Dialect, Error, Kind, Result};
 use percent_encoding::percent_decode_str;
 
 pub enum Dsn {
-    Sqlite { path: PathBuf, read_only: bool },
+    Sqlite { path: PathBuf, access: Access },
     Postgres(postgres::Settings),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    ReadWrite,
+    ReadOnly,
+    /// Without locks or a `-shm` file, as a snapshot on a read-only disk needs.
+    Immutable,
 }
 
 fn decoded(text: &str) -> Result<String> {
@@ -45,7 +53,7 @@ impl Dsn {
                 rest.strip_prefix("file:").map_or_else(|| sqlite_url(rest), sqlite_uri)
             }
             (Some("file"), rest) => sqlite_uri(rest),
-            _ if Path::new(text).is_file() => sqlite_file(text, false),
+            _ if Path::new(text).is_file() => sqlite_file(text, Access::ReadWrite),
             (Some(scheme), rest) if rest.contains("://") || rest.starts_with("//") => Err(Error::new(
                 Kind::Unsupported,
                 format!("canary supports SQLite and Postgres, not {scheme}"),
@@ -53,7 +61,7 @@ impl Dsn {
             _ if text.split_once('=').is_some_and(|(key, _)| is_word(key.trim_end(), "_")) => {
                 postgres::from_keywords(text).map(Self::Postgres)
             }
-            _ => sqlite_file(text, false),
+            _ => sqlite_file(text, Access::ReadWrite),
         }
     }
 
@@ -73,33 +81,43 @@ impl Dsn {
 
 fn sqlite_uri(uri: &str) -> Result<Dsn> {
     let uri = uri.strip_prefix("//localhost").or(uri.strip_prefix("//")).unwrap_or(uri);
-    let (path, read_only) = without_query(uri)?;
-    sqlite_file(&decoded(path)?, read_only)
+    let (path, access) = without_query(uri)?;
+    sqlite_file(&decoded(path)?, access)
 }
 
 /// SQLAlchemy decodes a path from version 2.1, and not before.
 fn sqlite_url(url: &str) -> Result<Dsn> {
-    let (path, read_only) = without_query(url)?;
-    sqlite_file(&if Path::new(path).exists() { path.into() } else { decoded(path)? }, read_only)
+    let (path, access) = without_query(url)?;
+    sqlite_file(&if Path::new(path).exists() { path.into() } else { decoded(path)? }, access)
 }
 
-fn without_query(url: &str) -> Result<(&str, bool)> {
+fn without_query(url: &str) -> Result<(&str, Access)> {
     let (path, query) = url.split_once('?').unwrap_or((url, ""));
     let has = |settings: &[&str]| query.split('&').any(|setting| settings.contains(&setting));
     if has(&["mode=memory", "vfs=memdb"]) {
         return Err(in_memory());
     }
-    Ok((path, has(&["mode=ro", "immutable=1"])))
+    let access = [("immutable=1", Access::Immutable), ("mode=ro", Access::ReadOnly)];
+    Ok((
+        path,
+        access
+            .into_iter()
+            .find(|(setting, _)| has(&[setting]))
+            .map_or(Access::ReadWrite, |(_, access)| access),
+    ))
 }
 
 fn in_memory() -> Error {
     Error::input("it is empty or names a database in memory, where there is nothing to observe")
 }
 
-fn sqlite_file(path: &str, read_only: bool) -> Result<Dsn> {
+fn sqlite_file(path: &str, access: Access) -> Result<Dsn> {
     if path.is_empty() || path == ":memory:" {
         return Err(in_memory());
     }
     let path = std::path::absolute(path).map_err(|error| Error::input(error.to_string()))?;
-    Ok(Dsn::Sqlite { path, read_only })
+    // One file has one name in the state file, also while it is missing. A link that is moved is followed anew.
+    let is_roundabout = path.components().any(|part| part == std::path::Component::ParentDir);
+    let direct = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    Ok(Dsn::Sqlite { path: is_roundabout.then(direct).flatten().unwrap_or(path), access })
 }

@@ -25,7 +25,8 @@ const DRIVER: [(&str, &str); 15] = [
     ("keepalives_idle", ""),
     ("keepalives_interval", ""),
 ];
-const OURS: [(&str, &str); 5] = [
+const OURS: [(&str, &str); 6] = [
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("passfile", "PGPASSFILE"),
     ("sslmode", "PGSSLMODE"),
     ("sslrootcert", "PGSSLROOTCERT"),
@@ -42,7 +43,8 @@ const IGNORED: [&str; 7] = [
     "sslsni",
     "tcp_user_timeout",
 ];
-const REFUSED: [&str; 8] = [
+const REFUSED: [&str; 9] = [
+    "schema",
     "service",
     "sslcrl",
     "sslpassword",
@@ -154,6 +156,17 @@ impl Settings {
                 false => Error::input("a setting has an unknown name").suggest(name, supported),
             });
         }
+        // After a slip in the syntax a password can be part of another value, which messages would show.
+        let has_swallowed = |value: &str| {
+            ["password=", "pwd=", "://"]
+                .iter()
+                .any(|sign| value.to_lowercase().replace(' ', "").contains(sign))
+        };
+        if let Some((name, _)) =
+            given.iter().find(|(name, value)| *name != "password" && has_swallowed(value))
+        {
+            return Err(Error::input(format!("the value of {name} runs on into another setting")));
+        }
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         if variable("PGSERVICE").is_some() && !(given.contains_key("host") && given.contains_key("dbname")) {
             return Err(Error::input("PGSERVICE is set, and service files are not read")
@@ -173,6 +186,14 @@ impl Settings {
         }
         let host = given.get("hostaddr").cloned().unwrap_or(socket.into());
         given.entry("host".into()).or_insert(host);
+        // The driver has older names for these.
+        if let Some(wanted) = given.get_mut("target_session_attrs") {
+            *wanted = wanted
+                .replace("prefer-standby", "any")
+                .replace("standby", "read-only")
+                .replace("primary", "read-write");
+        }
+        crate::output::keep_secret(given.get("password").map_or("", String::as_str));
         let settings = Self(given);
         settings.config().map(|_| settings)
     }

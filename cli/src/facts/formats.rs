@@ -15,6 +15,7 @@ struct Envelope<Rows> {
     observed_at: Instant,
     #[serde(skip_serializing_if = "Option::is_none")]
     header: Option<Vec<String>>,
+    strict: bool,
 }
 
 pub fn envelope(text: &str, observed_at: Instant) -> Result<Box<RawValue>> {
@@ -23,22 +24,25 @@ pub fn envelope(text: &str, observed_at: Instant) -> Result<Box<RawValue>> {
             serde_json::Deserializer::from_str(text).into_iter().collect();
         match &values.map_err(|error| Error::input(format!("it is not JSON: {error}")))?[..] {
             [list] if list.get().starts_with('[') => {
-                to_raw_value(&Envelope { rows: list, observed_at, header: None })
+                to_raw_value(&Envelope { rows: list, observed_at, header: None, strict: true })
             }
-            [object] if is_envelope(object) => Ok((*object).to_owned()),
-            rows => to_raw_value(&Envelope { rows, observed_at, header: None }),
+            [object] if let Some(mut fields) = as_envelope(object) => {
+                fields.insert("strict".into(), RawValue::TRUE);
+                to_raw_value(&fields)
+            }
+            rows => to_raw_value(&Envelope { rows, observed_at, header: None, strict: true }),
         }
     } else {
         let mut rows = csv_rows(text)?;
         let header = Some(if rows.is_empty() { Vec::new() } else { rows.remove(0) });
-        to_raw_value(&Envelope { rows, observed_at, header })
+        to_raw_value(&Envelope { rows, observed_at, header, strict: true })
     };
     raw.map_err(Error::internal)
 }
 
 /// One object is one row of JSON Lines, unless it holds a list or says `error`.
-fn is_envelope(object: &RawValue) -> bool {
-    serde_json::from_str::<Fields>(object.get()).is_ok_and(|fields| {
+fn as_envelope(object: &RawValue) -> Option<Fields<'_>> {
+    serde_json::from_str::<Fields>(object.get()).ok().filter(|fields| {
         let only = |names: &[&str]| fields.keys().all(|name| names.contains(&name.as_str()));
         let wraps_rows = |value: &&RawValue| value.get().starts_with('[');
         fields.get("rows").is_some_and(wraps_rows)
@@ -65,6 +69,9 @@ fn csv_rows(text: &str) -> Result<Vec<Vec<String>>> {
     }
     let is_padded = [format!("{} ", char::from(delimiter)), format!(" {}", char::from(delimiter))];
     let is_padded = is_padded.iter().any(|padded| unquoted.contains(padded)) || header.ends_with(' ');
+    let unpadded =
+        text.replace(&format!("{} \"", char::from(delimiter)), &format!("{}\"", char::from(delimiter)));
+    let text = if is_padded { &unpadded } else { text };
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(delimiter);
     builder.trim(if is_padded { csv::Trim::All } else { csv::Trim::None });

@@ -4,9 +4,8 @@ mod collector;
 mod formats;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use canary_core::client::{Ledger, validate_fact};
+use canary_core::client::{Ledger, UNDECLARED, validate_fact};
 use canary_core::time::Instant;
 use canary_core::{Error, Result};
 use serde::Serialize;
@@ -14,7 +13,17 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Number, json};
 
 use crate::args::Judging;
-use crate::{input, output};
+use crate::output;
+
+/// A fact that comes from a pipe, which a second reading would find empty.
+pub fn readable_once(args: &Judging) -> Option<&str> {
+    let is_pipe =
+        |file: &str| file == "-" || std::fs::metadata(file).is_ok_and(|metadata| !metadata.is_file());
+    args.facts
+        .iter()
+        .find(|(_, source)| source.strip_prefix('@').is_some_and(is_pipe))
+        .map(|(name, _)| name.as_str())
+}
 
 /// The options of a call that judges.
 #[derive(Default, Serialize)]
@@ -28,6 +37,9 @@ pub struct Options {
     now: Option<Instant>,
     pub pack: Option<String>,
     pub ledger: Option<Ledger>,
+    /// A fact that no pack declares is left out, rather than refused as a misspelling.
+    #[serde(skip)]
+    pub is_lenient: bool,
 }
 
 impl Options {
@@ -61,13 +73,13 @@ impl Options {
     /// Runs the collectors side by side, so that their readings are close in time.
     pub fn collect(&mut self, args: &Judging) -> Result<()> {
         let _progress = (!args.facts.is_empty()).then(|| output::Progress::start("collecting facts"));
-        let observed_at = self.now.unwrap_or_else(Instant::now);
+        let start = Instant::now();
         let read = |source: &str| {
-            let text = match source.strip_prefix('@') {
-                Some(file) => input::file(Path::new(file)),
-                None => collector::run(source, args.fact_timeout),
+            let (text, written_at) = match source.strip_prefix('@') {
+                Some(file) => collector::read(file, args.fact_timeout)?,
+                None => (collector::run(source, args.fact_timeout)?, None),
             };
-            let fact = formats::envelope(&text?, observed_at)?;
+            let fact = formats::envelope(&text, self.now.or(written_at).unwrap_or(start))?;
             validate_fact(fact.get()).map(|()| fact)
         };
         let readings: Vec<_> = std::thread::scope(|scope| {
@@ -105,6 +117,12 @@ impl Options {
                 Err(error) if error.sqlstate() == "22023" => error,
                 result => return result,
             };
+            let is_undeclared = |name: &&String| error.message.contains(&format!("{UNDECLARED} {name:?}"));
+            if let Some(name) = self.facts.keys().find(is_undeclared).filter(|_| self.is_lenient).cloned() {
+                output::warn(&format!("{UNDECLARED} {name}, so it is left out"));
+                self.facts.remove(&name);
+                continue;
+            }
             let blamed = self.facts.iter().find_map(|(name, fact)| {
                 let at =
                     [':', '['].iter().find_map(|next| error.message.find(&format!("facts.{name}{next}")))?;

@@ -53,8 +53,8 @@ pub fn alerts(request: &Request) -> Result<Vec<Vec<Value>>> {
 }
 
 pub fn claim_alerts(request: &Request) -> Result<Value> {
-    let alerts = outbox::claim(&mut request.store()?, &request.options(0)?)?;
-    Ok(request.written(&json!({ "alerts": alerts }), !alerts.is_empty()))
+    let (alerts, next_at) = outbox::claim(&mut request.store()?, &request.options(0)?)?;
+    Ok(request.written(&json!({ "alerts": alerts, "next_at": next_at }), !alerts.is_empty()))
 }
 
 fn alert_id(request: &Request) -> Result<i64> {

@@ -31,6 +31,6 @@ pub use observer::unreachable;
 pub use options::Options;
 pub use panel::{Case, Outcome, Panel, Purpose};
 pub use prove::prove;
-pub use readings::declarations;
+pub use readings::{UNDECLARED, declarations};
 pub use sandbox::Sandbox;
 pub use verdict::{Identity, Status, Verdict};

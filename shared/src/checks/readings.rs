@@ -92,7 +92,7 @@ impl Judge<'_> {
             return self.outside(
                 name,
                 fact,
-                &Given { rows, observed_at: Some(report.observed_at), header: None },
+                &Given { rows, observed_at: Some(report.observed_at), header: None, strict: false },
                 Source::Report,
             );
         }
@@ -114,6 +114,8 @@ fn fallback(fact: &Fact) -> (Provenance, Body) {
     }
 }
 
+pub const UNDECLARED: &str = "no installed or bundled pack declares the fact";
+
 /// The distinct declarations of a fact by installed checks, or else by bundled ones. Never none.
 pub fn declarations(store: &Store, name: &str) -> Result<Vec<Fact>> {
     let mut known = Vec::new();
@@ -128,7 +130,6 @@ pub fn declarations(store: &Store, name: &str) -> Result<Vec<Fact>> {
         known.extend(entries);
     }
     let names = known.iter().flat_map(|entry| entry.shared.facts.keys().chain(entry.check.facts.keys()));
-    let unknown =
-        Error::input(format!("no installed or bundled pack declares the fact {:?}", crate::value::cut(name)));
+    let unknown = Error::input(format!("{UNDECLARED} {:?}", crate::value::cut(name)));
     Err(unknown.suggest(name, names.map(String::as_str)))
 }

@@ -9,7 +9,8 @@ use serde_json::Value as Json;
 use super::alerts::{Alerted, Payload};
 use super::outage::Sentry;
 use super::outbox;
-use crate::checks::{Case, Identity, Markers, Mode, Options, Outcome, Panel};
+use crate::Dialect;
+use crate::checks::{Case, Markers, Mode, Options, Outcome, Panel};
 use crate::store::{Mute, Tracking};
 use crate::time::Instant;
 
@@ -20,6 +21,8 @@ pub struct Ledger {
     pub fleeting: bool,
     /// The database has answered a cycle before.
     pub known: bool,
+    /// And has recorded one of ours, so that what it has alerted came our way.
+    has_recorded: bool,
     /// The checks whose latest cycle was not recorded, by key.
     checks: BTreeMap<String, Kept>,
     pub(super) sentry: Sentry,
@@ -64,11 +67,11 @@ impl Ledger {
         &mut self,
         panel: &Panel,
         options: &Options,
-        database: Identity,
+        dialect: Dialect,
         now: Instant,
     ) -> Option<Json> {
         self.known = true;
-        let recovery = self.sentry.recover(database, now);
+        let recovery = self.sentry.recover(dialect, now);
         if options.only.is_none() {
             let installed: BTreeSet<_> = panel.cases.iter().map(|case| case.entry.key()).collect();
             self.checks.retain(|key, _| installed.contains(key));
@@ -79,6 +82,7 @@ impl Ledger {
 
     /// The database has recorded these checks, and knows all that we knew of them.
     pub(super) fn hand_back(&mut self, panel: &Panel) {
+        self.has_recorded = true;
         for case in &panel.cases {
             self.checks.remove(&case.entry.key());
         }
@@ -98,7 +102,7 @@ impl Ledger {
             let (key, now) = (case.entry.key(), outcome.confirmed.verdict.checked_at);
             let (mut alerted, memory) = match self.checks.remove(&key) {
                 Some(kept) => (kept.tracking.alerted, kept.memory),
-                None if is_replica => (Alerted::default(), None),
+                None if is_replica && !self.has_recorded => (Alerted::default(), None),
                 None => (case.alerted(), None),
             };
             let news = alerted.advance(outcome, mutes.get(&key).is_some_and(|mute| now < mute.until));

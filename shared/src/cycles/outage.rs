@@ -19,6 +19,8 @@ pub struct Sentry {
     /// It declares its witnesses' facts itself.
     observer: Option<Check>,
     tracking: Tracking,
+    /// As the outage's alert named it, so that its recovery can be paired with it.
+    database: String,
 }
 
 fn self_contained(entry: &Entry) -> Check {
@@ -75,8 +77,9 @@ impl Sentry {
         (outcome, alert)
     }
 
-    pub(super) fn recover(&mut self, database: Identity, now: Instant) -> Option<Json> {
-        let check = self.observer.clone()?;
+    pub(super) fn recover(&mut self, dialect: Dialect, now: Instant) -> Option<Json> {
+        let (check, database) =
+            (self.observer.clone()?, Identity { dialect, name: std::mem::take(&mut self.database) });
         let mut verdict = Verdict::unjudged(&check, database, now);
         (verdict.status, verdict.reason, verdict.message) =
             (Status::Pass, None, "the database answers again".into());
@@ -89,6 +92,7 @@ pub fn outage(dialect: Dialect, database: &str, options: &str, why: &str) -> Res
     let options = Options::for_cycle(Some(options))?;
     let mut ledger = options.ledger.clone().unwrap_or_default();
     let check = ledger.sentry.observer.get_or_insert_with(|| guess(&options)).clone();
+    ledger.sentry.database = database.into();
     let (database, now) =
         (Identity { dialect, name: database.into() }, options.now.unwrap_or_else(Instant::now));
     let judged = checks::unreachable(&check, Verdict::unjudged(&check, database, now), &options, why)?;

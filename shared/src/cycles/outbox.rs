@@ -75,8 +75,9 @@ pub struct Claim {
 }
 
 /// Leases each check's oldest undelivered alert. One that isn't marked in time is offered again, and
-/// its check's later ones wait for it, so that `resolved` can't overtake `fired`.
-pub fn claim(store: &mut Store, options: &Claim) -> Result<Vec<Json>> {
+/// its check's later ones wait for it, so that `resolved` can't overtake `fired`. Also returns
+/// when the first of the leases that were there already ends.
+pub fn claim(store: &mut Store, options: &Claim) -> Result<(Vec<Json>, Option<Instant>)> {
     let now = options.now.unwrap_or_else(Instant::now);
     let until = now + options.lease.unwrap_or(Span::seconds(60));
     let due = |store: &Store| {
@@ -88,10 +89,14 @@ pub fn claim(store: &mut Store, options: &Claim) -> Result<Vec<Json>> {
             &[now.micros().into(), i64::from(options.limit.map_or(100, NonZeroU16::get)).into()],
         )
     };
-    let mut claimed = Vec::new();
+    let (mut claimed, next_at) = (Vec::new(), std::cell::Cell::new(None));
     store
         .change(
-            |store| Ok(due(store)?.is_empty()),
+            |store| {
+                let sql = "SELECT min(claimed_until) FROM @alerts WHERE delivered_at IS NULL AND claimed_until > $1";
+                next_at.set(store.stored(sql, &[now.micros().into()])?.first().and_then(|row| time(&row[0])));
+                Ok(due(store)?.is_empty())
+            },
             |store| {
                 claimed = due(store)?;
                 for row in &mut claimed {
@@ -102,7 +107,7 @@ pub fn claim(store: &mut Store, options: &Claim) -> Result<Vec<Json>> {
                 Ok(())
             },
         )
-        .map(|changed| claimed.iter().filter(|_| changed).map(|row| as_json(row)).collect())
+        .map(|changed| (claimed.iter().filter(|_| changed).map(|row| as_json(row)).collect(), next_at.get()))
 }
 
 /// Sets one time of an alert, unless it has been delivered.

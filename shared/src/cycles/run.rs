@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use super::alerts::{Payload, STORED_SAMPLE};
 use super::ledger::Ledger;
 use super::outbox;
-use crate::checks::{Case, Identity, Judge, Mode, Options, Outcome, Panel, Purpose, Status, Verdict, select};
+use crate::checks::{Case, Judge, Mode, Options, Outcome, Panel, Purpose, Status, Verdict, select};
 use crate::packed::digest;
 use crate::store::{Head, Record, Store, Tracking};
 use crate::time::Instant;
@@ -56,7 +56,7 @@ pub fn run(store: &mut Store, session: &Session, options: &Options) -> Result<Cy
         store.write(patience, |store| record(store, &seen, &panel, &outcomes, ledger.as_ref(), now));
     let mut alerts = Vec::new();
     if let Some(ledger) = &mut ledger {
-        alerts.extend(ledger.answered(&panel, options, Identity::of(store), now));
+        alerts.extend(ledger.answered(&panel, options, db.dialect(), now));
     }
     let superseded =
         Some((SUPERSEDED, "these checks were recorded or changed by another call meanwhile".into()));

@@ -47,6 +47,8 @@ fn cell(text: &str, kind: Type) -> Option<Value> {
     match (kind, word.as_str()) {
         (Type::Text, _) if !text.is_empty() => (!text.contains('\0')).then(|| text.into()),
         (_, "") => Some(Value::Null),
+        // In much of the world 2.000 is two thousand.
+        (Type::Integer, _) if word.ends_with(".000") => None,
         (Type::Boolean, "t") => Some(true.into()),
         (Type::Boolean, "f") => Some(false.into()),
         _ => value(serde_json::from_str::<&RawValue>(&word).ok()?.get(), kind),

@@ -21,6 +21,8 @@ pub struct Given<'a> {
     pub observed_at: Option<Instant>,
     /// If there is one, each row is a list of text cells, as in CSV.
     pub header: Option<Vec<String>>,
+    /// The rows may be anything that a program printed, such as an error's body.
+    pub strict: bool,
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Given<'a> {
@@ -44,19 +46,29 @@ impl<'a> Given<'a> {
             observed_at: Option<Instant>,
             error: Option<String>,
             header: Option<Vec<String>>,
+            #[serde(default)]
+            strict: bool,
         }
         let is_list = |json: &RawValue| json.get().starts_with('[');
         let envelope = match json.get().as_bytes()[0] {
-            b'[' => Some(Envelope { rows: Some(json), observed_at: None, error: None, header: None }),
+            b'[' => Some(Envelope {
+                rows: Some(json),
+                observed_at: None,
+                error: None,
+                header: None,
+                strict: false,
+            }),
             b'{' => Some(serde_json::from_str(json.get()).map_err(without_position)?),
             _ => None,
         };
         match envelope {
-            Some(Envelope { rows: Some(rows), observed_at, error: None, header }) if is_list(rows) => {
-                Ok(Self { rows: Ok(rows), observed_at, header })
+            Some(Envelope { rows: Some(rows), observed_at, error: None, header, strict })
+                if is_list(rows) =>
+            {
+                Ok(Self { rows: Ok(rows), observed_at, header, strict })
             }
-            Some(Envelope { rows: None, observed_at, error: Some(error), header: None }) => {
-                Ok(Self { rows: Err(cut(&error)), observed_at, header: None })
+            Some(Envelope { rows: None, observed_at, error: Some(error), header: None, .. }) => {
+                Ok(Self { rows: Err(cut(&error)), observed_at, header: None, strict: false })
             }
             _ => Err(Error::input(
                 r#"expected a list of rows, {"rows": [...], "observed_at": ...} or {"error": ...}"#,
@@ -89,6 +101,11 @@ impl<'a> Given<'a> {
             }
             let fields: Map<&RawValue> = serde_json::from_str(row.get())
                 .map_err(|error| without_position(error).at(format_args!("facts.{name}[{index}]")))?;
+            if self.strict
+                && let Some(problem) = foreign(&fields, columns)
+            {
+                return Err(Error::input(format!("facts.{name}[{index}]: {problem}")));
+            }
             let field = |(column, kind): (&String, &Type)| match fields.get(column) {
                 None => Ok(Value::Null),
                 Some(json) => value(json.get(), *kind).ok_or_else(|| {
@@ -99,6 +116,15 @@ impl<'a> Given<'a> {
         };
         rows.into_iter().enumerate().map(typed).collect::<Result<_>>().map(Rc::new)
     }
+}
+
+/// Why a row would be read as NULLs that nobody meant.
+fn foreign(fields: &Map<&RawValue>, columns: &Map<Type>) -> Option<String> {
+    let absent: Vec<_> =
+        columns.keys().map(String::as_str).filter(|name| !fields.contains_key(*name)).collect();
+    let miscased = absent.iter().find(|name| fields.keys().any(|field| field.eq_ignore_ascii_case(name)));
+    let none = || (absent.len() == columns.len()).then(|| format!("it has none of {}", absent.join(", ")));
+    miscased.map(|name| format!("it spells {name} in another letter case")).or_else(none)
 }
 
 /// Rows as the JSON that [`Given::read`] reads back.

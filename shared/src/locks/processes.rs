@@ -204,6 +204,23 @@ mod tests {
     use super::{Lock, Range};
 
     #[test]
+    fn no_damage_to_a_line_panics() {
+        let line = "lock:\t1: POSIX ADVISORY WRITE 7 fd:01:99 120 EOF";
+        for (start, end) in
+            (0..line.len()).flat_map(|start| (start..=line.len()).map(move |end| (start, end)))
+        {
+            for filler in ["", " ", ":", "-1", "é", "99999999999999999999"] {
+                if let Some(range) = Range::parse(&[&line[..start], filler, &line[end..]].concat()) {
+                    assert!(
+                        range.exclusive
+                            || range.in_shared_memory().max(range.in_main_file(false)) <= Lock::Read
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
     fn locks_that_last_only_a_moment_are_named_too() {
         let lock = |bytes: &str| {
             Range::parse(&format!("lock:\t1: POSIX  ADVISORY  WRITE 7 fd:01:99 {bytes}"))

@@ -20,6 +20,7 @@ fn a_sqlite_file_is_found_in_every_spelling_and_never_made() {
         format!("sqlite:///{path}"),
         format!("sqlite+pysqlite:///{path}?timeout=5"),
         format!("sqlite:///file:{path}?mode=ro&uri=true"),
+        "file:app.db?immutable=1".into(),
         format!("file://{}", path.replace("app.db", "app%2Edb")),
     ] {
         check(&db, &dsn).gave(0, path);
@@ -51,6 +52,9 @@ fn no_mistake_prints_a_password() {
         (vec!["check", "--db", &format!("host={nowhere} password='a hush'")], 3),
         (vec!["check", "--db", &format!("host={nowhere} password=a hush")], 2),
         (vec!["check", "--db", &format!("host={nowhere} password=a hush=b")], 2),
+        (vec!["check", "--db", &format!("host={nowhere} dbname= password=hush")], 2),
+        (vec!["check", "--db", &format!("host={nowhere};password=hush")], 2),
+        (vec!["check", "--db", &format!("postgres:///d?host={nowhere}?password=hush")], 2),
         (vec!["check", "--db", "postgres://u:hush/d"], 2),
         (vec!["check", "--db", "postgres:/u:hush@h/d"], 2),
         (vec!["check", "--db", "u:hush@h/d"], 3),

@@ -12,14 +12,11 @@ fn a_retry_after_outlasts_the_process(db: &Db) {
     let mut conn = watch_bad(db, "{}");
     conn.exec("INSERT INTO bad VALUES (1, NULL)");
     let hook = Webhook::answering(&["429 Slow down\r\nRetry-After: 3", "302 Found\r\nLocation: /hush"]);
-    let run =
-        |more: &[&str]| db.canary(&[&["run", "--retry-for=1ms", "--webhook", &hook.url], more].concat());
-    assert!(!run(&[]).gave(4, "429").err.contains("hush"));
+    let run = |more: &[&str]| db.canary(&[&["run", "--webhook", &hook.url], more].concat());
+    assert!(!run(&["--retry-for=1ms"]).gave(4, "429").err.contains("hush"));
     conn.exec("DELETE FROM bad");
     // Without the first run's state file, only the database knows of the wait.
-    eventually("both are delivered", || {
-        run(&["--state", "elsewhere.json"]).code == 0 && hook.taken().len() == 2
-    });
+    run(&["--state", "elsewhere.json"]).gave(0, "302");
     assert_eq!(hook.taken(), ["fired T", "resolved T"]);
     let posts = hook.posts();
     assert!(

@@ -22,6 +22,7 @@ fn facts_read_the_same_however_they_are_saved() {
         "sep=;\ncount;agent_name\n#;a1\n",
         "count\tagent_name\r#\ta1\r",
         "count, agent_name\n#, a1\n",
+        "count, agent_name\n#.0, \"a1\"\n",
     ] {
         for (count, code) in [("1", 0), ("2", 4)] {
             db.write("fact", text.replace('#', count));
@@ -42,10 +43,40 @@ fn facts_read_the_same_however_they_are_saved() {
         (r#"[{"agent_name": "a1", "count": 1}"#, "it is not JSON"),
         (r#"{"data": [{"agent_name": "a1"}]}"#, "unknown field `data`"),
         (r#"{"error": "no route"}"#, "no route"),
+        (r#"{"message": "Unauthorized"}"#, "it has none of agent_name, count"),
+        (r#"{"rows": [{"agent_name": "a1", "Count": 5}]}"#, "spells count in another letter case"),
+        ("agent_name;count\na1;1.000", "count is not a 64-bit integer"),
     ] {
         db.write("fact", text);
         with_fact(&db, "cat fact").gave(3, cause);
     }
+}
+
+#[test]
+fn a_pipe_is_read_once_and_a_file_is_as_old_as_its_last_write() {
+    let db = Db::new(Engine::Sqlite);
+    db.fleet();
+    canary_tests::output(std::process::Command::new("mkfifo").arg(db.beside("pipe")));
+    let pipe = db.beside("pipe");
+    std::thread::spawn(move || std::fs::write(pipe, "agent_name,count\na1,5"));
+    with_fact(&db, "@pipe").gave(4, "1 fail");
+    with_fact(&db, "@pipe").gave(3, "ran past 2s");
+    db.canary(&["watch", "--fact", "slots=@-"]).gave(2, "not a regular file");
+    std::fs::File::create(db.beside("old")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    with_fact(&db, "@old").gave(3, "observed at 1970");
+}
+
+#[test]
+fn a_watcher_goes_on_when_its_fact_is_no_longer_declared() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = db.with("PRAGMA busy_timeout = 60000");
+    conn.call("canary_define", &["T", "SELECT 1 WHERE 0", r#"{"facts": {"f": {"columns": {"a": "text"}}}}"#]);
+    let mut watch =
+        Running::start(&mut db.command(&["watch", "--every=50ms", "--fact=f=true"]), db.beside("log"));
+    watch.says("1 pass", 1);
+    conn.call("canary_define", &["T", "SELECT 1"]);
+    watch.says("fired T", usize::from(!watch.log().contains("fired T")));
+    assert!(watch.log().contains("so it is left out") && !watch.log().contains("unreachable"));
 }
 
 fn a_mismatch_is_read_once_more(db: &Db) {

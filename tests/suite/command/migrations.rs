@@ -56,8 +56,7 @@ fn emitted_probes_need_no_extension(db: &Db) {
 fn locks_names_the_holder(db: &Db) {
     let mut holder = db.with("CREATE TABLE t (a INTEGER)");
     holder.exec(db.pick("PRAGMA journal_mode = delete; BEGIN EXCLUSIVE", "BEGIN; LOCK TABLE t"));
-    let pid =
-        if db.is_sqlite() { std::process::id().to_string() } else { holder.text("SELECT pg_backend_pid()") };
+    let pid = holder.process();
     db.canary(&["locks"]).gave(0, &pid).gave(0, db.pick("exclusive", "AccessExclusiveLock"));
     let blocked = db.canary(&["journal-mode", "wal", "--lock-timeout", "50ms"]);
     blocked.gave(db.pick(3, 5), db.pick(&pid, "only SQLite"));

@@ -44,6 +44,7 @@ fn a_stopped_postgres_is_one_alert_and_one_recovery() {
 
     assert_eq!(hook.taken(), ["fired EYES", "resolved EYES"]);
     let posts = hook.posts();
+    assert_eq!(posts[3].body["database"], posts[4].body["database"]);
     assert!(posts.len() == 5 && posts[1].at - posts[0].at >= Duration::from_secs(2));
     assert_eq!(
         pick(&posts[3].body, "reason severity confirmed sources sample.0.evidence.evidence_sample"),
@@ -153,6 +154,9 @@ fn recorded_and_unrecorded_cycles_take_turns_without_repeating_or_losing_an_aler
     assert_eq!(briefly(&db, 40, &read_only), "fail +fired:T");
     conn.exec("DELETE FROM bad; SELECT canary_run()");
     assert_eq!(briefly(&db, 50, &[]), "pass +resolved:T");
+
+    conn.exec("INSERT INTO bad VALUES (1, NULL)");
+    assert_eq!([briefly(&db, 60, &[]), briefly(&db, 70, &read_only)], ["fail +fired:T", "fail"]);
 }
 
 #[test]

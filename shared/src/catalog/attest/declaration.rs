@@ -76,7 +76,7 @@ impl Declaration {
         let Strict(json) = json::read(text, "declaration", &OPTIONS)?;
         if json["schema_version"] != 1 {
             return Err(Error::new(
-                Kind::Unsupported,
+                if json["schema_version"].is_u64() { Kind::Unsupported } else { Kind::InvalidInput },
                 format!("declaration, at $.schema_version: expected 1, found {}", json["schema_version"]),
             ));
         }

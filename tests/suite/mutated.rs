@@ -1,0 +1,69 @@
+//! The fuzzer's targets on both engines, with seeded damage to its seeds.
+
+#[path = "../fuzz/targets.rs"]
+mod targets;
+
+use canary_tests::{Db, literal, root};
+
+canary_tests::on_both_engines!(no_mutated_input_panics);
+
+/// Cuts, repeats and splices pieces, or puts in something awkward.
+fn mutated(seeds: &[Vec<char>], random: &mut fastrand::Rng) -> String {
+    const AWKWARD: [&str; 16] = [
+        "'",
+        "\"",
+        "(",
+        ")",
+        ";",
+        ",",
+        "--",
+        "/*",
+        "\\",
+        "é",
+        "\n",
+        "$$",
+        "[",
+        "{",
+        "-99999999999999999999",
+        "1e999",
+    ];
+    let mut text = seeds[random.usize(..seeds.len())].clone();
+    for _ in 0..random.usize(..4) {
+        let (other, start) = (&seeds[random.usize(..seeds.len())], random.usize(..=text.len()));
+        let (from, end) = (random.usize(..other.len()), text.len().min(start + random.usize(..12)));
+        let piece: Vec<_> = match random.u8(..4) {
+            0 => Vec::new(),
+            1 => AWKWARD[random.usize(..AWKWARD.len())].chars().collect(),
+            2 => text[start..end].repeat(2),
+            _ => other[from..].iter().copied().take(random.usize(..30)).collect(),
+        };
+        text.splice(start..end, piece);
+    }
+    text.into_iter().collect()
+}
+
+fn no_mutated_input_panics(db: &Db) {
+    let rounds = std::env::var("CANARY_TEST_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap());
+    let (mut conn, mut random) = (db.with(targets::SCHEMA), fastrand::Rng::with_seed(9));
+    for (target, statements) in targets::TARGETS {
+        let files = (1..).map_while(|number| {
+            std::fs::read_to_string(root().join(format!("tests/fuzz/seeds/{target}/{number}"))).ok()
+        });
+        let (seeds, mut accepted) = (files.map(|text| text.chars().collect()).collect::<Vec<_>>(), 0);
+        for _ in 0..rounds {
+            let input = literal(&mutated(&seeds, &mut random));
+            conn.exec("BEGIN");
+            for sql in statements {
+                let result = conn.try_rows(&sql.replace("$1", &format!("CAST({input} AS text)")));
+                let said = result.as_ref().map_or_else(ToString::to_string, |rows| rows.concat().concat());
+                assert!(!targets::is_a_fault(target, &said), "{target}: {input}: {said}");
+                if result.is_err() {
+                    break;
+                }
+                accepted += 1;
+            }
+            conn.exec("ROLLBACK");
+        }
+        assert!(accepted > rounds / 20, "{target}: nearly every input was refused");
+    }
+}
