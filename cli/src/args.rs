@@ -345,16 +345,6 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     duration.ok_or("expected a duration such as 90s, 15m or 24h, from 1ms to 49d")
 }
 
-/// An argument as a message may show it. One in the wrong place could be a DSN or a webhook's URL.
-pub fn masked(argument: &str) -> &str {
-    let has_login = argument.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'));
-    if has_login || argument.contains("://") || argument.to_ascii_lowercase().contains("password") {
-        "(an address that may hold a secret)"
-    } else {
-        argument
-    }
-}
-
 pub fn parse() -> Command {
     let mut arguments: Vec<_> = std::env::args_os().collect();
     // `canary --db X check` means `canary check --db X`.
@@ -375,7 +365,7 @@ pub fn parse() -> Command {
             let value =
                 argument.split_once('=').filter(|_| argument.starts_with('-')).map(|(_, value)| value);
             for part in [Some(&*argument), value].into_iter().flatten() {
-                text = text.replace(part, masked(part));
+                text = text.replace(part, crate::secrets::masked(part));
             }
         }
         text.lines().for_each(|line| eprintln!("{}", crate::output::printable(line)));

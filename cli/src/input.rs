@@ -48,7 +48,7 @@ pub fn file(path: &Path) -> Result<String> {
         std::fs::File::open(path).and_then(bounded)
     };
     let text = bytes.map_err(|error| Error::input(error.to_string())).and_then(decode);
-    text.map_err(|error| error.at(crate::args::masked(&path.to_string_lossy())))
+    text.map_err(|error| error.at(crate::secrets::masked(&path.to_string_lossy())))
 }
 
 /// What `canary_install` takes: a file's text, or the name of a bundled pack.

@@ -11,6 +11,7 @@ mod exit;
 mod facts;
 mod input;
 mod output;
+mod secrets;
 mod state;
 mod stop;
 

@@ -50,7 +50,7 @@ pub fn init(args: &Init) -> Result<Exit> {
     let (db, options) = (target.connect()?, args.catalog.options(target.dsn.dialect()));
     let pack = Progress::during("looking at the data", || db.text("canary_suggest", &[options.into()]))?;
     let Some(path) = &args.file else { return output::print(&pack).map(|()| Exit::Holds) };
-    let name = crate::args::masked(&path.to_string_lossy()).to_owned();
+    let name = crate::secrets::masked(&path.to_string_lossy()).to_owned();
     let written = File::create_new(path).and_then(|mut file| file.write_all(pack.as_bytes()));
     written.map_err(|error| Error::input(error.to_string()).at(&name))?;
     output::line(&format!(
@@ -77,7 +77,7 @@ pub fn prove(args: &Prove) -> Result<Exit> {
     let report = || {
         let options = Value::json(&json!({ "pack": args.pack.as_deref().map(input::pack).transpose()? }));
         let (db, mut rows, _progress) = (Db::open(&args.database)?, Vec::new(), Progress::start("proving"));
-        let ids = args.ids.iter().map(|id| Value::from(crate::args::masked(id)));
+        let ids = args.ids.iter().map(|id| Value::from(crate::secrets::masked(id)));
         for id in ids.chain(args.ids.is_empty().then_some(Value::Null)) {
             rows.extend(db.table("canary_prove", &[id, options.clone()])?);
         }

@@ -11,7 +11,7 @@ use ureq::{Agent, Body};
 
 use super::message;
 use crate::args::{Cycling, Message};
-use crate::{output, stop};
+use crate::{secrets, stop};
 
 /// The most that a Retry-After is believed.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(3600);
@@ -41,7 +41,7 @@ impl Webhook {
             .ok()
             .filter(is_web)
             .ok_or_else(|| Error::input("the webhook is not an http or https URL"))?;
-        output::keep_secret(text);
+        secrets::keep(text);
         let usual = if url.host() == Some("hooks.slack.com") { Message::Slack } else { Message::Json };
         Ok(Some(Self { url, format: args.webhook_format.unwrap_or(usual), timeout: args.webhook_timeout }))
     }

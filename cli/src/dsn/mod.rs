@@ -73,7 +73,7 @@ impl Dsn {
     pub fn name(&self) -> String {
         match self {
             Self::Sqlite { path, .. } if path.exists() => path.to_string_lossy().into(),
-            Self::Sqlite { path, .. } => crate::args::masked(&path.to_string_lossy()).into(),
+            Self::Sqlite { path, .. } => crate::secrets::masked(&path.to_string_lossy()).into(),
             Self::Postgres(settings) => settings.name(),
         }
     }

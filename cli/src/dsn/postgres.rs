@@ -193,7 +193,7 @@ impl Settings {
                 .replace("standby", "read-only")
                 .replace("primary", "read-write");
         }
-        crate::output::keep_secret(given.get("password").map_or("", String::as_str));
+        crate::secrets::keep(given.get("password").map_or("", String::as_str));
         let settings = Self(given);
         settings.config().map(|_| settings)
     }

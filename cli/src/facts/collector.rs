@@ -11,7 +11,7 @@ use canary_core::{Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::exit::unreachable;
-use crate::{input, output, stop};
+use crate::{input, secrets, stop};
 
 fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
     let (sender, receiver) = mpsc::channel();
@@ -78,6 +78,6 @@ pub fn run(script: &str, timeout: Duration) -> Result<String> {
         return input::decode(bytes);
     }
     let said = complaint.recv_timeout(Duration::from_secs(1)).ok().flatten().filter(|said| !said.is_empty());
-    let said = said.map(|said| format!(": {}", output::without_secrets(&said))).unwrap_or_default();
+    let said = said.map(|said| format!(": {}", secrets::removed_from(&said))).unwrap_or_default();
     Err(unreachable(format!("its collector failed ({status}){said}")))
 }

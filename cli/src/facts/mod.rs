@@ -61,7 +61,7 @@ impl Options {
                 .ok_or_else(|| Error::input("--now must be a time such as 2026-01-02T03:04:05Z"))
         };
         Ok(Self {
-            only: args.ids.iter().map(|id| crate::args::masked(id).into()).collect(),
+            only: args.ids.iter().map(|id| crate::secrets::masked(id).into()).collect(),
             params: args.params.iter().map(param).collect::<Result<_>>()?,
             timeout_ms: args.timeout.map(|timeout| timeout.as_millis()),
             sample: args.sample,

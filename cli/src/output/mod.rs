@@ -7,7 +7,6 @@ mod report;
 mod table;
 
 use std::io::{ErrorKind, Write};
-use std::sync::Mutex;
 
 use canary_core::{Error, Result};
 pub use progress::Progress;
@@ -16,8 +15,6 @@ use serde_json::Value as Json;
 pub use table::Table;
 
 use crate::exit::unreachable;
-
-static SECRETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// Whether a character could move the cursor, or reorder what is around it.
 fn is_control(c: char) -> bool {
@@ -40,17 +37,6 @@ pub fn plain(json: &Json) -> String {
 
 pub fn list(json: &Json) -> &[Json] {
     json.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Our own messages are made without these. This is for other programs' words.
-pub fn keep_secret(secret: &str) {
-    SECRETS.lock().iter_mut().for_each(|secrets| secrets.extend((!secret.is_empty()).then(|| secret.into())));
-}
-
-pub fn without_secrets(text: &str) -> String {
-    let hide =
-        |secrets: &[String]| secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
-    canary_core::client::mask(&SECRETS.lock().map(|secrets| hide(&secrets)).unwrap_or_default())
 }
 
 /// A reader that has left is no error, but a full disk is.

@@ -1,8 +1,9 @@
 //! Alerts reach a webhook at least once, and users' text stays text in them.
 
+use std::process::Command;
 use std::time::Duration;
 
-use canary_tests::{Db, Engine, Running, Webhook, eventually, json, pick};
+use canary_tests::{Db, Engine, Ran, Running, Webhook, eventually, json, output, pick};
 
 use crate::cycles::watch_bad;
 
@@ -106,4 +107,34 @@ fn an_alert_in_flight_at_sigterm_is_sent_by_the_next_watcher() {
     assert_eq!(watch.terminate(), Some(0));
     db.canary(&["run", "--webhook", &hook.url]).gave(4, "1 fail");
     assert_eq!(hook.taken(), ["fired T"]);
+}
+
+#[test]
+fn an_https_webhook_is_used_only_with_a_trusted_certificate() {
+    const SERVER: &str = "import http.server as h, ssl
+class Hook(h.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers['content-length'])); self.send_response(204); self.end_headers()
+server, tls = h.HTTPServer(('127.0.0.1', 0), Hook), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain('crt', 'key'); server.socket = tls.wrap_socket(server.socket, server_side=True)
+print(f'https://127.0.0.1:{server.server_port}/hush', flush=True); server.serve_forever()";
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = db.with("SELECT canary_define('T', 'SELECT 1')");
+    let request =
+        "req -new -x509 -nodes -subj /CN=hook -addext subjectAltName=IP:127.0.0.1 -keyout key -out crt";
+    output(Command::new("openssl").args(request.split(' ')).current_dir(db.beside("")));
+    let server = Running::start(
+        Command::new("/usr/bin/python3").args(["-c", SERVER]).current_dir(db.beside("")),
+        db.beside("log"),
+    );
+    eventually("it listens", || server.log().contains("hush\n"));
+    let url = server.log().trim().to_owned();
+    assert!(
+        !db.canary(&["run", "--retry-for=1ms", "--webhook", &url])
+            .gave(4, "certificate")
+            .err
+            .contains("hush")
+    );
+    Ran::of(db.command(&["run", "--webhook", &url]).env("SSL_CERT_FILE", "crt")).gave(4, "1 fail");
+    assert_eq!(conn.text("SELECT attempts FROM canary_alerts WHERE delivered_at IS NOT NULL"), "2");
 }
