@@ -5,7 +5,7 @@ import sqlite3
 import sys
 
 import canary_sqlite as canary
-import sqlalchemy
+import sqlalchemy.orm
 
 assert pathlib.Path(canary.loadable_path()).with_name("py.typed").exists()
 assert canary.loadable_path().startswith(sys.prefix)
@@ -49,7 +49,7 @@ for url, arguments in [("sqlite:///app.db", {"factory": Eager}), (sys.argv[1], {
         assert first.exec_driver_sql("SELECT count(*) FROM canary_invariants").scalar() == 19
         assert first.exec_driver_sql("SELECT count(note) FROM agent_ownership").scalar() == 0
         judges(first)
-        judges(second)
+        judges(sqlalchemy.orm.Session(second))
 
 try:
     canary.load(object())

@@ -106,6 +106,11 @@ fn postgress_faults_are_found() {
                 r#"PG-04 fail 1 ["wide"]"#,
                 "ALTER TABLE narrow ALTER id TYPE bigint",
             ),
+            (
+                "CREATE TABLE big (id bigserial PRIMARY KEY); CREATE TABLE child (id int REFERENCES big); SELECT setval('big_id_seq', 2000000000)",
+                r#"PG-04 fail 1 ["big_id_seq"]"#,
+                "ALTER TABLE child ALTER id TYPE bigint",
+            ),
             ("SELECT setval('down', -95)", r#"PG-04 fail 1 ["down"]"#, "SELECT setval('down', -5)"),
         ],
     );

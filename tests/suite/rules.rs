@@ -65,7 +65,8 @@ fn each_rule_finds_its_violations_alone_and_in_a_shared_scan(db: &Db) {
         (json!({ "row_count": { "min": 5 } }), r#"fail 1 4 {"row_count":4}"#),
         (json!({ "row_count": { "max": 2 }, "where": "team = 'a'" }), r#"fail 1 3 {"row_count":3}"#),
         (json!({ "column": "due", "references": "users(due)" }), "blind 0 absent absent"),
-        (json!({ "not_null": "nope" }), "blind 0 absent absent"),
+        (json!({ "not_null": "orders" }), "blind 0 absent absent"),
+        (json!({ "not_null": "id", "key": "nope" }), "blind 0 absent absent"),
     ];
     let found = "status violations examined sample.0.evidence";
     for (number, (fields, expected)) in cases.iter().enumerate() {
@@ -100,6 +101,11 @@ fn a_table_is_fresh_only_with_a_recent_readable_time(db: &Db) {
         assert_eq!(after(column, "'2030-01-02T13:00:01Z'"), "fail in_the_future");
     }
     assert_eq!(after("said", "'soon','2030-01-01'"), "fail stale");
+    assert_eq!(after("native", "'infinity','2030-01-02T11:30:00Z'"), "pass null");
+    conn.exec("UPDATE beat SET said = '1893585000000'");
+    define(&mut conn, "F", &on("beat", json!({ "column": "CAST(said AS bigint) / 1000", "fresh": "1h" })))
+        .unwrap();
+    assert_eq!(conn.call("canary_check", &["F", r#"{"now": "2030-01-02T12:00:00Z"}"#])["status"], "pass");
 }
 
 fn a_malformed_rule_is_refused(db: &Db) {
@@ -187,4 +193,36 @@ fn a_rule_reads_views_parameters_facts_and_examples(db: &Db) {
     let found = conn.text(r#"SELECT id, violations FROM canary_checks('{"facts": {"known": [{"id": 1}]}}')"#);
     assert_eq!(found, "a1 3, a2 2, b1 0, b2 2");
     assert_eq!(conn.text("SELECT ok FROM canary_prove('b1')"), "1");
+}
+
+#[test]
+fn on_sqlite_a_reference_is_what_a_foreign_key_would_accept() {
+    for (parent, key, child, value) in [
+        ("TEXT", "'Abc'", "TEXT COLLATE NOCASE", "'abc'"),
+        ("TEXT", "'007'", "INTEGER", "7"),
+        ("TEXT COLLATE NOCASE", "'Abc'", "TEXT", "'abc'"),
+        ("INTEGER", "7", "TEXT", "'7'"),
+    ] {
+        let db = Db::new(canary_tests::Engine::Sqlite);
+        let mut conn = db.with(&format!(
+            r#"CREATE TABLE p ("k,(" {parent} PRIMARY KEY); CREATE TABLE c (k {child} REFERENCES p);
+               INSERT INTO p VALUES ({key}); INSERT INTO c VALUES ({value})"#
+        ));
+        define(&mut conn, "T", &on("c", json!({ "column": "k", "references": "p(\"k,(\")" }))).unwrap();
+        let expected = conn.rows("PRAGMA foreign_key_check").len();
+        assert_eq!(
+            pick(&conn.check("T"), "violations examined"),
+            format!("{expected} 1"),
+            "{parent} {child}"
+        );
+    }
+}
+
+#[test]
+fn on_postgres_a_rule_needs_only_the_columns_that_it_shows() {
+    let db = Db::new(canary_tests::Engine::Postgres);
+    shop(&db).exec("GRANT SELECT (id, due) ON orders TO other");
+    let mut conn = db.connect_as("other");
+    define(&mut conn, "T", &on("orders", json!({ "holds": "due > 0" }))).unwrap();
+    assert_eq!(conn.outcome("T"), "fail null");
 }

@@ -15,7 +15,7 @@ fn every_suggestion_passes_and_can_fail(db: &Db) {
                               payer_user_id INTEGER REFERENCES users, status TEXT, total INTEGER NOT NULL);
          INSERT INTO categories VALUES (1, 'a');
          WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30)
-         INSERT INTO users SELECT i, i || '@x', 'hush' || i % 2, 'p' || i % 2 FROM n;
+         INSERT INTO users SELECT i, i || '@x', CASE i % 2 WHEN 0 THEN 'hush' ELSE 'hush_too' END, 'p' || i % 2 FROM n;
          INSERT INTO orders SELECT id, id, id % 2, NULL, CASE id % 3 WHEN 0 THEN 'new' WHEN 1 THEN 'paid' END, id FROM users",
     );
     db.canary(&["init", "starter.toml"]).gave(0, "wrote starter.toml");

@@ -71,7 +71,7 @@ def load_on_connect(engine: Any, *, packs: Sequence[str] = (), migrate: str | No
 def check(
     connection: Any, id: str, facts: Callable[[], Mapping[str, Any]] | None = None, **options: Any
 ) -> dict[str, Any]:
-    """A check's verdict, from a DB-API or SQLAlchemy connection that has canary.
+    """A check's verdict, from a DB-API connection, or a SQLAlchemy Connection or Session.
 
     `facts` returns rows by the fact's name. They are read at another instant than the database, so
     before a failure is reported, both are read once more.
@@ -100,6 +100,8 @@ def _plain(value: object) -> object:
 
 
 def _call(connection: Any, function: str, *arguments: str) -> dict[str, Any]:
+    if hasattr(connection, "get_bind"):
+        connection = connection.connection()
     is_sqlalchemy = hasattr(connection, "exec_driver_sql")
     is_sqlite = connection.dialect.name == "sqlite" if is_sqlalchemy else hasattr(connection, "total_changes")
     placeholders = ", ".join(["?" if is_sqlite else "CAST(%s AS text)"] * len(arguments))

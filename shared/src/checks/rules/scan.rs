@@ -3,14 +3,14 @@
 
 use std::rc::Rc;
 
-use super::shape::{Shape, Shown};
+use super::shape::{Shape, Shown, real_table};
 use crate::checks::compose::Composer;
-use crate::checks::overlay::locate;
+use crate::checks::rows::distinct;
 use crate::checks::sandbox::Sandbox;
 use crate::checks::tally::{Evidence, Tally};
 use crate::db::{Row, Sink};
 use crate::pack::{Check, Rule, Sql, Test};
-use crate::sql::lexer;
+use crate::sql::{Relation, lexer};
 use crate::store::int;
 use crate::time::Instant;
 use crate::{Dialect, Result, Value};
@@ -69,7 +69,7 @@ impl Scan<'_> {
     pub fn judge(&self, subjects: &mut [Subject]) -> Result<()> {
         let breached = self.count(subjects)?;
         let is_wanted = |(subject, breached): (&Subject, &bool)| {
-            *breached || matches!(subject.rule.test, Test::References(..))
+            *breached || !subject.check.key.is_empty() || matches!(subject.rule.test, Test::References(..))
         };
         let needs_shape = subjects.iter().zip(&breached).any(is_wanted);
         let shape = if needs_shape {
@@ -78,6 +78,10 @@ impl Scan<'_> {
             Shape::default()
         };
         for subject in subjects.iter_mut() {
+            // A misspelt key must show now, and not on the night when the rule first fires.
+            if !subject.check.key.is_empty() {
+                shape.shown(subject.check, &subject.rule, self.dialect())?;
+            }
             self.compare(subject, &shape)?;
         }
         let violated =
@@ -93,7 +97,8 @@ impl Scan<'_> {
             let scope = rule.scope(dialect)?;
             let filter = scope.as_ref().map(|scope| format!(" FILTER (WHERE {scope})")).unwrap_or_default();
             let newest = rule.clock(dialect)?.map(|column| match self.sorts_by_time(rule) {
-                Ok(true) => Ok(format!("max({column}){filter}")),
+                // What canary_epoch can't read, such as infinity, must not hide the rest.
+                Ok(true) => Ok(format!("max(CASE WHEN {column} < '9999-12-30' THEN {column} END){filter}")),
                 other => other.map(|_| format!("max(canary_epoch({column})){filter}")),
             });
             places.push((
@@ -134,12 +139,11 @@ impl Scan<'_> {
         let (Test::Fresh(column, _), Dialect::Postgres) = (rule.test, self.dialect()) else {
             return Ok(false);
         };
-        let (table, column) =
-            (lexer::relation(self.dialect(), rule.table)?, lexer::relation(self.dialect(), column)?.name);
-        let is_real =
-            self.composer.readings.is_empty() && !self.composer.entry.shared.views.contains_key(&table.name);
+        let Ok(Relation { name: column, .. }) = lexer::relation(self.dialect(), column) else {
+            return Ok(false);
+        };
         let columns =
-            locate(self.sandbox, table)?.filter(|_| is_real).into_iter().flat_map(|real| real.columns);
+            real_table(rule, self.composer, self.sandbox)?.into_iter().flat_map(|real| real.columns);
         Ok(columns
             .into_iter()
             .any(|(name, kind)| name == column && (kind.starts_with("timestamp") || kind == "date")))
@@ -161,7 +165,7 @@ impl Scan<'_> {
         let sql = rule.comparison(dialect, &shown.quoted(dialect))?.unwrap_or_default();
         let reader = Reader {
             places: (0..shown.columns.len()).collect(),
-            names: shown.columns.into(),
+            names: distinct(shown.columns.into_iter()),
             key_length: shown.key_length,
         };
         self.run(&sql, &mut |row: &dyn Row| reader.add(row, check, &mut finding.tally))

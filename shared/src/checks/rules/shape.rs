@@ -1,7 +1,7 @@
 //! A table's columns: which identify a row, and which a rule's evidence shows.
 
 use crate::checks::compose::Composer;
-use crate::checks::overlay::locate;
+use crate::checks::overlay::{Located, locate};
 use crate::checks::rows::position;
 use crate::checks::sandbox::Sandbox;
 use crate::db::{Row, Sink};
@@ -36,12 +36,35 @@ impl Sink for Shape {
     }
 }
 
+/// The rule's table, unless something of its pack's has that name.
+pub fn real_table(rule: &Rule, composer: &Composer, sandbox: &Sandbox) -> Result<Option<Located>> {
+    let table = lexer::relation(composer.db.dialect(), rule.table)?;
+    let mut own = composer
+        .entry
+        .shared
+        .views
+        .keys()
+        .map(String::as_str)
+        .chain(composer.readings.iter().map(|reading| reading.name));
+    if own.any(|name| name.eq_ignore_ascii_case(&table.name)) { Ok(None) } else { locate(sandbox, table) }
+}
+
 impl Shape {
     pub fn read(rule: &Rule, composer: &Composer, sandbox: &Sandbox) -> Result<Self> {
         let (db, dialect, mut shape) = (composer.db, composer.db.dialect(), Self::default());
-        let select = Sql::portable(&format!("SELECT * FROM {} LIMIT 0", rule.table(dialect)?));
-        sandbox.run(&composer.compose(&select)?, &mut shape)?;
-        let rows = match locate(sandbox, lexer::relation(dialect, rule.table)?)? {
+        let real = real_table(rule, composer, sandbox)?;
+        // Where it can be, the catalog is asked: the role may be denied some columns.
+        match real
+            .as_ref()
+            .filter(|_| dialect == Dialect::Postgres && composer.entry.shared.optional_columns.is_empty())
+        {
+            Some(real) => shape.columns = real.columns.iter().map(|(name, _)| name.clone()).collect(),
+            None => {
+                let select = Sql::portable(&format!("SELECT * FROM {} LIMIT 0", rule.table(dialect)?));
+                sandbox.run(&composer.compose(&select)?, &mut shape)?
+            }
+        }
+        let rows = match real {
             None => Vec::new(),
             Some(real) if dialect == Dialect::Postgres => db.rows(PRIMARY_KEY, &[real.oid])?,
             Some(real) => db.rows(
@@ -81,6 +104,7 @@ impl Shape {
                 words.filter_map(|token| self.real(&token.name(dialect)?)).collect()
             }
             Test::NotNull(names) => names.iter().map(own).collect::<Result<_>>()?,
+            Test::Fresh(..) => Vec::new(),
             _ => check.column.iter().map(own).collect::<Result<_>>()?,
         };
         for name in named {

@@ -1,5 +1,6 @@
 //! Rules that a table's names and a sample of its rows make likely, and its schema doesn't enforce.
 
+use super::names::{is_private, is_single, parts, spelled, words, written};
 use super::string;
 use crate::catalog::fields::Artifact;
 use crate::catalog::model::{Item, Schema, Table};
@@ -15,16 +16,23 @@ const MOST_LABELS: usize = 12;
 /// Fewer rows than this show no habit.
 const ENOUGH_ROWS: i64 = 20;
 
-const STATES: [&str; 9] = ["status", "state", "kind", "type", "role", "level", "tier", "currency", "method"];
+const STATES: [&str; 12] = [
+    "status",
+    "state",
+    "kind",
+    "type",
+    "role",
+    "level",
+    "tier",
+    "currency",
+    "method",
+    "plan",
+    "priority",
+    "visibility",
+];
 const KEYS: [&str; 11] =
     ["email", "slug", "sku", "code", "uuid", "guid", "username", "login", "number", "key", "token"];
 const AMOUNTS: [&str; 8] = ["amount", "price", "total", "cents", "quantity", "qty", "count", "stock"];
-/// Values of columns with such a word in their name never go into a pack.
-const PRIVATE: [&str; 13] = [
-    "password", "passwd", "pwd", "pin", "secret", "token", "key", "hash", "salt", "email", "name", "phone",
-    "id",
-];
-
 pub struct Guess {
     pub id: String,
     /// As it is written in SQL.
@@ -41,50 +49,6 @@ pub struct Guesser<'a> {
     pub schema: &'a Schema,
 }
 
-/// A name that reads the same on both engines. A rule quotes keywords by itself.
-fn spelled(name: &str) -> String {
-    let is_plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
-    if is_plain && name.starts_with(|c: char| !c.is_ascii_digit()) {
-        name.into()
-    } else {
-        quote(Dialect::Postgres, name)
-    }
-}
-
-/// The schema, if it isn't the default one, and the name, from a table's key.
-fn parts(key: &str) -> Vec<String> {
-    let mut quoted = false;
-    let parts = key.split(|c| {
-        quoted ^= c == '"';
-        c == '.' && !quoted
-    });
-    let unquoted = |part: &str| Some(part.strip_prefix('"')?.strip_suffix('"')?.replace("\"\"", "\""));
-    parts.map(|part| unquoted(part).unwrap_or(part.into())).collect()
-}
-
-fn written(table: &Table, spell: impl Fn(&str) -> String) -> String {
-    parts(table.name()).iter().map(|part| spell(part)).collect::<Vec<_>>().join(".")
-}
-
-/// `order_id` and `OrderId` are both `order`, `id`.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for c in name.chars() {
-        spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
-        spaced.push(c);
-    }
-    spaced.split([' ', '_', '-']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-}
-
-/// SQLite's catalog has lost the case that parts the words of `apiKey`.
-fn is_private(word: &String) -> bool {
-    PRIVATE.iter().any(|own| word == own || (own.len() > 3 && word.contains(own))) || word.ends_with("key")
-}
-
-fn is_single(items: Vec<&str>, name: &str) -> bool {
-    matches!(items[..], [only] if only.trim_matches('"').eq_ignore_ascii_case(name))
-}
-
 impl Guesser<'_> {
     pub fn guesses(&self) -> Result<Vec<Guess>> {
         let (mut guesses, mut fallback) = (Vec::new(), Vec::new());
@@ -92,6 +56,7 @@ impl Guesser<'_> {
             ["virtual", "foreign_server", "partition_bound"]
                 .iter()
                 .all(|field| table.item.get(field).is_null())
+                && !["migration", "alembic_version"].iter().any(|tool| table.name().contains(tool))
         };
         for table in self.schema.tables.iter().filter(is_own) {
             let columns: Vec<_> = table.each(Artifact::Column).collect();
@@ -162,8 +127,11 @@ impl Guesser<'_> {
     fn of_column(&self, table: &Table, column: &Item, set: i64, rows: i64) -> Result<Option<Guess>> {
         let (name, kind) = (column.text("name"), column.text("type"));
         let (words, own) = (words(name), string(&spelled(name)));
-        let ends_in =
-            |list: &[&str]| words.last().is_some_and(|word| list.iter().any(|end| word.ends_with(end)));
+        let ends_in = |list: &[&str]| {
+            words
+                .last()
+                .is_some_and(|word| !word.ends_with("account") && list.iter().any(|end| word.ends_with(end)))
+        };
         let guess = |rule: &'static str, value: String, why: String| Guess {
             id: format!("{}.{name}.{rule}", table.name()),
             table: written(table, spelled),
@@ -202,7 +170,8 @@ impl Guesser<'_> {
         if is_unique || set < 2 {
             return Ok(None);
         }
-        if (ends_in(&KEYS) || words == ["id"] || words == ["external", "id"])
+        if set >= 5
+            && (ends_in(&KEYS) || words == ["id"] || words == ["external", "id"])
             && ["text", "integer", "uuid"].contains(&kind)
         {
             let distinct = self.sample(table, &format!("count(DISTINCT {})", self.quoted(name)), "")?;
@@ -224,7 +193,13 @@ impl Guesser<'_> {
         }
         let is_free_text = ["text", "var", "char"].iter().any(|own| column.text("native_type").contains(own))
             || kind == "any";
-        if is_checked || !is_free_text || words.iter().any(is_private) {
+        let is_state = ends_in(&STATES);
+        let may_be_shown = if is_state {
+            is_free_text || kind == "integer"
+        } else {
+            is_free_text && !words.iter().any(|word| is_private(word))
+        };
+        if is_checked || !may_be_shown {
             return Ok(None);
         }
         let quoted = self.quoted(name);
@@ -233,25 +208,26 @@ impl Guesser<'_> {
             &format!("DISTINCT {quoted}"),
             &format!("WHERE {quoted} IS NOT NULL LIMIT {}", MOST_LABELS + 1),
         )?;
+        // Without a telling name, only what reads like a programmer's constant: never a person's name, or a key.
         let is_label = |value: &Value| {
-            let is_word = |text: &str| {
-                text.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c))
-                    && text.starts_with(char::is_alphabetic)
+            let fits = |c: char| {
+                c.is_ascii_lowercase()
+                    || c == '_'
+                    || (is_state && (c.is_alphanumeric() || "-: .".contains(c)))
             };
-            value.as_str().is_some_and(|text| text.len() <= 32 && is_word(text))
+            value.as_int().is_some()
+                || value.as_str().is_some_and(|text| (1..=32).contains(&text.len()) && text.chars().all(fits))
         };
-        let enough = if ends_in(&STATES) {
-            2 * labels.len() as i64
-        } else {
-            ENOUGH_ROWS.max(10 * labels.len() as i64)
-        };
+        let enough =
+            if is_state { 2 * labels.len() as i64 } else { ENOUGH_ROWS.max(10 * labels.len() as i64) };
         if !(2..=MOST_LABELS).contains(&labels.len())
             || set < enough
             || !labels.iter().all(|row| is_label(&row[0]))
         {
             return Ok(None);
         }
-        let mut labels: Vec<_> = labels.iter().map(|row| string(&text(&row[0]))).collect();
+        let mut labels: Vec<_> =
+            labels.iter().map(|row| row[0].as_str().map_or_else(|| text(&row[0]), string)).collect();
         labels.sort();
         let why = format!("{name} has only {} values. Add any that just haven't occurred yet.", labels.len());
         Ok(Some(where_set(with_column(guess("one_of", format!("[{}]", labels.join(", ")), why)))))
@@ -269,7 +245,10 @@ impl Guesser<'_> {
                 (self::words(parts(parent.name()).last().map_or("", String::as_str)).concat(), stem.concat());
             let plural =
                 stem.strip_suffix('y').map(|stem| format!("{stem}ies")).unwrap_or(format!("{stem}es"));
-            [format!("{stem}s"), plural, stem].contains(&own)
+            // Django puts its application's name in front.
+            let application = self::words(table.name()).into_iter().next().unwrap_or_default();
+            [format!("{stem}s"), plural, stem.replace("person", "people"), application + &stem, stem]
+                .contains(&own)
         };
         let candidates = self.schema.tables.iter().filter_map(|parent| {
             let [key] = parent.item.list("primary_key")[..] else { return None };

@@ -2,6 +2,7 @@
 //! the snapshot that it was made in, and stays only if it passes.
 
 mod guesses;
+mod names;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::{Error, Kind, Result, Session};
 const HEAD: &str =
     "# A starter pack from the live schema and data. Every check passed when it was suggested, but each is a
 # guess: keep those that must always hold, and give them a severity and a runbook.
+# The lists after one_of are real values, so read them before you share this file.
 name = \"starter\"
 ";
 
