@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::limits::{JSON_DEPTH, Limit};
+use crate::limits::{JSON_DEPTH, Limit, deeply};
 use crate::{Error, Result};
 
 pub fn strip_bom(text: &str) -> &str {
@@ -30,9 +30,15 @@ pub fn read_any<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit)
     JSON_DEPTH.check(depth(text), what)?;
     let mut reader = serde_json::Deserializer::from_str(text);
     reader.disable_recursion_limit();
-    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| placed(what, &error))?;
+    let value =
+        deeply(|| serde_path_to_error::deserialize(&mut reader)).map_err(|error| placed(what, &error))?;
     reader.end().map_err(|error| Error::input(format!("{what}: {error}")))?;
     Ok(value)
+}
+
+/// For JSON that may be deep, and that no user needs an error about.
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
+    deeply(|| serde_json::from_str(text))
 }
 
 pub fn placed<E: fmt::Display>(what: &str, error: &serde_path_to_error::Error<E>) -> Error {
@@ -45,7 +51,7 @@ pub fn placed<E: fmt::Display>(what: &str, error: &serde_path_to_error::Error<E>
 
 /// For our own types, which have no map keys but strings and so always serialize.
 pub fn write(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("canary's own types serialize")
+    deeply(|| serde_json::to_string(value)).expect("canary's own types serialize")
 }
 
 /// The deepest nesting, measured without recursion so that it can guard a recursive parser.

@@ -32,3 +32,10 @@ impl Limit {
         Ok(())
     }
 }
+
+/// Runs a recursion whose depth is bounded, but by more than a small host thread's stack can hold; then
+/// it gets a stack of its own. It must not use the database, whose callbacks expect the host's.
+pub fn deeply<T>(work: impl FnOnce() -> T) -> T {
+    const NEEDED: usize = if cfg!(debug_assertions) { 2 * MIB } else { MIB / 2 };
+    stacker::maybe_grow(NEEDED, 2 * NEEDED, work)
+}

@@ -162,7 +162,7 @@ impl Value {
         match self {
             Self::Text(text) => text.as_str().into(),
             Self::Json(text) | Self::Decimal(text) => {
-                serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
+                crate::json::parse(text).unwrap_or_else(|_| text.as_str().into())
             }
             other => other.evidence(),
         }
@@ -177,7 +177,7 @@ impl Value {
             Self::Real(x) if x.fract() == 0.0 && x.abs() < 1e15 => Some((*x as i64).into()),
             Self::Real(x) => serde_json::Number::from_f64(*x).map(Json::Number),
             Self::Decimal(text) | Self::Json(text) if text.len() <= EVIDENCE_BYTES && fits_jsonb(text) => {
-                serde_json::from_str(text).ok()
+                crate::json::parse(text).ok()
             }
             Self::Blob(bytes) if bytes.len() > EVIDENCE_BYTES => {
                 return Self::Blob(bytes[..EVIDENCE_BYTES].into()).evidence();

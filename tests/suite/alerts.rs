@@ -11,6 +11,7 @@ on_both_engines!(
     blindness_alerts_after_a_minute_and_keeps_a_failure_open,
     a_mute_holds_alerts_back_and_leaves_the_status_true,
     status_goes_stale_when_cycles_stop,
+    an_assertion_names_the_count_or_else_the_reason,
     history_is_runs_of_equal_verdicts_within_the_retention,
     each_alert_goes_to_one_deliverer_in_order,
 );
@@ -236,4 +237,11 @@ fn each_new_alert_is_notified_without_its_evidence() {
         json!(heard),
         json!([{ "id": 1, "check_id": "T", "kind": "fired", "severity": "major", "role": "app" }])
     );
+}
+
+fn an_assertion_names_the_count_or_else_the_reason(db: &Db) {
+    let mut conn = db.with("SELECT canary_define('A', 'SELECT 1 AS k, ''hush'' AS canary_reason'), canary_define('B', 'SELECT k FROM gone')");
+    for (id, summary) in [("A", "A: fail (major, 1 violation)"), ("B", "B: blind (major, missing_table)")] {
+        assert!(conn.fails(&format!("SELECT canary_assert('{id}')")).message.contains(summary));
+    }
 }

@@ -33,6 +33,13 @@ fn each_key_waits_for_itself(db: &Db) {
     let cycle = run_with(&mut conn, 180, json!({}));
     assert_eq!(pick(&cycle["checks"][0], "status severity violations confirmed"), "fail major 2 true");
     assert_eq!(pick(&cycle["alerts"][0], "kind payload.sample.0.key payload.sample.1"), "fired [1] absent");
+    // The key that fires lies beyond the sample, and a read-only call honours both markers.
+    let mut alone = |at: i64| {
+        let options = json!({ "now": START + at, "sample": 1 }).to_string();
+        pick(&conn.call("canary_check", &["T", &options]), "status severity confirmed message")
+    };
+    assert_eq!(alone(200), "fail major true 2 violations; 1 of them waiting for 1m to pass");
+    assert_eq!(alone(240), "fail critical true 2 violations");
     timeline(&mut conn, &[(239, "", "fail"), (240, "", "fail +changed:T")]);
 }
 
@@ -65,7 +72,13 @@ fn a_clock_that_steps_back_confirms_nothing(db: &Db) {
     let mut conn = watch_bad(db, WAIT);
     timeline(
         &mut conn,
-        &[(0, ONE, "pending"), (-HOUR, "", "pending"), (-2 * HOUR, "", "pending"), (59, "", "pending")],
+        &[
+            (0, ONE, "pending"),
+            (-HOUR, "", "pending"),
+            (-2 * HOUR, "", "pending"),
+            (0, "", "pending"),
+            (59, "", "pending"),
+        ],
     );
     // If it stays back, the wait starts again there rather than lasting for hours.
     timeline(
@@ -81,7 +94,10 @@ fn a_clock_that_steps_back_confirms_nothing(db: &Db) {
 
 fn keys_past_those_tracked_still_fire(db: &Db) {
     let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10005) INSERT INTO bad (id) SELECT i FROM n";
-    let (churn, grow) = ("UPDATE bad SET id = -id WHERE id <= 10000", "INSERT INTO bad (id) VALUES (99999)");
+    let (churn, grow) = (
+        "UPDATE bad SET id = CASE WHEN id <= 10000 THEN -id ELSE id + 100 END",
+        "INSERT INTO bad (id) VALUES (99999)",
+    );
     timeline(
         &mut watch_bad(db, WAIT),
         &[
@@ -155,6 +171,12 @@ fn one_stored_reading_is_one_sighting(db: &Db) {
     timeline(&mut conn, &[(630, &totals(615, 4), "pending")]);
     let moved = totals(700, 5) + "UPDATE ledger SET cents = 6";
     timeline(&mut conn, &[(700, &moved, "pending"), (800, &totals(800, 3), "fail +fired:T")]);
+    // A cycle with no new reading still notes the database's side, which the next reading then outlives.
+    timeline(&mut conn, &[(900, &totals(900, 6), "pass +resolved:T"), (1000, &totals(1000, 1), "pending")]);
+    timeline(
+        &mut conn,
+        &[(1100, "UPDATE ledger SET cents = 8", "pending"), (1200, &totals(1200, 1), "fail +fired:T")],
+    );
     assert!(
         !conn.text(&format!("SELECT * FROM {}reports", db.pick("_canary_", "canary.own_"))).contains("hush")
     );

@@ -12,6 +12,7 @@ on_both_engines!(
     a_stored_reading_cannot_confirm_the_last_agents_deletion,
     any_pack_can_declare_an_observer,
     a_run_without_the_observer_still_tells_someone,
+    an_observer_speaks_for_its_own_pack_alone,
 );
 
 /// A roster that lists a1, is empty, or can't be read.
@@ -189,4 +190,21 @@ fn a_run_without_the_observer_still_tells_someone(db: &Db) {
     let briefs = [0, 60].map(|at| brief(&run_with(&mut conn, at, json!({ "only": ["B-01"] }))));
     assert_eq!(briefs, ["blind", "blind +blind:B-01"]);
     assert_eq!(conn.text("SELECT status FROM canary_status WHERE id = 'H-01'"), "unchecked");
+}
+
+fn an_observer_speaks_for_its_own_pack_alone(db: &Db) {
+    let mut conn = small_fleet(db);
+    conn.exec(ROSTERS[2]);
+    let pack = "name = 'retail'
+        facts.tills.columns.shop = 'integer'
+        check = [{ id = 'eyes', observer = { roster = 'SELECT 1', witnesses.till = { fact = 'tills', column = 'shop' } } },
+                 { id = 'quiet', query = 'SELECT 1 WHERE 1 = 0' }]";
+    conn.call("canary_install", &[pack]);
+    assert_eq!(
+        [0, 60].map(|at| brief(&run_with(&mut conn, at, json!({}))))[1],
+        "blind fail pass pass +fired:H-01"
+    );
+    // Its open alert also covers a check that is blind by itself, in runs that leave the observer out.
+    let only = json!({ "only": ["B-01", "eyes"] });
+    assert_eq!([120, 180].map(|at| brief(&run_with(&mut conn, at, only.clone()))), ["blind pass"; 2]);
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value as Json, json};
 use super::expression::identifier;
 use super::fields::{ANNOTATIONS, Artifact, Reach};
 use super::types::Type;
+use crate::limits::deeply;
 use crate::sql::quote;
 use crate::{Dialect, Value};
 
@@ -142,7 +143,7 @@ impl Table {
         else {
             return;
         };
-        match serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Json>>().next() {
+        match deeply(|| serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Json>>().next()) {
             Some(Ok(found)) if found.keys().all(|name| ANNOTATIONS.contains(&name.as_str())) => {
                 self.annotations.extend(found)
             }

@@ -58,7 +58,7 @@ impl<'a> Given<'a> {
                 header: None,
                 strict: false,
             }),
-            b'{' => Some(serde_json::from_str(json.get()).map_err(without_position)?),
+            b'{' => Some(crate::json::parse(json.get()).map_err(without_position)?),
             _ => None,
         };
         match envelope {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{Check, Pack, Shared, Sql, fold};
-use crate::limits::PACK;
+use crate::limits::{PACK, deeply};
 use crate::sql::lexer::line_of;
 use crate::{Error, Kind, Result, json};
 
@@ -50,6 +50,10 @@ pub fn read_pack(text: &str) -> Result<Pack> {
 }
 
 fn from_toml(text: &str) -> Result<Pack> {
+    deeply(|| read_toml(text))
+}
+
+fn read_toml(text: &str) -> Result<Pack> {
     let placed = |error: &toml::de::Error| {
         let start = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
         format!("{} on line {}", error.message(), line_of(text, start))

@@ -171,6 +171,6 @@ pub fn time(value: &Value) -> Option<Instant> {
 }
 
 fn stored_json<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T> {
-    serde_json::from_str(value.as_str().unwrap_or_default())
+    crate::json::parse(value.as_str().unwrap_or_default())
         .map_err(|error| Error::new(Kind::Corrupt, format!("canary's stored state is damaged: {error}")))
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 use crate::catalog::fields::{ANNOTATIONS, Artifact, Reach, Shape};
 use crate::catalog::model::{Item, Schema, Table};
 use crate::json::{self, Strict};
-use crate::limits::OPTIONS;
+use crate::limits::{OPTIONS, deeply};
 use crate::{Dialect, Error, Kind, Result};
 
 pub struct Declaration {
@@ -98,7 +98,8 @@ impl Declaration {
         }
         let mut accepted = Vec::new();
         for (path, json) in elements(root, "$", "accepted")? {
-            let entry = Accepted::deserialize(json).map_err(|error| fault(&path, &error.to_string()))?;
+            let entry =
+                deeply(|| Accepted::deserialize(json)).map_err(|error| fault(&path, &error.to_string()))?;
             if entry.reason.trim().is_empty() {
                 return Err(fault(&format!("{path}.reason"), "an accepted difference needs a reason"));
             }

@@ -12,6 +12,7 @@ pub use print::identifier;
 pub use statement::statement;
 
 use super::types::Type;
+use crate::limits::deeply;
 use crate::sql::create::Key;
 use crate::sql::cursor::Cursor;
 use crate::time::Instant;
@@ -92,13 +93,21 @@ fn stored(expr: Expr, column: &Type) -> Expr {
 
 impl Scope<'_> {
     pub fn expression(&self, sql: Cursor) -> String {
-        parse::whole(self, sql, 0)
-            .map_or_else(|_| unparsed(sql), |expr| casts::simplify(self, expr, None).to_string())
+        deeply(|| {
+            parse::whole(self, sql, 0)
+                .map_or_else(|_| unparsed(sql), |expr| casts::simplify(self, expr, None).to_string())
+        })
     }
 
     /// A default as its column stores it; `None` for NULL.
     pub fn default(&self, sql: Cursor, column: &Type) -> Option<String> {
-        let Ok(expr) = parse::whole(self, sql, 0) else { return Some(unparsed(sql)) };
+        deeply(|| {
+            parse::whole(self, sql, 0)
+                .map_or_else(|_| Some(unparsed(sql)), |expr| self.as_stored(expr, column))
+        })
+    }
+
+    fn as_stored(&self, expr: Expr, column: &Type) -> Option<String> {
         Some(match stored(casts::simplify(self, expr, Some(column)), column) {
             Expr::Null => return None,
             Expr::Number(text) | Expr::Text(text)

@@ -12,7 +12,7 @@ use guesses::{Guess, Guesser};
 use super::{Judge, Options, Purpose, Status};
 use crate::catalog;
 use crate::limits::CHECKS;
-use crate::pack::{Check, fold};
+use crate::pack::{fold, read_pack};
 use crate::store::{Entry, Store};
 use crate::{Error, Kind, Result, Session};
 
@@ -36,7 +36,8 @@ fn comment(text: &str) -> String {
 impl Guess {
     fn toml(&self) -> String {
         let fields = [("id", string(&self.id)), ("table", string(&self.table))];
-        fields.iter().chain(&self.fields).map(|(name, value)| format!("{name} = {value}\n")).collect()
+        let lines = fields.iter().chain(&self.fields).map(|(name, value)| format!("{name} = {value}\n"));
+        format!("[[check]]\n{}", lines.collect::<String>())
     }
 }
 
@@ -49,14 +50,15 @@ pub fn suggest(store: &mut Store, session: &Session, options: &catalog::Options)
             (Guesser { sandbox: &sandbox, schema: &schema }.guesses()?, BTreeSet::new());
         let mut entries = Vec::new();
         guesses.retain(|guess| {
-            let check = toml::from_str::<Check>(&guess.toml()).ok();
-            let check = check.filter(|check| check.validate(&Default::default(), store.db.dialect()).is_ok());
+            let pack = read_pack(&format!("{HEAD}{}", guess.toml()))
+                .and_then(|pack| pack.fitted(store.db.dialect()));
+            let check = pack.ok().and_then(|mut pack| pack.checks.pop());
             let check = check.filter(|check| ids.len() < CHECKS.max && ids.insert(fold(&check.id)));
-            check.map(|check| entries.push(Entry::standalone(Arc::new(check)))).is_some()
+            check.map(|check| entries.push(Entry::standalone(check))).is_some()
         });
         let (mut pack, mut any) = (String::from(HEAD), false);
         for (guess, verdict) in guesses.iter().zip(judge.panel(entries, Purpose::Verdict)?.verdicts()) {
-            let entry = format!("[[check]]\n{}", guess.toml());
+            let entry = guess.toml();
             match verdict.status {
                 Status::Pass => (pack, any) = (pack + "\n" + &comment(&guess.why) + &entry, true),
                 Status::Fail if guess.is_telling => {
