@@ -110,30 +110,54 @@ pub fn rules(db: &Db) {
 }
 
 pub fn coherence(db: &Db) {
-    let mut conn = db.connect();
-    for side in ["ledger", "cache"] {
-        conn.exec(&format!(
-            "CREATE TABLE {side} (k INTEGER PRIMARY KEY, v INTEGER); INSERT INTO {side} SELECT value, value % 1000 FROM {}",
-            series(db, 1_000_000)
-        ));
+    let scattered = "'key-' || (value * 7919 % 1000003)";
+    for (what, kind, key) in
+        [("integer keys in order", "INTEGER", "value"), ("text keys in no order", "TEXT", scattered)]
+    {
+        let mut conn = db.connect();
+        for side in ["ledger", "cache"] {
+            conn.exec(&format!(
+                "DROP TABLE IF EXISTS {side}; CREATE TABLE {side} (k {kind} PRIMARY KEY, v INTEGER);
+                 INSERT INTO {side} SELECT {key}, value FROM {}",
+                series(db, 1_000_000)
+            ));
+        }
+        conn.exec("UPDATE cache SET v = -1 WHERE v = 77");
+        conn.exec(db.pick("ANALYZE; PRAGMA wal_checkpoint(TRUNCATE)", "VACUUM ANALYZE ledger, cache"));
+        conn.exec(r#"SELECT canary_define('T', NULL, '{"left": "SELECT k, v FROM ledger", "right": "SELECT k, v FROM cache"}')"#);
+        // The quickest on each engine that finds a key on either side alone, and a value that differs.
+        let join = db.pick(
+            "SELECT l.v FROM ledger l LEFT JOIN cache c USING (k) WHERE c.k IS NULL OR l.v IS NOT c.v
+             UNION ALL SELECT c.v FROM cache c LEFT JOIN ledger l USING (k) WHERE l.k IS NULL",
+            "SELECT l.v FROM ledger l FULL JOIN cache c USING (k) WHERE l.k IS NULL OR c.k IS NULL OR l.v IS DISTINCT FROM c.v",
+        );
+        assert_eq!(conn.text(join), "77");
+        bound(
+            &format!("{what}, extra memory"),
+            extra_memory(&mut conn, "SELECT canary_check('T')"),
+            100.0,
+            "MB",
+        );
+        assert_eq!(conn.check("T")["violations"], 1);
+        let [ours, by_hand] = race(&mut conn, ["SELECT canary_check('T')", join]);
+        ratio(&format!("{what}, against the join"), ours, by_hand, 1.5, 0.0);
+        if db.is_sqlite() {
+            println!(
+                "  only fetching both sides through SQLite's C interface takes {:.0} ms",
+                fetching(conn.raw_sqlite())
+            );
+        }
     }
-    conn.exec("UPDATE cache SET v = -1 WHERE k = 77");
-    conn.exec(db.pick("ANALYZE", "VACUUM ANALYZE ledger, cache"));
-    conn.exec(r#"SELECT canary_define('T', NULL, '{"left": "SELECT k, v FROM ledger", "right": "SELECT k, v FROM cache"}')"#);
-    // The quickest on each engine that finds a key on either side alone, and a value that differs.
-    let join = db.pick(
-        "SELECT l.k FROM ledger l LEFT JOIN cache c USING (k) WHERE c.k IS NULL OR l.v IS NOT c.v
-         UNION ALL SELECT c.k FROM cache c LEFT JOIN ledger l USING (k) WHERE l.k IS NULL",
-        "SELECT k FROM ledger l FULL JOIN cache c USING (k) WHERE l.k IS NULL OR c.k IS NULL OR l.v IS DISTINCT FROM c.v",
-    );
-    assert_eq!(conn.text(join), "77");
-    bound(
-        "a million keys a side, extra memory",
-        extra_memory(&mut conn, "SELECT canary_check('T')"),
-        100.0,
-        "MB",
-    );
-    assert_eq!(conn.check("T")["violations"], 1);
-    let [ours, by_hand] = race(&mut conn, ["SELECT canary_check('T')", join]);
-    ratio("a million keys a side, against the join", ours, by_hand, 1.5, 0.0);
+}
+
+/// What any comparison outside SQLite's own engine must spend.
+fn fetching(conn: &rusqlite::Connection) -> f64 {
+    let mut statement = conn.prepare("SELECT k, v FROM ledger UNION ALL SELECT k, v FROM cache").unwrap();
+    let mut once = || {
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next().unwrap() {
+            std::hint::black_box((row.get_ref_unwrap(0), row.get_ref_unwrap(1)));
+        }
+    };
+    median((0..7).map(|_| milliseconds(&mut once)).collect())
 }

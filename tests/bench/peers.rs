@@ -49,10 +49,7 @@ fn soda(db: &Db) -> Command {
     fs::create_dir(db.beside(".soda")).unwrap();
     db.write(".soda/config.yml", "send_anonymous_usage_stats: false");
     let source = json!({ "type": "postgres", "host": db.cluster().dir, "username": "app", "database": db.name, "schema": "public" });
-    db.write(
-        "source.yml",
-        json!({ "send_anonymous_usage_stats": false, "data_source fleet": source }).to_string(),
-    );
+    db.write("source.yml", json!({ "data_source fleet": source }).to_string());
     let check = |(number, sql)| {
         format!("  - failed rows:\n      name: check{number}\n      fail query: {}\n", json!(sql))
     };

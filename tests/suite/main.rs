@@ -6,6 +6,7 @@ mod attestation;
 mod catalog;
 mod catalog_fields;
 mod catalog_model;
+mod coherence_model;
 mod command;
 mod confirmation;
 mod cycles;

@@ -1,11 +1,13 @@
-//! Both sides of each key, in bounded memory.
+//! Both sides of each key, in bounded memory. While both come in key order, as they do from an
+//! index, they are merged; the first key that is out of order brings in a hash table.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use crate::packed::{put_bytes, take_bytes};
+use crate::packed::{precedes, put_bytes, take_bytes};
 use crate::{Error, Kind, Result};
 
 /// The most that is held at once.
@@ -48,6 +50,16 @@ pub struct Pairs {
     arena: Vec<u8>,
     /// The bytes of the rows that did not fit.
     excess: usize,
+    /// `None` once the table is in use.
+    merge: Option<Merge>,
+}
+
+#[derive(Default)]
+struct Merge {
+    /// The left side's pairs that the right side has yet to pass.
+    ahead: Range<usize>,
+    /// The pair of the right side's latest key.
+    latest: Option<usize>,
 }
 
 pub struct Mismatch<'a> {
@@ -57,10 +69,12 @@ pub struct Mismatch<'a> {
     pub right: Option<&'a [u8]>,
 }
 
+#[inline(always)]
 fn at(arena: &[u8], offset: u32) -> &[u8] {
     take_bytes(&mut &arena[offset as usize..])
 }
 
+#[inline(always)]
 fn append(arena: &mut Vec<u8>, bytes: &[u8]) -> u32 {
     let offset = arena.len() as u32;
     put_bytes(bytes, arena);
@@ -77,30 +91,74 @@ impl Pairs {
         self.table.clear();
         self.pairs.clear();
         self.arena.clear();
-        (self.part, self.excess) = (part, 0);
+        (self.part, self.excess, self.merge) = (part, 0, Some(Merge::default()));
     }
 
-    pub fn add(&mut self, side: Side, key: &[u8], values: &[u8]) {
-        let hash = self.hasher.hash_one(key);
-        if self.part.of > 1 && (hash >> 32) % self.part.of != self.part.index {
-            return;
+    #[inline(always)]
+    fn key(&self, index: usize) -> &[u8] {
+        at(&self.arena, self.pairs[index].key)
+    }
+
+    fn push(&mut self, key: &[u8], hash: u32) -> usize {
+        self.pairs.push(Pair {
+            key: append(&mut self.arena, key),
+            sides: [ABSENT; 2],
+            hash,
+            duplicate: false,
+        });
+        self.pairs.len() - 1
+    }
+
+    /// The key's pair; `None` if the key is out of order.
+    fn merged(&mut self, side: Side, key: &[u8]) -> Option<usize> {
+        let Merge { mut ahead, latest } = self.merge.take()?;
+        let follows = |earlier: Option<usize>| earlier.is_none_or(|index| precedes(self.key(index), key));
+        if side == Side::Left {
+            follows(ahead.end.checked_sub(1)).then_some(())?;
+            self.merge = Some(Merge { ahead: 0..ahead.end + 1, latest: None });
+            return Some(self.push(key, 0));
         }
-        let Self { table, pairs, arena, excess, .. } = self;
-        let size = key.len() + values.len() + PER_KEY;
-        if *excess > 0 || arena.len() + pairs.len() * PER_KEY + size > BUDGET {
-            *excess += size;
-            return;
+        if ahead.is_empty() || self.key(ahead.start) != key {
+            follows(latest).then_some(())?;
+            ahead.start = ahead.clone().find(|index| !precedes(self.key(*index), key)).unwrap_or(ahead.end);
         }
-        let hash = hash as u32;
+        let is_next = !ahead.is_empty() && self.key(ahead.start) == key;
+        let latest = if is_next { ahead.next() } else { Some(self.push(key, 0)) };
+        self.merge = Some(Merge { ahead, latest });
+        latest
+    }
+
+    fn hashed(&mut self, key: &[u8]) -> usize {
+        let Self { table, pairs, arena, hasher, .. } = self;
+        // Those that were merged.
+        for index in table.len()..pairs.len() {
+            pairs[index].hash = hasher.hash_one(at(arena, pairs[index].key)) as u32;
+            table.insert_unique(widen(pairs[index].hash), index as u32, |index| {
+                widen(pairs[*index as usize].hash)
+            });
+        }
+        let hash = hasher.hash_one(key) as u32;
         let is_key = |index: &u32| at(arena, pairs[*index as usize].key) == key;
-        let index = match table.entry(widen(hash), is_key, |index| widen(pairs[*index as usize].hash)) {
+        match table.entry(widen(hash), is_key, |index| widen(pairs[*index as usize].hash)) {
             Entry::Occupied(entry) => *entry.get() as usize,
             Entry::Vacant(entry) => {
                 entry.insert(pairs.len() as u32);
-                pairs.push(Pair { key: append(arena, key), sides: [ABSENT; 2], hash, duplicate: false });
-                pairs.len() - 1
+                self.push(key, hash)
             }
-        };
+        }
+    }
+
+    pub fn add(&mut self, side: Side, key: &[u8], values: &[u8]) {
+        if self.part.of > 1 && (self.hasher.hash_one(key) >> 32) % self.part.of != self.part.index {
+            return;
+        }
+        let size = key.len() + values.len() + PER_KEY;
+        if self.excess > 0 || self.arena.len() + self.pairs.len() * PER_KEY + size > BUDGET {
+            self.excess += size;
+            return;
+        }
+        let index = self.merged(side, key).unwrap_or_else(|| self.hashed(key));
+        let Self { pairs, arena, .. } = self;
         let pair = &mut pairs[index];
         let left = pair.sides[Side::Left as usize];
         match &mut pair.sides[side as usize] {
