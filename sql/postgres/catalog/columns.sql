@@ -1,5 +1,6 @@
 -- The columns of the tables $1. `bottom` is the type under any domains. A default that draws from a
 -- sequence which the column owns is a serial.
+-- The subquery parses the list once, where a bare cast would for every row.
 WITH RECURSIVE under(domain, type, modifier) AS (
     SELECT oid, typbasetype, typtypmod FROM pg_type WHERE typtype = 'd'
     UNION ALL
@@ -20,5 +21,5 @@ SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), format_type(
               AND (SELECT relkind FROM pg_class WHERE oid = s.objid) = 'S' LIMIT 1) END
 FROM pg_attribute a
 LEFT JOIN bottom b ON b.domain = a.atttypid
-WHERE a.attrelid = ANY ($1::oid[]) AND a.attnum > 0 AND NOT a.attisdropped
+WHERE a.attrelid = ANY ((SELECT $1::oid[])::oid[]) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attrelid, a.attnum

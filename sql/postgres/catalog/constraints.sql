@@ -11,4 +11,4 @@ SELECT c.conrelid, c.contype::text, c.convalidated, NOT c.connoinherit, pg_get_e
 FROM pg_constraint c
 LEFT JOIN pg_class p ON p.oid = c.confrelid
 LEFT JOIN pg_namespace n ON n.oid = p.relnamespace
-WHERE c.conrelid = ANY ($1::oid[]) AND (c.contype = 'c' OR c.contype = 'f' AND c.conparentid = 0)
+WHERE c.conrelid = ANY ((SELECT $1::oid[])::oid[]) AND (c.contype = 'c' OR c.contype = 'f' AND c.conparentid = 0)

@@ -6,4 +6,4 @@ SELECT i.indrelid, pg_get_indexdef(i.indexrelid), i.indisvalid, i.indisprimary, 
             FROM unnest(c.conexclop) WITH ORDINALITY x (oid, n) JOIN pg_operator o USING (oid)) END
 FROM pg_index i
 LEFT JOIN pg_constraint c ON c.conindid = i.indexrelid AND c.contype IN ('p', 'u', 'x')
-WHERE i.indrelid = ANY ($1::oid[])
+WHERE i.indrelid = ANY ((SELECT $1::oid[])::oid[])
