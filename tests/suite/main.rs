@@ -17,6 +17,7 @@ mod limits;
 mod locks;
 mod migration_forms;
 mod migration_model;
+mod migration_plans;
 mod migrations;
 mod mutated;
 mod observers;

@@ -1,0 +1,37 @@
+//! What the plan says of each statement, where one step's answer depends on the others.
+
+use canary_tests::{Db, literal};
+
+canary_tests::on_both_engines!(each_step_is_judged_in_the_light_of_the_others);
+
+/// The engines, a script, and for each statement whether it is needed, or words of its note.
+const PLANS: [(&str, &str, &[&str]); 14] = [
+    ("SP", "VACUUM", &["always has work to do"]),
+    ("P", "ALTER TABLE t ADD c int, DROP c", &["one of its actions undoes another", ""]),
+    ("S", "PRAGMA side.user_version = 1", &["can't read the user_version"]),
+    ("S", "PRAGMA user_version = 1; PRAGMA side.user_version = 0", &["1", "can't read"]),
+    ("S", "PRAGMA journal_mode = delete; PRAGMA journal_mode = wal", &["0", "0"]),
+    ("S", "PRAGMA journal_mode = delete; PRAGMA side.journal_mode = wal", &["1", "0"]),
+    ("SP", "DROP VIEW v; CREATE VIEW v AS SELECT a FROM t", &["0", "0"]),
+    ("SP", "DROP VIEW v; CREATE VIEW v AS SELECT 2 AS a", &["1", "1"]),
+    ("SP", "DROP VIEW v; UPDATE t SET a = 2; CREATE VIEW v AS SELECT a FROM t", &["1", "1", "1"]),
+    ("SP", "ALTER TABLE t RENAME COLUMN gone TO a; ALTER TABLE t RENAME COLUMN gone TO b", &["0", "1"]),
+    ("P", "ALTER TABLE IF EXISTS gone RENAME TO other; ALTER TABLE gone RENAME TO another", &["0", "1"]),
+    ("SP", "ALTER TABLE gone DROP COLUMN a", &["1"]),
+    ("SP", "ALTER TABLE gone ADD COLUMN a TEXT; DROP TABLE IF EXISTS gone", &["0", "0"]),
+    ("SP", "UPDATE t SET a = typo; ALTER TABLE t DROP COLUMN gone", &["typo", "0"]),
+];
+
+fn each_step_is_judged_in_the_light_of_the_others(db: &Db) {
+    let mut conn =
+        db.with("CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (1); CREATE VIEW v AS SELECT a FROM t");
+    conn.exec(db.pick("ATTACH ':memory:' AS side", ""));
+    for (_, script, expected) in PLANS.iter().filter(|plan| plan.0.contains(db.pick('S', 'P'))) {
+        let plan = conn.rows(&format!("SELECT needed, note FROM canary_migration_plan({})", literal(script)));
+        let agrees = |(row, expected): (&Vec<String>, &&str)| match *expected {
+            "0" | "1" => row[0] == *expected,
+            words => row[1].contains(words),
+        };
+        assert!(plan.len() == expected.len() && plan.iter().zip(*expected).all(agrees), "{script}: {plan:?}");
+    }
+}
