@@ -157,6 +157,8 @@ fn recorded_and_unrecorded_cycles_take_turns_without_repeating_or_losing_an_aler
 
     conn.exec("INSERT INTO bad VALUES (1, NULL)");
     assert_eq!([briefly(&db, 60, &[]), briefly(&db, 70, &read_only)], ["fail +fired:T", "fail"]);
+    conn.exec("DELETE FROM bad");
+    assert_eq!([briefly(&db, 80, &read_only), briefly(&db, 90, &[])], ["pass +resolved:T", "pass"]);
 }
 
 #[test]
