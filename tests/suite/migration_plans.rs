@@ -2,10 +2,14 @@
 
 use canary_tests::{Db, literal};
 
-canary_tests::on_both_engines!(each_step_is_judged_in_the_light_of_the_others);
+canary_tests::on_both_engines!(
+    each_step_is_judged_in_the_light_of_the_others,
+    a_step_that_an_earlier_one_has_done_is_not_run,
+    probes_from_a_transaction_that_was_rolled_back_are_not_kept
+);
 
 /// The engines, a script, and for each statement whether it is needed, or words of its note.
-const PLANS: [(&str, &str, &[&str]); 14] = [
+const PLANS: [(&str, &str, &[&str]); 18] = [
     ("SP", "VACUUM", &["always has work to do"]),
     ("P", "ALTER TABLE t ADD c int, DROP c", &["one of its actions undoes another", ""]),
     ("S", "PRAGMA side.user_version = 1", &["can't read the user_version"]),
@@ -20,6 +24,14 @@ const PLANS: [(&str, &str, &[&str]); 14] = [
     ("SP", "ALTER TABLE gone DROP COLUMN a", &["1"]),
     ("SP", "ALTER TABLE gone ADD COLUMN a TEXT; DROP TABLE IF EXISTS gone", &["0", "0"]),
     ("SP", "UPDATE t SET a = typo; ALTER TABLE t DROP COLUMN gone", &["typo", "0"]),
+    ("SP", "DELETE FROM t WHERE a < 0; UPDATE t SET a = typo", &["0", "typo"]),
+    ("SP", "UPDATE t SET a = gone; ALTER TABLE other DROP COLUMN gone", &["gone", "1"]),
+    ("SP", "UPDATE t SET a = gone; ALTER TABLE t DROP COLUMN gone", &["0", "0"]),
+    (
+        "SP",
+        "UPDATE t SET a = (SELECT v.a FROM (SELECT 1 AS b) v); ALTER TABLE t DROP COLUMN a",
+        &["v.a", "1"],
+    ),
 ];
 
 fn each_step_is_judged_in_the_light_of_the_others(db: &Db) {
@@ -34,4 +46,19 @@ fn each_step_is_judged_in_the_light_of_the_others(db: &Db) {
         };
         assert!(plan.len() == expected.len() && plan.iter().zip(*expected).all(agrees), "{script}: {plan:?}");
     }
+}
+
+fn a_step_that_an_earlier_one_has_done_is_not_run(db: &Db) {
+    let script = "CREATE TABLE IF NOT EXISTS n (a INTEGER, b TEXT); ALTER TABLE n ADD COLUMN b TEXT";
+    assert_eq!(db.connect().apply(script), "applied");
+}
+
+/// On SQLite the schema's counter then reaches the same number again.
+fn probes_from_a_transaction_that_was_rolled_back_are_not_kept(db: &Db) {
+    let mut conn = db.with("CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (1)");
+    let script = "INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING";
+    conn.exec("BEGIN; CREATE UNIQUE INDEX u ON t (a)");
+    assert_eq!(conn.probe(script), "up_to_date");
+    conn.exec("ROLLBACK; CREATE TABLE other (a INTEGER)");
+    assert_eq!(conn.probe(script), "needed");
 }
