@@ -235,8 +235,7 @@ fn a_real_pg_cron_job_records_a_cycle() {
 
 #[test]
 fn scheduling_without_pg_cron_says_what_to_do() {
-    for (engine, advice) in
-        [(Engine::Sqlite, "canary watch"), (Engine::Postgres, "shared_preload_libraries")]
+    for (engine, advice) in [(Engine::Sqlite, "canary watch"), (Engine::Postgres, "shared_preload_libraries")]
     {
         assert!(Db::new(engine).connect().fails("SELECT canary_schedule()").message.contains(advice));
     }

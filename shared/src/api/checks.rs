@@ -1,11 +1,13 @@
 //! The calls that judge, install and list checks.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Request;
 use crate::checks::{self, Identity, Judge, Options, Panel, Purpose, Status, Verdict, select};
 use crate::pack::{self, Check, fold};
 use crate::store::{Entry, Store};
+use crate::time::Instant;
 use crate::{Error, Kind, Result, Value};
 
 pub fn check(request: &Request) -> Result<Value> {
@@ -52,17 +54,18 @@ fn panel(
 
 fn judge_one(request: &Request) -> Result<Verdict> {
     let (id, options) = (request.text(0)?, Options::for_one_check(request.optional(1)?)?);
-    let mut store = request.store()?;
-    match panel(request, &mut store, Some(&[id.into()]), &options, Purpose::Verdict) {
+    let mut database = Identity { dialect: request.db.dialect(), name: "unknown".into() };
+    let panel = request.store_within(Duration::ZERO).and_then(|mut store| {
+        database = Identity::of(&store);
+        panel(request, &mut store, Some(&[id.into()]), &options, Purpose::Verdict)
+    });
+    match panel {
         // Even the check's definition is out of reach, but the caller still gets a verdict.
         Err(error) if error.is_contention() || error.kind == Kind::Corrupt => {
             let unknown = || Entry::standalone(Arc::new(Check { id: id.into(), ..Check::default() }));
             let entry = Entry::bundled().find(|entry| entry.key() == fold(id)).unwrap_or_else(unknown);
-            let mut verdict = Verdict::unjudged(
-                &entry.check,
-                Identity::of(&store),
-                Judge::new(&store, request.session, &options).now,
-            );
+            let mut verdict =
+                Verdict::unjudged(&entry.check, database, options.now.unwrap_or_else(Instant::now));
             verdict.broke(&error);
             Ok(verdict)
         }

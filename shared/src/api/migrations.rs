@@ -12,8 +12,9 @@ use crate::store::LOCK_TIMEOUT;
 use crate::{Result, Value};
 
 pub fn migrate(request: &Request) -> Result<Value> {
-    let outcome =
-        migrate::migrate(&mut request.store()?, request.session, request.nullable(0)?, &request.options(1)?)?;
+    let options: migrate::Options = request.options(1)?;
+    let mut store = request.store_within(options.lock_timeout())?;
+    let outcome = migrate::migrate(&mut store, request.session, request.nullable(0)?, &options)?;
     Ok(request.written(&outcome, outcome.status == Status::Applied))
 }
 

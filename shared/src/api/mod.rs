@@ -7,13 +7,14 @@ mod cycles;
 mod migrations;
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::db::Transaction;
 use crate::session::Rows;
-use crate::store::Store;
+use crate::store::{LOCK_TIMEOUT, Store};
 use crate::{Database, Error, Result, Session, Value};
 
 pub struct Call {
@@ -158,7 +159,12 @@ impl<'a> Request<'a> {
     }
 
     fn store(&self) -> Result<Store<'a>> {
-        Store::locate(self.db, self.session)
+        self.store_within(LOCK_TIMEOUT)
+    }
+
+    /// SQLite 3.37 reads the schema even to list a new connection's files, and so can be busy.
+    fn store_within(&self, patience: Duration) -> Result<Store<'a>> {
+        self.db.patiently(patience, || Store::locate(self.db, self.session))
     }
 
     fn options<T: Default + serde::Deserialize<'a>>(&self, index: usize) -> Result<T> {

@@ -36,7 +36,7 @@ pub struct Options {
 }
 
 impl Options {
-    fn lock_timeout(&self) -> Duration {
+    pub fn lock_timeout(&self) -> Duration {
         self.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()))
     }
 }
