@@ -1,7 +1,7 @@
 //! SIGTERM and SIGINT. Every wait looks here, so that queries are cancelled and collectors ended.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -50,6 +50,13 @@ pub fn sleep_until(time: Instant) -> Result<()> {
         std::thread::sleep(left.min(TICK));
     }
     check()
+}
+
+/// For work that can't be interrupted, and so must be left behind instead.
+pub fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(work()));
+    receiver
 }
 
 /// What another thread sends; `None` if it has gone, or the deadline has passed.

@@ -207,6 +207,14 @@ impl Error {
     }
 }
 
+/// Separates an error that must reach the caller (the outer one) from one that may become a verdict.
+pub(crate) fn survivable<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
+        Err(error) if error.fatal => Err(error),
+        result => Ok(result),
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;

@@ -22,8 +22,6 @@ pub use sqlite::Sqlite;
 /// These only read catalogs, so on Postgres the core can make them from out here.
 const NEED_NO_EXTENSION: [&str; 3] =
     ["canary_catalog_export", "canary_lock_report", "canary_migration_probes"];
-/// The columns that hold JSON, which SQLite returns as text.
-const JSON_COLUMNS: [&str; 3] = ["verdict", "definition", "payload"];
 
 pub fn versions() -> &'static str {
     format!("{} (SQLite {})", env!("CARGO_PKG_VERSION"), rusqlite::version()).leak()
@@ -144,9 +142,8 @@ impl Db {
         let call = find(name)?;
         let Body::Table(columns, _) = call.body else { return Err(Error::internal("the call is no table")) };
         let field = |(column, value): (&&str, Value)| match value {
-            Value::Text(text) if JSON_COLUMNS.contains(column) => {
-                (column.to_string(), Value::Json(text).to_json())
-            }
+            // SQLite returns JSON as text, and booleans as numbers.
+            Value::Text(text) if *column == "verdict" => (column.to_string(), Value::Json(text).to_json()),
             Value::Int(flag) if ["ok", "stale"].contains(column) => (column.to_string(), (flag != 0).into()),
             value => (column.to_string(), value.to_json()),
         };

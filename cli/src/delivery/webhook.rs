@@ -1,6 +1,5 @@
 //! One POST. The URL is a secret, so no message here holds any of it.
 
-use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
 use canary_core::{Error, Result};
@@ -58,8 +57,7 @@ impl Webhook {
             .timeout_global(Some(self.timeout))
             .user_agent(concat!("canary/", env!("CARGO_PKG_VERSION")));
         let request = config.build().new_agent().post(self.url.clone()).content_type("application/json");
-        let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(request.send(body.to_string())).is_ok());
+        let receiver = stop::in_background(move || request.send(body.to_string()));
         let answer = stop::receive(&receiver, None)
             .or_else(|stop| receiver.recv_timeout(GRACE).map(Some).or(Err(stop)))?;
         Ok(match answer {

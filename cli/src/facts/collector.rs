@@ -3,7 +3,6 @@
 use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use canary_core::time::Span;
@@ -11,13 +10,8 @@ use canary_core::{Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::exit::unreachable;
+use crate::stop::in_background;
 use crate::{input, secrets, stop};
-
-fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || sender.send(work()));
-    receiver
-}
 
 /// The last line that says something, however much came before it.
 fn last_words(mut stderr: impl Read) -> String {

@@ -14,10 +14,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::db::Scope;
-use crate::sql::create::{Index, Key};
 use crate::{Database, Dialect, Error, Kind, Result};
 use fields::Artifact;
-use model::{Item, Schema, Table, key_part};
+use model::{Schema, Table, key_part};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -113,37 +112,4 @@ pub fn read_some(db: &dyn Database, options: &Options) -> Result<Schema> {
         Error::new(Kind::MissingTable, "the catalog is empty: there is no table in the chosen schemas")
             .hint("See that this is the right database.")
     })
-}
-
-impl Table {
-    /// An index on this table, with what both engines' CREATE INDEX can say.
-    fn index(
-        &self,
-        dialect: Dialect,
-        options: &Options,
-        name: Option<&str>,
-        keys: &[Key],
-        more: Option<&Index>,
-    ) -> Item {
-        let (scope, collations) = (options.scope(dialect, Some(self)), self.collations());
-        // Postgres makes up names like these.
-        let is_chosen = |name: &&str| {
-            !["_idx", "_key"]
-                .iter()
-                .any(|ending| name.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(ending))
-        };
-        let keys = keys.iter().map(|key| scope.key(key, &collations)).collect();
-        let mut item = Item::new(
-            Artifact::Index,
-            dialect,
-            [("name", name.filter(is_chosen).into()), ("keys", keys), ("unique", true.into())],
-        );
-        if let Some(index) = more {
-            item.fields["predicate"] = index.predicate.map(|sql| scope.expression(sql)).into();
-            item.fields["include"] = index.include.clone().into();
-            item.fields["nulls_not_distinct"] = index.nulls_not_distinct.into();
-            item.fields["method"] = index.method.as_str().into();
-        }
-        item
-    }
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value as Json, json};
 
+use super::Options;
 use super::expression::identifier;
 use super::fields::{ANNOTATIONS, Artifact, Reach};
 use super::types::Type;
 use crate::limits::deeply;
+use crate::sql::create::{Index, Key};
 use crate::sql::quote;
 use crate::{Dialect, Value};
 
@@ -114,6 +116,37 @@ impl Table {
     pub fn collations(&self) -> BTreeMap<String, String> {
         let named = self.each(Artifact::Column).filter(|column| column.get("collation").is_string());
         named.map(|column| (column.text("name").into(), column.text("collation").into())).collect()
+    }
+
+    /// An index on this table, with what both engines' CREATE INDEX can say.
+    pub(super) fn index(
+        &self,
+        dialect: Dialect,
+        options: &Options,
+        name: Option<&str>,
+        keys: &[Key],
+        more: Option<&Index>,
+    ) -> Item {
+        let (scope, collations) = (options.scope(dialect, Some(self)), self.collations());
+        // Postgres makes up names like these.
+        let is_chosen = |name: &&str| {
+            !["_idx", "_key"]
+                .iter()
+                .any(|ending| name.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(ending))
+        };
+        let keys = keys.iter().map(|key| scope.key(key, &collations)).collect();
+        let mut item = Item::new(
+            Artifact::Index,
+            dialect,
+            [("name", name.filter(is_chosen).into()), ("keys", keys), ("unique", true.into())],
+        );
+        if let Some(index) = more {
+            item.fields["predicate"] = index.predicate.map(|sql| scope.expression(sql)).into();
+            item.fields["include"] = index.include.clone().into();
+            item.fields["nulls_not_distinct"] = index.nulls_not_distinct.into();
+            item.fields["method"] = index.method.as_str().into();
+        }
+        item
     }
 
     /// Takes in a primary key. Its index is listed only if it has something that its columns don't say.

@@ -12,17 +12,13 @@ use super::types::Type;
 use crate::sql::create::{Create, Index, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Token};
-use crate::store::{int, text};
+use crate::store::{flag, int, text};
 use crate::{Database, Dialect::Postgres, Error, Kind, Result, Value};
 
 macro_rules! query {
     ($name:literal) => {
         include_str!(concat!("../../../sql/postgres/catalog/", $name, ".sql"))
     };
-}
-
-fn flag(value: &Value) -> bool {
-    int(value) != 0
 }
 
 fn list<T: DeserializeOwned>(value: &Value) -> Vec<T> {

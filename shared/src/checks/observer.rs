@@ -9,6 +9,7 @@ use super::sandbox::Sandbox;
 use super::tally::Evidence;
 use super::{Judge, Judged, Options, Verdict};
 use crate::db::Row;
+use crate::error::survivable;
 use crate::facts::{Body, Provenance, Source, State};
 use crate::pack::{Check, Fact, Observer, Severity, Sql, Witness};
 use crate::session::Rows;
@@ -49,13 +50,6 @@ type Finding = (&'static str, Severity);
 const READ_FAILED: Finding = ("roster_read_failed", Severity::Critical);
 const CONTRADICTED: Finding = ("roster_empty_contradicted", Severity::Critical);
 const UNVERIFIABLE: Finding = ("roster_empty_unverifiable", Severity::Major);
-
-fn survivable<T>(result: Result<T>) -> Result<Result<T>> {
-    match result {
-        Err(error) if error.fatal => Err(error),
-        result => Ok(result),
-    }
-}
 
 impl Judge<'_> {
     pub(super) fn observe(

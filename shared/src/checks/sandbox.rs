@@ -6,12 +6,12 @@ use std::time::Duration;
 use super::compose::Statement;
 use crate::db::{Author, Scope, Sink};
 use crate::session::{Context, nested};
+use crate::sql::functions::{self, Function};
 use crate::sql::lexer;
 use crate::sql::query::Query;
-use crate::store::{Store, int, text};
+use crate::store::{Store, text};
 use crate::{Dialect, Error, Kind, Result, Session, api, json};
 
-const DIRECT_ONLY: i64 = 0x8_0000;
 const REWRITTEN: &str = include_str!("../../../sql/postgres/rewritten.sql");
 
 pub struct Sandbox<'a> {
@@ -80,16 +80,15 @@ impl Sandbox<'_> {
             return Ok(false);
         }
         let mut settled = indirect.is_empty();
-        for function in self.store.db.rows("PRAGMA function_list", &[])? {
-            let name = text(&function[0]).to_ascii_lowercase();
+        for Function { name, built_in, direct_only, .. } in functions::of_sqlite(self.store.db)? {
             if indirect.contains(&name) || statement.parts.iter().any(|part| part.calls.contains(&name)) {
-                if int(&function[5]) & DIRECT_ONLY != 0 {
+                if direct_only {
                     return Err(Error::new(
                         Kind::WriteAttempt,
                         format!("a check can't call the direct-only function {name}"),
                     ));
                 }
-                settled &= int(&function[1]) == 1 || name.starts_with("canary_");
+                settled &= built_in || name.starts_with("canary_");
             }
         }
         Ok(settled)

@@ -105,7 +105,7 @@ impl Ledger {
                 None if is_replica && !self.has_recorded => (Alerted::default(), None),
                 None => (case.alerted(), None),
             };
-            let news = alerted.advance(outcome, mutes.get(&key).is_some_and(|mute| now < mute.until));
+            let news = alerted.advance(outcome, mutes.contains_key(&key));
             alerts.extend(news.map(|(kind, severity)| {
                 outbox::unstored(kind, severity, &Payload::new(&case.entry.check, outcome))
             }));

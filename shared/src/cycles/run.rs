@@ -47,7 +47,7 @@ pub fn run(store: &mut Store, session: &Session, options: &Options) -> Result<Cy
         store.read(|store| {
             let judge = Judge::new(store, session, options);
             let panel = judge.panel(select(store, options.only.as_deref())?, Purpose::Cycle)?;
-            Ok((panel, judge.now, if ledger.is_some() { store.mutes()? } else { [].into() }))
+            Ok((panel, judge.now, if ledger.is_some() { store.mutes(judge.now)? } else { [].into() }))
         })
     })?;
     let seen = store.head.clone().unwrap_or_default();
@@ -71,7 +71,9 @@ pub fn run(store: &mut Store, session: &Session, options: &Options) -> Result<Cy
         // Above READ COMMITTED, this is how Postgres says that the state has moved on.
         Err(error) if error.kind == Kind::StaleSnapshot && db.dialect() == Dialect::Postgres => superseded,
         Err(error) => {
-            outcomes = panel.outcomes(ledger.as_ref().map_or(Mode::ReadOnly, Ledger::mode));
+            if ledger.as_ref().is_none_or(|ledger| ledger.mode() == Mode::ReadOnly) {
+                outcomes = panel.outcomes(Mode::ReadOnly);
+            }
             if let Some(ledger) = &mut ledger {
                 alerts.extend(ledger.record(&panel, &outcomes, &mutes, error.kind == Kind::ReadOnly));
             }
@@ -111,14 +113,12 @@ fn record(
         return Ok(None);
     }
     head.generation += 1;
-    let (mutes, mut alerts) = (store.mutes()?, Vec::new());
+    let (mutes, mut alerts) = (store.mutes(now)?, Vec::new());
     for (case, outcome) in panel.cases.iter().zip(outcomes) {
         let key = case.entry.key();
         let mut alerted =
             ledger.and_then(|ledger| ledger.alerted_meanwhile(case)).unwrap_or_else(|| case.alerted());
-        if let Some((kind, severity)) =
-            alerted.advance(outcome, mutes.get(&key).is_some_and(|mute| now < mute.until))
-        {
+        if let Some((kind, severity)) = alerted.advance(outcome, mutes.contains_key(&key)) {
             head.last_alert += 1;
             alerts.push(outbox::add(
                 store,

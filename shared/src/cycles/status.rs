@@ -23,7 +23,7 @@ pub const COLUMNS: [&str; 10] = [
 /// A status is stale unless a recent cycle judged the check as it is defined now.
 pub fn list(store: &Store, now: Instant) -> Result<Vec<Vec<Value>>> {
     let (mutes, stale_after) =
-        (store.mutes()?, store.head.clone().unwrap_or_default().settings.stale_after());
+        (store.mutes(now)?, store.head.clone().unwrap_or_default().settings.stale_after());
     let row = |entry: Entry| {
         let mut row = vec![entry.check.id.as_str().into()];
         row.extend(match store.record(&entry.key())? {
@@ -51,7 +51,7 @@ pub fn list(store: &Store, now: Instant) -> Result<Vec<Vec<Value>>> {
                 ]
             }
         });
-        let mute = mutes.get(&entry.key()).filter(|mute| now < mute.until);
+        let mute = mutes.get(&entry.key());
         row.extend([mute.map(|mute| mute.until).into(), mute.map(|mute| mute.why.as_str()).into()]);
         Ok(row)
     };

@@ -3,10 +3,12 @@
 pub mod journal;
 pub mod mask;
 mod processes;
+#[cfg(target_os = "linux")]
+mod ranges;
 
 use serde::Serialize;
 
-use crate::store::{int, text};
+use crate::store::{flag, text};
 use crate::{Database, Dialect, Error, Result, Value};
 
 const POSTGRES: &str = include_str!("../../../sql/postgres/lock-holders.sql");
@@ -50,8 +52,8 @@ pub fn holders(db: &dyn Database) -> Result<Vec<Holder>> {
         command: mask::query(&text(&row[1])),
         lock: text(&row[2]),
         object: Some(text(&row[3])),
-        granted: Some(int(&row[4]) != 0),
-        is_self: int(&row[5]) != 0,
+        granted: Some(flag(&row[4])),
+        is_self: flag(&row[5]),
         blocked_by: serde_json::from_str(&text(&row[6])).unwrap_or_default(),
     };
     Ok(db.rows(POSTGRES, &[])?.iter().map(holder).collect())

@@ -8,15 +8,13 @@ use super::script::{Command, Script};
 use super::{Line, Options, Status, lines};
 use crate::checks::{self, Judge, Purpose};
 use crate::db::{Row, Scope, Transaction};
-use crate::locks::{self, journal};
+use crate::locks::journal;
 use crate::session::Finally;
-use crate::sql::{Relation, lexer};
-use crate::store::{Store, int, text};
+use crate::store::{Store, flag, int, text};
 use crate::{Dialect, Error, Kind, Result};
 
 /// "canary" in ASCII. One migration at a time runs in a Postgres database.
-const ADVISORY_LOCK: i64 = 0x6361_6e61_7279;
-const SQLITE_LOCKED: i32 = 6;
+pub(super) const ADVISORY_LOCK: i64 = 0x6361_6e61_7279;
 
 pub(super) fn apply(
     store: &mut Store,
@@ -72,7 +70,7 @@ fn enforcement(store: &Store, script: &Script) -> Result<Option<bool>> {
         .commands()
         .filter_map(|command| if let Action::ForeignKeys(on) = command.action { Some(on) } else { None });
     let Some(wanted) = asked.min() else { return Ok(None) };
-    let current = store.db.rows("PRAGMA foreign_keys", &[])?.iter().any(|row| int(&row[0]) != 0);
+    let current = store.db.rows("PRAGMA foreign_keys", &[])?.iter().any(|row| flag(&row[0]));
     match store.db.transaction() {
         Transaction::Open if current && !wanted => {
             let message = "the script turns foreign keys off, which SQLite ignores inside a transaction: its DROP would cascade";
@@ -195,30 +193,5 @@ fn run(store: &Store, prober: &Prober, command: &Command, explicit: bool) -> Res
             execute(&command.sql).map(|_| 0)
         }
         _ => execute(&command.sql).map(|_| 0),
-    }
-}
-
-/// Adds what to do about it to an error that comes from the engine's rules.
-pub(super) fn explain(store: &Store, script: &Script, error: Error) -> Error {
-    let (db, sqlite) = (store.db, store.db.dialect() == Dialect::Sqlite);
-    match error.kind {
-        _ if error.sqlstate() == "55P04" => error.hint("The script is one transaction. Add the value in a call of its own, before this one."),
-        _ if error.hint.is_some() => error,
-        _ if (sqlite && error.sqlite_code() & 0xff == SQLITE_LOCKED) || error.sqlstate() == "55006" => {
-            error.hint("A statement on this connection still has a cursor open. Finish it, and call migrate_if_needed from a SELECT with no FROM.")
-        }
-        Kind::StaleSnapshot => error.hint("Another connection has written since this transaction or statement first read. End it, and call again outside it, or after BEGIN IMMEDIATE."),
-        Kind::ReadOnly => error.hint("There is work to do, but it can't be applied here. Apply it on a connection that can write."),
-        _ if error.sqlstate() == "25001" => error.hint("A function always has a transaction. Run that statement by itself."),
-        Kind::Busy => {
-            let tokens = script.commands().filter_map(|command| lexer::code(db.dialect(), &command.sql).ok()).flatten();
-            let names: Vec<_> = tokens.filter_map(|token| token.name(db.dialect())).collect();
-            let is_relevant = |object: &str| {
-                let Ok(Relation { name, .. }) = lexer::relation(db.dialect(), object) else { return object == format!("advisory lock {ADVISORY_LOCK}") };
-                names.contains(&name)
-            };
-            locks::blame(db, error, &|holder| sqlite || holder.object.as_deref().is_some_and(is_relevant))
-        }
-        _ => error,
     }
 }

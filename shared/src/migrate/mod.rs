@@ -2,7 +2,9 @@
 
 mod action;
 mod apply;
+mod classify;
 mod definition;
+mod explain;
 mod foreign_keys;
 mod object;
 mod plan;
@@ -115,7 +117,7 @@ pub fn migrate(
         };
         Ok(Outcome { status, message, statements })
     });
-    outcome.map_err(|error| apply::explain(store, script, error))
+    outcome.map_err(|error| explain::explain(store, script, error))
 }
 
 fn is_race(error: &Error) -> bool {

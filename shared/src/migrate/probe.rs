@@ -66,23 +66,6 @@ pub struct Deriver<'a> {
     pub script: &'a Script,
 }
 
-impl Action {
-    fn makes(&self) -> &[Object] {
-        match self {
-            Self::Create { object, .. } | Self::Rename { to: object, .. } => std::slice::from_ref(object),
-            _ => &[],
-        }
-    }
-
-    fn removes(&self) -> &[Object] {
-        match self {
-            Self::Drop { objects, .. } => objects,
-            Self::Rename { from, .. } => std::slice::from_ref(from),
-            _ => &[],
-        }
-    }
-}
-
 fn holds(objects: &[Object], object: &Object) -> bool {
     objects.iter().any(|own| own.may_be(object))
 }

@@ -1,6 +1,7 @@
 //! From a script's text to steps: runs of statements that one probe decides.
 
-use super::action::{self, Action};
+use super::action::Action;
+use super::classify::classify;
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Class, Token};
 use crate::{Dialect, Error, Kind, Result};
@@ -82,7 +83,7 @@ impl Script {
             }
             let statement = script.statements.len();
             script.statements.push(Statement { sql: written.text().into(), line });
-            let parts = number(written.text()).and_then(|sql| action::classify(dialect, &sql));
+            let parts = number(written.text()).and_then(|sql| classify(dialect, &sql));
             let commands = parts
                 .map_err(|error| script.place(statement, error))?
                 .into_iter()

@@ -2,6 +2,7 @@
 
 pub(crate) mod create;
 pub(crate) mod cursor;
+pub(crate) mod functions;
 pub mod lexer;
 pub(crate) mod query;
 pub(crate) mod search_path;

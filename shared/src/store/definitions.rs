@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Store, int, stored_json, text};
+use super::{Store, flag, int, stored_json, text};
 use crate::pack::{self, Check, Pack, Shared, fold};
 use crate::session::Cache;
 use crate::sql::search_path::SearchPath;
@@ -158,7 +158,7 @@ impl Store<'_> {
                     pack: pack.clone(),
                     shared: shared.clone().unwrap_or_default(),
                     search_path: search_path.unwrap_or_default(),
-                    observer: int(&row[4]) != 0,
+                    observer: flag(&row[4]),
                     installed: true,
                 }
             }));
@@ -197,7 +197,7 @@ impl Store<'_> {
             pack: optional(&row[2]),
             definition: text(&row[3]),
             search_path: optional(&row[4]),
-            observer: int(&row[5]) != 0,
+            observer: flag(&row[5]),
         };
         let mut checks: Vec<_> = self.stored(&sql, &[fold(name).into()])?.iter().map(stored).collect();
         checks.sort_by(|a, b| a.key.cmp(&b.key));

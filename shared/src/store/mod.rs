@@ -165,6 +165,10 @@ pub fn int(value: &Value) -> i64 {
     value.as_int().unwrap_or(0)
 }
 
+pub fn flag(value: &Value) -> bool {
+    int(value) != 0
+}
+
 /// Times are stored as microseconds since the Unix epoch.
 pub fn time(value: &Value) -> Option<Instant> {
     Instant::from_micros(value.as_int()?)

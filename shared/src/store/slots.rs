@@ -53,10 +53,16 @@ impl Store<'_> {
         self.replace("memories", "remembered_at, content", &[key.into(), at.micros().into(), rows.into()])
     }
 
-    pub fn mutes(&self) -> Result<BTreeMap<String, Mute>> {
+    /// Those that are in force.
+    pub fn mutes(&self, now: Instant) -> Result<BTreeMap<String, Mute>> {
         let mute =
             |row: &Vec<Value>| Some((text(&row[0]), Mute { until: time(&row[1])?, why: text(&row[2]) }));
-        Ok(self.stored("SELECT key, until, why FROM @mutes", &[])?.iter().filter_map(mute).collect())
+        Ok(self
+            .stored("SELECT key, until, why FROM @mutes", &[])?
+            .iter()
+            .filter_map(mute)
+            .filter(|(_, mute)| now < mute.until)
+            .collect())
     }
 
     pub fn put_mute(&self, key: &str, mute: Option<&Mute>) -> Result<()> {

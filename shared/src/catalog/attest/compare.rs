@@ -113,8 +113,8 @@ impl Comparison<'_> {
         let collations =
             live.collations().into_iter().map(|(name, collation)| (scope.name(&name), collation)).collect();
         let lens = Lens { scope: Scope { columns: Some(&types), ..scope }, collations, own };
-        self.items("", Some(&lens.read(&declared.item)), Some(&lens.fold(&live.item)), &|_| false);
-        let primary_key = lens.fold(&live.item);
+        let folded = lens.fold(&live.item);
+        self.items("", Some(&lens.read(&declared.item)), Some(&folded), &|_| false);
         for artifact in Artifact::NESTED {
             let theirs: Vec<_> = live.each(artifact).map(|item| lens.fold(item)).collect();
             // Reading a text again need not give it back, so what is equal as it stands is left as it is.
@@ -126,9 +126,7 @@ impl Comparison<'_> {
                 let excused = |field: &str| {
                     ours.zip(theirs).is_some_and(|(ours, theirs)| match field {
                         "position" => !moved.contains(&ours.text("name")),
-                        "nullable" => {
-                            !lens.own && primary_key.list("primary_key").contains(&theirs.text("name"))
-                        }
+                        "nullable" => !lens.own && folded.list("primary_key").contains(&theirs.text("name")),
                         "identity" => {
                             identities_agree(self.dialect, lens.own, ours.text(field), theirs.text(field))
                         }

@@ -1,7 +1,7 @@
 //! Takes out the casts that Postgres adds. It prints those just like the ones that people write, so a
 //! cast goes only where the expression would have had that type anyway.
 
-use super::parse::number;
+use super::forms::number;
 use super::{Expr, Scope, identifier};
 use crate::catalog::types::Type;
 

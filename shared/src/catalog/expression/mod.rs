@@ -2,6 +2,7 @@
 //! meaning are made, so two texts that still differ may be equal, but never the other way round.
 
 mod casts;
+mod forms;
 mod parse;
 mod print;
 mod statement;

@@ -1,9 +1,11 @@
 //! The expression grammar of both engines, by precedence climbing. Spellings that mean the same
 //! (BETWEEN, `= ANY`, `!=`, `~~`…) come out as one tree.
 
+use super::forms::{binary, call, chain, distinct, membership, number};
 use super::{Expr, Scope, identifier, statement};
 use crate::catalog::types::Type;
 use crate::sql::cursor::Cursor;
+use crate::sql::functions::CLOCK_WORDS;
 use crate::sql::lexer::Class;
 use crate::{Dialect, Error, Kind, Result};
 
@@ -25,8 +27,6 @@ const UNARY: u8 = 12;
 const SQLITE_OPERATORS: [&str; 10] = ["->>", "->", "||", "<=", ">=", "<>", "!=", "==", "<<", ">>"];
 const WORD_OPERATORS: [&str; 6] = ["like", "ilike", "glob", "regexp", "match", "similar to"];
 const ARGUMENT_WORDS: [&str; 8] = ["from", "for", "in", "placing", "both", "leading", "trailing", "distinct"];
-const CLOCKS: [&str; 5] =
-    ["current_timestamp", "current_date", "current_time", "localtime", "localtimestamp"];
 
 pub fn whole(scope: &Scope, sql: Cursor, depth: usize) -> Result<Expr> {
     let mut parser = Parser { scope, sql };
@@ -37,62 +37,6 @@ pub fn whole(scope: &Scope, sql: Cursor, depth: usize) -> Result<Expr> {
 struct Parser<'a> {
     scope: &'a Scope<'a>,
     sql: Cursor<'a>,
-}
-
-fn binary(operator: &str, left: Expr, right: Expr) -> Expr {
-    Expr::Infix(operator.into(), vec![left, right])
-}
-
-fn chain(operator: &str, operands: Vec<Expr>) -> Expr {
-    let mut flat = Vec::new();
-    for operand in operands {
-        match operand {
-            Expr::Infix(own, inner) if own == operator && flat.is_empty() => flat = inner,
-            Expr::Infix(own, inner) if own == operator => flat.extend(inner),
-            other => flat.push(other),
-        }
-    }
-    if flat.len() == 1 { flat.remove(0) } else { Expr::Infix(operator.into(), flat) }
-}
-
-/// As Postgres stores it: constants stay a list if there are several, and the rest become comparisons.
-fn membership(negated: bool, operand: Expr, list: Vec<Expr>) -> Expr {
-    let (constants, others): (Vec<_>, Vec<_>) = list.iter().cloned().partition(|item| !item.reads_a_column());
-    let grouped = constants.len() > 1 || list.is_empty();
-    let (equals, joined) = if negated { ("<>", "AND") } else { ("=", "OR") };
-    let mut parts = Vec::from_iter(grouped.then(|| Expr::In {
-        negated,
-        operand: operand.clone().into(),
-        list: constants,
-    }));
-    parts.extend(
-        if grouped { others } else { list }.into_iter().map(|item| binary(equals, operand.clone(), item)),
-    );
-    chain(joined, parts)
-}
-
-fn distinct(negated: bool, left: Expr, right: Expr) -> Expr {
-    match right {
-        Expr::Null => Expr::Postfix(left.into(), if negated { "IS NULL" } else { "IS NOT NULL" }.into()),
-        right => binary(if negated { "IS NOT DISTINCT FROM" } else { "IS DISTINCT FROM" }, left, right),
-    }
-}
-
-fn call(name: &str, mut args: Vec<Expr>) -> Expr {
-    let name = match name {
-        "now" | "transaction_timestamp" if args.is_empty() => {
-            return Expr::Verbatim("CURRENT_TIMESTAMP".into());
-        }
-        "datetime" if args == [Expr::Text("now".into())] => {
-            return Expr::Verbatim("CURRENT_TIMESTAMP".into());
-        }
-        "like_escape" if args.len() == 2 => return binary("ESCAPE", args.remove(0), args.remove(0)),
-        "ifnull" => "coalesce",
-        "btrim" => "trim",
-        "char_length" | "character_length" => "length",
-        other => other,
-    };
-    Expr::Call(name.into(), args)
 }
 
 impl Parser<'_> {
@@ -373,7 +317,7 @@ impl Parser<'_> {
 
     fn named(&mut self, depth: usize) -> Result<Expr> {
         let token = self.sql.tokens[0];
-        if let Some(clock) = self.sql.eat_any(&CLOCKS) {
+        if let Some(clock) = self.sql.eat_any(&CLOCK_WORDS) {
             return Ok(Expr::Verbatim(
                 clock.to_uppercase()
                     + self
@@ -458,15 +402,5 @@ impl Parser<'_> {
         }
         parts.push(("END".into(), nothing()));
         self.sql.expect("end").map(|()| Expr::Phrase(parts))
-    }
-}
-
-/// A fraction keeps its decimal places: `x / 2` and `x / 2.0` differ, and so do 1.5 and 1.50 as text.
-pub fn number(text: &str) -> String {
-    let text = text.to_ascii_lowercase().replace('_', "");
-    match text.strip_prefix("0x").and_then(|digits| i64::from_str_radix(digits, 16).ok()) {
-        Some(hex) => hex.to_string(),
-        None if text.starts_with('.') => format!("0{text}"),
-        None => text,
     }
 }

@@ -142,10 +142,9 @@ impl Scan<'_> {
         let Ok(Relation { name: column, .. }) = lexer::relation(self.dialect(), column) else {
             return Ok(false);
         };
-        let columns =
-            real_table(rule, self.composer, self.sandbox)?.into_iter().flat_map(|real| real.columns);
-        Ok(columns
+        Ok(real_table(rule, self.composer, self.sandbox)?
             .into_iter()
+            .flat_map(|real| real.columns)
             .any(|(name, kind)| name == column && (kind.starts_with("timestamp") || kind == "date")))
     }
 

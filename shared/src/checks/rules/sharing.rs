@@ -7,6 +7,7 @@ use super::scan::{Finding, Scan, Subject};
 use crate::checks::compose::Composer;
 use crate::checks::overlay::Overlay;
 use crate::checks::{Judge, Purpose};
+use crate::error::survivable;
 use crate::pack::Rule;
 use crate::store::Entry;
 use crate::{Kind, Result, json};
@@ -64,10 +65,7 @@ impl Judge<'_> {
 
     /// The kind of error that spoiled the scan, if one did.
     fn try_scan(&self, group: &[Member], purpose: Purpose, is_dry: bool) -> Result<Option<Kind>> {
-        match self.scan(group, purpose, is_dry) {
-            Err(error) if error.fatal => Err(error),
-            result => Ok(result.err().map(|error| error.kind)),
-        }
+        Ok(survivable(self.scan(group, purpose, is_dry))?.err().map(|error| error.kind))
     }
 
     fn scan(&self, group: &[Member], purpose: Purpose, is_dry: bool) -> Result<()> {

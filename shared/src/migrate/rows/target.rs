@@ -6,7 +6,7 @@ use crate::sql::create::{Create, Index, Key, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::sqlite_table::{Table, affinity};
 use crate::sql::{Relation, lexer, literal, quote};
-use crate::store::{int, text};
+use crate::store::{flag, text};
 use crate::{Dialect, Error, Kind, Result, Value};
 
 const COLUMNS: &str = include_str!("../../../../sql/postgres/target-columns.sql");
@@ -124,7 +124,7 @@ impl Target {
                     collation: None,
                     not_null: false,
                     default: None,
-                    generated: int(&row[6]) != 0,
+                    generated: flag(&row[6]),
                     counted: false,
                 }));
             }
@@ -168,7 +168,6 @@ impl Target {
             return Ok(false);
         }
         for row in db.rows(COLUMNS, &oid)? {
-            let flag = |index: usize| int(&row[index]) != 0;
             let default = row[2].as_str().map(String::from);
             self.columns.push(Column {
                 name: text(&row[0]),
@@ -176,10 +175,10 @@ impl Target {
                 collation: None,
                 not_null: false,
                 default,
-                generated: flag(3),
-                counted: flag(4),
+                generated: flag(&row[3]),
+                counted: flag(&row[4]),
             });
-            self.opaque = flag(5);
+            self.opaque = flag(&row[5]);
         }
         for row in db.rows(RULES, &oid)? {
             match row[0].as_str() {

@@ -4,14 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::migrate::probe::underivable;
 use crate::sql::cursor::Cursor;
+use crate::sql::functions::{self, CLOCK_WORDS};
 use crate::sql::lexer::Class;
-use crate::store::{int, text};
+use crate::store::text;
 use crate::{Database, Dialect, Result, Value};
 
-const DETERMINISTIC: i64 = 0x800;
-const DIRECT_ONLY: i64 = 0x8_0000;
-const CLOCK_WORDS: [&str; 5] =
-    ["current_timestamp", "current_date", "current_time", "localtime", "localtimestamp"];
 const CLOCK_CALLS: [&str; 4] = ["now", "transaction_timestamp", "statement_timestamp", "canary_now"];
 const SQLITE_TIME_CALLS: [&str; 5] = ["date", "time", "datetime", "julianday", "unixepoch"];
 
@@ -22,17 +19,11 @@ impl Volatility {
     pub fn of(db: &dyn Database, calls: &BTreeSet<String>) -> Result<Self> {
         let mut names: BTreeSet<_> = match db.dialect() {
             _ if calls.is_empty() => [].into(),
-            Dialect::Sqlite => {
-                let is_volatile = |row: &&Vec<Value>| {
-                    int(&row[5]) & DIRECT_ONLY != 0
-                        || (row[2] == "s".into() && int(&row[5]) & DETERMINISTIC == 0)
-                };
-                db.rows("PRAGMA function_list", &[])?
-                    .iter()
-                    .filter(is_volatile)
-                    .map(|row| text(&row[0]).to_ascii_lowercase())
-                    .collect()
-            }
+            Dialect::Sqlite => functions::of_sqlite(db)?
+                .into_iter()
+                .filter(|function| function.direct_only || (function.scalar && !function.deterministic))
+                .map(|function| function.name)
+                .collect(),
             Dialect::Postgres => {
                 let sql = "SELECT proname FROM pg_proc WHERE provolatile = 'v' AND proname = ANY (ARRAY(SELECT jsonb_array_elements_text($1::jsonb))::name[])";
                 db.rows(sql, &[Value::json(calls)])?.iter().map(|row| text(&row[0])).collect()
