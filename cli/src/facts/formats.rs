@@ -1,5 +1,6 @@
 //! JSON, JSON Lines or CSV, into the JSON that calls take. No error quotes the data.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use canary_core::time::Instant;
@@ -52,6 +53,16 @@ fn as_envelope(object: &RawValue) -> Option<Fields<'_>> {
     })
 }
 
+/// Without the spaces before each opening quote, which would otherwise be read as data.
+fn unpadded(text: &str, delimiter: char) -> String {
+    let pieces = text.split('"').enumerate();
+    let pieces = pieces.map(|(index, piece)| match piece.trim_end_matches(' ') {
+        before if index % 2 == 0 && before.ends_with([delimiter, '\n']) => before,
+        _ => piece,
+    });
+    pieces.collect::<Vec<_>>().join("\"")
+}
+
 fn csv_rows(text: &str) -> Result<Vec<Vec<String>>> {
     let text = text.trim_start();
     // Excel may name its separator on a line of its own.
@@ -69,9 +80,7 @@ fn csv_rows(text: &str) -> Result<Vec<Vec<String>>> {
     }
     let is_padded = [format!("{} ", char::from(delimiter)), format!(" {}", char::from(delimiter))];
     let is_padded = is_padded.iter().any(|padded| unquoted.contains(padded)) || header.ends_with(' ');
-    let unpadded =
-        text.replace(&format!("{} \"", char::from(delimiter)), &format!("{}\"", char::from(delimiter)));
-    let text = if is_padded { &unpadded } else { text };
+    let text = if is_padded { Cow::Owned(unpadded(text, delimiter.into())) } else { text.into() };
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(delimiter);
     builder.trim(if is_padded { csv::Trim::All } else { csv::Trim::None });

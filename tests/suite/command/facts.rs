@@ -2,15 +2,17 @@
 
 use canary_tests::{Db, Engine, Ran, Running, eventually};
 
-canary_tests::on_both_engines!(a_mismatch_is_read_once_more, a_bad_collector_spoils_only_its_fact);
+canary_tests::on_both_engines!(
+    facts_read_the_same_however_they_are_saved,
+    a_mismatch_is_read_once_more,
+    a_bad_collector_spoils_only_its_fact
+);
 
 fn with_fact(db: &Db, command: &str) -> Ran {
     db.canary(&["check", "B-01", "--fact-timeout", "2s", "--fact", &format!("queued_counts={command}")])
 }
 
-#[test]
-fn facts_read_the_same_however_they_are_saved() {
-    let db = Db::new(Engine::Sqlite);
+fn facts_read_the_same_however_they_are_saved(db: &Db) {
     db.fleet();
     for text in [
         r#"[{"agent_name": "a1", "count": #}]"#,
@@ -23,11 +25,12 @@ fn facts_read_the_same_however_they_are_saved() {
         "count\tagent_name\r#\ta1\r",
         "count, agent_name\n#, a1\n",
         "count, agent_name\n#.0, \"a1\"\n",
+        "count,  agent_name\n#,   \"a1\"\n",
     ] {
         for (count, code) in [("1", 0), ("2", 4)] {
             db.write("fact", text.replace('#', count));
             assert_eq!(
-                (with_fact(&db, "cat fact").code, with_fact(&db, "@fact").code),
+                (with_fact(db, "cat fact").code, with_fact(db, "@fact").code),
                 (code, code),
                 "{text:?}"
             );
@@ -48,8 +51,17 @@ fn facts_read_the_same_however_they_are_saved() {
         ("agent_name;count\na1;1.000", "count is not a 64-bit integer"),
     ] {
         db.write("fact", text);
-        with_fact(&db, "cat fact").gave(3, cause);
+        with_fact(db, "cat fact").gave(3, cause);
     }
+}
+
+#[test]
+fn padding_is_not_taken_out_of_a_quoted_cell() {
+    let db = Db::new(Engine::Sqlite);
+    db.fleet().exec(r#"INSERT INTO agent_ownership (agent_name) VALUES ('a, "b"')"#);
+    db.write("fact", "count, agent_name\n1, a1\n7, \"a, \"\"b\"\"\"\n");
+    let ran = db.canary(&["check", "B-01", "--format=json", "--fact=queued_counts=@fact"]);
+    assert_eq!(ran.pick("checks.0.violations checks.0.sample.0.key.0"), r#"1 a, "b""#);
 }
 
 #[test]
