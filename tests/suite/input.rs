@@ -5,6 +5,7 @@ use canary_tests::{Db, json, literal, on_both_engines};
 on_both_engines!(
     bad_input_names_its_place_and_changes_nothing,
     a_pack_saved_on_windows_is_the_same_pack,
+    a_lone_carriage_return_hides_no_sql,
     a_newer_format_is_refused,
     a_damaged_definition_spoils_only_its_check,
 );
@@ -75,6 +76,24 @@ fn a_pack_saved_on_windows_is_the_same_pack(db: &Db) {
     assert_eq!(conn.call("canary_install", &[PACK])["status"], "unchanged");
     let as_json = "\u{feff}{\r\n\"name\": \"p\", \"check\": [{\"id\": \"A\", \"query\": \"SELECT 'x\\ny' -- why\\n;\"}]}\r\n";
     assert_eq!(conn.call("canary_install", &[as_json])["status"], "unchanged");
+}
+
+fn a_lone_carriage_return_hides_no_sql(db: &Db) {
+    let mut conn = db.with("CREATE TABLE t (a INTEGER)");
+    let script = "DELETE FROM t;\r-- a second column\rALTER TABLE t ADD COLUMN b INTEGER;\r";
+    let query = "SELECT a FROM t -- and\rUNION SELECT 1";
+    for (function, args) in [("migrate_if_needed", &[script][..]), ("canary_define", &["T", query])] {
+        let refusal = conn.try_call(function, args).err().map(|failure| failure.message);
+        assert_eq!(
+            refusal.map(|message| message.contains("lone carriage return")),
+            db.pick(Some(true), None)
+        );
+    }
+    let [script, query] =
+        [script, query].map(|sql| if db.is_sqlite() { sql.replace('\r', "\r\n") } else { sql.into() });
+    conn.call("canary_define", &["T", &query]);
+    assert_eq!(conn.call("migrate_if_needed", &[&script])["status"], "needed");
+    assert_eq!(conn.check("T")["status"], "fail");
 }
 
 fn a_newer_format_is_refused(db: &Db) {

@@ -49,7 +49,7 @@ impl Script {
             whole_probe.map(number).transpose().map_err(|error| error.at("the option `probe`"))?;
         // The probe of the group or the script that we are in, and whether its step has begun.
         let (mut open, mut in_group, mut begun) = (whole_probe.clone(), false, false);
-        let (tokens, mut line, mut counted) = (lexer::tokens(dialect, text)?, 1, 0);
+        let (tokens, mut line, mut counted) = (lexer::written(dialect, text)?, 1, 0);
         for tokens in split(&tokens) {
             let code: Vec<_> = tokens.iter().filter(|token| token.class != Class::Comment).copied().collect();
             let start = code.first().or(tokens.first()).map_or(counted, |token| token.start);

@@ -92,6 +92,17 @@ pub fn tokens(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
     open.pop().map_or(Ok(tokens), |offset| Err(syntax(sql, offset, "an unclosed \"(\"")))
 }
 
+/// [`tokens`] of SQL that a user wrote. To SQLite a lone carriage return ends no comment, so the lines
+/// after it would be lost without a word, where Postgres would run them.
+pub fn written(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
+    let tokens = tokens(dialect, sql)?;
+    match tokens.iter().find(|token| token.text.starts_with("--") && token.text.trim_end().contains('\r')) {
+        Some(comment) => Err(syntax(sql, comment.start, "a comment runs on past a lone carriage return")
+            .hint("Save the SQL with LF or CRLF line ends.")),
+        None => Ok(tokens),
+    }
+}
+
 /// The tokens that mean something: [`tokens`] without comments.
 pub fn code(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
     let mut tokens = tokens(dialect, sql)?;

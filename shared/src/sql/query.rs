@@ -91,7 +91,8 @@ pub fn one_query(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
 }
 
 fn read_only(dialect: Dialect, sql: &str, parameters: bool) -> Result<Vec<Token<'_>>> {
-    let mut tokens = lexer::code(dialect, sql)?;
+    let mut tokens = lexer::written(dialect, sql)?;
+    tokens.retain(|token| token.class != Class::Comment);
     while tokens.pop_if(|token| token.is(";")).is_some() {}
     let Some(first) = tokens.iter().find(|token| !token.is("(")) else {
         return Err(Error::new(Kind::BadSql, "the SQL is empty"));
