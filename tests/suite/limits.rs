@@ -3,9 +3,13 @@
 
 use std::process::{Command, Stdio};
 
-use canary_tests::{Db, Engine, Ran, json, literal, on_both_engines, output};
+use canary_tests::{Db, Ran, json, literal, on_both_engines, output};
 
-on_both_engines!(each_limit_holds_at_its_bound_and_refuses_just_past_it, evidence_is_cut_and_says_so);
+on_both_engines!(
+    deep_nesting_overflows_no_stack,
+    each_limit_holds_at_its_bound_and_refuses_just_past_it,
+    evidence_is_cut_and_says_so
+);
 
 const CAPS: [&str; 2] = ["--data=1200000000", "--cpu=120"];
 
@@ -94,9 +98,8 @@ fn evidence_is_cut_and_says_so(db: &Db) {
     }
 }
 
-/// The stack is that of a thread under musl. Unoptimized code needs far more, and isn't shipped.
-#[test]
-fn deep_nesting_overflows_no_small_stack() {
+/// SQLite's stack is that of a thread under musl. Unoptimized code needs far more, and isn't shipped.
+fn deep_nesting_overflows_no_stack(db: &Db) {
     let is_optimized = canary_tests::sqlite_library().metadata().unwrap().len() < 12 << 20;
     let stack = if is_optimized { 128 << 10 } else { 2 << 20 };
     let column = |default: &str| {
@@ -116,7 +119,7 @@ fn deep_nesting_overflows_no_small_stack() {
                 call("canary_json_valid", &[&deep]),
                 call("canary_json_remove", &[&deep, &format!("${}", ".a".repeat(depth))]),
                 call("canary_json_remove", &[&deep, &format!("${}", "[*]".repeat(depth))]),
-                format!("CREATE TABLE IF NOT EXISTS n{depth} (a /* canary: {{\"lifecycle\": {deep}}} */); SELECT canary_catalog_export()"),
+                format!("CREATE TABLE IF NOT EXISTS n{depth} (a INTEGER /* canary: {{\"lifecycle\": {deep}}} */); SELECT canary_catalog_export()"),
             ]);
         }
         let toml =
@@ -145,7 +148,7 @@ fn deep_nesting_overflows_no_small_stack() {
                 &[&format!("CREATE TABLE m (a); UPDATE m SET a = 1 WHERE {}", nested(open, close, depth))],
             ));
         }
-        let db = Db::new(Engine::Sqlite);
+        let db = Db::new(db.engine);
         db.with("CREATE TABLE t (a INTEGER DEFAULT 1)");
         for sql in calls {
             assert!(

@@ -2,14 +2,23 @@
 
 use std::process::Command;
 
-use canary_tests::{Db, Engine, Ran, root};
+use canary_tests::{Db, Ran, root};
+
+canary_tests::on_both_engines!(the_tutorial_works_as_written);
 
 /// A block of TOML is saved under the name in its first line. In a console block, `$ ` starts a
 /// command, and each other line must be in its output, up to any `…`.
-#[test]
-fn the_tutorial_works_as_written() {
-    let (db, tutorial) =
-        (Db::new(Engine::Sqlite), std::fs::read_to_string(root().join("docs/tutorial.md")).unwrap());
+fn the_tutorial_works_as_written(db: &Db) {
+    let mut tutorial = std::fs::read_to_string(root().join("docs/tutorial.md")).unwrap();
+    if !db.is_sqlite() {
+        let psql = r#"psql -Xq -v ON_ERROR_STOP=1 "$DATABASE_URL""#;
+        tutorial = tutorial
+            .replace("sqlite3 shop.db <", &format!("{psql} <"))
+            .replace("sqlite3 shop.db", &format!("{psql} -c"))
+            .replace("SQLITE-01  pass    major     Rows break a foreign key  ", "PG-01 pass …")
+            .replace("4 pass in", "5 pass in")
+            .replace("/shop.db", &db.name);
+    }
     std::os::unix::fs::symlink(root().join("sql"), db.beside("sql")).unwrap();
     let mut commands = 0;
     for (kind, block) in tutorial.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
@@ -26,7 +35,7 @@ fn the_tutorial_works_as_written() {
                 .env_remove("CANARY_WEBHOOK");
             shell
                 .env("PATH", format!("{}:{}", root().join("dist").display(), env!("PATH")))
-                .env("DATABASE_URL", "shop.db");
+                .env("DATABASE_URL", db.pick("shop.db", &db.dsn()));
             let ran = Ran::of(&mut shell);
             let squeezed = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
             let printed = squeezed(&format!("{} {}", ran.out, ran.err));

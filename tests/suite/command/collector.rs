@@ -4,7 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::UNIX_EPOCH;
 
-use canary_tests::{Db, Engine, Ran, Running, eventually, output, pick, root};
+use canary_tests::{Db, Ran, Running, eventually, output, pick, root};
+
+canary_tests::on_both_engines!(the_example_collector_feeds_the_fleet_pack);
 
 const DOCKER: &str = r#"#!/bin/sh
 case "$1 $2" in
@@ -15,9 +17,7 @@ case "$1 $2" in
   *) exit 1 ;;
 esac"#;
 
-#[test]
-fn the_example_collector_feeds_the_fleet_pack() {
-    let db = Db::new(Engine::Sqlite);
+fn the_example_collector_feeds_the_fleet_pack(db: &Db) {
     db.fleet().call("canary_install", &["fleet"]);
     db.write("docker", DOCKER);
     std::fs::set_permissions(db.beside("docker"), PermissionsExt::from_mode(0o755)).unwrap();

@@ -43,6 +43,29 @@ fn a_sqlite_file_is_found_in_every_spelling_and_never_made() {
 }
 
 #[test]
+fn state_can_be_kept_in_an_attached_file() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = db.fleet();
+    db.write("state.db", "");
+    db.canary(&["install", "fleet", "--attach", "canary=state.db"]).gave(0, "installed");
+    let ran = db.canary(&["run", "B-01", "--attach", "canary=state.db", "--format=json"]);
+    assert_eq!(ran.pick("recorded status"), "true pass");
+    db.canary(&["status"]).gave(3, "none is installed");
+    assert_eq!(conn.text("SELECT count(*) FROM sqlite_master WHERE name GLOB '_canary_*'"), "0");
+}
+
+#[test]
+fn a_postgres_before_14_is_unsupported() {
+    let db = Db::new(Engine::Postgres);
+    db.connect_as("postgres").exec(
+        "ALTER FUNCTION pg_catalog.current_setting(text) RENAME TO true_setting;
+         CREATE FUNCTION pg_catalog.current_setting(text) RETURNS text LANGUAGE sql
+         RETURN CASE $1 WHEN 'server_version_num' THEN '130020' ELSE true_setting($1) END",
+    );
+    db.canary(&["export"]).gave(5, "Postgres 14 or later");
+}
+
+#[test]
 fn no_mistake_prints_a_password() {
     let db = Db::new(Engine::Sqlite);
     let nowhere = db.beside("").display().to_string();
@@ -83,14 +106,19 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
     check(&db, &format!("postgres://app@/nope?host={dir}")).gave(3, "does not exist");
     check(&db, &format!("postgres://app@/postgres?host={dir}")).gave(5, "CREATE EXTENSION canary");
 
-    for file in ["data/server", "stranger"] {
+    for (file, subject) in [("data/server", "localhost"), ("stranger", "localhost"), ("app", "app")] {
         let request = format!(
-            "req -new -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost -keyout {file}.key -out {file}.crt"
+            "req -new -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={subject} -keyout {file}.key -out {file}.crt"
         );
         output(Cluster::command_in(&cluster.dir, "openssl").args(request.split(' ')));
     }
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let settings = ["ssl = on".into(), "listen_addresses = '127.0.0.1'".into(), format!("port = {port}")];
+    let settings = [
+        "ssl = on".into(),
+        "ssl_ca_file = '../app.crt'".into(),
+        "listen_addresses = '127.0.0.1'".into(),
+        format!("port = {port}"),
+    ];
     let mut admin = db.connect_as("postgres");
     settings.iter().for_each(|setting| admin.exec(&format!("ALTER SYSTEM SET {setting}")));
     admin.exec("ALTER ROLE app PASSWORD 'p@ss/w:rd'");
@@ -127,4 +155,15 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
     db.write(".pgpass", format!("*:1:*:*:wrong\n127.0.0.1:{port}:*:app:p@ss/w\\:rd\n"));
     std::fs::set_permissions(db.beside(".pgpass"), PermissionsExt::from_mode(0o600)).unwrap();
     check(&db, &bare).gave(0, "pass");
+
+    std::fs::write(cluster.dir.join("data/pg_hba.conf"), "hostssl all all 127.0.0.1/32 cert\n").unwrap();
+    cluster.stop("fast");
+    cluster.resume();
+    for (query, code, text) in [
+        (format!("sslcert={dir}/app.crt&sslkey={dir}/app.key"), 0, "pass"),
+        (format!("sslcert={dir}/app.crt&sslkey={dir}/stranger.key"), 2, "sslkey can't be used"),
+        ("".into(), 3, "client certificate"),
+    ] {
+        check(&db, &format!("{bare}?sslmode=require&{query}")).gave(code, text);
+    }
 }

@@ -7,7 +7,12 @@ use canary_tests::{Db, Engine, Ran, Running, Webhook, eventually, json, output, 
 
 use crate::cycles::watch_bad;
 
-canary_tests::on_both_engines!(a_retry_after_outlasts_the_process, two_watchers_send_each_alert_once);
+canary_tests::on_both_engines!(
+    an_alert_has_what_the_paged_person_needs_and_no_markup,
+    an_alert_in_flight_at_sigterm_is_sent_by_the_next_watcher,
+    a_retry_after_outlasts_the_process,
+    two_watchers_send_each_alert_once
+);
 
 fn a_retry_after_outlasts_the_process(db: &Db) {
     let mut conn = watch_bad(db, "{}");
@@ -26,6 +31,16 @@ fn a_retry_after_outlasts_the_process(db: &Db) {
     );
     assert_eq!(posts[0].body["event_id"], posts[2].body["event_id"]);
     assert_eq!(conn.text("SELECT attempts FROM canary_alerts WHERE delivered_at IS NOT NULL"), "3, 1");
+}
+
+#[test]
+fn a_retry_after_can_be_a_date_and_is_believed_for_an_hour() {
+    let db = Db::new(Engine::Sqlite);
+    db.with("SELECT canary_define('T', 'SELECT 1')");
+    let hook = Webhook::answering(&["503 Away\r\nRetry-After: Fri, 01 Jan 2100 00:00:00 GMT"]);
+    db.canary(&["run", "--webhook", &hook.url]).gave(4, "due again in 1h");
+    db.canary(&["run", "--webhook", &hook.url]).gave(4, "1 fail");
+    assert_eq!(hook.posts().len(), 1);
 }
 
 fn two_watchers_send_each_alert_once(db: &Db) {
@@ -49,12 +64,11 @@ fn two_watchers_send_each_alert_once(db: &Db) {
     assert_eq!((taken.len(), hook.posts().len()), (30, 30));
 }
 
-#[test]
-fn an_alert_has_what_the_paged_person_needs_and_no_markup() {
+fn an_alert_has_what_the_paged_person_needs_and_no_markup(db: &Db) {
     const NASTY: &str = "<!channel> <@U1> @here *b* <https://x|y> &";
-    let db = Db::new(Engine::Sqlite);
-    let mut conn =
-        db.with(&format!("CREATE TABLE t AS SELECT value, '{NASTY}' AS v FROM json_each('[1,2,3,4,5,6,7]')"));
+    let mut conn = db.with(&format!(
+        "CREATE TABLE t AS SELECT column1, '{NASTY}' AS v FROM (VALUES (1), (2), (3), (4), (5), (6), (7)) AS n"
+    ));
     let fact = json!({ "columns": { "a": "text" } });
     let fields = json!({
         "name": NASTY.repeat(9), "runbook": NASTY.repeat(200), "severity": "critical",
@@ -96,10 +110,8 @@ fn an_alert_has_what_the_paged_person_needs_and_no_markup() {
     assert!(pick(slack, "blocks.0.text.text").chars().count() <= 150);
 }
 
-#[test]
-fn an_alert_in_flight_at_sigterm_is_sent_by_the_next_watcher() {
-    let db = Db::new(Engine::Sqlite);
-    watch_bad(&db, "{}").exec("INSERT INTO bad VALUES (1, NULL)");
+fn an_alert_in_flight_at_sigterm_is_sent_by_the_next_watcher(db: &Db) {
+    watch_bad(db, "{}").exec("INSERT INTO bad VALUES (1, NULL)");
     let hook = Webhook::answering(&["hang"]);
     let mut command = db.command(&["watch", "--webhook-timeout", "1h", "--webhook", &hook.url]);
     let mut watch = Running::start(&mut command, db.beside("log"));

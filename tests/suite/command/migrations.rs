@@ -29,6 +29,20 @@ fn a_script_is_applied_only_when_asked(db: &Db) {
     db.canary(&["migrate", "more.sql", "--apply", "--lock-timeout", "50ms"]).gave(3, "held by pid");
 }
 
+#[test]
+fn a_script_cascades_on_sqlite_only_if_asked() {
+    for (flags, children) in [(&[][..], "1"), (&["--foreign-keys"], "0")] {
+        let db = Db::new(Engine::Sqlite);
+        let mut conn = db.with(
+            "CREATE TABLE parent (id INTEGER PRIMARY KEY); INSERT INTO parent VALUES (1);
+             CREATE TABLE child (id REFERENCES parent ON DELETE CASCADE); INSERT INTO child VALUES (1)",
+        );
+        db.write("up.sql", "DELETE FROM parent");
+        db.canary(&[&["migrate", "up.sql", "--apply"], flags].concat()).gave(0, "applied");
+        assert_eq!(conn.text("SELECT count(*) FROM child"), children);
+    }
+}
+
 fn emitted_probes_need_no_extension(db: &Db) {
     db.write("up.sql", SCRIPT);
     db.canary(&["migrate", "up.sql", "--apply"]).gave(0, "applied");

@@ -7,6 +7,8 @@ use canary_tests::{Cluster, Db, Engine, Ran, Running, Webhook, eventually, json,
 
 use crate::cycles::{START, brief, watch_bad};
 
+canary_tests::on_both_engines!(an_outage_is_confirmed_after_a_minute_across_runs);
+
 const CONTAINERS: &str = "--fact=containers=echo agent_name; echo a1";
 
 fn run_at(db: &Db, at: i64, more: &[&str]) -> Ran {
@@ -66,20 +68,26 @@ fn a_server_that_accepts_and_never_answers_is_down() {
     }
 }
 
-#[test]
-fn an_outage_is_confirmed_after_a_minute_across_runs() {
-    let db = Db::new(Engine::Sqlite);
+fn set_reachable(db: &Db, reachable: bool) {
+    if db.is_sqlite() {
+        let [from, to] = if reachable { ["away.db", "app.db"] } else { ["app.db", "away.db"] };
+        return fs::rename(db.beside(from), db.beside(to)).unwrap();
+    }
+    let mut admin = Db::existing(db.cluster(), "postgres").connect_as("postgres");
+    admin.exec(&format!("ALTER DATABASE {} ALLOW_CONNECTIONS {reachable}", db.name));
+}
+
+fn an_outage_is_confirmed_after_a_minute_across_runs(db: &Db) {
     db.fleet().call("canary_install", &["fleet"]);
-    let (there, away) = (db.beside("app.db"), db.beside("away.db"));
     let only = ["E-03", CONTAINERS];
-    assert_eq!(briefly(&db, 0, &only), "pass");
-    fs::rename(&there, &away).unwrap();
-    assert_eq!(briefly(&db, 100, &only), "pending");
-    fs::rename(&away, &there).unwrap();
-    assert_eq!(briefly(&db, 130, &only), "pass");
-    fs::rename(&there, &away).unwrap();
-    assert_eq!([200, 259].map(|at| briefly(&db, at, &only)), ["pending"; 2]);
-    let fired = run_at(&db, 260, &only).gave(3, "No such file").json();
+    assert_eq!(briefly(db, 0, &only), "pass");
+    set_reachable(db, false);
+    assert_eq!(briefly(db, 100, &only), "pending");
+    set_reachable(db, true);
+    assert_eq!(briefly(db, 130, &only), "pass");
+    set_reachable(db, false);
+    assert_eq!([200, 259].map(|at| briefly(db, at, &only)), ["pending"; 2]);
+    let fired = run_at(db, 260, &only).gave(3, db.pick("No such file", "not currently accepting")).json();
     assert_eq!(brief(&fired), "fail +fired:H-01");
     assert_eq!(
         pick(
@@ -88,11 +96,11 @@ fn an_outage_is_confirmed_after_a_minute_across_runs() {
         ),
         "2026-01-01T00:03:20Z true null"
     );
-    // An empty file in its place is no recovery.
+    // On SQLite, an empty file in its place is no recovery.
     db.write("app.db", "");
-    assert_eq!(briefly(&db, 900, &[]), "fail");
-    fs::rename(&away, &there).unwrap();
-    assert_eq!([1000, 1100].map(|at| briefly(&db, at, &only)), ["pass +resolved:H-01", "pass"]);
+    assert_eq!(briefly(db, 900, &[]), "fail");
+    set_reachable(db, true);
+    assert_eq!([1000, 1100].map(|at| briefly(db, at, &only)), ["pass +resolved:H-01", "pass"]);
 }
 
 #[test]
