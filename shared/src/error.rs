@@ -166,6 +166,11 @@ impl Error {
         Self { native: Some(Native::Postgres(sqlstate.into())), ..Self::new(kind, message) }
     }
 
+    /// Whether SQL names something that isn't there, or doesn't compile.
+    pub(crate) fn is_unresolved(&self) -> bool {
+        matches!(self.kind, Kind::MissingTable | Kind::MissingColumn | Kind::BadSql)
+    }
+
     pub fn sqlstate(&self) -> &str {
         match &self.native {
             Some(Native::Postgres(sqlstate)) => sqlstate,

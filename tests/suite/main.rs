@@ -18,6 +18,7 @@ mod locks;
 mod migration_forms;
 mod migration_model;
 mod migration_plans;
+mod migration_scripts;
 mod migrations;
 mod mutated;
 mod observers;

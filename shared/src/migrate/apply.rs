@@ -1,13 +1,13 @@
 //! Applying a script: take the lock, probe again, run what is needed, and prove that it converged.
 
 use super::action::Action;
-use super::foreign_keys::Violations;
+use super::foreign_keys::{Enforcement, Violations};
 use super::object::{Catalog, Class};
 use super::prober::Prober;
-use super::script::{Command, Script};
+use super::script::Command;
 use super::{Line, Options, Status, lines};
 use crate::checks::{self, Judge, Purpose};
-use crate::db::{Row, Scope, Transaction};
+use crate::db::{Row, Scope};
 use crate::locks::journal;
 use crate::session::Finally;
 use crate::store::{Store, flag, int, text};
@@ -32,7 +32,7 @@ pub(super) fn apply(
     };
     let (journal_steps, others): (Vec<_>, Vec<_>) =
         (0..needed.len()).filter(|step| needed[*step]).partition(|step| is_journal(*step));
-    let enforcement = if others.is_empty() { None } else { enforcement(store, script)? };
+    let enforcement = if others.is_empty() { Enforcement::default() } else { Enforcement::of(db, script)? };
     let mut switched = vec![false; needed.len()];
     for step in journal_steps {
         if let Action::JournalMode(schema, mode) = &script.steps[step].commands[0].action {
@@ -47,7 +47,7 @@ pub(super) fn apply(
         ));
     }
 
-    let before = enforcement.map(|on| db.enforce_foreign_keys(on));
+    let before = enforcement.wanted.map(|on| db.enforce_foreign_keys(on));
     let _restore = Finally(|| _ = before.map(|on| db.enforce_foreign_keys(on)));
     let mut report = lines(script, &switched);
     let applied = db.patiently(patience, || {
@@ -58,28 +58,13 @@ pub(super) fn apply(
                 return Ok(false);
             }
             require(store, prober, options)?;
-            run_steps(store, prober, &mut report).map(|()| true)
+            let violations = enforcement.is_unguarded.then(|| Violations::find(db)).transpose()?;
+            run_steps(store, prober, &mut report)?;
+            violations.map_or(Ok(()), |before| before.refuse_new(db))?;
+            refuse_divergence(store, prober).map(|()| true)
         })
     })?;
     Ok((if applied { Status::Applied } else { Status::UpToDate }, report))
-}
-
-/// What `PRAGMA foreign_keys` must be switched to, which can only be done outside a transaction.
-fn enforcement(store: &Store, script: &Script) -> Result<Option<bool>> {
-    let asked = script
-        .commands()
-        .filter_map(|command| if let Action::ForeignKeys(on) = command.action { Some(on) } else { None });
-    let Some(wanted) = asked.min() else { return Ok(None) };
-    let current = store.db.rows("PRAGMA foreign_keys", &[])?.iter().any(|row| flag(&row[0]));
-    match store.db.transaction() {
-        Transaction::Open if current && !wanted => {
-            let message = "the script turns foreign keys off, which SQLite ignores inside a transaction: its DROP would cascade";
-            Err(Error::new(Kind::Unsupported, message)
-                .hint("Commit first, and call it outside a transaction."))
-        }
-        Transaction::Open => Ok(None),
-        _ => Ok(Some(wanted)),
-    }
 }
 
 /// SQLite has its write lock already.
@@ -89,10 +74,10 @@ fn lock(store: &Store) -> Result<()> {
         return Ok(());
     }
     let state = db.rows("SELECT current_setting('transaction_read_only') = 'on', current_setting('transaction_isolation') NOT LIKE 'read%'", &[])?;
-    if int(&state[0][0]) != 0 {
+    if flag(&state[0][0]) {
         return Err(Error::new(Kind::ReadOnly, "the transaction is read-only"));
     }
-    if int(&state[0][1]) != 0 {
+    if flag(&state[0][1]) {
         let message = "this transaction's snapshot predates the migration lock, so it could miss a migration that has just finished";
         return Err(Error::new(Kind::Unsupported, message)
             .hint("Apply it after BEGIN ISOLATION LEVEL READ COMMITTED."));
@@ -120,15 +105,6 @@ fn require(store: &mut Store, prober: &Prober, options: &Options) -> Result<()> 
 
 fn run_steps(store: &Store, prober: &Prober, report: &mut [Line]) -> Result<()> {
     let (db, script) = (store.db, &*prober.script);
-    // Enforcement can't be relied on to guard a table rebuild.
-    let rebuilds = script.steps.iter().filter(|step| step.explicit.is_some()).flat_map(|step| &step.commands).any(|command| {
-        matches!(&command.action, Action::Drop { objects, .. } if objects[0].class == Class::Table)
-    });
-    let unguarded =
-        rebuilds || script.commands().any(|command| matches!(command.action, Action::ForeignKeys(false)));
-    let violations =
-        (unguarded && db.dialect() == Dialect::Sqlite).then(|| Violations::find(db)).transpose()?;
-
     let mut settings = Vec::new();
     for command in script.commands() {
         if let Action::WhileApplying(name) = &command.action {
@@ -154,14 +130,16 @@ fn run_steps(store: &Store, prober: &Prober, report: &mut [Line]) -> Result<()> 
         }
     }
     report.iter_mut().for_each(|line| line.changes = line.changes.or(Some(0)));
-    if let Some(before) = violations {
-        before.refuse_new(db)?;
-    }
+    Ok(())
+}
+
+fn refuse_divergence(store: &Store, prober: &Prober) -> Result<()> {
+    let (db, script) = (store.db, &*prober.script);
     let again = db.within(Scope::Snapshot, || prober.examine(store))?;
     for (step, finding) in again.into_iter().enumerate() {
         if finding.needed? {
             let message = "the migration doesn't converge: its probe still says \"needed\" after it has run, so it would take the lock at every start";
-            return Err(script.place_step(step, Error::new(Kind::NeedsProbe, message).hint("It was rolled back. Make the statement idempotent, or give it a probe that its work turns false.")));
+            return Err(script.place_step(step, Error::new(Kind::NeedsProbe, message).hint("It was rolled back. See that the statement is idempotent and that no later one undoes it, or give it a probe that its work turns false.")));
         }
     }
     Ok(())

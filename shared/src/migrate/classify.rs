@@ -68,7 +68,7 @@ pub fn classify(dialect: Dialect, text: &str) -> Result<Vec<(String, Action)>> {
     };
     Ok(parsed.unwrap_or_else(|error| {
         single(Action::Opaque(match error.kind {
-            Kind::BadSql => "canary doesn't know this form of the statement, or it is misspelt".into(),
+            Kind::BadSql => "canary can't tell what this form of the statement changes".into(),
             _ => error.message,
         }))
     }))
@@ -153,12 +153,12 @@ fn alter_table(mut sql: Cursor) -> Result<Vec<(String, Action)>> {
     let mut head = sql;
     sql.expect("alter table")?;
     let optional = sql.eat("if exists");
-    sql.eat("only");
+    let only = sql.eat("only");
     let table = sql.relation()?;
     let head = head.take(head.tokens.len() - sql.tokens.len()).text();
     let command = |item: Cursor| {
         let text = format!("{head} {}", item.text());
-        alteration(item, &table, optional, &text).map(|action| (text, action))
+        alteration(item, &table, optional, only, &text).map(|action| (text, action))
     };
     if sql.is_empty() {
         return Err(sql.unexpected("an action"));
@@ -166,7 +166,7 @@ fn alter_table(mut sql: Cursor) -> Result<Vec<(String, Action)>> {
     sql.items().into_iter().map(command).collect()
 }
 
-fn alteration(mut sql: Cursor, table: &Relation, optional: bool, text: &str) -> Result<Action> {
+fn alteration(mut sql: Cursor, table: &Relation, optional: bool, only: bool, text: &str) -> Result<Action> {
     let part = |class, name| Object {
         optional,
         ..Object::of(class, Relation { schema: None, name }, table.clone())
@@ -205,9 +205,9 @@ fn alteration(mut sql: Cursor, table: &Relation, optional: bool, text: &str) -> 
             Action::Rename { from: named(table.clone()), to: named(Relation { name, ..table.clone() }) }
         }
         "alter" if sql.expect_any(&["set not null", "drop not null"])? == "set not null" => {
-            add(part(Class::NotNull, name))
+            add(part(Class::NotNull { only }, name))
         }
-        "alter" => remove(part(Class::NotNull, name)),
+        "alter" => remove(part(Class::NotNull { only }, name)),
         _ => {
             let class = if form == "rename" { Class::Column } else { constraint(false) };
             sql.expect("to")?;

@@ -1,14 +1,65 @@
-//! On SQLite, refuses to commit a foreign-key violation that a script has added. Those that were
-//! there before are not the script's doing, and must not block it for ever.
+//! On SQLite: whether foreign keys are enforced while a script is applied, and refusing to commit a
+//! violation that it has added.
 
 use std::collections::BTreeMap;
 
+use super::action::Action;
+use super::object::Class;
+use super::script::Script;
+use crate::db::Transaction;
 use crate::packed::digest;
 use crate::sql::quote;
-use crate::store::{int, text};
+use crate::store::{flag, int, text};
 use crate::{Database, Dialect, Error, Kind, Result, Value};
 
-/// How many rows point at each missing parent, with a table that has one. A rebuild can change a
+/// A script is one transaction, in which the setting can't change. So it is off throughout if any part
+/// would have run with it off: a cascade that is missed can be found and refused, and one too many can't.
+#[derive(Default)]
+pub struct Enforcement {
+    /// `None` leaves the connection as it is.
+    pub wanted: Option<bool>,
+    /// The engine can't be relied on to keep violations out.
+    pub is_unguarded: bool,
+}
+
+fn drops_a_table(action: &Action) -> bool {
+    matches!(action, Action::Drop { objects, .. } if objects[0].class == Class::Table)
+}
+
+impl Enforcement {
+    pub fn of(db: &dyn Database, script: &Script) -> Result<Self> {
+        if db.dialect() != Dialect::Sqlite {
+            return Ok(Self::default());
+        }
+        let current = db.rows("PRAGMA foreign_keys", &[])?.iter().any(|row| flag(&row[0]));
+        let (mut asked, mut lifted, mut writes_off, mut writes_on) = (None, false, false, false);
+        for action in script.commands().map(|command| &command.action) {
+            let writes = matches!(action, Action::Rows | Action::Opaque(_)) || drops_a_table(action);
+            match (action, asked) {
+                (Action::ForeignKeys(on), _) => asked = Some(*on),
+                (_, Some(false)) => lifted = true,
+                (_, Some(true)) => writes_on |= writes,
+                (_, None) => writes_off |= writes && !current,
+            }
+        }
+        let wanted = if lifted || writes_off { Some(false) } else { writes_on.then_some(true) };
+        let is_open = db.transaction() == Transaction::Open;
+        if is_open && current && lifted {
+            let message = "the script turns foreign keys off, which SQLite ignores inside a transaction: its DROP would cascade";
+            return Err(Error::new(Kind::Unsupported, message)
+                .hint("Commit first, and call it outside a transaction."));
+        }
+        let explicit = script.steps.iter().filter(|step| step.explicit.is_some());
+        let rebuilds = explicit.flat_map(|step| &step.commands).any(|command| drops_a_table(&command.action));
+        Ok(Self {
+            wanted: wanted.filter(|on| !is_open && *on != current),
+            is_unguarded: rebuilds || lifted || (writes_off && writes_on),
+        })
+    }
+}
+
+/// Those that were there before a script are not its doing, and must not block it for ever. This
+/// counts how many rows point at each missing parent, with a table that has one. A rebuild can change a
 /// child's table and rowid, but not what it points at.
 pub struct Violations(BTreeMap<(String, String), (u64, String)>);
 
@@ -54,7 +105,7 @@ impl Violations {
                 let message =
                     format!("the script would leave a new foreign-key violation, from {child} to {parent}");
                 Err(Error::new(Kind::Assertion, message)
-                    .hint("It was rolled back. With foreign keys off, nothing in the whole script cascades."))
+                    .hint("It was rolled back. With foreign keys off, nothing in the whole script cascades, so apply what relies on that in a call of its own."))
             }
             None => Ok(()),
         }

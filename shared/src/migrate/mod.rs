@@ -121,5 +121,5 @@ pub fn migrate(
 }
 
 fn is_race(error: &Error) -> bool {
-    matches!(error.kind, Kind::Rewritten | Kind::MissingTable | Kind::MissingColumn | Kind::BadSql)
+    error.kind == Kind::Rewritten || error.is_unresolved()
 }

@@ -19,7 +19,10 @@ pub enum Class {
     Type,
     Extension,
     Column,
-    NotNull,
+    /// Unless `only`, of the table's descendants too.
+    NotNull {
+        only: bool,
+    },
     Constraint {
         foreign: bool,
     },
@@ -89,7 +92,11 @@ impl Object {
     pub fn altered_table(&self) -> Option<Self> {
         let altered = matches!(
             self.class,
-            Class::Column | Class::NotNull | Class::Constraint { .. } | Class::PrimaryKey | Class::Validation
+            Class::Column
+                | Class::NotNull { .. }
+                | Class::Constraint { .. }
+                | Class::PrimaryKey
+                | Class::Validation
         );
         self.table.clone().filter(|_| altered).map(|table| Self::named(Class::Table, table))
     }
@@ -105,6 +112,15 @@ impl Catalog<'_> {
             self.postgres(object, creating, "1")
         };
         format!("EXISTS ({query})")
+    }
+
+    /// A condition that holds if the relation is a view.
+    pub fn is_view(&self, object: &Object) -> String {
+        let (query, test) = match self.dialect {
+            Dialect::Sqlite => (self.sqlite(object, false, "type"), "'view'"),
+            Dialect::Postgres => (self.postgres(object, false, "relkind"), "'v'"),
+        };
+        format!("{test} IN ({query})")
     }
 
     /// On Postgres, a query for the name of the object if it is an invalid index.
@@ -130,10 +146,10 @@ impl Catalog<'_> {
         let text = |text: &str| literal(Dialect::Sqlite, text);
         let name = text(&object.name.name);
         let types = match (object.class, &object.table) {
-            (Class::Column | Class::NotNull, Some(table)) => {
+            (Class::Column | Class::NotNull { .. }, Some(table)) => {
                 let schema =
                     table.schema.as_ref().map(|schema| format!(", {}", text(schema))).unwrap_or_default();
-                let more = if object.class == Class::NotNull { " AND \"notnull\"" } else { "" };
+                let more = if object.class != Class::Column { " AND \"notnull\"" } else { "" };
                 return format!(
                     "SELECT 1 FROM pragma_table_xinfo({}{schema}) WHERE name = {name} COLLATE NOCASE{more}",
                     text(&table.name)
@@ -180,6 +196,12 @@ impl Catalog<'_> {
         };
         let column =
             format!("pg_attribute WHERE attrelid = {table} AND attname = {name} AND NOT attisdropped");
+        let family = || {
+            format!(
+                "pg_attribute WHERE attname = {name} AND attrelid = ANY (ARRAY(WITH RECURSIVE f(oid) AS (SELECT {table}::pg_catalog.oid \
+                 UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN f ON inhparent = f.oid) SELECT oid FROM f))"
+            )
+        };
         let constraint = format!("pg_constraint WHERE conrelid = {table} AND conname = {name}");
         let from = match object.class {
             Class::Index { valid } if object.table.is_some() => {
@@ -200,7 +222,15 @@ impl Catalog<'_> {
             Class::Schema => format!("pg_namespace WHERE nspname = {name}"),
             Class::Extension => format!("pg_extension WHERE extname = {name}"),
             Class::Column => column,
-            Class::NotNull => column + " AND attnotnull",
+            Class::NotNull { only: true } => column + " AND attnotnull",
+            Class::NotNull { .. } if creating => {
+                format!("{column} AND NOT EXISTS (SELECT FROM pg_catalog.{} AND NOT attnotnull)", family())
+            }
+            // From version 18, a child keeps a NOT NULL of its own when its parent's is dropped.
+            Class::NotNull { .. } => format!(
+                "{} AND attnotnull AND (attrelid = {table} OR pg_catalog.current_setting('server_version_num') < '18')",
+                family()
+            ),
             Class::Constraint { .. } => constraint,
             Class::Validation => constraint + " AND convalidated",
             Class::PrimaryKey => format!("pg_constraint WHERE conrelid = {table} AND contype = 'p'"),

@@ -85,7 +85,7 @@ fn plain(probe: Option<Probe>) -> String {
                 literal(Dialect::Sqlite, &mode)
             )
         }
-        Some(Probe::Differs { .. } | Probe::JournalMode { .. }) => {
+        Some(Probe::Differs { .. } | Probe::Pragma { .. } | Probe::JournalMode { .. }) => {
             "SELECT 1 /* always: only the extension can compare this */".into()
         }
         None => "SELECT 1 /* always: derive it again once the statements before it have run */".into(),

@@ -28,6 +28,11 @@ pub enum Probe {
         objects: Vec<(Object, Option<Definition>)>,
         between: std::ops::Range<usize>,
     },
+    /// Needed unless it gives `wanted`. A query can read it only for `main`.
+    Pragma {
+        sql: String,
+        wanted: i64,
+    },
     JournalMode {
         schema: String,
         mode: String,
@@ -43,7 +48,9 @@ impl Probe {
     pub fn sql(&self) -> Option<String> {
         match self {
             Self::Never => None,
-            Self::Rows { sql, .. } | Self::Explicit { sql, .. } => Some(sql.clone()),
+            Self::Rows { sql, .. } | Self::Explicit { sql, .. } | Self::Pragma { sql, .. } => {
+                Some(sql.clone())
+            }
             Self::Differs { .. } => Some("-- the stored definition is compared with the script's".into()),
             Self::JournalMode { schema, .. } => Some(format!("PRAGMA {schema}.journal_mode")),
         }
@@ -130,7 +137,7 @@ impl Deriver<'_> {
             }
             Action::Drop { objects, .. } => self.drop_probe(step, objects)?,
             Action::Rename { from, to } => {
-                let (old, new) = (self.catalog.has(from, false), self.catalog.has(to, false));
+                let (old, new) = (self.remains(step, from), self.catalog.has(to, false));
                 // With neither name there, it runs, so that the engine says what is missing.
                 let tolerant = from.optional && from.class == Class::Table;
                 self.on_table(step, from, if tolerant { old } else { format!("({old} OR NOT {new})") })
@@ -149,12 +156,10 @@ impl Deriver<'_> {
                 sql: format!("SELECT 1 FROM pragma_user_version WHERE user_version <> {version}"),
                 doubt: None,
             },
-            Action::UserVersion(schema, _) => {
-                return Err(underivable(&format!(
-                    "SQL can't read the user_version of {}",
-                    quote(self.db.dialect(), schema)
-                )));
-            }
+            Action::UserVersion(schema, version) => Probe::Pragma {
+                sql: format!("PRAGMA {}.user_version", quote(self.db.dialect(), schema)),
+                wanted: *version,
+            },
             Action::JournalMode(schema, mode) => {
                 Probe::JournalMode { schema: schema.clone(), mode: mode.clone() }
             }
@@ -177,11 +182,22 @@ impl Deriver<'_> {
                 between: step + 1..last,
             });
         }
-        let present: Vec<_> = objects.iter().map(|object| self.catalog.has(object, false)).collect();
+        let present: Vec<_> = objects.iter().map(|object| self.remains(step, object)).collect();
         Ok(self.on_table(step, &objects[0], format!("({})", present.join(" OR "))))
     }
 
-    /// A change to a table that the script goes on to drop or rename is done once the table is gone.
+    /// Whether what a step removes is still there. A view that takes a table's name afterwards is not it.
+    fn remains(&self, step: usize, object: &Object) -> String {
+        let (has, view) = (self.catalog.has(object, false), Object::named(Class::View, object.name.clone()));
+        if object.class == Class::Table
+            && self.after(step).any(|(_, later)| holds(later.action.makes(), &view))
+        {
+            return format!("({has} AND NOT {})", self.catalog.is_view(object));
+        }
+        has
+    }
+
+    /// A change to a table or a column that the script goes on to drop or rename is done once that is gone.
     /// Any other ALTER of a missing table is needed, so that the engine refuses it.
     fn on_table(&self, step: usize, object: &Object, needed: String) -> Probe {
         let Some(table) = object.table.clone().filter(|_| object.class != Class::Label) else {
@@ -189,8 +205,13 @@ impl Deriver<'_> {
         };
         let table = Object::named(Class::Table, table);
         let exists = self.catalog.has(&table, false);
-        if object.optional || self.after(step).any(|(_, later)| holds(later.action.removes(), &table)) {
-            return Probe::when(&format!("{needed} AND {exists}"));
+        let is_removed = |object| self.after(step).any(|(_, later)| holds(later.action.removes(), object));
+        let column = Object { class: Class::Column, ..object.clone() };
+        if matches!(object.class, Class::NotNull { .. }) && is_removed(&column) {
+            return Probe::when(&format!("{needed} AND {}", self.catalog.has(&column, false)));
+        }
+        if object.optional || is_removed(&table) {
+            return Probe::when(&format!("{needed} AND {}", self.remains(step, &table)));
         }
         let implied = needed.starts_with("NOT") || object.altered_table().is_none();
         Probe::when(&if implied { needed } else { format!("{needed} OR NOT {exists}") })

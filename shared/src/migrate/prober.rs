@@ -162,6 +162,8 @@ impl<'a> Prober<'a> {
             .enter(context(), || self.ask(sandbox, sandbox.author(), probe.insert(deriver.derive(step)?)))
         {
             Err(error) if error.fatal || error.is_contention() => return Err(error),
+            // What is stored resolves, so a definition that doesn't yet is another one.
+            Err(error) if matches!(probe, Some(Probe::Differs { .. })) && error.is_unresolved() => Ok(true),
             Err(error) if sandbox.enter(context(), || deriver.source_is_gone(step, &error))? => {
                 probe = Some(Probe::Never);
                 Ok(false)
@@ -199,6 +201,7 @@ impl<'a> Prober<'a> {
                     };
                 objects.iter().try_fold(false, |any, object| Ok(any || differs(object)?))
             }
+            Probe::Pragma { sql, wanted } => Ok(db.rows(sql, &[])?.concat() != [Value::Int(*wanted)]),
             // A database in memory has no journal to choose, and the bare pragma does nothing there.
             Probe::JournalMode { schema, mode } => Ok(journal::current(db, schema)? != journal::known(mode)?
                 && !journal::files(db, Some(schema))?.is_empty()),

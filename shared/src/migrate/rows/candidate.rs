@@ -74,6 +74,15 @@ impl<'a> Candidate<'a> {
         ))
     }
 
+    fn value(&self, index: usize, column: &Column) -> Result<Option<String>> {
+        let Some(sql) = column.default.as_deref().filter(|_| column.generated) else {
+            return Ok(self.values[index].clone());
+        };
+        Ok(Some(self.evaluate(sql)?)
+            .filter(|value| value != "NULL")
+            .map(|value| self.builder.typed(&value, column)))
+    }
+
     /// Whether the row of the innermost table in scope has this row's key.
     fn shares(&self, unique: &Unique, qualifier: &str) -> Result<String> {
         let (dialect, mut conditions) = (self.builder.dialect, Vec::new());
@@ -81,7 +90,7 @@ impl<'a> Candidate<'a> {
             let (theirs, ours) =
                 match key.column.as_deref().and_then(|name| self.builder.target.column(name).ok()) {
                     Some((index, column)) => {
-                        (format!("{qualifier}.{}", quote(dialect, &column.name)), self.values[index].clone())
+                        (format!("{qualifier}.{}", quote(dialect, &column.name)), self.value(index, column)?)
                     }
                     None => (
                         format!("({})", key.sql),
@@ -109,10 +118,10 @@ impl<'a> Candidate<'a> {
         let write = self.builder.write;
         let shares = self.shares(unique, &write.alias)?;
         Ok(match and {
-            None => format!("EXISTS (SELECT 1 FROM {} WHERE {shares})", write.from),
+            None => format!("EXISTS (SELECT 1 FROM {} WHERE {shares})", write.from()),
             Some(and) => format!(
                 "EXISTS (SELECT 1 FROM {} WHERE {shares} AND CASE WHEN {shares} THEN {and} END)",
-                write.from
+                write.from()
             ),
         })
     }

@@ -8,7 +8,7 @@ use crate::migrate::probe::{Probe, underivable};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Class};
 use crate::sql::quote;
-use crate::{Dialect, Result};
+use crate::{Dialect, Error, Kind, Result};
 
 /// The rows to insert, as the relation `canary_new` with the columns `canary_0`, `canary_1`… in the
 /// table's order. Those names can't capture any in the statement's own expressions.
@@ -162,7 +162,7 @@ impl Builder<'_> {
     }
 
     /// On Postgres a literal takes its type from its column, so every value is cast to that.
-    fn typed(&self, sql: &str, column: &Column) -> String {
+    pub(super) fn typed(&self, sql: &str, column: &Column) -> String {
         self.dialect.pick(format!("+({sql})"), format!("CAST(({sql}) AS {})", column.kind))
     }
 
@@ -225,6 +225,11 @@ impl Builder<'_> {
             // Postgres fills the columns after the last value with their defaults.
             if implicit && self.dialect == Dialect::Postgres {
                 given.truncate(cells.len());
+            }
+            if implicit && cells.len() != given.len() {
+                let (table, columns) = (&self.write.table.name, given.len());
+                let message = format!("{table} has {columns} columns, but it gives {} values", cells.len());
+                return Err(Error::new(Kind::BadSql, message).hint("List the columns that it fills."));
             }
             let cell = |(position, sql): (usize, &Cursor)| {
                 let Some(index) = given.get(position) else { return Ok(sql.text().into()) };

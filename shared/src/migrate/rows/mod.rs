@@ -33,11 +33,14 @@ pub fn derive(deriver: &Deriver, text: &str, dropped_triggers: &[String]) -> Res
     let dialect = deriver.db.dialect();
     let tokens = lexer::code(dialect, text)?;
     let sql = Cursor::new(dialect, text, &tokens);
-    let write = Write::parse(sql).map_err(|error| match error.kind {
+    let mut write = Write::parse(sql).map_err(|error| match error.kind {
         Kind::BadSql => underivable(&format!("this form isn't understood ({})", error.message)),
         _ => error,
     })?;
     let mut target = Target::load(deriver, &write.table)?;
+    if write.is_shadowed() {
+        write.table.schema = Some(target.schema.clone());
+    }
     target.hooks.retain(|hook| !dropped_triggers.contains(&hook.name));
     let mut calls: BTreeSet<_> = sql.calls().collect();
     for default in target.columns.iter().filter_map(|column| column.default.as_deref()) {
@@ -80,7 +83,7 @@ impl Builder<'_> {
             Some(sql) => format!(", {}", sql.text()),
             None => String::new(),
         };
-        Ok(format!("{}{joined} WHERE {}", self.write.from, condition(filter)))
+        Ok(format!("{}{joined} WHERE {}", self.write.from(), condition(filter)))
     }
 
     /// The hooks that this event sets off for a row. One that fires for the statement, rows or none, is refused.

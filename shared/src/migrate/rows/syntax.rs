@@ -9,8 +9,8 @@ use crate::{Dialect, Result};
 pub struct Write<'a> {
     pub with: Cursor<'a>,
     pub table: Relation,
-    /// The target as a FROM clause would have it, and the name that it goes by there.
-    pub from: String,
+    only: bool,
+    /// The name that the target goes by, quoted.
     pub alias: String,
     pub or: Or,
     pub change: Change<'a>,
@@ -69,7 +69,7 @@ impl<'a> Write<'a> {
             _ => Or::Fail,
         };
         sql.eat_any(&["into", "from"]);
-        let only = if sql.dialect == Dialect::Postgres && sql.eat("only") { "ONLY " } else { "" };
+        let only = sql.dialect == Dialect::Postgres && sql.eat("only");
         let table = sql.relation()?;
         let follows = ["set", "where", "using", "returning", "indexed", "not", "order", "limit"];
         let bare_alias = matches!(verb, "update" | "delete") && !sql.is_empty() && !sql.at_any(&follows);
@@ -100,13 +100,20 @@ impl<'a> Write<'a> {
         }
         sql.end()?;
         let alias = crate::sql::quote(sql.dialect, &alias);
-        Ok(Self {
-            with,
-            from: format!("{only}{} AS {alias}", table.sql(sql.dialect)),
-            table,
-            alias,
-            or,
-            change,
+        Ok(Self { with, table, only, alias, or, change })
+    }
+
+    /// The target as a FROM clause would have it.
+    pub fn from(&self) -> String {
+        let only = if self.only { "ONLY " } else { "" };
+        format!("{only}{} AS {}", self.table.sql(self.with.dialect), self.alias)
+    }
+
+    /// Whether the WITH clause has the target's name. That never hides it from the statement, but would from a query.
+    pub fn is_shadowed(&self) -> bool {
+        self.with.items().into_iter().any(|mut query| {
+            query.eat_any(&["with recursive", "with"]);
+            query.name().is_ok_and(|name| name == self.table.name)
         })
     }
 }

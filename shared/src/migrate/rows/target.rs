@@ -2,6 +2,7 @@
 
 use crate::migrate::action::Action;
 use crate::migrate::probe::{Deriver, underivable};
+use crate::migrate::script::Command;
 use crate::sql::create::{Create, Index, Key, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::sqlite_table::{Table, affinity};
@@ -14,6 +15,7 @@ const RULES: &str = include_str!("../../../../sql/postgres/target-rules.sql");
 
 #[derive(Default)]
 pub struct Target {
+    pub schema: String,
     pub columns: Vec<Column>,
     pub uniques: Vec<Unique>,
     /// Only SQLite can ignore a row for breaking one.
@@ -29,6 +31,7 @@ pub struct Column {
     pub kind: String,
     pub collation: Option<String>,
     pub not_null: bool,
+    /// Or, if it is generated, its expression.
     pub default: Option<String>,
     pub generated: bool,
     /// Its default is the next number of a sequence, or the next rowid.
@@ -129,6 +132,11 @@ impl Target {
                 }));
             }
             if !self.columns.is_empty() {
+                self.schema.clone_from(schema);
+                let lifts_checks = |command: &Command| matches!(&command.action, Action::WhileApplying(name) if name == "ignore_check_constraints");
+                if deriver.script.commands().any(lifts_checks) {
+                    self.checks.clear();
+                }
                 let enforces = deriver
                     .script
                     .commands()
@@ -178,7 +186,7 @@ impl Target {
                 generated: flag(&row[3]),
                 counted: flag(&row[4]),
             });
-            self.opaque = flag(&row[5]);
+            (self.opaque, self.schema) = (flag(&row[5]), text(&row[6]));
         }
         for row in db.rows(RULES, &oid)? {
             match row[0].as_str() {
@@ -231,7 +239,8 @@ impl Target {
                 kind: affinity(column.declared_type.text(), table.strict).into(),
                 collation: column.collation.clone(),
                 not_null: column.not_null.is_some() && !counted,
-                default: default.or(column.default.map(|default| default.text().into())),
+                default: default
+                    .or(column.default.or(column.generated.map(|(sql, _)| sql)).map(|sql| sql.text().into())),
                 generated: column.generated.is_some(),
                 counted,
             }
