@@ -107,6 +107,8 @@ const RICH: &str = "CREATE SCHEMA app; CREATE TYPE app.lvl AS ENUM ('low', 'high
         r tstzrange, EXCLUDE USING gist (r WITH &&), CHECK (at > '2020-01-01 00:00+00' AND extract(year FROM at AT TIME ZONE 'UTC') < 3000));
     CREATE INDEX ON app.t USING gin (to_tsvector('english', s)) WHERE s IN ('a', 'b');
     CREATE VIEW app.v AS SELECT id, (SELECT max(m) FROM app.t u WHERE u.id > t.id) FROM app.t WHERE s IN ('a', 'b') AND m BETWEEN 1 AND 2 AND m <> 0;
+    CREATE TABLE app.u (z int[], a int CHECK (z[1] BETWEEN 1 AND 2 AND a > 0));
+    CREATE VIEW app.x AS SELECT count(*) FILTER (WHERE s IN ('a', 'b')) OVER (PARTITION BY s IN ('a', 'b') ORDER BY id) AS n FROM app.t;
     CREATE VIEW app.w AS SELECT a.id FROM app.t a JOIN app.t b ON a.s IN ('a', 'b')";
 
 #[test]
@@ -134,6 +136,31 @@ fn postgres_exports_the_same_bytes_under_any_settings_and_after_a_restore() {
     // Every supported version of the server must give these bytes.
     let hash = pick(&export.parse().unwrap(), "artifacts.tables.0.ddl_sha256.postgres");
     assert_eq!(hash, "3a2a35fdb3201af4599d35b445c9dcc399dd6300c71502e0152850b0a7d102d4");
+}
+
+#[test]
+fn what_an_engine_really_enforces_is_compared_with_the_other() {
+    let (lite, db) = (Db::new(Engine::Sqlite), Db::new(Engine::Postgres));
+    let shared = "CREATE TABLE p (id INTEGER PRIMARY KEY, v VARCHAR(9), CHECK (CASE WHEN id > 0 THEN v ELSE 'x' END <> ''))";
+    let mut lite = lite.with(&format!("{shared}; CREATE TABLE t (a INTEGER, b INTEGER REFERENCES p)"));
+    let mut conn = db.with(&format!(
+        "{shared}; CREATE DOMAIN k AS int NOT NULL DEFAULT 5; CREATE DOMAIN l AS k; CREATE TABLE t (a l, b int REFERENCES p)"
+    ));
+    db.connect_as("postgres").exec("ALTER TABLE t DISABLE TRIGGER ALL");
+    assert_eq!(
+        conn.differences(&lite.export()),
+        [
+            "column t.a changed default null 5",
+            "column t.a changed nullable true false",
+            "foreign_key t(b) -> p changed enabled true false"
+        ]
+    );
+    conn.exec(r#"ALTER TABLE t ADD "A" int, ADD c int; CREATE INDEX ON t (c)"#);
+    let differences = lite.differences(&conn.export());
+    assert!(
+        ["column t.a missing", "index t(c) missing"].iter().all(|one| differences.contains(&one.to_string())),
+        "{differences:?}"
+    );
 }
 
 #[test]

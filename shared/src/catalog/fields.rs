@@ -101,6 +101,7 @@ impl Artifact {
                 ("columns", Names, Required), ("references", Name, Required), ("referenced_columns", Names, Required),
                 ("match", Word(Some("simple")), Both), ("on_delete", Word(Some("no action")), Both), ("on_update", Word(Some("no action")), Both),
                 ("deferrable", Flag(false), Both), ("initially_deferred", Flag(false), Both), ("validated", Flag(true), Both),
+                ("enabled", Flag(true), Both),
             ],
             Self::View => &[("name", Name, Required), ("definition", TEXT, PerDialect), ("materialized", Flag(false), POSTGRES), ("options", Words, POSTGRES)],
             Self::Trigger => &[("name", Name, Required), ("table", Name, Required), ("definition", TEXT, PerDialect), ("enabled", Flag(true), POSTGRES), ("firing", Word(Some("origin")), POSTGRES)],

@@ -238,6 +238,7 @@ fn constraint(options: &Options, table: &mut Table, row: &[Value]) -> Result<()>
             ("on_update", action(&row[11]).into()),
             ("deferrable", flag(&row[12]).into()),
             ("initially_deferred", flag(&row[13]).into()),
+            ("enabled", flag(&row[15]).into()),
             validated,
         ],
     ));

@@ -1,17 +1,20 @@
--- The columns of the tables $1. `bottom` is the type under any domains. A default that draws from a
--- sequence which the column owns is a serial.
+-- The columns of the tables $1. `bottom` is the type under any domains, whose NOT NULL and default
+-- are the column's too. A default that draws from a sequence which the column owns is a serial.
 -- The subquery parses the list once, where a bare cast would for every row.
-WITH RECURSIVE under(domain, type, modifier) AS (
-    SELECT oid, typbasetype, typtypmod FROM pg_type WHERE typtype = 'd'
+WITH RECURSIVE under(domain, type, required, preset) AS (
+    SELECT oid, typbasetype, typnotnull, pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE typtype = 'd'
     UNION ALL
-    SELECT u.domain, t.typbasetype, t.typtypmod FROM under u JOIN pg_type t ON t.oid = u.type AND t.typtype = 'd'
+    SELECT u.domain, t.typbasetype, u.required OR t.typnotnull, u.preset
+    FROM under u JOIN pg_type t ON t.oid = u.type AND t.typtype = 'd'
 ), bottom AS MATERIALIZED (
-    SELECT u.domain, u.type FROM under u JOIN pg_type t ON t.oid = u.type AND t.typtype <> 'd'
+    SELECT u.* FROM under u JOIN pg_type t ON t.oid = u.type AND t.typtype <> 'd'
 )
 SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), format_type(b.type, NULL),
-       coalesce(b.type, a.atttypid) IN (SELECT enumtypid FROM pg_enum), a.attnotnull, a.atthasdef,
+       coalesce(b.type, a.atttypid) IN (SELECT enumtypid FROM pg_enum),
+       a.attnotnull OR b.required IS TRUE, a.atthasdef OR b.preset IS NOT NULL,
        CASE WHEN a.atthasdef THEN
-           (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
+           (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum)
+           ELSE b.preset END,
        a.attgenerated::text, a.attidentity::text,
        CASE WHEN a.attcollation NOT IN (0, 100) THEN (SELECT collname FROM pg_collation WHERE oid = a.attcollation) END,
        CASE WHEN a.atthasdef THEN

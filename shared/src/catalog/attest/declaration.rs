@@ -144,7 +144,12 @@ fn items<'a>(
         // A table can really have two equal constraints, or two equal indexes whose names were made up.
         let name = if artifact == Artifact::Index { item.text("name").to_owned() } else { item.key("") };
         let is_named = !name.is_empty() && !matches!(artifact, Artifact::Check | Artifact::ForeignKey);
-        if is_named && !seen.insert(dialect.pick(name.to_ascii_lowercase(), name)) {
+        // What Postgres exported can have two names that differ only in case.
+        let has_case = dialect == Dialect::Postgres
+            || ["native_type", "ddl_sha256", "definition"]
+                .iter()
+                .any(|field| !json[field]["postgres"].is_null());
+        if is_named && !seen.insert(if has_case { name } else { name.to_ascii_lowercase() }) {
             return Err(fault(&path, &format!("duplicate entry {:?}", item.text("name"))));
         }
         items.push((path, json, item));

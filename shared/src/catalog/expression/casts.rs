@@ -3,12 +3,23 @@
 
 use super::forms::number;
 use super::{Expr, Scope, identifier};
+use crate::Dialect;
 use crate::catalog::types::Type;
+
+/// Functions that give one of their arguments.
+const CHOICES: [&str; 4] = ["coalesce", "nullif", "greatest", "least"];
 
 /// `wanted` is the type of the column that the expression is the default of.
 pub(super) fn simplify(scope: &Scope, expr: Expr, wanted: Option<&Type>) -> Expr {
-    match uncast(scope, inside(scope, expr), wanted.cloned().as_slice(), false) {
-        Expr::Bool(truth) => Expr::Number(u8::from(truth).to_string()),
+    numbered(scope, uncast(scope, inside(scope, expr), wanted.cloned().as_slice(), false))
+}
+
+/// To SQLite true is 1. A view or a trigger is never compared across engines, so Postgres's keep theirs.
+fn numbered(scope: &Scope, expr: Expr) -> Expr {
+    match expr {
+        Expr::Bool(truth) if scope.dialect == Dialect::Sqlite || scope.columns.is_some() => {
+            Expr::Number(u8::from(truth).to_string())
+        }
         other => other,
     }
 }
@@ -51,8 +62,7 @@ fn inside(scope: &Scope, expr: Expr) -> Expr {
         Expr::Prefix(operator, operand) => Expr::Prefix(operator, one(operand)),
         Expr::Postfix(operand, operator) => Expr::Postfix(one(operand), operator),
         Expr::Infix(operator, operands) => {
-            let divides = operator == "/" || operator == "%";
-            let mut operands = together(scope, operands, divides);
+            let mut operands = together(scope, operands, Some(&operator));
             // Both engines read a quoted value as the column that it is compared with.
             if let [column @ Expr::Column(_), value @ Expr::Text(_)] = &mut operands[..]
                 && ["=", "<>", "<", "<=", ">", ">="].contains(&operator.as_str())
@@ -64,11 +74,11 @@ fn inside(scope: &Scope, expr: Expr) -> Expr {
             truth_test(scope, operator, operands)
         }
         Expr::In { negated, operand, list } => {
-            let mut list = together(scope, [vec![*operand], list].concat(), false);
+            let mut list = together(scope, [vec![*operand], list].concat(), None);
             Expr::In { negated, operand: list.remove(0).into(), list }
         }
         Expr::Call(name, args) if ["sqrt", "power", "ln", "exp"].contains(&name.as_str()) => {
-            let double = [Type::named(crate::Dialect::Postgres, "double precision")];
+            let double = [Type::named(Dialect::Postgres, "double precision")];
             let is_integer = |arg: &Expr| matches!(arg, Expr::Cast(inner, _) if type_of(scope, inner).is_some_and(|kind| kind.rank() == 1));
             let promote = |arg: Expr| {
                 if is_integer(&arg) && type_of(scope, &arg).is_some_and(|kind| kind == double[0]) {
@@ -79,15 +89,22 @@ fn inside(scope: &Scope, expr: Expr) -> Expr {
             };
             Expr::Call(name, args.into_iter().map(|arg| promote(inside(scope, arg))).collect())
         }
-        Expr::Call(name, args) => Expr::Call(name, together(scope, args, false)),
-        Expr::Array(items) => Expr::Array(together(scope, items, false)),
+        // A function such as jsonb_build_object can tell true from 1.
+        Expr::Call(name, args) if scope.dialect == Dialect::Postgres && !CHOICES.contains(&name.as_str()) => {
+            let truths: Vec<_> =
+                args.iter().map(|arg| matches!(arg, Expr::Bool(_)).then(|| arg.clone())).collect();
+            let args = truths.into_iter().zip(together(scope, args, None));
+            Expr::Call(name, args.map(|(truth, arg)| truth.unwrap_or(arg)).collect())
+        }
+        Expr::Call(name, args) => Expr::Call(name, together(scope, args, None)),
+        Expr::Array(items) => Expr::Array(together(scope, items, None)),
         Expr::Phrase(parts) => {
             let (words, operands): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
             let is_implied = |(word, operand): &(String, Expr)| word == "ELSE" && *operand == Expr::Null;
             Expr::Phrase(
                 words
                     .into_iter()
-                    .zip(together(scope, operands, false))
+                    .zip(together(scope, operands, None))
                     .filter(|part| !is_implied(part))
                     .collect(),
             )
@@ -97,7 +114,7 @@ fn inside(scope: &Scope, expr: Expr) -> Expr {
 }
 
 /// Operands that Postgres brings to a common type.
-fn together(scope: &Scope, operands: Vec<Expr>, divides: bool) -> Vec<Expr> {
+fn together(scope: &Scope, operands: Vec<Expr>, operator: Option<&str>) -> Vec<Expr> {
     let operands: Vec<_> = operands.into_iter().map(|operand| inside(scope, operand)).collect();
     let first_cast =
         operands.iter().position(|operand| matches!(operand, Expr::Cast(inner, _) if inner.reads_a_column()));
@@ -116,12 +133,29 @@ fn together(scope: &Scope, operands: Vec<Expr>, divides: bool) -> Vec<Expr> {
     let settle = |(index, operand): (usize, Expr)| {
         let others: Vec<_> =
             types.iter().filter(|(own, _)| *own != index).map(|(_, kind)| kind.clone()).collect();
-        match uncast(scope, operand, &others, divides) {
-            Expr::Bool(truth) => Expr::Number(u8::from(truth).to_string()),
-            other => other,
+        if operator.is_some_and(|operator| chooses_operator(scope, &operand, operator, &others)) {
+            return operand;
         }
+        numbered(scope, uncast(scope, operand, &others, matches!(operator, Some("/" | "%"))))
     };
     operands.into_iter().enumerate().map(settle).collect()
+}
+
+/// Postgres has operators for mixed integers and mixed floats, so it adds neither of these casts: one
+/// makes the arithmetic 64 bits wide, and the other rounds to single precision.
+fn chooses_operator(scope: &Scope, operand: &Expr, operator: &str, others: &[Type]) -> bool {
+    let Expr::Cast(inner, kind) = operand else { return false };
+    match (&**inner, kind.base.as_str()) {
+        (Expr::Number(digits), "bigint") => {
+            ["+", "-", "*", "<<"].contains(&operator)
+                && digits.parse::<i32>().is_ok()
+                && !others.iter().any(|other| other.base == "bigint" || other.rank() > 1)
+        }
+        (inner, "real") => {
+            inner.reads_a_column() && type_of(scope, inner).is_none_or(|own| own.base != "real")
+        }
+        _ => false,
+    }
 }
 
 /// Drops the cast around `expr` if it changes nothing beside operands of the types `others`. Where
@@ -134,7 +168,20 @@ fn uncast(scope: &Scope, expr: Expr, others: &[Type], exact: bool) -> Expr {
     match *operand {
         Expr::Null => Expr::Null,
         _ if kind.is_bounded() => Expr::Cast(operand, kind),
+        // On its way to another type, this one loses its trailing spaces.
+        Expr::Text(text) if exact && kind.base == "bpchar" && text.ends_with(' ') => {
+            Expr::Cast(Expr::Text(text).into(), kind)
+        }
         Expr::Text(text) if kind.is_text() => Expr::Text(text),
+        // A SQLite column can hold any kind of value, so this cast does something. The plus keeps it
+        // from being dropped when the text is read again, as Postgres would read it.
+        Expr::Column(_)
+            if scope.dialect == Dialect::Sqlite
+                && kind.rank() > 0
+                && own.as_ref().is_some_and(|own| own.rank() == kind.rank()) =>
+        {
+            Expr::Cast(Expr::Prefix("+".into(), operand).into(), kind)
+        }
         Expr::Text(text) if kind.rank() > 0 && text.parse::<f64>().is_ok_and(f64::is_finite) => {
             uncast(scope, Expr::Cast(Expr::Number(number(&text)).into(), kind), others, exact)
         }
@@ -171,7 +218,7 @@ fn uncast(scope: &Scope, expr: Expr, others: &[Type], exact: bool) -> Expr {
 
 /// The type, where it is plain to see.
 fn type_of(scope: &Scope, expr: &Expr) -> Option<Type> {
-    let named = |name| Some(Type::named(crate::Dialect::Postgres, name));
+    let named = |name| Some(Type::named(Dialect::Postgres, name));
     let widest = |operands: &[Expr]| {
         operands.iter().filter_map(|operand| type_of(scope, operand)).rev().max_by_key(Type::rank)
     };
@@ -190,10 +237,12 @@ fn type_of(scope: &Scope, expr: &Expr) -> Option<Type> {
         Expr::Infix(operator, operands) if ["+", "-", "*", "/", "%"].contains(&operator.as_str()) => {
             widest(operands).filter(|kind| kind.rank() > 0)
         }
-        Expr::Call(name, args)
-            if ["coalesce", "nullif", "greatest", "least", "abs", "round"].contains(&name.as_str()) =>
-        {
+        Expr::Call(name, args) if CHOICES.contains(&name.as_str()) || name == "abs" || name == "round" => {
             widest(args)
+        }
+        Expr::Phrase(parts) if parts.first().is_some_and(|(word, _)| word == "CASE") => {
+            let results = parts.iter().filter(|(word, _)| word == "THEN" || word == "ELSE");
+            results.filter_map(|(_, result)| type_of(scope, result)).rev().max_by_key(Type::rank)
         }
         Expr::Call(name, _) if name == "length" => named("integer"),
         _ => None,

@@ -109,6 +109,19 @@ impl Scope<'_> {
     }
 
     fn as_stored(&self, expr: Expr, column: &Type) -> Option<String> {
+        let expr = match (expr, self.dialect) {
+            (Expr::Bool(truth), Dialect::Postgres) if column.is_text() => Expr::Text(truth.to_string()),
+            // The number is stored, and not its spelling.
+            (Expr::Number(digits), Dialect::Sqlite) if column.portable == "text" => {
+                let whole = digits.parse::<i64>().ok().map(|number| number.to_string());
+                Expr::Text(
+                    whole
+                        .or(digits.parse::<f64>().ok().map(|number| format!("{number:?}")))
+                        .unwrap_or(digits),
+                )
+            }
+            (expr, _) => expr,
+        };
         Some(match stored(casts::simplify(self, expr, Some(column)), column) {
             Expr::Null => return None,
             Expr::Number(text) | Expr::Text(text)
@@ -125,7 +138,11 @@ impl Scope<'_> {
         let column = key
             .column()
             .map(|name| self.name(&name))
-            .filter(|name| self.columns.is_none_or(|columns| columns.contains_key(name)));
+            // To SQLite, a quoted name that is no column's is a string.
+            .filter(|name| {
+                self.dialect == Dialect::Postgres
+                    || self.columns.is_none_or(|columns| columns.contains_key(name))
+            });
         let mut text = column.as_deref().map_or_else(|| self.expression(key.expression), identifier);
         if column.is_none() && !text.ends_with(')') || text.starts_with('(') {
             text = format!("({text})");

@@ -121,6 +121,18 @@ impl Parser<'_> {
         if self.sql.eat("::") {
             return Ok(Expr::Cast(left.into(), self.type_name()?));
         }
+        if self.sql.at("[") {
+            let mut subscripts = String::new();
+            while self.sql.at("[") {
+                subscripts += &statement::nested(self.scope, self.sql.take_unit(), depth);
+            }
+            return Ok(Expr::Postfix(left.into(), subscripts));
+        }
+        if self.sql.at_any(&["filter (", "over (", "within group ("]) {
+            let words = self.sql.until(&["("]).normalized().to_uppercase();
+            let clause = statement::nested(self.scope, self.sql.group()?, depth);
+            return Ok(Expr::Postfix(left.into(), format!("{words} ({clause})")));
+        }
         if floor < UNARY && self.sql.eat("collate") {
             return Ok(Expr::Postfix(
                 left.into(),
@@ -359,10 +371,15 @@ impl Parser<'_> {
             self.sql.take_unit();
             let operand = whole(self.scope, inside.until(&["as"]), depth)?;
             inside.expect("as")?;
+            let kind = Type::named(inside.dialect, &statement::nested(self.scope, inside, depth));
             return Ok(Expr::Cast(
                 operand.into(),
-                Type::named(inside.dialect, &statement::nested(self.scope, inside, depth)),
+                if self.is_sqlite() { kind.as_sqlite_casts() } else { kind },
             ));
+        }
+        // SQLite takes these in a default, and then fails every insert.
+        if self.is_sqlite() && matches!(name, "now" | "transaction_timestamp") {
+            return Ok(Expr::Call(format!("sqlite.{name}"), self.list(depth)?));
         }
         if !inside.has_outside_brackets(&ARGUMENT_WORDS)
             || (!inside.at_any(&ARGUMENT_WORDS)

@@ -1,11 +1,11 @@
 //! The canonical text of a view or a trigger: its clauses word by word, and their expressions parsed.
 
 use super::parse::{self, DEEPEST};
-use super::{Scope, casts, identifier};
+use super::{Expr, Scope, casts, identifier};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::Class;
 
-const BEFORE_LIST: [&str; 5] = ["select distinct", "select", "group by", "order by", "set"];
+const BEFORE_LIST: [&str; 6] = ["select distinct", "select", "group by", "order by", "partition by", "set"];
 const BEFORE_EXPRESSION: [&str; 4] = ["where", "on", "having", "when"];
 const AFTER_EXPRESSION: [&str; 29] = [
     ",",
@@ -98,7 +98,11 @@ fn expression(scope: &Scope, mut sql: Cursor, depth: usize) -> String {
         _ => None,
     };
     let sql = sql.take(sql.tokens.len() - usize::from(alias.is_some()));
-    let text = parse::whole(scope, sql, depth + 1)
-        .map_or_else(|_| sql.normalized(), |expr| casts::simplify(scope, expr, None).to_string());
+    let canonical = |expr| match expr {
+        // This cast is the type of the view's column.
+        Expr::Cast(ref constant, _) if matches!(**constant, Expr::Null | Expr::Number(_)) => expr.to_string(),
+        expr => casts::simplify(scope, expr, None).to_string(),
+    };
+    let text = parse::whole(scope, sql, depth + 1).map_or_else(|_| sql.normalized(), canonical);
     alias.map_or(text.clone(), |alias| format!("{text} {}", identifier(&alias)))
 }
