@@ -231,7 +231,7 @@ pub struct Migrate {
     /// Print the probes as plain SQL, for drivers that can't load extensions
     #[arg(long, conflicts_with_all = ["apply", "require", "format"])]
     pub emit_probes: bool,
-    /// Bind :NAME to a JSON value, or else to text
+    /// Bind :NAME to a JSON value, or else to text. 1.10 is text, which keeps its last zero
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = pair)]
     pub params: Vec<(String, String)>,
     /// A check that must pass before anything is changed

@@ -12,8 +12,8 @@ canary_tests::on_both_engines!(
 const PLANS: [(&str, &str, &[&str]); 18] = [
     ("SP", "VACUUM", &["always has work to do"]),
     ("P", "ALTER TABLE t ADD c int, DROP c", &["one of its actions undoes another", ""]),
-    ("S", "PRAGMA side.user_version = 1", &["can't read the user_version"]),
-    ("S", "PRAGMA user_version = 1; PRAGMA side.user_version = 0", &["1", "can't read"]),
+    ("S", "PRAGMA side.user_version = 1", &["1"]),
+    ("S", "PRAGMA user_version = 1; PRAGMA side.user_version = 0", &["1", "0"]),
     ("S", "PRAGMA journal_mode = delete; PRAGMA journal_mode = wal", &["0", "0"]),
     ("S", "PRAGMA journal_mode = delete; PRAGMA side.journal_mode = wal", &["1", "0"]),
     ("SP", "DROP VIEW v; CREATE VIEW v AS SELECT a FROM t", &["0", "0"]),

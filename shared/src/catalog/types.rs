@@ -68,7 +68,7 @@ impl Type {
     }
 
     /// SQLite casts to the name's affinity, so that a date or JSON comes out as a number.
-    pub fn as_sqlite_casts(self) -> Self {
+    pub fn into_sqlite_cast(self) -> Self {
         let is_number = self.rank() == 0 && affinity(&self.base, false) == "numeric";
         if is_number { Self::named(Dialect::Sqlite, "numeric") } else { self }
     }

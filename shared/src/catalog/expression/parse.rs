@@ -374,7 +374,7 @@ impl Parser<'_> {
             let kind = Type::named(inside.dialect, &statement::nested(self.scope, inside, depth));
             return Ok(Expr::Cast(
                 operand.into(),
-                if self.is_sqlite() { kind.as_sqlite_casts() } else { kind },
+                if self.is_sqlite() { kind.into_sqlite_cast() } else { kind },
             ));
         }
         // SQLite takes these in a default, and then fails every insert.
