@@ -41,7 +41,12 @@ fn a_script_ends_as_it_does_when_run_bare(db: &Db) {
         let dbs = [Db::new(db.engine), Db::new(db.engine)];
         let schema = format!("{} {SCHEMA}; {more}", db.pick("PRAGMA foreign_keys = OFF;", ""));
         let [mut bare, mut conn] = dbs.each_ref().map(|db| db.with(&schema));
-        bare.exec(script);
+        // Postgres 18 does not support extending a parent's own NOT NULL to its children.
+        if let Err(failure) = bare.try_rows(script) {
+            assert_eq!(failure.code, "0A000", "{script}: {failure}");
+            assert_eq!(conn.try_apply(script, canary_tests::json!({})).unwrap_err().code, failure.code);
+            continue;
+        }
         let outcomes = [(); 2].map(|()| conn.try_apply(script, canary_tests::json!({})));
         let is_done = outcomes[0].is_ok() && outcomes[1].as_ref().is_ok_and(|status| status == "up_to_date");
         if !is_done || conn.text(shows) != bare.text(shows) || conn.export() != bare.export() {
