@@ -179,6 +179,19 @@ impl dyn Database + '_ {
             }
         }
     }
+
+    /// Postgres looks an object up before it waits for its table. If it was dropped meanwhile, all
+    /// that comes back is an internal error, whose text is never translated.
+    pub(crate) fn name_schema_race(&self, error: Error) -> Error {
+        let is_lost = ["cache lookup failed", "could not open relation with OID"]
+            .iter()
+            .any(|words| error.message.starts_with(words));
+        if is_lost && error.sqlstate() == "XX000" && self.schema_may_have_moved() {
+            Error::schema_moved()
+        } else {
+            error
+        }
+    }
 }
 
 impl Error {

@@ -111,6 +111,10 @@ impl Error {
         Self::new(Kind::Timeout, format!("it ran past its time limit of {} ms", limit.as_millis()))
     }
 
+    pub(crate) fn schema_moved() -> Self {
+        Self::new(Kind::Rewritten, "the schema changed while it was being read").hint("Try again.")
+    }
+
     /// For an adapter that has caught a panic.
     pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
         let owned = payload.downcast_ref::<String>().map(String::as_str);

@@ -1,5 +1,5 @@
 -- The unique indexes of the table that a statement writes, the triggers on it and on its partitions
--- or children, and a NULL for each rewrite rule.
+-- or children, and an empty text for each rewrite rule. What was dropped after the snapshot is NULL.
 WITH RECURSIVE family(oid) AS (
     SELECT $1::oid
     UNION
@@ -10,4 +10,4 @@ UNION ALL
 SELECT pg_get_triggerdef(oid) FROM pg_trigger
 WHERE tgrelid IN (TABLE family) AND NOT tgisinternal AND tgenabled <> 'D'
 UNION ALL
-SELECT NULL FROM pg_rewrite WHERE ev_class = $1::oid AND ev_type <> '1'
+SELECT '' FROM pg_rewrite WHERE ev_class = $1::oid AND ev_type <> '1'

@@ -157,6 +157,11 @@ impl Conn {
         self.rows(sql).iter().map(|row| row.join(" ")).collect::<Vec<_>>().join(", ")
     }
 
+    /// On Postgres, whether another session waits for a lock that this one holds.
+    pub fn is_waited_for(&mut self) -> bool {
+        self.text("SELECT count(*) FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))") == "1"
+    }
+
     #[track_caller]
     pub fn fails(&mut self, sql: &str) -> Failure {
         match self.try_rows(sql) {

@@ -160,6 +160,17 @@ impl Db {
         conn
     }
 
+    /// On Postgres, commits `change` after `call` has taken its snapshot, and before it reads the table.
+    pub fn racing<T: Send>(&self, change: &str, call: impl FnOnce() -> T + Send) -> T {
+        let mut racer = self.with(&format!("BEGIN; {change}"));
+        std::thread::scope(|scope| {
+            let call = scope.spawn(call);
+            crate::eventually("the call waits for the table", || racer.is_waited_for());
+            racer.exec("COMMIT");
+            call.join().unwrap()
+        })
+    }
+
     /// The fleet's tables, with the agents a1 and a2, and one queued execution for a1.
     pub fn fleet(&self) -> Conn {
         let mut conn = self.with(crate::FLEET_SCHEMA);

@@ -27,6 +27,7 @@ mod read_only;
 mod recording;
 mod roles;
 mod rules;
+mod schema_races;
 mod scripts;
 mod servers;
 mod snapshot;

@@ -5,11 +5,12 @@ use canary_tests::{Db, literal};
 canary_tests::on_both_engines!(
     each_step_is_judged_in_the_light_of_the_others,
     a_step_that_an_earlier_one_has_done_is_not_run,
-    probes_from_a_transaction_that_was_rolled_back_are_not_kept
+    probes_from_a_transaction_that_was_rolled_back_are_not_kept,
+    a_kept_probe_fails_as_a_new_one_does
 );
 
 /// The engines, a script, and for each statement whether it is needed, or words of its note.
-const PLANS: [(&str, &str, &[&str]); 18] = [
+const PLANS: &[(&str, &str, &[&str])] = &[
     ("SP", "VACUUM", &["always has work to do"]),
     ("P", "ALTER TABLE t ADD c int, DROP c", &["one of its actions undoes another", ""]),
     ("S", "PRAGMA side.user_version = 1", &["1"]),
@@ -21,12 +22,20 @@ const PLANS: [(&str, &str, &[&str]); 18] = [
     ("SP", "DROP VIEW v; UPDATE t SET a = 2; CREATE VIEW v AS SELECT a FROM t", &["1", "1", "1"]),
     ("SP", "ALTER TABLE t RENAME COLUMN gone TO a; ALTER TABLE t RENAME COLUMN gone TO b", &["0", "1"]),
     ("P", "ALTER TABLE IF EXISTS gone RENAME TO other; ALTER TABLE gone RENAME TO another", &["0", "1"]),
+    ("SP", "ALTER TABLE gone RENAME TO other", &["1"]),
+    ("P", "ALTER TABLE IF EXISTS t RENAME COLUMN gone TO b", &["1"]),
+    ("SP", "DROP TABLE v", &["1"]),
     ("SP", "ALTER TABLE gone DROP COLUMN a", &["1"]),
+    ("P", "DROP TRIGGER IF EXISTS g ON gone", &["0"]),
+    ("P", "ALTER TABLE t ALTER gone SET NOT NULL", &["1"]),
+    ("P", "ALTER TABLE t ALTER gone SET NOT NULL; ALTER TABLE t DROP COLUMN gone", &["0", "0"]),
     ("SP", "ALTER TABLE gone ADD COLUMN a TEXT; DROP TABLE IF EXISTS gone", &["0", "0"]),
     ("SP", "UPDATE t SET a = typo; ALTER TABLE t DROP COLUMN gone", &["typo", "0"]),
     ("SP", "DELETE FROM t WHERE a < 0; UPDATE t SET a = typo", &["0", "typo"]),
     ("SP", "UPDATE t SET a = gone; ALTER TABLE other DROP COLUMN gone", &["gone", "1"]),
     ("SP", "UPDATE t SET a = gone; ALTER TABLE t DROP COLUMN gone", &["0", "0"]),
+    ("SP", "UPDATE t SET a = gone_too; ALTER TABLE t DROP COLUMN gone", &["gone_too", "0"]),
+    ("SP", r#"UPDATE t SET a = t."long gone"; ALTER TABLE t DROP COLUMN "long gone""#, &["0", "0"]),
     (
         "SP",
         "UPDATE t SET a = (SELECT v.a FROM (SELECT 1 AS b) v); ALTER TABLE t DROP COLUMN a",
@@ -61,4 +70,14 @@ fn probes_from_a_transaction_that_was_rolled_back_are_not_kept(db: &Db) {
     assert_eq!(conn.probe(script), "up_to_date");
     conn.exec("ROLLBACK; CREATE TABLE other (a INTEGER)");
     assert_eq!(conn.probe(script), "needed");
+}
+
+fn a_kept_probe_fails_as_a_new_one_does(db: &Db) {
+    let mut conn = db.with("CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (1)");
+    let script = "DELETE FROM t WHERE a = 0; DELETE FROM t WHERE abs(a) = 2";
+    assert_eq!(conn.probe(script), "up_to_date");
+    conn.exec("UPDATE t SET a = -9223372036854775807 - 1");
+    let [kept, new] = [conn, db.connect()]
+        .map(|mut conn| conn.try_call("migrate_if_needed", &[script]).unwrap_err().message);
+    assert!(kept == new && kept.contains("statement 2"), "{kept}\n{new}");
 }

@@ -54,9 +54,8 @@ fn interleaved(db: &Db, options: Json, meanwhile: impl FnOnce()) -> Json {
     }
     thread::scope(|scope| {
         let cycle = scope.spawn(|| run_with(&mut slow, 500, options));
-        let waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))";
         eventually("the cycle is inside a check", || {
-            if db.is_sqlite() { arrival.try_recv().is_ok() } else { gate.text(waiting) == "1" }
+            if db.is_sqlite() { arrival.try_recv().is_ok() } else { gate.is_waited_for() }
         });
         meanwhile();
         drop((release, gate));

@@ -64,16 +64,8 @@ fn a_racing_writer_causes_no_false_alarm(db: &Db) {
     });
 }
 
-/// Commits `change` after a call has taken its snapshot, and before it reads the table.
 fn racing(db: &Db, conn: &mut Conn, change: &str) -> String {
-    let mut racer = db.with(&format!("BEGIN; {change}"));
-    thread::scope(|scope| {
-        let call = scope.spawn(|| conn.text("SELECT id, status, reason FROM canary_checks()"));
-        let waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))";
-        eventually("the check waits for the table", || racer.text(waiting) == "1");
-        racer.exec("COMMIT");
-        call.join().unwrap()
-    })
+    db.racing(change, || conn.text("SELECT id, status, reason FROM canary_checks()"))
 }
 
 #[test]

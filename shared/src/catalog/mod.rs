@@ -99,7 +99,7 @@ pub fn read(db: &dyn Database, options: &Options) -> Result<Schema> {
                 };
                 crate::locks::blame(db, error.at("the catalog is behind an exclusive lock"), &is_exclusive)
             }
-            _ => error,
+            _ => db.name_schema_race(error),
         })?;
     options.leave_out(&mut schema);
     schema.sort();

@@ -13,7 +13,7 @@ use crate::sql::create::{Create, Index, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Token};
 use crate::store::{flag, int, text};
-use crate::{Database, Dialect::Postgres, Error, Kind, Result, Value};
+use crate::{Database, Dialect::Postgres, Error, Result, Value};
 
 macro_rules! query {
     ($name:literal) => {
@@ -27,9 +27,7 @@ fn list<T: DeserializeOwned>(value: &Value) -> Vec<T> {
 
 /// Parses what the server printed. It prints from the catalog as it is now, and NULL for what is gone.
 fn parsed<T>(printed: &Value, read: impl FnOnce(Cursor) -> Result<T>) -> Result<T> {
-    let sql = printed.as_str().ok_or_else(|| {
-        Error::new(Kind::Rewritten, "the schema changed while it was being read").hint("Try again.")
-    })?;
+    let sql = printed.as_str().ok_or_else(Error::schema_moved)?;
     read(Cursor::new(Postgres, sql, &lexer::code(Postgres, sql)?))
 }
 

@@ -168,7 +168,9 @@ impl<'a> Prober<'a> {
                 probe = Some(Probe::Never);
                 Ok(false)
             }
-            needed => needed.map_err(|error| self.script.place_step(step, error)),
+            needed => {
+                needed.map_err(|error| self.script.place_step(step, deriver.db.name_schema_race(error)))
+            }
         };
         Ok(Finding { probe, needed })
     }

@@ -190,8 +190,9 @@ impl Target {
         }
         for row in db.rows(RULES, &oid)? {
             match row[0].as_str() {
+                Some("") => return Err(underivable("its table has a rule")),
                 Some(create) => self.add(Dialect::Postgres, create)?,
-                None => return Err(underivable("its table has a rule")),
+                None => return Err(Error::schema_moved()),
             }
         }
         Ok(true)
