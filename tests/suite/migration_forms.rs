@@ -191,7 +191,8 @@ fn what_has_no_sound_probe_is_refused_by_name(db: &Db) {
     conn.exec(db.pick(
         "CREATE TRIGGER audit AFTER UPDATE OF v ON t BEGIN SELECT 1; END; CREATE TRIGGER early BEFORE INSERT ON t BEGIN SELECT 1; END",
         "CREATE TRIGGER audit AFTER UPDATE OF v ON t FOR EACH ROW EXECUTE FUNCTION f();
-         CREATE TRIGGER early BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f(); CREATE TRIGGER always AFTER DELETE ON src EXECUTE FUNCTION f()",
+         CREATE TRIGGER early BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f(); CREATE TRIGGER always AFTER DELETE ON src EXECUTE FUNCTION f();
+         CREATE RULE kept AS ON DELETE TO spare DO INSTEAD NOTHING",
     ));
     let cases = [
         ("SP", "DELETE FROM t WHERE random() > 0.5", "volatile function random()"),
@@ -208,6 +209,7 @@ fn what_has_no_sound_probe_is_refused_by_name(db: &Db) {
             "WITH clause writes",
         ),
         ("P", "ALTER TABLE t ADD CHECK (v > 0)", "has no name"),
+        ("P", "DELETE FROM spare", "its table has a rule"),
     ];
     for (_, sql, why) in cases.iter().filter(|case| case.0.contains(db.pick('S', 'P'))) {
         let script = format!("UPDATE src SET v = v;\n\n{sql}");
