@@ -1,6 +1,6 @@
 //! What the plan says of each statement, where one step's answer depends on the others.
 
-use canary_tests::{Db, literal};
+use canary_tests::{Db, Engine, literal};
 
 canary_tests::on_both_engines!(
     each_step_is_judged_in_the_light_of_the_others,
@@ -80,4 +80,18 @@ fn a_kept_probe_fails_as_a_new_one_does(db: &Db) {
     let [kept, new] = [conn, db.connect()]
         .map(|mut conn| conn.try_call("migrate_if_needed", &[script]).unwrap_err().message);
     assert!(kept == new && kept.contains("statement 2"), "{kept}\n{new}");
+}
+
+/// Other errors are passed over in both places: a kept probe is derived again, and a later step counts as needed.
+#[test]
+fn a_postgres_cancel_ends_the_call_in_a_kept_probe_and_after_a_needed_step() {
+    let slow = "-- canary:probe SELECT 1 FROM t WHERE pg_sleep(a) IS NULL\nUPDATE t SET a = 0";
+    for (before, status) in [("", "up_to_date"), ("CREATE TABLE n (a int);\n", "needed")] {
+        let (db, script) = (Db::new(Engine::Postgres), format!("{before}{slow}"));
+        let mut conn = db.with("CREATE TABLE t (a int); INSERT INTO t VALUES (0)");
+        assert_eq!([conn.probe(&script), conn.probe(&script)], [status; 2]);
+        conn.exec("UPDATE t SET a = 10");
+        conn.exec("SET statement_timeout = 500");
+        assert_eq!(conn.try_call("migrate_if_needed", &[&script]).unwrap_err().code, "57014", "{script}");
+    }
 }
