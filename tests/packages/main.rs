@@ -52,7 +52,14 @@ fn the_npm_package_works_with_better_sqlite3() {
     db.write("client.mjs", include_str!("client.mjs"));
     let npm =
         |args: &[&str]| output(in_folder(&db, "npm").args(args).env("CFLAGS", "-O0").env("CXXFLAGS", "-O0"));
-    npm(&["install", "--build-from-source", "better-sqlite3@12"]);
+    // Unless it is told where Node's own headers are, node-gyp downloads them.
+    let prefix = output(in_folder(&db, "node").args(["-p", "path.resolve(process.execPath, '../..')"]));
+    let nodedir = format!("--nodedir={prefix}");
+    let mut install = vec!["install", "--build-from-source", "better-sqlite3@12"];
+    if Path::new(&prefix).join("include/node/node.h").exists() {
+        install.push(&nodedir);
+    }
+    npm(&install);
     for source in [artefact(".tgz").display().to_string(), format!("git+{}", git_url())] {
         npm(&["install", &source]);
         assert_eq!(output(in_folder(&db, "node").arg("client.mjs")), "done");
