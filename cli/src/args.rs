@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use canary_core::time::Span;
+use canary_core::base::time::Span;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 const EXIT_CODES: &str = "Exit codes: 0 holds or equal, 2 bad usage or input, 3 could not observe, \

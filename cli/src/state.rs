@@ -7,8 +7,8 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use canary_core::client::{Ledger, fingerprint};
-use canary_core::time::Instant;
+use canary_core::base::time::Instant;
+use canary_core::client::{ClientState, fingerprint};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -20,7 +20,7 @@ const FORMAT: u64 = 1;
 #[serde(default)]
 pub struct State {
     pub written_at: Option<Instant>,
-    pub ledger: Ledger,
+    pub ledger: ClientState,
     /// Alerts that the database's outbox could not take, oldest first.
     pub outbox: Vec<Json>,
     /// The webhook has asked to be left alone until then.

@@ -34,7 +34,7 @@ pub fn signal() -> Option<u8> {
 /// Runs something short that must not be left undone, such as noting that an alert was sent.
 pub fn regardless<T>(work: impl FnOnce() -> T) -> T {
     FINISHING.store(true, Ordering::Relaxed);
-    let _end = canary_core::session::Finally(|| FINISHING.store(false, Ordering::Relaxed));
+    let _end = canary_core::base::Finally(|| FINISHING.store(false, Ordering::Relaxed));
     work()
 }
 

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::time::Duration;
 
-use canary_core::db::{Author, PostgresSession, Scope, Sink, Transaction};
-use canary_core::{Database, Dialect, Error, Kind, Result, Value};
+use canary_core::engine::{Backend, PostgresBackend, PostgresSession, Scope, Sink, SqlOrigin, Transaction};
+use canary_core::{Database, Error, Kind, Result, Value};
 
 use crate::ffi::{self, Ending, Statement};
 
@@ -106,11 +106,11 @@ impl Postgres {
         })?
     }
 
-    fn as_author<T>(&self, author: Author, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn as_origin<T>(&self, origin: SqlOrigin, body: impl FnOnce() -> Result<T>) -> Result<T> {
         self.unspoiled(|| {
-            ffi::catch(|| match author {
-                Author::Canary => body(),
-                Author::User { search_path } | Author::Repeated { search_path } => {
+            ffi::catch(|| match origin {
+                SqlOrigin::Canary => body(),
+                SqlOrigin::User { search_path } | SqlOrigin::Repeated { search_path } => {
                     ffi::with_settings(&[(c"search_path", search_path)], body)
                 }
             })
@@ -119,24 +119,34 @@ impl Postgres {
     }
 }
 
+impl PostgresBackend for Postgres {
+    fn session(&self) -> &PostgresSession {
+        &self.session
+    }
+
+    fn schema_may_have_moved(&self) -> bool {
+        ffi::relations_changed_in_this_transaction()
+    }
+
+    fn schema_stamp(&self) -> Option<String> {
+        Some(ffi::schema_stamp())
+    }
+
+    fn deparse(&self, origin: SqlOrigin, select: &str) -> Result<String> {
+        self.as_origin(origin, || ffi::deparse(select))
+    }
+}
+
 impl Database for Postgres {
-    fn dialect(&self) -> Dialect {
-        Dialect::Postgres
+    fn backend(&self) -> Backend<'_> {
+        Backend::Postgres(self)
     }
 
-    fn run(&self, author: Author, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
+    fn run(&self, origin: SqlOrigin, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
         let statement = Statement { sql, params, read_only: self.in_snapshot.get() };
-        let keep = matches!(author, Author::Canary)
-            || (matches!(author, Author::Repeated { .. }) && params.is_empty());
-        self.as_author(author, || if keep { statement.run_kept(sink) } else { statement.run(sink) })
-    }
-
-    fn deparse(&self, author: Author, select: &str) -> Result<String> {
-        self.as_author(author, || ffi::deparse(select))
-    }
-
-    fn schema_stamp(&self) -> String {
-        ffi::schema_stamp()
+        let keep = matches!(origin, SqlOrigin::Canary)
+            || (matches!(origin, SqlOrigin::Repeated { .. }) && params.is_empty());
+        self.as_origin(origin, || if keep { statement.run_kept(sink) } else { statement.run(sink) })
     }
 
     fn scope(&self, scope: Scope, body: Body) -> Result<()> {
@@ -150,14 +160,6 @@ impl Database for Postgres {
 
     fn transaction(&self) -> Transaction {
         if ffi::in_transaction_block() { Transaction::Open } else { Transaction::Statement }
-    }
-
-    fn postgres(&self) -> Option<&PostgresSession> {
-        Some(&self.session)
-    }
-
-    fn schema_may_have_moved(&self) -> bool {
-        ffi::relations_changed_in_this_transaction()
     }
 
     fn warn(&self, message: &str) {

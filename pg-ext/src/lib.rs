@@ -7,8 +7,8 @@ mod database;
 mod ffi;
 
 use canary_core::api::{CALLS, Call};
-use canary_core::helpers::{HELPERS, Helper};
-use canary_core::session::Rows;
+use canary_core::base::Rows;
+use canary_core::engine::helpers::{HELPERS, Helper};
 use canary_core::{Error, Kind, Result, Session, Value};
 
 use database::{CONTEXT_SETTING, Postgres};

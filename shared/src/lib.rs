@@ -1,29 +1,29 @@
-//! All of canary's logic. An adapter registers [`api::CALLS`] and [`helpers::HELPERS`] with its
-//! engine and implements [`Database`]; nothing here knows an engine's C interface.
+//! All of canary's logic. An adapter registers [`api::CALLS`] and [`engine::helpers::HELPERS`] with
+//! its engine and implements [`Database`]; nothing here knows an engine's C interface.
+//!
+//! The modules are layers. Each imports only from those that are declared before it.
 #![forbid(unsafe_code)]
 
-pub mod api;
-mod catalog;
-mod checks;
-pub mod client;
-mod cycles;
-pub mod db;
-pub mod error;
-mod facts;
-pub mod helpers;
-mod json;
-mod limits;
-mod locks;
-mod migrate;
-mod pack;
-mod packed;
-pub mod session;
-pub mod sql;
-mod store;
-pub mod time;
-pub mod value;
+pub mod base;
 
-pub use db::{Database, Dialect};
-pub use error::{Error, Kind, Result};
-pub use session::Session;
-pub use value::Value;
+pub mod sql;
+
+pub mod engine;
+
+mod model;
+
+mod store;
+
+mod catalog;
+
+mod checks;
+
+mod cycles;
+
+mod migrate;
+
+pub mod api;
+
+pub use api::client;
+pub use base::{Dialect, Error, Kind, Result, Value};
+pub use engine::{Database, Session};

@@ -3,9 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use canary_core::db::{Author, Row, Scope, Sink, Transaction};
-use canary_core::session::Finally;
-use canary_core::{Database, Dialect, Error, Kind, Result, Value};
+use canary_core::base::Finally;
+use canary_core::engine::{Backend, Row, Scope, Sink, SqlOrigin, SqliteBackend, Transaction};
+use canary_core::{Database, Error, Kind, Result, Value};
 
 use crate::ffi::{Access, Connection, Statement, guard};
 
@@ -149,16 +149,22 @@ impl Sqlite {
     }
 }
 
+impl SqliteBackend for Sqlite {
+    fn enforce_foreign_keys(&self, on: bool) -> bool {
+        self.connection.enforce_foreign_keys(on)
+    }
+}
+
 impl Database for Sqlite {
-    fn dialect(&self) -> Dialect {
-        Dialect::Sqlite
+    fn backend(&self) -> Backend<'_> {
+        Backend::Sqlite(self)
     }
 
-    fn run(&self, author: Author, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
+    fn run(&self, origin: SqlOrigin, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
         let mut statement = self.connection.prepare(sql)?;
         let writes = !statement.is_read_only();
         // Asking for the journal mode counts as a write.
-        let is_users = !matches!(author, Author::Canary);
+        let is_users = !matches!(origin, SqlOrigin::Canary);
         let writes = writes && (is_users || !sql.ends_with("journal_mode"));
         if writes && self.in_sandbox.get() {
             return Err(Error::new(Kind::WriteAttempt, "the statement would write"));
@@ -193,11 +199,10 @@ impl Database for Sqlite {
         }
     }
 
-    fn enforce_foreign_keys(&self, on: bool) -> bool {
-        self.connection.enforce_foreign_keys(on)
-    }
-
     fn transaction(&self) -> Transaction {
         self.transaction
     }
+
+    /// SQLite has no log of its own, and the host's is not ours to write in.
+    fn warn(&self, _: &str) {}
 }

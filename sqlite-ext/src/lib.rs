@@ -9,8 +9,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use canary_core::api::{Body, CALLS, Call, bound_rows};
-use canary_core::helpers::HELPERS;
-use canary_core::session::Rows;
+use canary_core::base::Rows;
+use canary_core::engine::helpers::HELPERS;
 use canary_core::{Error, Kind, Result, Session, Value};
 
 use database::Sqlite;

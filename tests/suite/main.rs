@@ -3,6 +3,7 @@
 
 mod alerts;
 mod attestation;
+mod canonical_forms;
 mod catalog;
 mod catalog_fields;
 mod catalog_model;
@@ -18,6 +19,7 @@ mod locks;
 mod migration_forms;
 mod migration_model;
 mod migration_plans;
+mod migration_reading;
 mod migration_scripts;
 mod migrations;
 mod mutated;
@@ -25,6 +27,7 @@ mod observers;
 mod postgres_host;
 mod read_only;
 mod recording;
+mod relations;
 mod roles;
 mod rules;
 mod schema_races;

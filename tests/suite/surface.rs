@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use canary_core::api::{Body, CALLS};
-use canary_core::helpers::HELPERS;
+use canary_core::engine::helpers::HELPERS;
 use canary_tests::{Db, Engine, Json, TOUR, Webhook, root};
 
 #[test]

@@ -81,8 +81,8 @@ impl<'a> Watcher<'a> {
                 }
                 Ok(round.again)
             })?;
-            let due =
-                again.map(|time| Instant::now() + (time - canary_core::time::Instant::now()).duration());
+            let due = again
+                .map(|time| Instant::now() + (time - canary_core::base::time::Instant::now()).duration());
             match due.filter(|due| *due < deadline) {
                 Some(due) => stop::sleep_until(due)?,
                 None => return Ok(()),

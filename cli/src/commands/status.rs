@@ -16,7 +16,7 @@ const LEGEND: &str = "History, newest last:  . pass  X fail  ~ pending  ? blind 
 
 /// A mark for each of a check's latest cycles.
 fn strips(mut runs: Vec<Json>) -> BTreeMap<String, String> {
-    runs.sort_by_key(|run| run["checked_at"].as_str().and_then(canary_core::time::Instant::parse));
+    runs.sort_by_key(|run| run["checked_at"].as_str().and_then(canary_core::base::time::Instant::parse));
     let mut strips: BTreeMap<String, String> = BTreeMap::new();
     for run in &runs {
         let mark = match Case::status_in(run) {

@@ -3,8 +3,8 @@
 
 use std::cell::RefCell;
 
-use canary_core::db::{Author, PostgresSession, Row, Scope, Sink, Transaction};
-use canary_core::{Database, Dialect, Error, Result, Value};
+use canary_core::engine::{Backend, PostgresBackend, PostgresSession, Scope, Sink, SqlOrigin, Transaction};
+use canary_core::{Database, Error, Kind, Result, Value};
 
 use super::postgres::Postgres;
 
@@ -15,18 +15,6 @@ pub struct Plain<'a> {
     session: PostgresSession,
     /// The `search_path` in force, if it is known.
     path: RefCell<Option<String>>,
-}
-
-struct Values(Vec<Value>);
-
-impl Row for Values {
-    fn width(&self) -> usize {
-        self.0.len()
-    }
-
-    fn get(&self, column: usize) -> Result<Value> {
-        Ok(self.0.get(column).cloned().unwrap_or(Value::Null))
-    }
 }
 
 impl<'a> Plain<'a> {
@@ -58,19 +46,21 @@ impl<'a> Plain<'a> {
 }
 
 impl Database for Plain<'_> {
-    fn dialect(&self) -> Dialect {
-        Dialect::Postgres
+    fn backend(&self) -> Backend<'_> {
+        Backend::Postgres(self)
     }
 
-    fn run(&self, author: Author, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
-        let path = match author {
-            Author::Canary => CATALOG,
-            Author::User { search_path } | Author::Repeated { search_path } => search_path,
+    fn run(&self, origin: SqlOrigin, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
+        let path = match origin {
+            SqlOrigin::Canary => CATALOG,
+            SqlOrigin::User { search_path } | SqlOrigin::Repeated { search_path } => search_path,
         };
         if self.path.replace(Some(path.into())).as_deref() != Some(path) {
             self.connection.query("SELECT pg_catalog.set_config('search_path', $1, true)", &[path.into()])?;
         }
-        self.connection.query(sql, params)?.into_iter().try_for_each(|row| sink.row(&Values(row))).map(|()| 0)
+        let (names, rows) = self.connection.query_named(sql, params)?;
+        sink.columns(names)?;
+        rows.iter().try_for_each(|row| sink.row(row)).map(|()| 0)
     }
 
     fn scope(&self, scope: Scope, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
@@ -88,7 +78,23 @@ impl Database for Plain<'_> {
         Transaction::Open
     }
 
-    fn postgres(&self) -> Option<&PostgresSession> {
-        Some(&self.session)
+    fn warn(&self, _: &str) {}
+}
+
+impl PostgresBackend for Plain<'_> {
+    fn session(&self) -> &PostgresSession {
+        &self.session
+    }
+
+    fn schema_may_have_moved(&self) -> bool {
+        false
+    }
+
+    fn schema_stamp(&self) -> Option<String> {
+        None
+    }
+
+    fn deparse(&self, _: SqlOrigin, _: &str) -> Result<String> {
+        Err(Error::new(Kind::Unsupported, "this engine can't print a query"))
     }
 }

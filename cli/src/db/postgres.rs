@@ -52,7 +52,7 @@ async fn wait<T>(
         }
         stop::check()?;
         if let Some(patience) = patience.filter(|patience| start.elapsed() > *patience) {
-            let patience = canary_core::time::Span::from(patience);
+            let patience = canary_core::base::time::Span::from(patience);
             return Err(Error::new(Kind::Timeout, format!("the server gave no answer within {patience}"))
                 .into_fatal());
         }
@@ -102,6 +102,10 @@ impl Postgres {
 
     /// One round trip and no prepared statement, so that it works through a pooler.
     pub fn query(&self, sql: &str, args: &[Value]) -> Result<Vec<Vec<Value>>> {
+        self.query_named(sql, args).map(|(_, rows)| rows)
+    }
+
+    pub fn query_named(&self, sql: &str, args: &[Value]) -> Result<(Vec<String>, Vec<Vec<Value>>)> {
         let texts: Vec<_> = args.iter().map(Value::text).collect();
         let bound = args.iter().zip(&texts).map(|(arg, text)| match arg {
             Value::Int(number) => (number as &(dyn ToSql + Sync), Type::INT8),
@@ -110,7 +114,9 @@ impl Postgres {
         let rows = self.finish(self.client()?.query_typed(sql, &bound.collect::<Vec<_>>()))?;
         let cell =
             |row: &tokio_postgres::Row, column| row.try_get(column).map(|Cell(value)| value).map_err(failure);
-        rows.iter().map(|row| (0..row.len()).map(|column| cell(row, column)).collect()).collect()
+        let names = rows.iter().take(1).flat_map(|row| row.columns()).map(|column| column.name().into());
+        let values = rows.iter().map(|row| (0..row.len()).map(|column| cell(row, column)).collect());
+        Ok((names.collect(), values.collect::<Result<_>>()?))
     }
 
     pub fn execute(&self, statements: &str) -> Result<()> {

@@ -5,7 +5,7 @@ mod webhook;
 
 use std::time::Duration;
 
-use canary_core::time::{Instant, Span};
+use canary_core::base::time::{Instant, Span};
 use canary_core::{Result, Value};
 use serde_json::{Value as Json, json};
 pub use webhook::Webhook;

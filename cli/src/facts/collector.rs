@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use canary_core::time::Span;
+use canary_core::base::time::Span;
 use canary_core::{Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -42,16 +42,19 @@ fn finish(child: &mut Child, timeout: Duration) -> Result<(Vec<u8>, ExitStatus)>
 }
 
 /// A file's text, and when it was written: a job that has stopped writing it must not look alive.
-pub fn read(file: &str, timeout: Duration) -> Result<(String, Option<canary_core::time::Instant>)> {
+pub fn read(file: &str, timeout: Duration) -> Result<(String, Option<canary_core::base::time::Instant>)> {
     let path = std::path::PathBuf::from(file);
     let written = path
         .metadata()
         .ok()
         .filter(|metadata| metadata.is_file())
         .and_then(|metadata| metadata.modified().ok());
-    let written = written.and_then(|time| {
-        canary_core::time::Instant::from_micros(time.duration_since(UNIX_EPOCH).ok()?.as_micros() as i64)
-    });
+    let written =
+        written.and_then(|time| {
+            canary_core::base::time::Instant::from_micros(
+                time.duration_since(UNIX_EPOCH).ok()?.as_micros() as i64
+            )
+        });
     let text = stop::receive(&in_background(move || input::file(&path)), Some(Instant::now() + timeout))?;
     Ok((text.ok_or_else(|| unreachable(format!("reading it ran past {}", Span::from(timeout))))??, written))
 }

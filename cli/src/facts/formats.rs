@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use canary_core::time::Instant;
+use canary_core::base::time::Instant;
 use canary_core::{Error, Result};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};

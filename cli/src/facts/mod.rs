@@ -5,8 +5,8 @@ mod formats;
 
 use std::collections::BTreeMap;
 
-use canary_core::client::{Ledger, UNDECLARED, validate_fact};
-use canary_core::time::Instant;
+use canary_core::base::time::Instant;
+use canary_core::client::{ClientState, UNDECLARED, validate_fact};
 use canary_core::{Error, Result};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -36,7 +36,7 @@ pub struct Options {
     sample: Option<u32>,
     now: Option<Instant>,
     pub pack: Option<String>,
-    pub ledger: Option<Ledger>,
+    pub ledger: Option<ClientState>,
     /// A fact that no pack declares is left out, rather than refused as a misspelling.
     #[serde(skip)]
     pub is_lenient: bool,

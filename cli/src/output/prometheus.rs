@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use canary_core::base::time::Instant;
 use canary_core::client::Status;
-use canary_core::time::Instant;
 
 use super::{Case, Report, printable};
 

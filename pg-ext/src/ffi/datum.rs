@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_int};
 
 use canary_core::Value;
-use canary_core::time::Instant;
+use canary_core::base::time::Instant;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 const UTF8: c_int = pg_sys::pg_enc::PG_UTF8 as c_int;

@@ -1,6 +1,6 @@
 //! The C functions that the install script names.
 
-use canary_core::helpers::Helper;
+use canary_core::engine::helpers::Helper;
 use canary_core::{Error, Kind, Result, Value};
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid};

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::c_int;
 
-use canary_core::db::{Row, Sink};
+use canary_core::engine::{Row, Sink};
 use canary_core::{Error, Kind, Result, Value};
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, DestReceiver, Oid, SPIPlanPtr};

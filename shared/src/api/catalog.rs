@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::Request;
+use crate::base::{Result, Value};
 use crate::catalog::attest::{Difference, Report};
 use crate::catalog::{self, Options};
-use crate::checks::{self, Judge};
-use crate::{Result, Value};
+use crate::checks::{self, Evaluator};
 
 pub fn list(request: &Request) -> Result<Vec<Vec<Value>>> {
     Ok(catalog::read(request.db, &request.options(0)?)?.rows(request.db.dialect()))
@@ -19,7 +19,9 @@ pub fn export(request: &Request) -> Result<Value> {
 fn compare(request: &Request) -> Result<Report> {
     let (declaration, options, plain) =
         (request.text(0)?, request.options::<Options>(1)?, checks::Options::default());
-    request.store()?.read(|store| Judge::new(store, request.session, &plain).attest(declaration, &options))
+    request
+        .store()?
+        .read(|store| Evaluator::new(store, request.session, &plain).attest(declaration, &options))
 }
 
 pub fn attest(request: &Request) -> Result<Vec<Vec<Value>>> {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Request;
-use crate::checks::{self, Identity, Judge, Options, Panel, Purpose, Status, Verdict, select};
-use crate::pack::{self, Check, fold};
+use crate::base::time::Instant;
+use crate::base::{Error, Kind, Result, Value};
+use crate::checks::{self, Batch, Evaluator, Identity, Options, Purpose, Status, Verdict, select};
+use crate::model::pack::{self, Check, fold};
 use crate::store::{Entry, Store};
-use crate::time::Instant;
-use crate::{Error, Kind, Result, Value};
 
 pub fn check(request: &Request) -> Result<Value> {
     let verdict = judge_one(request)?;
@@ -47,16 +47,16 @@ fn panel(
     ids: Option<&[String]>,
     options: &Options,
     purpose: Purpose,
-) -> Result<Panel> {
+) -> Result<Batch> {
     store.try_out(options.pack.as_deref())?;
-    store.read(|store| Judge::new(store, request.session, options).panel(select(store, ids)?, purpose))
+    store.read(|store| Evaluator::new(store, request.session, options).panel(select(store, ids)?, purpose))
 }
 
 fn judge_one(request: &Request) -> Result<Verdict> {
     let (id, options) = (request.text(0)?, Options::for_one_check(request.optional(1)?)?);
     let mut database = Identity { dialect: request.db.dialect(), name: "unknown".into() };
     let panel = request.store_within(Duration::ZERO).and_then(|mut store| {
-        database = Identity::of(&store);
+        database = store.identity();
         panel(request, &mut store, Some(&[id.into()]), &options, Purpose::Verdict)
     });
     match panel {

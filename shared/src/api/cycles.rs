@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Request;
+use crate::base::time::{Instant, Span};
+use crate::base::{Error, Result, Value};
 use crate::checks::Options;
 use crate::cycles::{outbox, report, run, schedule, status};
-use crate::facts::Given;
-use crate::time::{Instant, Span};
-use crate::{Error, Result, Value};
+use crate::model::facts::FactInput;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,7 +33,7 @@ pub fn run(request: &Request) -> Result<Value> {
 pub fn report(request: &Request) -> Result<Value> {
     let (name, given) = (
         request.text(0)?,
-        Given::read(request.text(1)?)
+        FactInput::read(request.text(1)?)
             .map_err(|error| error.hint(r#"Give JSON: a list of rows, or {"error": "why"}."#))?,
     );
     Ok(request.changed(report::report(&mut request.store()?, name, &given)?))

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Request;
-use crate::locks::{self, Holder, journal};
+use crate::base::{Result, Value};
+use crate::engine::locks::{self, Holder, journal};
 use crate::migrate::{self, Status};
 use crate::store::LOCK_TIMEOUT;
-use crate::{Result, Value};
 
 pub fn migrate(request: &Request) -> Result<Value> {
     let options: migrate::Options = request.options(1)?;
@@ -30,8 +30,8 @@ pub fn journal_mode(request: &Request) -> Result<Value> {
         lock_timeout_ms: Option<u32>,
     }
     let (mode, options) = (journal::known(request.text(0)?)?, request.options::<Options>(1)?);
-    let patience = options.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()));
-    let switched = journal::switch(request.db, options.schema.as_deref().unwrap_or("main"), mode, patience)?;
+    let timeout = options.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()));
+    let switched = journal::switch(request.db, options.schema.as_deref().unwrap_or("main"), mode, timeout)?;
     Ok(Value::json(&json!({ "status": if switched { "switched" } else { "unchanged" }, "mode": mode })))
 }
 

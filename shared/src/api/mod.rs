@@ -3,6 +3,7 @@
 
 mod catalog;
 mod checks;
+pub mod client;
 mod cycles;
 mod migrations;
 
@@ -12,10 +13,12 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::db::Transaction;
-use crate::session::Rows;
+use crate::base::Rows;
+use crate::base::{Error, Result, Value};
+use crate::engine::Transaction;
+use crate::engine::session::CallShape;
+use crate::engine::{Database, Session};
 use crate::store::{LOCK_TIMEOUT, Store};
-use crate::{Database, Error, Result, Session, Value};
 
 pub struct Call {
     pub name: &'static str,
@@ -80,13 +83,20 @@ pub static CALLS: &[Call] = &[
     table("canary_migration_plan", &["script", "options"], 1, &crate::migrate::PLAN_COLUMNS, migrations::plan),
     scalar("canary_migration_probes", &["script", "options"], 1, migrations::probes),
     scalar("canary_journal_mode", &["mode", "options"], 1, migrations::journal_mode),
-    table("canary_lock_holders", &[], 0, &crate::locks::COLUMNS, migrations::lock_holders),
+    table("canary_lock_holders", &[], 0, &crate::engine::locks::COLUMNS, migrations::lock_holders),
     scalar("canary_lock_report", &[], 0, migrations::lock_report),
     table("canary_catalog", &["options"], 0, &["artifact", "key", "fields"], catalog::list),
     scalar("canary_catalog_export", &["options"], 0, catalog::export),
     table("canary_attest", &["declaration", "options"], 1, &crate::catalog::attest::COLUMNS, catalog::attest),
     scalar("canary_attest_report", &["declaration", "options"], 1, catalog::report),
 ];
+
+fn shape_of(name: &str) -> Option<CallShape> {
+    CALLS.iter().find(|call| call.name == name).map(|call| match call.body {
+        Body::Scalar(_) => CallShape::Scalar,
+        Body::Table(..) => CallShape::Table,
+    })
+}
 
 impl Call {
     /// A scalar's result is one row of one value.
@@ -101,7 +111,7 @@ impl Call {
                 Body::Table(_, run) => run(&request),
             }
         };
-        session.call(self.name, || run().map(Rc::new).map_err(|error| error.at(self.name)))
+        session.call(self.name, shape_of, || run().map(Rc::new).map_err(|error| error.at(self.name)))
     }
 }
 
@@ -112,13 +122,13 @@ pub mod bound_rows {
     pub const NAME: &str = "canary_bound_rows";
 
     pub fn columns() -> impl Iterator<Item = String> {
-        (0..crate::limits::COLUMNS.max).map(|column| format!("c{column}"))
+        (0..crate::base::limits::COLUMNS.max).map(|column| format!("c{column}"))
     }
 
     pub fn read(session: &Session, args: &[Value]) -> Result<Rows> {
         let rows = session
             .context(|context| context.bound.get(usize::try_from(args.first()?.as_int()?).ok()?).cloned());
-        rows.ok_or_else(|| crate::Error::input(format!("{NAME} is for canary's own use")))
+        rows.ok_or_else(|| crate::base::Error::input(format!("{NAME} is for canary's own use")))
     }
 }
 
@@ -163,12 +173,13 @@ impl<'a> Request<'a> {
     }
 
     /// SQLite 3.37 reads the schema even to list a new connection's files, and so can be busy.
-    fn store_within(&self, patience: Duration) -> Result<Store<'a>> {
-        self.db.patiently(patience, || Store::locate(self.db, self.session))
+    fn store_within(&self, timeout: Duration) -> Result<Store<'a>> {
+        self.db.retry_on_busy(timeout, || Store::locate(self.db, self.session))
     }
 
     fn options<T: Default + serde::Deserialize<'a>>(&self, index: usize) -> Result<T> {
-        let read = |text| crate::json::read(text, self.parameters[index], &crate::limits::OPTIONS);
+        let read =
+            |text| crate::base::json::read(text, self.parameters[index], &crate::base::limits::OPTIONS);
         Ok(self.optional(index)?.map(read).transpose()?.unwrap_or_default())
     }
 

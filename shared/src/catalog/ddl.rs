@@ -8,7 +8,7 @@ use super::fields::Artifact;
 use super::model::{Item, Table};
 
 pub fn sha256(table: &Table) -> String {
-    crate::value::hex(&Sha256::digest(render(table)))
+    crate::base::value::hex(&Sha256::digest(render(table)))
 }
 
 pub fn render(table: &Table) -> String {

@@ -3,7 +3,7 @@
 
 use serde_json::Value as Json;
 
-use crate::Dialect;
+use crate::base::Dialect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Artifact {

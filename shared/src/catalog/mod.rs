@@ -11,24 +11,15 @@ mod types;
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+pub use crate::model::catalog_options::CatalogOptions as Options;
 
-use crate::db::Scope;
-use crate::{Database, Dialect, Error, Kind, Result};
+use crate::base::{Dialect, Error, Kind, Result};
+use crate::engine::Database;
+use crate::engine::Scope;
 use fields::Artifact;
 use model::{Schema, Table, key_part};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// Which part of a database is looked at.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Options {
-    schemas: Option<Vec<String>>,
-    default_schema: Option<String>,
-    exclude: Vec<String>,
-    lock_timeout_ms: Option<u32>,
-}
 
 impl Options {
     fn default_schema(&self, dialect: Dialect) -> &str {
@@ -82,25 +73,28 @@ pub fn is_number(declared_type: &str) -> bool {
 }
 
 pub fn read(db: &dyn Database, options: &Options) -> Result<Schema> {
-    let patience = options.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()));
+    let timeout = options.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()));
     // The sandbox is rolled back, and with it the settings that Postgres's printing depends on.
     let engine = || {
         if db.dialect() == Dialect::Sqlite { sqlite::read(db, options) } else { postgres::read(db, options) }
     };
     let read =
         || db.within(Scope::Snapshot, || db.within(Scope::Sandbox { timeout: None, context: "" }, engine));
-    let mut schema =
-        db.within(Scope::LockWait(patience), || db.patiently(patience, read)).map_err(|error| match error
-            .kind
-        {
+    let mut schema = db.within(Scope::LockWait(timeout), || db.retry_on_busy(timeout, read)).map_err(
+        |error| match error.kind {
             Kind::Busy => {
-                let is_exclusive = |holder: &crate::locks::Holder| {
+                let is_exclusive = |holder: &crate::engine::locks::Holder| {
                     ["AccessExclusiveLock", "exclusive", "unknown"].contains(&holder.lock.as_str())
                 };
-                crate::locks::blame(db, error.at("the catalog is behind an exclusive lock"), &is_exclusive)
+                crate::engine::locks::blame(
+                    db,
+                    error.at("the catalog is behind an exclusive lock"),
+                    &is_exclusive,
+                )
             }
             _ => db.name_schema_race(error),
-        })?;
+        },
+    )?;
     options.leave_out(&mut schema);
     schema.sort();
     Ok(schema)

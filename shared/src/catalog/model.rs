@@ -8,10 +8,10 @@ use super::Options;
 use super::expression::identifier;
 use super::fields::{ANNOTATIONS, Artifact, Reach};
 use super::types::Type;
-use crate::limits::deeply;
+use crate::base::limits::deeply;
+use crate::base::{Dialect, Value};
 use crate::sql::create::{Index, Key};
 use crate::sql::quote;
-use crate::{Dialect, Value};
 
 /// The version of the canonical DDL that is hashed. A change to it, or to any canonical text, needs a new one.
 pub const CANONICAL_FORM: u64 = 1;
@@ -209,7 +209,12 @@ impl Schema {
             let order = |part: &Item| {
                 (part.artifact != Artifact::Column).then(|| {
                     let unnamed: Vec<_> = part.fields.iter().filter(|(name, _)| *name != "name").collect();
-                    (part.artifact, part.key(""), crate::json::write(&unnamed), part.text("name").to_owned())
+                    (
+                        part.artifact,
+                        part.key(""),
+                        crate::base::json::write(&unnamed),
+                        part.text("name").to_owned(),
+                    )
                 })
             };
             table.parts.sort_by_cached_key(order);

@@ -9,11 +9,12 @@ use super::expression::{Scope, identifier, statement};
 use super::fields::Artifact;
 use super::model::{Item, Schema, Table};
 use super::types::Type;
+use crate::base::{Dialect::Postgres, Error, Result, Value};
+use crate::engine::Database;
 use crate::sql::create::{Create, Index, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Token};
 use crate::store::{flag, int, text};
-use crate::{Database, Dialect::Postgres, Error, Result, Value};
 
 macro_rules! query {
     ($name:literal) => {

@@ -7,12 +7,13 @@ use super::expression::statement;
 use super::fields::Artifact;
 use super::model::{Item, Schema, Table};
 use super::types::Type;
+use crate::base::{Dialect::Sqlite, Result};
+use crate::engine::Database;
 use crate::sql::create::{Create, Index, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Class};
 use crate::sql::{literal, quote, sqlite_table};
 use crate::store::{int, text};
-use crate::{Database, Dialect::Sqlite, Result};
 
 pub fn read(db: &dyn Database, options: &Options) -> Result<Schema> {
     let attached: Vec<_> = db.rows("PRAGMA database_list", &[])?.iter().map(|row| text(&row[1])).collect();

@@ -1,6 +1,6 @@
 //! The portable type of each native one.
 
-use crate::Dialect;
+use crate::base::Dialect;
 use crate::sql::sqlite_table::affinity;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::tally::Evidence;
-use super::{Judge, Judged, Purpose, Status, select};
+use super::collector::Evidence;
+use super::{Evaluation, Evaluator, Purpose, Status, select};
+use crate::base::{Kind, Result, Value};
 use crate::catalog::Options;
 use crate::catalog::attest::{self, Declaration, Report};
-use crate::pack::{Attestation, Severity};
-use crate::{Kind, Result, Value};
+use crate::model::pack::{Attestation, Severity};
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     pub fn attest(&self, declaration: &str, options: &Options) -> Result<Report> {
         let invariant = |id: &str| {
             let entries = match select(self.store, Some(&[id.into()])) {
@@ -34,7 +34,7 @@ impl Judge<'_> {
         &self,
         attestation: &Attestation,
         severity: Severity,
-        judged: &mut Judged,
+        judged: &mut Evaluation,
     ) -> Result<()> {
         let names: Rc<[String]> = attest::COLUMNS.map(String::from).into();
         for difference in self.attest(&attestation.text(), &attestation.options)?.differences {

@@ -4,45 +4,30 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::overlay::Overlay;
-use crate::facts::{Body, Reading};
-use crate::json::Map;
-use crate::pack::{Params, Sql, Type, params};
-use crate::session::Rows;
+use super::substitutes::TableSubstitutes;
+use crate::base::Rows;
+use crate::base::json::Map;
+use crate::base::{Dialect, Error, Kind, Result, Value};
+use crate::engine::SandboxedQuery;
+use crate::engine::{Database, Session};
+use crate::model::facts::{Body, Reading};
+use crate::model::pack::{Params, Sql, Type, params};
 use crate::sql::query::Query;
 use crate::sql::quote;
 use crate::store::Entry;
-use crate::{Database, Dialect, Error, Kind, Result, Session, Value};
-
-#[derive(Default)]
-pub struct Statement {
-    pub sql: String,
-    pub params: Vec<Value>,
-    /// The users' queries that it is made of.
-    pub parts: Vec<Rc<Query>>,
-    /// Whether it reads a fact from outside the snapshot.
-    pub outside: bool,
-}
-
-impl Statement {
-    pub fn then(mut self, clause: &str) -> Self {
-        self.sql += clause;
-        self
-    }
-}
 
 pub struct Composer<'a> {
     pub db: &'a dyn Database,
     pub session: &'a Session,
     pub entry: &'a Entry,
     pub readings: &'a [Reading<'a>],
-    pub overlay: &'a Overlay<'a>,
+    pub overlay: &'a TableSubstitutes<'a>,
     pub params: &'a Params,
 }
 
 #[derive(Default)]
 struct Draft {
-    statement: Statement,
+    statement: SandboxedQuery,
     clauses: Vec<String>,
     seen: BTreeSet<String>,
 }
@@ -62,7 +47,7 @@ impl Composer<'_> {
         self.readings.iter().map(rows).collect()
     }
 
-    pub fn compose(&self, sql: &Sql) -> Result<Statement> {
+    pub fn compose(&self, sql: &Sql) -> Result<SandboxedQuery> {
         let mut draft = Draft::default();
         let query = self.include(sql, &mut draft, 0)?;
         let with = if draft.clauses.is_empty() {
@@ -89,11 +74,11 @@ impl Composer<'_> {
         let schema = self.db.postgres().map_or("", |session| &session.extension_schema);
         let key = format!(
             "{schema}\0{}\0{text}",
-            if text.contains(':') { crate::json::write(self.params) } else { String::new() }
+            if text.contains(':') { crate::base::json::write(self.params) } else { String::new() }
         );
         let query = self
             .session
-            .queries
+            .cache::<Query>()
             .get_or_make(&key, || Query::read(self.db, &params::substitute(dialect, text, self.params)?))?;
         if self.overlay.stage.is_some() && query.reads_qualified {
             return Err(Error::input(

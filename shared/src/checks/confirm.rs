@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::marker::{Marker, Sighting};
-use super::tally::{Evidence, Violation};
-use super::{Judged, Status, Verdict, observer};
-use crate::packed::digest;
-use crate::time::{Instant, Span};
+use super::collector::{Evidence, Violation};
+use super::{Evaluation, Status, Verdict, observer};
+use crate::base::key_encoding::digest;
+use crate::base::time::{Instant, Span};
+use crate::model::marker::{Marker, Sighting};
 
 /// This many keys have a marker each. Those after them share one.
 pub const TRACKED: usize = 10_000;
@@ -30,7 +30,7 @@ pub struct Confirmed {
     pub firing: Vec<(String, Violation)>,
 }
 
-pub fn confirm(judged: &Judged, wait: Span, earlier: &Markers, mode: Mode) -> Confirmed {
+pub fn confirm(judged: &Evaluation, wait: Span, earlier: &Markers, mode: Mode) -> Confirmed {
     let mut result =
         Confirmed { verdict: judged.verdict.clone(), markers: Markers::new(), firing: Vec::new() };
     let now = judged.verdict.checked_at;
@@ -49,7 +49,7 @@ pub fn confirm(judged: &Judged, wait: Span, earlier: &Markers, mode: Mode) -> Co
     result
 }
 
-fn keyed(judged: &Judged) -> impl Iterator<Item = (String, &Violation)> {
+fn keyed(judged: &Evaluation) -> impl Iterator<Item = (String, &Violation)> {
     let key = |(index, violation): (usize, &Violation)| {
         if index < TRACKED { digest(&violation.key) } else { THE_REST.into() }
     };
@@ -57,7 +57,7 @@ fn keyed(judged: &Judged) -> impl Iterator<Item = (String, &Violation)> {
     kept.clone().enumerate().map(key).zip(kept)
 }
 
-fn wait_for(judged: &Judged, wait: Span, earlier: &Markers, mode: Mode, result: &mut Confirmed) {
+fn wait_for(judged: &Evaluation, wait: Span, earlier: &Markers, mode: Mode, result: &mut Confirmed) {
     let Confirmed { verdict, markers, firing } = result;
     let now = verdict.checked_at;
     verdict.confirmed = false;

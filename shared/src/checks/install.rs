@@ -2,16 +2,16 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::pack::{Check, Pack};
-use crate::sql::search_path::SearchPath;
+use crate::base::value::cut;
+use crate::base::{Error, Kind, Result};
+use crate::engine::search_path::SearchPath;
+use crate::model::pack::{Check, Pack};
 use crate::store::{Entry, Store, Stored};
-use crate::value::cut;
-use crate::{Error, Kind, Result};
 
 pub fn install(store: &mut Store, pack: Pack) -> Result<Json> {
     let pack = pack.fitted(store.db.dialect())?;
     let path = SearchPath::current(store.db)?;
-    let definition = crate::json::write(&pack.shared());
+    let definition = crate::base::json::write(&pack.shared());
     let mut checks: Vec<_> =
         pack.checks.iter().map(|check| Stored::new(path.as_ref(), Some(&pack.name), check)).collect();
     checks.sort_by(|a, b| a.key.cmp(&b.key));

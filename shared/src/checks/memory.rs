@@ -3,42 +3,42 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::Judge;
+use super::Evaluator;
 use super::compose::Composer;
 use super::rows::positions;
-use super::sandbox::Sandbox;
-use crate::db::{Row, Sink};
-use crate::facts::{self, Given};
-use crate::limits::MEMORY;
-use crate::pack::{Fact, Memory, Sql, Type};
-use crate::session::Rows;
+use crate::base::Rows;
+use crate::base::limits::MEMORY;
+use crate::base::time::{Instant, Span};
+use crate::base::{Error, Kind, Result, Value, key_encoding};
+use crate::engine::Sandbox;
+use crate::engine::{Row, Sink};
+use crate::model::facts::{self, FactInput};
+use crate::model::pack::{Fact, Memory, Sql, Type};
 use crate::store::Entry;
-use crate::time::{Instant, Span};
-use crate::{Error, Kind, Result, Value, packed};
 
-pub struct Recalled<'a> {
+pub struct LoadedMemory<'a> {
     pub memory: &'a Memory,
     pub shape: Fact,
     pub rows: Rows,
     remembered_at: Option<Instant>,
 }
 
-impl<'a> Recalled<'a> {
+impl<'a> LoadedMemory<'a> {
     /// The rows that haven't expired. Those of an earlier definition that no longer fit count as no memory.
-    pub fn load(judge: &Judge, entry: &Entry, memory: &'a Memory) -> Result<Self> {
+    pub fn load(judge: &Evaluator, entry: &Entry, memory: &'a Memory) -> Result<Self> {
         let (shape, now) = (memory.as_fact(), judge.now);
         if let Some(stage) = judge.stage.filter(|stage| stage.memory.is_none()) {
             let given = stage.given(&memory.name, &shape.columns)?.unwrap_or("[]".into());
             let remembered_at = (!stage.example.not_read.contains(&memory.name)).then_some(now);
             return Ok(Self {
                 memory,
-                rows: Given::read(&given)?.typed(&memory.name, &shape.columns)?,
+                rows: FactInput::read(&given)?.typed(&memory.name, &shape.columns)?,
                 shape,
                 remembered_at,
             });
         }
         let read = |(at, json): (Instant, String)| {
-            Some((at, Given::read(&json).ok()?.typed(&memory.name, &shape.columns).ok()?))
+            Some((at, FactInput::read(&json).ok()?.typed(&memory.name, &shape.columns).ok()?))
         };
         let stored = match (judge.stage, &judge.options.ledger) {
             (Some(stage), _) => stage.memory.clone(),
@@ -67,7 +67,7 @@ impl<'a> Recalled<'a> {
         let key_columns: Vec<_> = self.memory.key.iter().map(|name| self.column(name)).collect();
         let key = |row: &[Value]| {
             let mut key = Vec::new();
-            key_columns.iter().for_each(|column| packed::pack(row[*column].clone(), &mut key));
+            key_columns.iter().for_each(|column| key_encoding::pack(row[*column].clone(), &mut key));
             key
         };
         let read = |field, sql: &Sql, names: &[String]| {
@@ -96,7 +96,7 @@ impl<'a> Recalled<'a> {
 
 /// Reads the named columns of a query into rows of the memory's shape.
 struct Collector<'a> {
-    recalled: &'a Recalled<'a>,
+    recalled: &'a LoadedMemory<'a>,
     field: &'static str,
     names: &'a [String],
     columns: Vec<usize>,

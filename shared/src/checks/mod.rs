@@ -1,38 +1,33 @@
 //! Checks: installing them, and judging them under one snapshot.
 
 mod attestation;
+mod batch;
 mod coherence;
+mod collector;
 mod compose;
 mod confirm;
+mod evaluator;
 pub mod install;
-mod judge;
-mod marker;
 mod memory;
 mod observer;
 mod options;
 mod orphans;
-mod overlay;
-mod panel;
 mod prove;
 mod queries;
 mod readings;
 mod rows;
 mod rules;
-mod sandbox;
 mod select;
+mod substitutes;
 pub mod suggest;
-mod tally;
-mod verdict;
 
-pub use compose::Statement;
+pub use crate::model::marker::{Marker, Sighting};
+pub use crate::model::verdict::{Identity, Status, Verdict};
+pub use batch::{Batch, BatchItem, Outcome, Purpose};
 pub use confirm::{Confirmed, Markers, Mode, TRACKED, confirm};
-pub use judge::{Judge, Judged};
-pub use marker::{Marker, Sighting};
+pub use evaluator::{Evaluation, Evaluator};
 pub use observer::unreachable;
 pub use options::Options;
-pub use panel::{Case, Outcome, Panel, Purpose};
 pub use prove::prove;
 pub use readings::{UNDECLARED, declarations};
-pub use sandbox::Sandbox;
 pub use select::{NO_CHECKS, select};
-pub use verdict::{Identity, Status, Verdict};

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value as Json};
 
+use super::collector::Evidence;
 use super::compose::Composer;
-use super::sandbox::Sandbox;
-use super::tally::Evidence;
-use super::{Judge, Judged, Options, Verdict};
-use crate::db::Row;
-use crate::error::survivable;
-use crate::facts::{Body, Provenance, Source, State};
-use crate::pack::{Check, Fact, Observer, Severity, Sql, Witness};
-use crate::session::Rows;
+use super::{Evaluation, Evaluator, Options, Verdict};
+use crate::base::Rows;
+use crate::base::error::survivable;
+use crate::base::time::Instant;
+use crate::base::value::cut;
+use crate::base::{Error, Result, Value};
+use crate::engine::Row;
+use crate::engine::Sandbox;
+use crate::model::facts::{Body, Provenance, Source, State};
+use crate::model::pack::{Check, Fact, Observer, Severity, Sql, Witness};
 use crate::sql::quote;
-use crate::time::Instant;
-use crate::value::cut;
-use crate::{Error, Result, Value};
 
 /// Filled in once the marker is known.
 pub const SINCE: &str = "blind_since";
@@ -51,13 +51,13 @@ const READ_FAILED: Finding = ("roster_read_failed", Severity::Critical);
 const CONTRADICTED: Finding = ("roster_empty_contradicted", Severity::Critical);
 const UNVERIFIABLE: Finding = ("roster_empty_unverifiable", Severity::Major);
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     pub(super) fn observe(
         &self,
         observer: &Observer,
         composer: &Composer,
         sandbox: &Sandbox,
-        judged: &mut Judged,
+        judged: &mut Evaluation,
     ) -> Result<()> {
         let hear = |witness| self.hear(witness, composer, sandbox);
         let heard: Vec<_> = observer.witnesses.values().map(hear).collect::<Result<_>>()?;
@@ -129,7 +129,7 @@ fn column_of(witness: &Witness, fact: &Fact, rows: &Rows) -> Result<Vec<Value>> 
 }
 
 fn fire(
-    judged: &mut Judged,
+    judged: &mut Evaluation,
     (reason, severity): Finding,
     message: &str,
     evidence: Map<String, Json>,
@@ -144,9 +144,9 @@ fn fire(
 
 /// What an observer finds when the whole database is out of reach. Only the call's facts can
 /// testify, and `check` declares them itself.
-pub fn unreachable(check: &Check, verdict: Verdict, options: &Options, why: &str) -> Result<Judged> {
+pub fn unreachable(check: &Check, verdict: Verdict, options: &Options, why: &str) -> Result<Evaluation> {
     let observer = check.observer.as_ref().ok_or_else(|| Error::internal("the check is no observer"))?;
-    let (mut judged, mut heard) = (Judged::new(verdict, 1), Vec::new());
+    let (mut judged, mut heard) = (Evaluation::new(verdict, 1), Vec::new());
     for witness in observer.witnesses.values() {
         let (provenance, values) = match check.facts.get(&witness.fact).zip(options.facts.get(&witness.fact))
         {

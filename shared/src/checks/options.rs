@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::cycles::ledger::Ledger;
-use crate::facts::Given;
-use crate::json::{self, Map};
-use crate::limits::{OPTIONS, SAMPLE};
-use crate::time::Instant;
-use crate::{Error, Result};
+use crate::base::json::{self, Map};
+use crate::base::limits::{OPTIONS, SAMPLE};
+use crate::base::time::Instant;
+use crate::base::{Error, Result};
+use crate::cycles::client_state::ClientState;
+use crate::model::facts::FactInput;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Options<'a> {
     #[serde(borrow)]
-    pub facts: Map<Given<'a>>,
-    pub params: crate::pack::Params,
+    pub facts: Map<FactInput<'a>>,
+    pub params: crate::model::pack::Params,
     pub now: Option<Instant>,
     timeout_ms: Option<std::num::NonZeroU32>,
     sample: Option<usize>,
@@ -24,7 +24,7 @@ pub struct Options<'a> {
     lock_timeout_ms: Option<u32>,
     /// A pack that stands in for all that is installed.
     pub pack: Option<String>,
-    pub ledger: Option<Ledger>,
+    pub ledger: Option<ClientState>,
 }
 
 impl<'a> Options<'a> {

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
+use super::collector::{Evidence, ViolationCollector};
 use super::compose::Composer;
-use super::sandbox::Sandbox;
-use super::tally::{Evidence, Tally};
-use crate::db::Row;
-use crate::pack::{Child, Orphans, Severity, Sql};
+use crate::base::{Dialect, Error, Result, Value};
+use crate::engine::Row;
+use crate::engine::Sandbox;
+use crate::model::pack::{Child, Orphans, Severity, Sql};
 use crate::sql::{lexer, quote};
-use crate::{Dialect, Error, Result, Value};
 
 const SHOWN: usize = 10;
 
@@ -51,7 +51,12 @@ struct Group {
     shown: BTreeSet<(usize, Option<String>)>,
 }
 
-pub fn find(orphans: &Orphans, composer: &Composer, sandbox: &Sandbox, tally: &mut Tally) -> Result<()> {
+pub fn find(
+    orphans: &Orphans,
+    composer: &Composer,
+    sandbox: &Sandbox,
+    tally: &mut ViolationCollector,
+) -> Result<()> {
     let mut selects = Vec::new();
     for (number, child) in orphans.from.iter().enumerate() {
         if !child.optional || composer.overlay.has_table(&child.table)? {
@@ -63,7 +68,7 @@ pub fn find(orphans: &Orphans, composer: &Composer, sandbox: &Sandbox, tally: &m
         }
     }
     if selects.is_empty() {
-        return Err(Error::new(crate::Kind::MissingTable, "none of the tables that it reads exists"));
+        return Err(Error::new(crate::base::Kind::MissingTable, "none of the tables that it reads exists"));
     }
     // Sorted, so that only one key's rows are held at a time.
     let statement = composer.compose(&Sql::portable(&selects.join("\nUNION ALL\n")))?.then(" ORDER BY 1");
@@ -76,7 +81,7 @@ pub fn find(orphans: &Orphans, composer: &Composer, sandbox: &Sandbox, tally: &m
         let group =
             group.get_or_insert_with(|| Group { key, counts: BTreeMap::new(), shown: BTreeSet::new() });
         *group.counts.entry(child).or_default() += 1;
-        group.shown.insert((child, row.get(2)?.text().map(|id| crate::value::cut(&id))));
+        group.shown.insert((child, row.get(2)?.text().map(|id| crate::base::value::cut(&id))));
         if group.shown.len() > SHOWN {
             group.shown.pop_last();
         }
@@ -86,7 +91,7 @@ pub fn find(orphans: &Orphans, composer: &Composer, sandbox: &Sandbox, tally: &m
 }
 
 impl Group {
-    fn add_to(self, tally: &mut Tally, orphans: &Orphans, usual: Severity) -> Result<()> {
+    fn add_to(self, tally: &mut ViolationCollector, orphans: &Orphans, usual: Severity) -> Result<()> {
         let hit = || self.counts.keys().map(|child| &orphans.from[*child]);
         let severity = hit().map(|child| child.severity.unwrap_or(usual)).max().unwrap_or(usual);
         tally.add(std::slice::from_ref(&self.key), severity, None, || {

@@ -6,19 +6,20 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::confirm::confirm;
-use super::overlay::Located;
-use super::{Judge, Markers, Mode, Options, Status, TRACKED, Verdict};
+use super::{Evaluator, Markers, Mode, Options, Status, TRACKED, Verdict};
+use crate::base::json::Map;
+use crate::base::time::{Instant, Span};
+use crate::base::{Error, Result, Value};
 use crate::catalog::is_number;
-use crate::json::Map;
-use crate::pack::{Example, ExampleData, Type};
+use crate::engine::Session;
+use crate::engine::relations::Located;
+use crate::model::pack::{Example, ExampleData, Type};
 use crate::store::{Entry, Store};
-use crate::time::{Instant, Span};
-use crate::{Error, Result, Session, Value};
 
 /// The clock of an example that gives none: 2026-01-02T12:00:00Z.
 const NOON: i64 = 1_767_355_200_000_000;
 
-pub struct Stage<'a> {
+pub struct ExampleFixture<'a> {
     entry: &'a Entry,
     pub example: &'a Example,
     now: Instant,
@@ -30,7 +31,7 @@ pub struct Stage<'a> {
 
 type Rows = Vec<BTreeMap<String, Value>>;
 
-impl Stage<'_> {
+impl ExampleFixture<'_> {
     fn common(&self, name: &str) -> Option<&ExampleData> {
         self.entry.shared.example_data.get(name)
     }
@@ -88,8 +89,8 @@ impl Stage<'_> {
     pub fn table(&self, name: &str, real: Option<&Located>) -> Result<(Map<Type>, Rows)> {
         let mut columns = self.common(name).map(|common| common.columns.clone()).unwrap_or_default();
         if let Some(real) = real.filter(|_| columns.is_empty()) {
-            columns.extend(real.columns.iter().map(|(column, kind)| {
-                (column.clone(), if is_number(kind) { Type::Real } else { Type::Text })
+            columns.extend(real.columns.iter().map(|column| {
+                (column.name.clone(), if is_number(&column.declared_type) { Type::Real } else { Type::Text })
             }));
         } else if columns.is_empty() {
             let rows =
@@ -106,7 +107,7 @@ impl Stage<'_> {
             }
         }
         if self.example.unavailable.iter().any(|own| own == name) {
-            return Err(Error::new(crate::Kind::MissingTable, format!("no such table: {name}")));
+            return Err(Error::new(crate::base::Kind::MissingTable, format!("no such table: {name}")));
         }
         columns.extend(
             self.entry.shared.optional_columns.get(name).into_iter().flat_map(|optional| optional.0.clone()),
@@ -122,7 +123,7 @@ impl Stage<'_> {
             return Ok(Some(r#"{"error": "the example says so"}"#.into()));
         }
         let rows = self.rows(name, columns)?.filter(|_| !listed(&self.example.not_read));
-        Ok(rows.map(|rows| crate::facts::write_rows(rows.iter().map(BTreeMap::iter))))
+        Ok(rows.map(|rows| crate::model::facts::write_rows(rows.iter().map(BTreeMap::iter))))
     }
 
     /// A misspelt relation would be ignored, and a passing example would then pass for no reason.
@@ -130,8 +131,8 @@ impl Stage<'_> {
         let (check, shared) = (&self.entry.check, &self.entry.shared);
         // Queries that are made at run time can read anything.
         check.queries.is_none().then_some(())?;
-        let definition = crate::json::write(&(
-            crate::pack::Check { examples: Vec::new(), ..(**check).clone() },
+        let definition = crate::base::json::write(&(
+            crate::model::pack::Check { examples: Vec::new(), ..(**check).clone() },
             &shared.views,
             &shared.facts,
         ));
@@ -182,8 +183,9 @@ fn play(
         (Options::default(), example.now.or(Instant::from_micros(NOON)).unwrap_or(Instant::EPOCH));
     let (mut memory, mut markers, mut fault) = (None, Markers::new(), None);
     let mut cycle = |now: Instant, own: &Example| -> Result<Verdict> {
-        let stage = Stage { entry, example: own, now, malformed: RefCell::default(), memory: memory.take() };
-        let judge = Judge { now, stage: Some(&stage), ..Judge::new(store, session, &options) };
+        let stage =
+            ExampleFixture { entry, example: own, now, malformed: RefCell::default(), memory: memory.take() };
+        let judge = Evaluator { now, stage: Some(&stage), ..Evaluator::new(store, session, &options) };
         let judged = judge.judge(entry, TRACKED + 1, !example.earlier.is_empty())?;
         fault = fault
             .take()

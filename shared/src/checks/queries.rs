@@ -1,20 +1,21 @@
 //! Runs the kinds of check that are made of queries, and tells whether what they find may be a race.
 
-use super::compose::{Composer, Statement};
+use super::collector::{Race, ViolationCollector};
+use super::compose::Composer;
 use super::rows::Violations;
-use super::sandbox::Sandbox;
-use super::tally::{Race, Tally};
 use super::{coherence, orphans};
-use crate::db::{Row, Sink};
-use crate::limits::CHECKS;
-use crate::pack::{Form, Sql};
-use crate::{Error, Kind, Result};
+use crate::base::limits::CHECKS;
+use crate::base::{Error, Kind, Result};
+use crate::engine::Sandbox;
+use crate::engine::SandboxedQuery;
+use crate::engine::{Row, Sink};
+use crate::model::pack::{Form, Sql};
 
 pub fn find_violations(
     form: &Form,
     composer: &Composer,
     sandbox: &Sandbox,
-    tally: &mut Tally,
+    tally: &mut ViolationCollector,
 ) -> Result<Option<Race>> {
     let check = &composer.entry.check;
     match form {
@@ -25,7 +26,7 @@ pub fn find_violations(
         }
         Form::Coherence { left, right } => {
             let (left, right) = (composer.compose(left)?, composer.compose(right)?);
-            let read = |side: &Statement, sink: &mut dyn Sink| sandbox.run(side, sink);
+            let read = |side: &SandboxedQuery, sink: &mut dyn Sink| sandbox.run(side, sink);
             coherence::compare(check, &|sink| read(&left, sink), &|sink| read(&right, sink), tally)?;
             Ok(match (left.outside, right.outside) {
                 (true, true) => Some(Race::Whole),

@@ -2,23 +2,24 @@
 
 use std::cell::RefCell;
 
-use super::Judge;
-use super::overlay::{Located, locate};
-use super::sandbox::Sandbox;
-use crate::facts::{Body, Given, Provenance, Reading, Source, State};
-use crate::json::Map;
-use crate::pack::{Fact, Type};
-use crate::session::{Context, Rows};
+use super::Evaluator;
+use crate::base::Rows;
+use crate::base::json::Map;
+use crate::base::{Error, Result};
+use crate::engine::Sandbox;
+use crate::engine::relations::Located;
+use crate::engine::session::Context;
+use crate::model::facts::{Body, FactInput, Provenance, Reading, Source, State};
+use crate::model::pack::{Fact, Type};
 use crate::sql::lexer;
 use crate::store::{Entry, Store};
-use crate::{Error, Result};
 
 /// Facts already converted in this call, since many checks share one.
 #[derive(Default)]
 pub struct Typed(RefCell<Vec<(String, Map<Type>, Rows)>>);
 
 impl Typed {
-    fn rows(&self, name: &str, fact: &Fact, given: &Given) -> Result<Rows> {
+    fn rows(&self, name: &str, fact: &Fact, given: &FactInput) -> Result<Rows> {
         let mut known = self.0.borrow_mut();
         if let Some((.., rows)) =
             known.iter().find(|(known, columns, _)| known == name && *columns == fact.columns)
@@ -31,12 +32,12 @@ impl Typed {
     }
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// Refuses the call's facts if one has a wrong type, or a name that no pack declares: a misspelt
     /// fact would otherwise give way to a default, and pass.
     pub fn accept_options(&self, entries: &[Entry]) -> Result<()> {
         let declared: Vec<_> = entries.iter().map(|entry| &entry.shared.params).collect();
-        crate::pack::params::refuse_unknown(self.options.params.keys(), &declared)
+        crate::model::pack::params::refuse_unknown(self.options.params.keys(), &declared)
             .map_err(|error| error.at("options"))?;
         for (name, given) in self.options.facts.iter() {
             let mut declared =
@@ -68,7 +69,7 @@ impl Judge<'_> {
             let given = stage.given(name, &fact.columns)?;
             return given.map_or_else(
                 || Ok(fallback(fact)),
-                |json| self.outside(name, fact, &Given::read(&json)?, Source::Call),
+                |json| self.outside(name, fact, &FactInput::read(&json)?, Source::Call),
             );
         }
         if let Some(given) = self.options.facts.get(name) {
@@ -77,7 +78,7 @@ impl Judge<'_> {
         if let Some(relation) = &fact.relation {
             let relation = lexer::relation(self.store.db.dialect(), relation)?;
             if let Some(Located { relation, .. }) =
-                sandbox.enter(Context::at(self.now), || locate(sandbox, relation))?
+                sandbox.enter(Context::at(self.now), || sandbox.locate(&relation))?
             {
                 return Ok((Provenance::up(Source::Relation), Body::Relation(relation)));
             }
@@ -86,20 +87,26 @@ impl Judge<'_> {
             && let Some(report) = self.store.report(name)?
         {
             let rows = match &report.rows {
-                Ok(json) => Given::read(json)?.rows,
+                Ok(json) => FactInput::read(json)?.rows,
                 Err(error) => Err(error.clone()),
             };
             return self.outside(
                 name,
                 fact,
-                &Given { rows, observed_at: Some(report.observed_at), header: None, strict: false },
+                &FactInput { rows, observed_at: Some(report.observed_at), header: None, strict: false },
                 Source::Report,
             );
         }
         Ok(fallback(fact))
     }
 
-    fn outside(&self, name: &str, fact: &Fact, given: &Given, from: Source) -> Result<(Provenance, Body)> {
+    fn outside(
+        &self,
+        name: &str,
+        fact: &Fact,
+        given: &FactInput,
+        from: Source,
+    ) -> Result<(Provenance, Body)> {
         let provenance = given.provenance(from, fact, self.now);
         let rows =
             if provenance.state == State::Up { self.typed.rows(name, fact, given)? } else { Rows::default() };
@@ -130,6 +137,6 @@ pub fn declarations(store: &Store, name: &str) -> Result<Vec<Fact>> {
         known.extend(entries);
     }
     let names = known.iter().flat_map(|entry| entry.shared.facts.keys().chain(entry.check.facts.keys()));
-    let unknown = Error::input(format!("{UNDECLARED} {:?}", crate::value::cut(name)));
+    let unknown = Error::input(format!("{UNDECLARED} {:?}", crate::base::value::cut(name)));
     Err(unknown.suggest(name, names.map(String::as_str)))
 }

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use super::tally::{Evidence, Tally};
-use crate::db::{Row, Sink};
-use crate::pack::{Check, Severity};
-use crate::value::cut;
-use crate::{Error, Kind, Result, Value};
+use super::collector::{Evidence, ViolationCollector};
+use crate::base::value::cut;
+use crate::base::{Error, Kind, Result, Value};
+use crate::engine::{Row, Sink};
+use crate::model::pack::{Check, Severity};
 
 /// Postgres folds a bare name to lower case and SQLite keeps it, so a name matches in any case.
 pub fn position(columns: &[String], name: &str) -> Option<usize> {
@@ -36,7 +36,7 @@ pub fn distinct(columns: impl Iterator<Item = String>) -> Rc<[String]> {
 
 pub struct Violations<'a> {
     check: &'a Check,
-    tally: &'a mut Tally,
+    tally: &'a mut ViolationCollector,
     layout: Layout,
     key: Vec<Value>,
 }
@@ -53,7 +53,7 @@ struct Layout {
 }
 
 impl<'a> Violations<'a> {
-    pub fn new(check: &'a Check, tally: &'a mut Tally) -> Self {
+    pub fn new(check: &'a Check, tally: &'a mut ViolationCollector) -> Self {
         Self { check, tally, layout: Layout::default(), key: Vec::new() }
     }
 }
@@ -104,7 +104,7 @@ impl Sink for Violations<'_> {
                 .side
                 .map(|column| row.get(column))
                 .transpose()?
-                .map(|side| crate::packed::digest([&side]));
+                .map(|side| crate::base::key_encoding::digest([&side]));
             Ok(Evidence::Row {
                 side,
                 names: layout.names.clone(),

@@ -1,8 +1,8 @@
 //! Which checks a call is about.
 
-use crate::pack::fold;
+use crate::base::{Error, Kind, Result};
+use crate::model::pack::fold;
 use crate::store::{Entry, Store};
-use crate::{Error, Kind, Result};
 
 /// Tells an empty database from a mistaken id, which have one error code.
 pub const NO_CHECKS: &str = "there are no checks to judge: none is installed";
@@ -18,7 +18,7 @@ pub fn select(store: &Store, only: Option<&[String]>) -> Result<Vec<Entry>> {
     match only {
         _ if !entries.is_empty() => Ok(entries),
         Some(_) => Err(Error::input("there are no checks to judge: `only` is empty")),
-        None => Err(Error::new(Kind::NotFound, format!("{NO_CHECKS} in {}", store.database)).hint(
+        None => Err(Error::new(Kind::NotFound, format!("{NO_CHECKS} in {}", store.location.database)).hint(
             "Add some with canary_install or canary_define, or name bundled ones in the option `only`.",
         )),
     }
@@ -31,6 +31,6 @@ fn find(store: &Store, id: &str) -> Result<Entry> {
         return Ok(entry);
     }
     let known: Vec<_> = store.entries()?.into_iter().chain(Entry::bundled()).collect();
-    let unknown = Error::new(Kind::NotFound, format!("there is no check {:?}", crate::value::cut(id)));
+    let unknown = Error::new(Kind::NotFound, format!("there is no check {:?}", crate::base::value::cut(id)));
     Err(unknown.suggest(id, known.iter().map(|entry| entry.check.id.as_str())))
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::time::{Instant, Span};
 use crate::checks::{Marker, Outcome, Sighting, Status, TRACKED, Verdict};
-use crate::pack::{Check, Severity};
-use crate::time::{Instant, Span};
+use crate::model::pack::{Check, Severity};
 
 /// Whatever the call's `sample`, no more than this is stored.
 pub const STORED_SAMPLE: usize = 10;

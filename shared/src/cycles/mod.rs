@@ -1,7 +1,7 @@
 //! Cycles: judging everything, recording it, and alerting on what has changed.
 
 pub mod alerts;
-pub mod ledger;
+pub mod client_state;
 pub mod outage;
 pub mod outbox;
 pub mod report;

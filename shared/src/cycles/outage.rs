@@ -6,16 +6,16 @@ use serde_json::Value as Json;
 use super::alerts::Payload;
 use super::outbox;
 use super::run::Cycle;
+use crate::base::time::Instant;
+use crate::base::{Dialect, Result, json};
 use crate::checks::{self, Confirmed, Identity, Markers, Options, Outcome, Status, Verdict};
-use crate::pack::{Check, Observer, Severity, Sql, fold};
+use crate::model::pack::{Check, Observer, Severity, Sql, fold};
 use crate::store::{Entry, Tracking};
-use crate::time::Instant;
-use crate::{Dialect, Result, json};
 
 /// The observer that speaks for the database while none can be read from it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Sentry {
+pub struct OutageState {
     /// It declares its witnesses' facts itself.
     observer: Option<Check>,
     tracking: Tracking,
@@ -60,7 +60,7 @@ fn guess(options: &Options) -> Check {
         .map_or_else(stand_in, |entry| self_contained(&entry))
 }
 
-impl Sentry {
+impl OutageState {
     /// A run of only some checks may not have met the observer, so it dismisses none.
     pub(super) fn appoint(&mut self, observer: Option<&Entry>, saw_every_check: bool) {
         if saw_every_check || self.observer.is_none() {

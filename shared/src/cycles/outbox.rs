@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::alerts::{AlertKind, Payload};
-use crate::pack::Severity;
+use crate::base::time::{Instant, Span};
+use crate::base::{Error, Kind, Result, Value};
+use crate::model::pack::Severity;
 use crate::store::{Store, int, time};
-use crate::time::{Instant, Span};
-use crate::{Error, Kind, Result, Value};
 
 pub const COLUMNS: [&str; 8] =
     ["id", "check_id", "kind", "severity", "payload", "created_at", "delivered_at", "attempts"];

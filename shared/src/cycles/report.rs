@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
+use crate::base::time::Instant;
+use crate::base::{Error, Result};
 use crate::checks::declarations;
-use crate::facts::{self, Given};
+use crate::model::facts::{self, FactInput};
 use crate::store::{LOCK_TIMEOUT, Report, Store};
-use crate::time::Instant;
-use crate::{Error, Result};
 
 /// Only columns that some pack declares are kept: a collector's other fields may hold secrets.
-pub fn report(store: &mut Store, name: &str, given: &Given) -> Result<Json> {
+pub fn report(store: &mut Store, name: &str, given: &FactInput) -> Result<Json> {
     let db = store.db;
-    let declared = db.patiently(LOCK_TIMEOUT, || store.read(|store| declarations(store, name)))?;
+    let declared = db.retry_on_busy(LOCK_TIMEOUT, || store.read(|store| declarations(store, name)))?;
     if declared.iter().any(|fact| fact.store == Some(false)) {
         return Err(Error::input(format!("its pack forbids storing the fact {name:?}"))
             .hint("Pass it in the call's `facts`, or give it a view."));

@@ -4,13 +4,14 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::alerts::{Payload, STORED_SAMPLE};
-use super::ledger::Ledger;
+use super::client_state::ClientState;
 use super::outbox;
-use crate::checks::{Case, Judge, Mode, Options, Outcome, Panel, Purpose, Status, Verdict, select};
-use crate::packed::digest;
+use crate::base::key_encoding::digest;
+use crate::base::time::Instant;
+use crate::base::{Dialect, Error, Kind, Result, Value, json};
+use crate::checks::{Batch, BatchItem, Evaluator, Mode, Options, Outcome, Purpose, Status, Verdict, select};
+use crate::engine::Session;
 use crate::store::{Head, Record, Store, Tracking};
-use crate::time::Instant;
-use crate::{Dialect, Error, Kind, Result, Session, Value, json};
 
 #[derive(Serialize)]
 pub struct Cycle {
@@ -22,7 +23,7 @@ pub struct Cycle {
     pub checks: Vec<Verdict>,
     alerts: Vec<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    ledger: Option<Ledger>,
+    ledger: Option<ClientState>,
 }
 
 pub const SUPERSEDED: &str = "superseded";
@@ -32,7 +33,7 @@ impl Cycle {
         outcomes: Vec<Outcome>,
         alerts: Vec<Json>,
         unrecorded: Option<(&'static str, String)>,
-        ledger: Option<Ledger>,
+        ledger: Option<ClientState>,
     ) -> Self {
         let checks: Vec<_> = outcomes.into_iter().map(|outcome| outcome.confirmed.verdict).collect();
         let status = checks.iter().map(|verdict| verdict.status).max().unwrap_or(Status::Error);
@@ -42,18 +43,17 @@ impl Cycle {
 }
 
 pub fn run(store: &mut Store, session: &Session, options: &Options) -> Result<Cycle> {
-    let (db, patience, mut ledger) = (store.db, options.lock_timeout(), options.ledger.clone());
-    let (panel, now, mutes) = db.patiently(patience, || {
+    let (db, timeout, mut ledger) = (store.db, options.lock_timeout(), options.ledger.clone());
+    let (panel, now, mutes) = db.retry_on_busy(timeout, || {
         store.read(|store| {
-            let judge = Judge::new(store, session, options);
+            let judge = Evaluator::new(store, session, options);
             let panel = judge.panel(select(store, options.only.as_deref())?, Purpose::Cycle)?;
             Ok((panel, judge.now, if ledger.is_some() { store.mutes(judge.now)? } else { [].into() }))
         })
     })?;
     let seen = store.head.clone().unwrap_or_default();
     let mut outcomes = panel.outcomes(Mode::Recording);
-    let written =
-        store.write(patience, |store| record(store, &seen, &panel, &outcomes, ledger.as_ref(), now));
+    let written = store.write(timeout, |store| record(store, &seen, &panel, &outcomes, ledger.as_ref(), now));
     let mut alerts = Vec::new();
     if let Some(ledger) = &mut ledger {
         alerts.extend(ledger.answered(&panel, options, db.dialect(), now));
@@ -101,9 +101,9 @@ fn cause(store: &Store, error: &Error) -> Result<&'static str> {
 fn record(
     store: &Store,
     seen: &Head,
-    panel: &Panel,
+    panel: &Batch,
     outcomes: &[Outcome],
-    ledger: Option<&Ledger>,
+    ledger: Option<&ClientState>,
     now: Instant,
 ) -> Result<Option<Vec<Json>>> {
     let mut head = store.head.clone().unwrap_or_default();
@@ -141,7 +141,7 @@ fn record(
 }
 
 /// Verdicts are equal if they differ only in evidence, such as an age that grows.
-fn next_record(case: &Case, verdict: &Verdict, tracking: Tracking, generation: i64) -> Record {
+fn next_record(case: &BatchItem, verdict: &Verdict, tracking: Tracking, generation: i64) -> Record {
     let mut stored = verdict.clone();
     stored.sample.truncate(STORED_SAMPLE);
     let summary: [Value; 4] = [

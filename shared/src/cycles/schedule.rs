@@ -2,11 +2,12 @@
 
 use serde_json::{Value as Json, json};
 
+use crate::base::{Dialect, Error, Kind, Result};
 use crate::checks::{Options, select};
-use crate::db::Scope;
+use crate::engine::Database;
+use crate::engine::Scope;
 use crate::sql::{literal, quote};
 use crate::store::{Store, int};
-use crate::{Database, Dialect, Error, Kind, Result};
 
 pub const EVERY_FIVE_MINUTES: &str = "*/5 * * * *";
 /// pg_cron keeps one job of a name for each role.

@@ -2,10 +2,11 @@
 
 use serde_json::{Value as Json, json};
 
+use crate::base::time::{Instant, Span};
+use crate::base::{Error, Result, Value};
 use crate::checks::select;
+use crate::model::pack;
 use crate::store::{Entry, LOCK_TIMEOUT, Mute, Settings, Store};
-use crate::time::{Instant, Span};
-use crate::{Error, Result, Value, pack};
 
 pub const COLUMNS: [&str; 10] = [
     "id",
@@ -67,8 +68,9 @@ pub fn mute(store: &mut Store, id: &str, duration: Span, why: &str, now: Instant
     }
     let db = store.db;
     let entry =
-        db.patiently(LOCK_TIMEOUT, || store.read(|store| select(store, Some(&[id.into()]))))?.remove(0);
-    let mute = (duration > Span::ZERO).then(|| Mute { until: now + duration, why: crate::value::cut(why) });
+        db.retry_on_busy(LOCK_TIMEOUT, || store.read(|store| select(store, Some(&[id.into()]))))?.remove(0);
+    let mute =
+        (duration > Span::ZERO).then(|| Mute { until: now + duration, why: crate::base::value::cut(why) });
     store.write(LOCK_TIMEOUT, |store| store.put_mute(&entry.key(), mute.as_ref()))?;
     let status = if mute.is_some() { "muted" } else { "unmuted" };
     Ok(json!({ "status": status, "id": entry.check.id, "until": mute.map(|mute| mute.until) }))

@@ -1,7 +1,7 @@
 //! What a statement is meant to bring about.
 
 use super::object::{Class, Object};
-use crate::Dialect;
+use crate::base::Dialect;
 
 pub enum Action {
     /// INSERT, UPDATE or DELETE.

@@ -6,12 +6,12 @@ use super::object::{Catalog, Class};
 use super::prober::Prober;
 use super::script::Command;
 use super::{Line, Options, Status, lines};
-use crate::checks::{self, Judge, Purpose};
-use crate::db::{Row, Scope};
-use crate::locks::journal;
-use crate::session::Finally;
+use crate::base::Finally;
+use crate::base::{Dialect, Error, Kind, Result};
+use crate::checks::{self, Evaluator, Purpose};
+use crate::engine::locks::journal;
+use crate::engine::{Backend, Row, Scope};
 use crate::store::{Store, flag, int, text};
-use crate::{Dialect, Error, Kind, Result};
 
 /// "canary" in ASCII. One migration at a time runs in a Postgres database.
 pub(super) const ADVISORY_LOCK: i64 = 0x6361_6e61_7279;
@@ -22,11 +22,11 @@ pub(super) fn apply(
     needed: &[bool],
     options: &Options,
 ) -> Result<(Status, Vec<Line>)> {
-    let (db, script, patience) = (store.db, &*prober.script, options.lock_timeout());
+    let (db, script, timeout) = (store.db, &*prober.script, options.lock_timeout());
     if script.statements.is_empty() {
         return Err(Error::input("the probe found work, but there is no script to apply"));
     }
-    db.patiently(patience, || require(store, prober, options))?;
+    db.retry_on_busy(timeout, || require(store, prober, options))?;
     let is_journal = |step: usize| {
         script.steps[step].derived().is_some_and(|command| matches!(command.action, Action::JournalMode(..)))
     };
@@ -36,8 +36,8 @@ pub(super) fn apply(
     let mut switched = vec![false; needed.len()];
     for step in journal_steps {
         if let Action::JournalMode(schema, mode) = &script.steps[step].commands[0].action {
-            switched[step] = journal::switch(db, schema, mode, patience)
-                .map_err(|error| script.place_step(step, error))?;
+            switched[step] =
+                journal::switch(db, schema, mode, timeout).map_err(|error| script.place_step(step, error))?;
         }
     }
     if others.is_empty() {
@@ -47,10 +47,14 @@ pub(super) fn apply(
         ));
     }
 
-    let before = enforcement.wanted.map(|on| db.enforce_foreign_keys(on));
-    let _restore = Finally(|| _ = before.map(|on| db.enforce_foreign_keys(on)));
+    let enforce = |on| match db.backend() {
+        Backend::Sqlite(sqlite) => Some(sqlite.enforce_foreign_keys(on)),
+        Backend::Postgres(_) => None,
+    };
+    let before = enforcement.wanted.and_then(enforce);
+    let _restore = Finally(|| _ = before.and_then(enforce));
     let mut report = lines(script, &switched);
-    let applied = db.patiently(patience, || {
+    let applied = db.retry_on_busy(timeout, || {
         report = lines(script, &switched);
         db.within(Scope::Write { eager: true }, || {
             lock(store)?;
@@ -91,7 +95,7 @@ fn require(store: &mut Store, prober: &Prober, options: &Options) -> Result<()> 
     }
     let plain = checks::Options::default();
     let panel = store.read(|store| {
-        Judge::new(store, prober.session, &plain)
+        Evaluator::new(store, prober.session, &plain)
             .panel(checks::select(store, Some(&options.require))?, Purpose::Verdict)
     })?;
     match panel.verdicts().iter().find(|verdict| verdict.status != checks::Status::Pass) {
@@ -147,7 +151,7 @@ fn refuse_divergence(store: &Store, prober: &Prober) -> Result<()> {
 
 fn run(store: &Store, prober: &Prober, command: &Command, explicit: bool) -> Result<u64> {
     let (db, sandbox) = (store.db, prober.sandbox(store));
-    let execute = |sql: &str| db.run(sandbox.author(), sql, &prober.params, &mut |_: &dyn Row| Ok(()));
+    let execute = |sql: &str| db.run(sandbox.origin(), sql, &prober.params, &mut |_: &dyn Row| Ok(()));
     let outside = |what: &str| {
         Error::new(Kind::Unsupported, format!("{what} can't run inside a transaction, and a function always has one"))
             .hint("Run that statement by itself, after dropping any invalid index of that name; the script will then find it done.")
@@ -165,7 +169,7 @@ fn run(store: &Store, prober: &Prober, command: &Command, explicit: bool) -> Res
         {
             // What a failed build left behind would make IF NOT EXISTS skip this one.
             let found = Catalog { dialect: Dialect::Postgres, attached: &[] }.invalid_index(object);
-            for row in db.rows_by(sandbox.author(), &found, &[])? {
+            for row in db.rows_by(sandbox.origin(), &found, &[])? {
                 execute(&format!("DROP INDEX {}", text(&row[0])))?;
             }
             execute(&command.sql).map(|_| 0)

@@ -2,10 +2,10 @@
 
 use super::action::Action;
 use super::object::{Class, Object};
+use crate::base::{Dialect, Error, Kind, Result};
 use crate::sql::create::{Create, Index, KINDS, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::{Relation, lexer};
-use crate::{Dialect, Error, Kind, Result};
 
 const CONNECTION_PRAGMAS: [&str; 17] = [
     "analysis_limit",

@@ -1,12 +1,13 @@
 //! Whether a stored view, index or trigger is the one that a CREATE would make, without making it.
 
 use super::object::{Catalog, Object};
-use crate::db::Author;
+use crate::base::{Dialect, Result};
+use crate::engine::Database;
+use crate::engine::{Backend, SqlOrigin};
 use crate::sql::create::{Create, Index, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::{lexer, literal};
 use crate::store::{int, text};
-use crate::{Database, Dialect, Result};
 
 /// A definition as words that must match, and on Postgres a query of its names and expressions,
 /// which must mean the same.
@@ -50,11 +51,11 @@ impl Definition {
     pub fn is_stored(
         &self,
         db: &dyn Database,
-        author: Author,
+        origin: SqlOrigin,
         catalog: &Catalog,
         object: &Object,
     ) -> Result<bool> {
-        let rows = db.rows_by(author, &catalog.definition(object), &[])?;
+        let rows = db.rows_by(origin, &catalog.definition(object), &[])?;
         let Some(row) = rows.first().filter(|row| !row[0].is_null() && int(&row[1]) == 0) else {
             return Ok(false);
         };
@@ -62,11 +63,14 @@ impl Definition {
             create if create.starts_with("CREATE") => Self::of(db.dialect(), &create)?,
             query => Self { words: String::new(), query: Some(query) },
         };
-        let (Some(ours), Some(theirs)) = (&self.query, &stored.query) else { return Ok(*self == stored) };
+        let (Some(ours), Some(theirs), Backend::Postgres(db)) = (&self.query, &stored.query, db.backend())
+        else {
+            return Ok(*self == stored);
+        };
         // What Postgres prints can print differently when it is read again. The stored text has been
         // through that once already, so ours goes through it once more.
         Ok(self.words == stored.words
-            && db.deparse(author, &db.deparse(author, ours)?)? == db.deparse(author, theirs)?)
+            && db.deparse(origin, &db.deparse(origin, ours)?)? == db.deparse(origin, theirs)?)
     }
 }
 

@@ -2,9 +2,10 @@
 
 use super::apply::ADVISORY_LOCK;
 use super::script::Script;
+use crate::base::{Dialect, Error, Kind};
+use crate::engine::locks;
 use crate::sql::{Relation, lexer};
 use crate::store::Store;
-use crate::{Dialect, Error, Kind, locks};
 
 const SQLITE_LOCKED: i32 = 6;
 

@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use super::action::Action;
 use super::object::Class;
 use super::script::Script;
-use crate::db::Transaction;
-use crate::packed::digest;
+use crate::base::key_encoding::digest;
+use crate::base::{Dialect, Error, Kind, Result, Value};
+use crate::engine::Database;
+use crate::engine::Transaction;
 use crate::sql::quote;
 use crate::store::{flag, int, text};
-use crate::{Database, Dialect, Error, Kind, Result, Value};
 
 /// A script is one transaction, in which the setting can't change. So it is off throughout if any part
 /// would have run with it off: a cascade that is missed can be found and refused, and one too many can't.

@@ -18,13 +18,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use plan::{PLAN_COLUMNS, plan, probes};
-pub use prober::Derived;
-pub use script::Script;
+use script::Script;
 
-use crate::db::Scope;
-use crate::json::Map;
+use crate::base::json::Map;
+use crate::base::{Error, Kind, Result};
+use crate::engine::Scope;
+use crate::engine::Session;
 use crate::store::{LOCK_TIMEOUT, Store};
-use crate::{Error, Kind, Result, Session};
 use prober::Prober;
 
 #[derive(Default, Deserialize)]
@@ -90,14 +90,14 @@ pub fn migrate(
     text: Option<&str>,
     options: &Options,
 ) -> Result<Outcome> {
-    let (db, patience) = (store.db, options.lock_timeout());
+    let (db, timeout) = (store.db, options.lock_timeout());
     let prober = Prober::new(store, session, text, options)?;
     let script = &*prober.script;
-    let outcome = db.within(Scope::LockWait(patience), || {
+    let outcome = db.within(Scope::LockWait(timeout), || {
         if !options.require.is_empty() {
-            db.patiently(patience, || store.read(|store| crate::checks::select(store, Some(&options.require))))?;
+            db.retry_on_busy(timeout, || store.read(|store| crate::checks::select(store, Some(&options.require))))?;
         }
-        let needed = match db.patiently(patience, || prober.survey(store)) {
+        let needed = match db.retry_on_busy(timeout, || prober.survey(store)) {
             // Postgres shows another session's finished migration through the catalog before it does
             // through the snapshot. Only under the lock is the answer sure.
             Err(error) if options.apply && db.schema_may_have_moved() && is_race(&error) => vec![true; script.steps.len()],

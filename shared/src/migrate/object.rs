@@ -1,7 +1,7 @@
 //! Things in a schema that a statement can make or remove, and how to ask the catalog for them.
 //! Only raw catalogs are read, which waits for no table's lock.
 
-use crate::Dialect;
+use crate::base::Dialect;
 use crate::sql::{Relation, literal, quote};
 
 #[derive(Clone, Copy, PartialEq)]

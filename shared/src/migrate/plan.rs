@@ -5,10 +5,11 @@ use std::fmt::Write;
 use super::Options;
 use super::probe::Probe;
 use super::prober::{Finding, Prober};
-use crate::db::Scope;
+use crate::base::{Dialect, Error, Result, Value};
+use crate::engine::Scope;
+use crate::engine::Session;
 use crate::sql::literal;
 use crate::store::Store;
-use crate::{Dialect, Error, Result, Session, Value};
 
 pub const PLAN_COLUMNS: [&str; 6] = ["position", "sql", "probe", "needed", "lock", "note"];
 

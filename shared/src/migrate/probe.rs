@@ -5,11 +5,12 @@ use super::definition::Definition;
 use super::object::{Catalog, Class, Object, may_be_same};
 use super::rows;
 use super::script::{Command, Script};
-use crate::db::Author;
+use crate::base::{Error, Kind, Result};
+use crate::engine::Database;
+use crate::engine::SqlOrigin;
 use crate::sql::cursor::Cursor;
 use crate::sql::query::Query;
 use crate::sql::{lexer, quote};
-use crate::{Database, Error, Kind, Result};
 
 pub enum Probe {
     Never,
@@ -68,7 +69,7 @@ pub fn underivable(why: &str) -> Error {
 
 pub struct Deriver<'a> {
     pub db: &'a dyn Database,
-    pub author: Author<'a>,
+    pub origin: SqlOrigin<'a>,
     pub catalog: Catalog<'a>,
     pub script: &'a Script,
 }
@@ -261,7 +262,7 @@ impl Deriver<'_> {
                 && self
                     .db
                     .rows_by(
-                        self.author,
+                        self.origin,
                         &format!("SELECT 1 WHERE {}", self.catalog.has(object, false)),
                         &[],
                     )?

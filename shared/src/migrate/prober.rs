@@ -6,20 +6,30 @@ use super::Options;
 use super::object::Catalog;
 use super::probe::{Deriver, Probe, underivable};
 use super::script::Script;
-use crate::checks::{Sandbox, Statement};
-use crate::db::{Author, Scope, Transaction};
-use crate::limits::PACK;
-use crate::locks::journal;
-use crate::session::Context;
+use crate::base::cache::Cached;
+use crate::base::limits::PACK;
+use crate::base::time::Instant;
+use crate::base::{Error, Kind, Result, Value, json};
+use crate::engine::Session;
+use crate::engine::locks::journal;
+use crate::engine::session::Context;
+use crate::engine::{Backend, Sandbox, SandboxedQuery};
+use crate::engine::{Scope, SqlOrigin, Transaction};
 use crate::sql::quote;
 use crate::store::Store;
-use crate::time::Instant;
-use crate::{Error, Kind, Result, Session, Value, json};
 
 /// The probes of a script that had nothing to do, and the schema that they were derived for.
 pub struct Derived {
-    schema: String,
+    schema: Option<String>,
     probes: Vec<Probe>,
+}
+
+impl Cached for Derived {
+    const CAPACITY: usize = 2 << 20;
+}
+
+impl Cached for Script {
+    const CAPACITY: usize = 2 << 20;
 }
 
 pub struct Prober<'a> {
@@ -43,8 +53,9 @@ impl<'a> Prober<'a> {
         PACK.check(text.len(), "the script")?;
         let names: Vec<_> = options.params.keys().map(String::as_str).collect();
         let key = json::write(&(&names, probe)) + text;
-        let script =
-            session.scripts.get_or_make(&key, || Script::parse(store.db.dialect(), text, probe, &names))?;
+        let script = session
+            .cache::<Script>()
+            .get_or_make(&key, || Script::parse(store.db.dialect(), text, probe, &names))?;
         let params = options
             .params
             .iter()
@@ -58,14 +69,14 @@ impl<'a> Prober<'a> {
     /// A script runs under the caller's own `search_path`, as it would if the caller ran it.
     pub fn sandbox<'s>(&'s self, store: &'s Store) -> Sandbox<'s> {
         let search_path = store.db.postgres().map(|session| session.search_path.clone()).unwrap_or_default();
-        Sandbox { store, session: self.session, search_path, timeout: None }
+        Sandbox { db: store.db, location: &store.location, session: self.session, search_path, timeout: None }
     }
 
     fn deriver<'s>(&'s self, sandbox: &'s Sandbox) -> Deriver<'s> {
-        let (db, attached) = (sandbox.store.db, &sandbox.store.attached);
+        let (db, attached) = (sandbox.db, &sandbox.location.attached);
         Deriver {
             db,
-            author: sandbox.author(),
+            origin: sandbox.origin(),
             catalog: Catalog { dialect: db.dialect(), attached },
             script: &self.script,
         }
@@ -75,8 +86,11 @@ impl<'a> Prober<'a> {
     pub fn survey(&self, store: &Store) -> Result<Vec<bool>> {
         store.db.within(Scope::Snapshot, || {
             let (sandbox, schema) = (self.sandbox(store), schema_stamp(store)?);
-            if let Some(derived) =
-                self.session.probes.get(&self.key).filter(|derived| derived.schema == schema)
+            if let Some(derived) = self
+                .session
+                .cache::<Derived>()
+                .get(&self.key)
+                .filter(|derived| schema.is_some() && derived.schema == schema)
             {
                 let is_needed = |probe| {
                     self.ask(&sandbox, sandbox.repeated(), probe)
@@ -103,7 +117,7 @@ impl<'a> Prober<'a> {
                 .map_or(store.db.transaction() == Transaction::None, |_| !store.db.schema_may_have_moved());
             if settled && !needed.contains(&true) {
                 let probes = findings.into_iter().filter_map(|finding| finding.probe).collect();
-                self.session.probes.insert(&self.key, Derived { schema, probes });
+                self.session.cache::<Derived>().insert(&self.key, Derived { schema, probes });
             }
             Ok(needed)
         })
@@ -159,7 +173,7 @@ impl<'a> Prober<'a> {
         let (deriver, mut probe) = (self.deriver(sandbox), None);
         let context = || Context::at(Instant::now());
         let needed = match sandbox
-            .enter(context(), || self.ask(sandbox, sandbox.author(), probe.insert(deriver.derive(step)?)))
+            .enter(context(), || self.ask(sandbox, sandbox.origin(), probe.insert(deriver.derive(step)?)))
         {
             Err(error) if error.fatal || error.is_contention() => return Err(error),
             // What is stored resolves, so a definition that doesn't yet is another one.
@@ -175,16 +189,16 @@ impl<'a> Prober<'a> {
         Ok(Finding { probe, needed })
     }
 
-    fn ask(&self, sandbox: &Sandbox, author: Author, probe: &Probe) -> Result<bool> {
-        let db = sandbox.store.db;
-        let has_rows = |sql: &str| db.rows_by(author, sql, &self.params).map(|rows| !rows.is_empty());
+    fn ask(&self, sandbox: &Sandbox, origin: SqlOrigin, probe: &Probe) -> Result<bool> {
+        let db = sandbox.db;
+        let has_rows = |sql: &str| db.rows_by(origin, sql, &self.params).map(|rows| !rows.is_empty());
         match probe {
             Probe::Never => Ok(false),
             Probe::Rows { sql, .. } if has_rows(sql)? => Ok(true),
             Probe::Rows { doubt: Some(doubt), .. } if has_rows(&doubt.sql)? => Err(underivable(&doubt.why)),
             Probe::Rows { .. } => Ok(false),
             Probe::Explicit { sql, query } => {
-                let statement = Statement {
+                let statement = SandboxedQuery {
                     sql: sql.clone(),
                     params: self.params.clone(),
                     parts: vec![query.clone()],
@@ -197,7 +211,7 @@ impl<'a> Prober<'a> {
                 let differs =
                     |(object, definition): &(_, Option<super::definition::Definition>)| match definition {
                         Some(definition) => {
-                            definition.is_stored(db, author, &catalog, object).map(|stored| !stored)
+                            definition.is_stored(db, origin, &catalog, object).map(|stored| !stored)
                         }
                         None => has_rows(&format!("SELECT 1 WHERE {}", catalog.has(object, false))),
                     };
@@ -212,13 +226,18 @@ impl<'a> Prober<'a> {
 }
 
 /// Changes whenever a derivation might.
-fn schema_stamp(store: &Store) -> Result<String> {
+fn schema_stamp(store: &Store) -> Result<Option<String>> {
     let db = store.db;
-    if let Some(session) = db.postgres() {
-        return Ok(format!("{} {}", db.schema_stamp(), session.search_path));
+    if let Backend::Postgres(postgres) = db.backend() {
+        return Ok(postgres
+            .schema_stamp()
+            .map(|stamp| format!("{stamp} {}", postgres.session().search_path)));
     }
-    let versions =
-        store.attached.iter().map(|schema| format!("PRAGMA {}.schema_version", quote(db.dialect(), schema)));
+    let versions = store
+        .location
+        .attached
+        .iter()
+        .map(|schema| format!("PRAGMA {}.schema_version", quote(db.dialect(), schema)));
     let pragmas = versions.chain(["PRAGMA database_list".into(), "PRAGMA foreign_keys".into()]);
-    Ok(format!("{:?}", pragmas.map(|sql| db.rows(&sql, &[])).collect::<Result<Vec<_>>>()?))
+    Ok(Some(format!("{:?}", pragmas.map(|sql| db.rows(&sql, &[])).collect::<Result<Vec<_>>>()?)))
 }

@@ -2,9 +2,9 @@
 
 use super::action::Action;
 use super::classify::classify;
+use crate::base::{Dialect, Error, Kind, Result};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Class, Token};
-use crate::{Dialect, Error, Kind, Result};
 
 const DIRECTIVE: &str = "canary:probe";
 
@@ -129,7 +129,7 @@ impl Script {
         error.at(format_args!(
             "statement {} on line {line} ({} ...)",
             statement + 1,
-            crate::value::cut(&words.join(" "))
+            crate::base::value::cut(&words.join(" "))
         ))
     }
 

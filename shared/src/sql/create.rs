@@ -3,7 +3,7 @@
 use super::Relation;
 use super::cursor::Cursor;
 use super::lexer::Class;
-use crate::Result;
+use crate::base::Result;
 
 /// `CREATE [OR REPLACE] [modifiers] kind [CONCURRENTLY] [IF NOT EXISTS] [name]`, and what follows.
 pub struct Create<'a> {
@@ -56,9 +56,9 @@ impl<'a> Key<'a> {
 
     fn parse(mut sql: Cursor<'a>) -> Result<Self> {
         let mut expression = match sql.dialect {
-            crate::Dialect::Sqlite => sql.until(&["asc", "desc", "autoincrement"]),
+            crate::base::Dialect::Sqlite => sql.until(&["asc", "desc", "autoincrement"]),
             // A name, a call or an expression in parentheses.
-            crate::Dialect::Postgres => {
+            crate::base::Dialect::Postgres => {
                 let mut start = sql;
                 if !sql.at("(") {
                     sql.relation()?;
@@ -128,7 +128,7 @@ pub struct Index<'a> {
 impl<'a> Index<'a> {
     pub fn parse(mut sql: Cursor<'a>) -> Result<Self> {
         sql.expect("on")?;
-        let only = sql.dialect == crate::Dialect::Postgres && sql.eat("only");
+        let only = sql.dialect == crate::base::Dialect::Postgres && sql.eat("only");
         let table = sql.relation()?;
         let method = if sql.eat("using") { sql.name()? } else { "btree".into() };
         let keys = Key::list(sql.group()?)?;

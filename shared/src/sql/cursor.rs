@@ -3,7 +3,7 @@
 
 use super::Relation;
 use super::lexer::{Class, Token};
-use crate::{Dialect, Error, Kind, Result};
+use crate::base::{Dialect, Error, Kind, Result};
 
 /// Parentheses in `tokens` balance.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl<'a> Cursor<'a> {
         let found = self
             .tokens
             .first()
-            .map_or("the end".into(), |token| format!("{:?}", crate::value::cut(token.text)));
+            .map_or("the end".into(), |token| format!("{:?}", crate::base::value::cut(token.text)));
         Error::new(Kind::BadSql, format!("expected {expected}, found {found}"))
     }
 

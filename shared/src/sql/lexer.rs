@@ -3,8 +3,8 @@
 
 use std::borrow::Cow;
 
-use crate::limits::SQL_DEPTH;
-use crate::{Dialect, Error, Kind, Result};
+use crate::base::limits::SQL_DEPTH;
+use crate::base::{Dialect, Error, Kind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {

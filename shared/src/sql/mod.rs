@@ -2,13 +2,15 @@
 
 pub(crate) mod create;
 pub(crate) mod cursor;
-pub(crate) mod functions;
 pub mod lexer;
 pub(crate) mod query;
-pub(crate) mod search_path;
 pub(crate) mod sqlite_table;
 
-use crate::Dialect;
+use crate::base::Dialect;
+
+/// They read the clock, and are called without parentheses.
+pub const CLOCK_WORDS: [&str; 5] =
+    ["current_timestamp", "current_date", "current_time", "localtime", "localtimestamp"];
 
 /// Quotes an identifier. SQLite reads a double-quoted name that matches no column as a string, which
 /// would hide a missing column, so it gets backticks.

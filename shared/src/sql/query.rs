@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::lexer::{self, Class, Token};
 use super::quote;
-use crate::helpers::HELPERS;
-use crate::{Database, Dialect, Error, Kind, Result};
+use crate::base::{Dialect, Error, Kind, Result};
+use crate::engine::Database;
+use crate::engine::helpers::HELPERS;
 
 const BEFORE_RELATION: [&str; 7] = ["from", "join", ",", "(", "in", "table", "only"];
 
@@ -21,6 +22,10 @@ pub struct Query {
     pub reads_qualified: bool,
     /// The names that stand where a function could.
     pub calls: BTreeSet<String>,
+}
+
+impl crate::base::cache::Cached for Query {
+    const CAPACITY: usize = 8 << 20;
 }
 
 impl Query {

@@ -4,7 +4,7 @@
 use super::create::Key;
 use super::cursor::Cursor;
 use super::lexer::Class;
-use crate::Result;
+use crate::base::Result;
 
 #[derive(Default)]
 pub struct Table<'a> {

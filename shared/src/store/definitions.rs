@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use super::{Store, flag, int, stored_json, text};
-use crate::pack::{self, Check, Pack, Shared, fold};
-use crate::session::Cache;
-use crate::sql::search_path::SearchPath;
-use crate::{Error, Kind, Result, Value, json};
+use crate::base::cache::{Cache, Cached};
+use crate::base::{Error, Kind, Result, Value, json};
+use crate::engine::search_path::SearchPath;
+use crate::model::pack::{self, Check, Pack, PackScope, fold};
 
 /// A check with all that is needed to judge it.
 #[derive(Clone)]
 pub struct Entry {
     pub check: Arc<Check>,
     pub pack: Option<String>,
-    pub shared: Arc<Shared>,
+    pub shared: Arc<PackScope>,
     /// The Postgres `search_path` it was installed with.
     pub search_path: Option<SearchPath>,
     /// Why the stored definition can't be read. That spoils only this check.
@@ -65,7 +65,7 @@ impl Entry {
         pack::bundled_packs().flat_map(|bundled| Self::of_pack(&bundled.pack, bundled.shared.clone()))
     }
 
-    fn of_pack(pack: &Pack, shared: Arc<Shared>) -> impl Iterator<Item = Self> {
+    fn of_pack(pack: &Pack, shared: Arc<PackScope>) -> impl Iterator<Item = Self> {
         pack.checks.iter().map(move |check| Self {
             pack: Some(pack.name.clone()),
             shared: shared.clone(),
@@ -83,7 +83,18 @@ fn optional(value: &Value) -> Option<String> {
     value.as_str().map(String::from)
 }
 
-fn parse<T: serde::de::DeserializeOwned>(cache: &Cache<Arc<T>>, stored: &Value) -> Result<Arc<T>> {
+impl Cached for Arc<Check> {
+    const CAPACITY: usize = 8 << 20;
+}
+
+impl Cached for Arc<PackScope> {
+    const CAPACITY: usize = 2 << 20;
+}
+
+fn parse<T: serde::de::DeserializeOwned>(cache: &Cache<Arc<T>>, stored: &Value) -> Result<Arc<T>>
+where
+    Arc<T>: Cached,
+{
     cache
         .get_or_make(stored.as_str().unwrap_or_default(), || stored_json(stored))
         .map(|parsed| Arc::clone(&parsed))
@@ -140,11 +151,11 @@ impl Store<'_> {
         for members in rows.chunk_by(|a, b| a[1] == b[1]) {
             let (pack, shared) = match members[0][1].as_str().map(|key| self.pack(key)).transpose()?.flatten()
             {
-                Some((name, definition)) => (Some(name), parse(&self.session.packs, &definition)),
+                Some((name, definition)) => (Some(name), parse(&self.session.cache(), &definition)),
                 None => (None, Ok(Arc::default())),
             };
             entries.extend(members.iter().map(|row| {
-                let check = parse(&self.session.definitions, &row[2]);
+                let check = parse(&self.session.cache(), &row[2]);
                 let search_path = if row[3].is_null() { Ok(None) } else { stored_json(&row[3]) };
                 Entry {
                     damage: check
@@ -250,7 +261,8 @@ impl Store<'_> {
     /// Ends a change to the installed checks.
     pub fn revise(&self) -> Result<()> {
         let installed = self.rows("SELECT count(*) FROM @checks", &[])?;
-        crate::limits::CHECKS.check(int(&installed[0][0]) as usize, "the number of installed checks")?;
+        crate::base::limits::CHECKS
+            .check(int(&installed[0][0]) as usize, "the number of installed checks")?;
         self.execute("UPDATE @state SET revision = revision + 1", &[]).map(drop)
     }
 }

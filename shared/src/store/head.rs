@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, Store, int, stored_json, time};
-use crate::json::Map;
-use crate::time::{Instant, Span};
-use crate::{Error, Kind, Result, Value};
+use crate::base::json::Map;
+use crate::base::time::{Instant, Span};
+use crate::base::{Error, Kind, Result, Value};
 
 #[derive(Clone, Default)]
 pub struct Head {
@@ -46,7 +46,7 @@ impl Settings {
     pub fn with(&self, changes: &Self) -> Self {
         let mut params = self.params.clone();
         for (pack, overrides) in changes.params.iter() {
-            let own = params.entry(crate::pack::fold(pack)).or_default();
+            let own = params.entry(crate::model::pack::fold(pack)).or_default();
             own.extend(overrides.0.clone());
             own.retain(|_, value| value.is_some());
         }
@@ -66,8 +66,10 @@ impl Store<'_> {
         let Some(row) = self.rows("SELECT * FROM @state", &[])?.pop() else { return Ok(None) };
         let format = row.first().map_or(0, int);
         if format > FORMAT {
-            let message =
-                format!("{} holds canary state of format {format}, newer than {FORMAT}", self.database);
+            let message = format!(
+                "{} holds canary state of format {format}, newer than {FORMAT}",
+                self.location.database
+            );
             return Err(Error::new(Kind::Unsupported, message).hint("Upgrade canary.").into_fatal());
         }
         let [_, revision, generation, last_alert, pruned_at, settings] = &row[..] else {

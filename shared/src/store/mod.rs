@@ -12,9 +12,12 @@ pub use head::{Head, Settings};
 pub use records::{HISTORY_COLUMNS, Record, Tracking};
 pub use slots::{Mute, Report};
 
-use crate::db::Scope;
-use crate::time::Instant;
-use crate::{Database, Dialect, Error, Kind, Result, Session, Value};
+use crate::base::time::Instant;
+use crate::base::{Dialect, Error, Kind, Result, Value};
+use crate::engine::Scope;
+use crate::engine::relations::Location;
+use crate::engine::{Database, Session};
+use crate::model::verdict::Identity;
 
 const FORMAT: i64 = 1;
 const SQLITE_TABLES: &str = include_str!("../../../sql/sqlite/state.sql");
@@ -25,10 +28,7 @@ pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Store<'a> {
     pub db: &'a dyn Database,
     session: &'a Session,
-    /// The file or database that the connection really reads.
-    pub database: String,
-    /// The schemas of a SQLite connection, in lower case, `main` first.
-    pub attached: Vec<String>,
+    pub location: Location,
     /// The SQLite schema, or the Postgres one, that holds the tables.
     schema: &'static str,
     /// As of the latest snapshot or write; `None` while nothing is stored.
@@ -40,29 +40,14 @@ pub struct Store<'a> {
 impl<'a> Store<'a> {
     /// Finds where the tables belong, without reading any.
     pub fn locate(db: &'a dyn Database, session: &'a Session) -> Result<Self> {
-        let mut store = Self {
-            db,
-            session,
-            database: String::new(),
-            attached: Vec::new(),
-            schema: "canary",
-            head: None,
-            trial: None,
-        };
-        if let Some(postgres) = db.postgres() {
-            store.database.clone_from(&postgres.database);
-            return Ok(store);
-        }
-        let attached = db.rows("PRAGMA database_list", &[])?;
-        let file = attached.first().map(|main| text(&main[2])).filter(|file| !file.is_empty());
-        store.database = file.unwrap_or_else(|| ":memory:".into());
-        store.attached = attached.iter().map(|row| text(&row[1]).to_ascii_lowercase()).collect();
-        store.schema = if store.is_attached("canary") { "canary" } else { "main" };
-        Ok(store)
+        let location = db.engine().location(db)?;
+        let schema =
+            if db.postgres().is_some() || location.is_attached("canary") { "canary" } else { "main" };
+        Ok(Self { db, session, location, schema, head: None, trial: None })
     }
 
-    pub fn is_attached(&self, schema: &str) -> bool {
-        self.attached.iter().any(|attached| attached == schema)
+    pub fn identity(&self) -> Identity {
+        Identity { dialect: self.db.dialect(), name: self.location.database.clone() }
     }
 
     fn open(&mut self) -> Result<()> {
@@ -123,7 +108,7 @@ impl<'a> Store<'a> {
             }
             result => result,
         };
-        db.within(Scope::LockWait(lock_timeout), || db.patiently(lock_timeout, once))
+        db.within(Scope::LockWait(lock_timeout), || db.retry_on_busy(lock_timeout, once))
     }
 
     /// Applies a change unless it is done already: asked without a lock, then again under it.
@@ -133,7 +118,7 @@ impl<'a> Store<'a> {
         mut apply: impl FnMut(&Self) -> Result<()>,
     ) -> Result<bool> {
         let db = self.db;
-        if db.patiently(LOCK_TIMEOUT, || self.read(&is_done))? {
+        if db.retry_on_busy(LOCK_TIMEOUT, || self.read(&is_done))? {
             return Ok(false);
         }
         self.write(
@@ -175,6 +160,6 @@ pub fn time(value: &Value) -> Option<Instant> {
 }
 
 fn stored_json<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T> {
-    crate::json::parse(value.as_str().unwrap_or_default())
+    crate::base::json::parse(value.as_str().unwrap_or_default())
         .map_err(|error| Error::new(Kind::Corrupt, format!("canary's stored state is damaged: {error}")))
 }

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Head, Settings, Store, int, stored_json, text, time};
+use crate::base::time::{Instant, Span};
+use crate::base::{Result, Value};
 use crate::checks::Markers;
 use crate::cycles::alerts::Alerted;
-use crate::time::{Instant, Span};
-use crate::{Result, Value};
 
 const PRUNE_EVERY: Span = Span::seconds(3600);
 const RUN: &str = "id, status, severity, violations, reason, first_at, checked_at, cycles, verdict";

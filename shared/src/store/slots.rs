@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Store, text, time};
-use crate::time::Instant;
-use crate::{Result, Value};
+use crate::base::time::Instant;
+use crate::base::{Result, Value};
 
 pub struct Report {
     pub observed_at: Instant,

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::time::{Duration, Instant};
 
-use canary_core::session::Finally;
+use canary_core::base::Finally;
 use canary_core::{Error, Result};
 use sqlite_loadable::ext::sqlite3;
 

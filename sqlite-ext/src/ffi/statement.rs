@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use canary_core::db::Row;
+use canary_core::engine::Row;
 use canary_core::{Error, Kind, Result, Value};
 use sqlite_loadable::ext::sqlite3_stmt;
 

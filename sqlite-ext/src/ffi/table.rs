@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem;
 
-use canary_core::session::Rows;
+use canary_core::base::Rows;
 use canary_core::{Result, Value};
 use sqlite_loadable::ext::{
     sqlite3, sqlite3_context, sqlite3_index_info, sqlite3_module, sqlite3_value, sqlite3_vtab,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::{Difference, Problem, Report};
-use crate::Dialect;
+use crate::base::Dialect;
 use crate::catalog::expression::Scope;
 use crate::catalog::fields::{Artifact, Shape};
 use crate::catalog::model::{CANONICAL_FORM, Item, Schema, Table};
@@ -211,14 +211,14 @@ pub(super) fn pair_parts<'a>(
     }
     let except = |left_out: &'static str| {
         move |item: &Item| {
-            Some(crate::json::write(&Vec::from_iter(
+            Some(crate::base::json::write(&Vec::from_iter(
                 item.fields.iter().filter(|(field, _)| *field != "name" && *field != left_out),
             )))
         }
     };
     let same = except("");
     let (identical, by_key) =
-        (|item: &Item| Some(crate::json::write(&item.fields)), |item: &Item| Some(item.key("")));
+        (|item: &Item| Some(crate::base::json::write(&item.fields)), |item: &Item| Some(item.key("")));
     let nearly = ["keys", "expression", "columns", "references"].map(except);
     let mut keys: Vec<Matcher<Item>> = vec![&identical, &same, &name, &by_key];
     keys.extend(nearly.iter().map(|key| key as Matcher<Item>));

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
+use crate::base::json::{self, Strict};
+use crate::base::limits::{OPTIONS, deeply};
+use crate::base::{Dialect, Error, Kind, Result};
 use crate::catalog::fields::{ANNOTATIONS, Artifact, Reach, Shape};
 use crate::catalog::model::{Item, Schema, Table};
-use crate::json::{self, Strict};
-use crate::limits::{OPTIONS, deeply};
-use crate::{Dialect, Error, Kind, Result};
 
 pub struct Declaration {
     /// A field that is absent here is not compared. A table's `ddl_sha256` and `ddl_version` are among its fields.

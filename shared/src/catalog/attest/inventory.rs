@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::Declaration;
+use crate::base::{Dialect, Kind, Result};
 use crate::catalog::fields::Artifact;
 use crate::catalog::model::{Item, Table};
-use crate::{Dialect, Kind, Result};
 
 const HEAD: &str = "# Tables
 

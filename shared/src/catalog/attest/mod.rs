@@ -13,7 +13,8 @@ pub use declaration::Declaration;
 
 use super::Options;
 use super::fields::Artifact;
-use crate::{Database, Result, Value};
+use crate::base::{Result, Value};
+use crate::engine::Database;
 use compare::Comparison;
 use declaration::Accepted;
 

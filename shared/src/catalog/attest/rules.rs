@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value as Json;
 
 use super::{Difference, Invariants, Problem, Report};
-use crate::Result;
+use crate::base::Result;
 use crate::catalog::fields::{ANNOTATIONS, Artifact};
 use crate::catalog::model::{Schema, Table};
 

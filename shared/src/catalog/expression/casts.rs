@@ -3,7 +3,7 @@
 
 use super::forms::number;
 use super::{Expr, Scope, identifier};
-use crate::Dialect;
+use crate::base::Dialect;
 use crate::catalog::types::Type;
 
 /// Functions that give one of their arguments.

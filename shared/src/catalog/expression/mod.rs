@@ -13,11 +13,11 @@ pub use print::identifier;
 pub use statement::statement;
 
 use super::types::Type;
-use crate::limits::deeply;
+use crate::base::limits::deeply;
+use crate::base::time::Instant;
+use crate::base::{Dialect, Value};
 use crate::sql::create::Key;
 use crate::sql::cursor::Cursor;
-use crate::time::Instant;
-use crate::{Dialect, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Expr {
@@ -63,7 +63,7 @@ fn unparsed(sql: Cursor) -> String {
 /// A constant as a column of this type holds it.
 fn stored(expr: Expr, column: &Type) -> Expr {
     let number = |text: &str| {
-        Some(Value::Decimal(crate::facts::exact_digits(text)?.into()).canonical().text()?.into_owned())
+        Some(Value::Decimal(crate::base::value::exact_digits(text)?.into()).canonical().text()?.into_owned())
     };
     let is_number = |text: &str| text.parse::<f64>().is_ok_and(f64::is_finite);
     match (expr, column.portable.as_str()) {

@@ -3,11 +3,11 @@
 
 use super::forms::{binary, call, chain, distinct, membership, number};
 use super::{Expr, Scope, identifier, statement};
+use crate::base::{Dialect, Error, Kind, Result};
 use crate::catalog::types::Type;
+use crate::sql::CLOCK_WORDS;
 use crate::sql::cursor::Cursor;
-use crate::sql::functions::CLOCK_WORDS;
 use crate::sql::lexer::Class;
-use crate::{Dialect, Error, Kind, Result};
 
 /// Deeper expressions are kept unparsed: this runs on the host's stack.
 pub const DEEPEST: usize = 48;

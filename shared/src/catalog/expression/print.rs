@@ -4,7 +4,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::Expr;
-use crate::Dialect;
+use crate::base::Dialect;
 use crate::sql::{literal, quote};
 
 /// The words that our own grammar would take for something other than a name.

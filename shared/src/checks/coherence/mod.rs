@@ -7,18 +7,18 @@ use std::rc::Rc;
 
 use pairs::{Pairs, Part, Side};
 
+use super::collector::{Evidence, ViolationCollector};
 use super::rows::{distinct, position, positions};
-use super::tally::{Evidence, Tally};
-use crate::db::{Row, Sink};
-use crate::pack::Check;
-use crate::{Error, Kind, Result, packed};
+use crate::base::{Error, Kind, Result, key_encoding};
+use crate::engine::{Row, Sink};
+use crate::model::pack::Check;
 
 /// Runs one side's query into a sink.
 pub type Read<'a> = &'a dyn Fn(&mut dyn Sink) -> Result<()>;
 
 /// Keys that don't fit in memory together are compared in parts, by reading both sides again for
 /// each part. The snapshot makes every read the same.
-pub fn compare(check: &Check, left: Read, right: Read, tally: &mut Tally) -> Result<()> {
+pub fn compare(check: &Check, left: Read, right: Read, tally: &mut ViolationCollector) -> Result<()> {
     let mut pairs = Pairs::default();
     let mut parts = vec![Part::WHOLE];
     while let Some(part) = parts.pop() {
@@ -41,9 +41,9 @@ pub fn compare(check: &Check, left: Read, right: Read, tally: &mut Tally) -> Res
             continue;
         }
         for mismatch in pairs.mismatches() {
-            let key: Vec<_> = packed::unpack(mismatch.key).collect();
+            let key: Vec<_> = key_encoding::unpack(mismatch.key).collect();
             let side = |values: Option<&[u8]>| {
-                values.map(|values| packed::unpack(values).map(|v| v.bounded()).collect())
+                values.map(|values| key_encoding::unpack(values).map(|v| v.bounded()).collect())
             };
             tally.add(&key, check.severity, Some(mismatch.reason), || {
                 Ok(Evidence::Sides {
@@ -97,11 +97,11 @@ impl Sink for Loader<'_> {
     fn row(&mut self, row: &dyn Row) -> Result<()> {
         self.packed.clear();
         for column in &self.layout.key {
-            packed::pack(row.get(*column)?, &mut self.packed);
+            key_encoding::pack(row.get(*column)?, &mut self.packed);
         }
         let key_length = self.packed.len();
         for column in &self.layout.values {
-            packed::pack(row.get(*column)?, &mut self.packed);
+            key_encoding::pack(row.get(*column)?, &mut self.packed);
         }
         let (key, values) = self.packed.split_at(key_length);
         self.pairs.add(self.side, key, values);

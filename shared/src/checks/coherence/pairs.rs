@@ -7,8 +7,8 @@ use std::ops::Range;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use crate::packed::{precedes, put_bytes, take_bytes};
-use crate::{Error, Kind, Result};
+use crate::base::key_encoding::{precedes, put_bytes, take_bytes};
+use crate::base::{Error, Kind, Result};
 
 /// The most that is held at once.
 const BUDGET: usize = 64 << 20;

@@ -9,28 +9,32 @@ use scan::{Finding, Scan, Subject};
 use serde_json::json;
 pub use sharing::Scanned;
 
+use super::collector::{Evidence, ViolationCollector};
 use super::compose::Composer;
-use super::sandbox::Sandbox;
-use super::tally::{Evidence, Tally};
-use super::{Judge, Judged, Status, Verdict};
-use crate::Result;
-use crate::pack::{Check, Rule, Test};
-use crate::time::Instant;
+use super::{Evaluation, Evaluator, Status, Verdict};
+use crate::base::Result;
+use crate::base::time::Instant;
+use crate::engine::Sandbox;
+use crate::model::pack::{Check, Rule, Test};
 
 impl<'a> Subject<'a> {
     fn new(check: &'a Check, rule: Rule<'a>, keep: usize) -> Self {
-        Self { check, rule, finding: Finding { examined: 0, newest: None, tally: Tally::keeping(keep) } }
+        Self {
+            check,
+            rule,
+            finding: Finding { examined: 0, newest: None, tally: ViolationCollector::keeping(keep) },
+        }
     }
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// Takes the rule's share of a scan, or makes one for it alone. Call it inside the sandbox.
     pub(super) fn apply(
         &self,
         rule: Rule,
         composer: &Composer,
         sandbox: &Sandbox,
-        judged: &mut Judged,
+        judged: &mut Evaluation,
     ) -> Result<()> {
         let check = &composer.entry.check;
         let finding = match self.scanned.take(composer.entry) {

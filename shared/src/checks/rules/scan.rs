@@ -4,16 +4,16 @@
 use std::rc::Rc;
 
 use super::shape::{Shape, Shown, real_table};
+use crate::base::time::Instant;
+use crate::base::{Dialect, Result, Value};
+use crate::checks::collector::{Evidence, ViolationCollector};
 use crate::checks::compose::Composer;
 use crate::checks::rows::distinct;
-use crate::checks::sandbox::Sandbox;
-use crate::checks::tally::{Evidence, Tally};
-use crate::db::{Row, Sink};
-use crate::pack::{Check, Rule, Sql, Test};
+use crate::engine::Sandbox;
+use crate::engine::{Row, Sink};
+use crate::model::pack::{Check, Rule, Sql, Test};
 use crate::sql::{Relation, lexer};
 use crate::store::int;
-use crate::time::Instant;
-use crate::{Dialect, Result, Value};
 
 /// One rule, and what has been found out about it.
 pub struct Subject<'a> {
@@ -26,7 +26,7 @@ pub struct Finding {
     pub examined: u64,
     /// For `fresh`.
     pub newest: Option<Instant>,
-    pub tally: Tally,
+    pub tally: ViolationCollector,
 }
 
 pub struct Scan<'a> {
@@ -142,10 +142,12 @@ impl Scan<'_> {
         let Ok(Relation { name: column, .. }) = lexer::relation(self.dialect(), column) else {
             return Ok(false);
         };
-        Ok(real_table(rule, self.composer, self.sandbox)?
-            .into_iter()
-            .flat_map(|real| real.columns)
-            .any(|(name, kind)| name == column && (kind.starts_with("timestamp") || kind == "date")))
+        Ok(real_table(rule, self.composer, self.sandbox)?.into_iter().flat_map(|real| real.columns).any(
+            |own| {
+                own.name == column
+                    && (own.declared_type.starts_with("timestamp") || own.declared_type == "date")
+            },
+        ))
     }
 
     fn compare(&self, subject: &mut Subject, shape: &Shape) -> Result<()> {
@@ -209,7 +211,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn add(&self, row: &dyn Row, check: &Check, tally: &mut Tally) -> Result<()> {
+    fn add(&self, row: &dyn Row, check: &Check, tally: &mut ViolationCollector) -> Result<()> {
         let read = |places: &[usize], form: fn(Value) -> Value| -> Result<Vec<_>> {
             places.iter().map(|place| row.get(*place).map(form)).collect()
         };

@@ -1,17 +1,13 @@
 //! A table's columns: which identify a row, and which a rule's evidence shows.
 
+use crate::base::{Dialect, Error, Kind, Result};
 use crate::checks::compose::Composer;
-use crate::checks::overlay::{Located, locate};
 use crate::checks::rows::position;
-use crate::checks::sandbox::Sandbox;
-use crate::db::{Row, Sink};
-use crate::pack::{Check, Rule, Sql, Test};
+use crate::engine::Sandbox;
+use crate::engine::relations::Located;
+use crate::engine::{Row, Sink};
+use crate::model::pack::{Check, Rule, Sql, Test};
 use crate::sql::{lexer, quote};
-use crate::store::text;
-use crate::{Dialect, Error, Kind, Result};
-
-const PRIMARY_KEY: &str = "SELECT a.attname FROM pg_index i, unnest(i.indkey[0 : i.indnkeyatts - 1]) WITH ORDINALITY k (number, place), pg_attribute a
-    WHERE i.indrelid = $1::oid AND i.indisprimary AND a.attrelid = i.indrelid AND a.attnum = k.number ORDER BY k.place";
 
 #[derive(Default)]
 pub struct Shape {
@@ -46,33 +42,29 @@ pub fn real_table(rule: &Rule, composer: &Composer, sandbox: &Sandbox) -> Result
         .keys()
         .map(String::as_str)
         .chain(composer.readings.iter().map(|reading| reading.name));
-    if own.any(|name| name.eq_ignore_ascii_case(&table.name)) { Ok(None) } else { locate(sandbox, table) }
+    if own.any(|name| name.eq_ignore_ascii_case(&table.name)) { Ok(None) } else { sandbox.locate(&table) }
 }
 
 impl Shape {
     pub fn read(rule: &Rule, composer: &Composer, sandbox: &Sandbox) -> Result<Self> {
-        let (db, dialect, mut shape) = (composer.db, composer.db.dialect(), Self::default());
+        let (dialect, mut shape) = (composer.db.dialect(), Self::default());
         let real = real_table(rule, composer, sandbox)?;
         // Where it can be, the catalog is asked: the role may be denied some columns.
         match real
             .as_ref()
             .filter(|_| dialect == Dialect::Postgres && composer.entry.shared.optional_columns.is_empty())
         {
-            Some(real) => shape.columns = real.columns.iter().map(|(name, _)| name.clone()).collect(),
+            Some(real) => shape.columns = real.columns.iter().map(|column| column.name.clone()).collect(),
             None => {
                 let select = Sql::portable(&format!("SELECT * FROM {} LIMIT 0", rule.table(dialect)?));
                 sandbox.run(&composer.compose(&select)?, &mut shape)?
             }
         }
-        let rows = match real {
-            None => Vec::new(),
-            Some(real) if dialect == Dialect::Postgres => db.rows(PRIMARY_KEY, &[real.oid])?,
-            Some(real) => db.rows(
-                "SELECT name FROM pragma_table_info($1, $2) WHERE pk ORDER BY pk",
-                &[real.relation.name.into(), real.relation.schema.into()],
-            )?,
-        };
-        let key = rows.iter().map(|row| shape.real(&text(&row[0]))).collect::<Option<Vec<_>>>();
+        let key = real
+            .iter()
+            .flat_map(Located::primary_key)
+            .map(|name| shape.real(name))
+            .collect::<Option<Vec<_>>>();
         shape.primary_key = key
             .filter(|key| !key.is_empty())
             .unwrap_or_else(|| shape.columns.iter().take(1).cloned().collect());

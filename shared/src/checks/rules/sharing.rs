@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::scan::{Finding, Scan, Subject};
+use crate::base::error::survivable;
+use crate::base::{Kind, Result, json};
 use crate::checks::compose::Composer;
-use crate::checks::overlay::Overlay;
-use crate::checks::{Judge, Purpose};
-use crate::error::survivable;
-use crate::pack::Rule;
+use crate::checks::substitutes::TableSubstitutes;
+use crate::checks::{Evaluator, Purpose};
+use crate::model::pack::Rule;
 use crate::store::Entry;
-use crate::{Kind, Result, json};
 
 /// Each takes up to three columns, of which Postgres allows 1,664.
 const MOST_AT_ONCE: usize = 250;
@@ -27,7 +27,7 @@ impl Scanned {
 
 type Member<'a> = (&'a Entry, Rule<'a>);
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// A rule that is left without a finding is judged by itself, and so meets only its own errors.
     pub(in crate::checks) fn share_scans(&self, entries: &[Entry], purpose: Purpose) -> Result<()> {
         let mut groups: BTreeMap<_, Vec<Member>> = BTreeMap::new();
@@ -71,7 +71,7 @@ impl Judge<'_> {
     fn scan(&self, group: &[Member], purpose: Purpose, is_dry: bool) -> Result<()> {
         let (start, entry) = (std::time::Instant::now(), group[0].0);
         let sandbox = &self.sandbox(entry)?;
-        let (overlay, params) = (&Overlay::new(sandbox, &entry.shared, None)?, &self.params(entry));
+        let (overlay, params) = (&TableSubstitutes::new(sandbox, &entry.shared, None)?, &self.params(entry));
         let composer =
             &Composer { db: self.store.db, session: self.session, entry, readings: &[], overlay, params };
         let mut subjects: Vec<_> = group

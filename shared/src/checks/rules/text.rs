@@ -2,9 +2,9 @@
 
 use serde_json::Value as Json;
 
-use crate::pack::{Rule, Sql, Test};
+use crate::base::{Dialect, Error, Result};
+use crate::model::pack::{Rule, Sql, Test};
 use crate::sql::{lexer, literal, quote};
-use crate::{Dialect, Error, Result};
 
 /// A table or a column, written as in SQL.
 fn name(dialect: Dialect, text: &str) -> Result<String> {
@@ -36,7 +36,7 @@ fn enclosed(dialect: Dialect, sql: &Sql) -> Result<String> {
     if tokens.len() < 3 || closes_last != Some(tokens.len() - 1) {
         return Err(Error::input(format!(
             "the condition {:?} is empty, or its parentheses don't match",
-            crate::value::cut(text)
+            crate::base::value::cut(text)
         )));
     }
     Ok(enclosed)

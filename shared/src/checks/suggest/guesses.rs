@@ -2,14 +2,14 @@
 
 use super::names::{is_private, is_single, parts, spelled, words, written};
 use super::string;
+use crate::base::time::Instant;
+use crate::base::{Dialect, Result, Value};
 use crate::catalog::fields::Artifact;
 use crate::catalog::model::{Item, Schema, Table};
-use crate::checks::Sandbox;
-use crate::session::Context;
+use crate::engine::Sandbox;
+use crate::engine::session::Context;
 use crate::sql::quote;
 use crate::store::{int, text};
-use crate::time::Instant;
-use crate::{Dialect, Result, Value};
 
 const SAMPLE: usize = 100_000;
 const MOST_LABELS: usize = 12;
@@ -107,7 +107,7 @@ impl Guesser<'_> {
     }
 
     fn quoted(&self, name: &str) -> String {
-        quote(self.sandbox.store.db.dialect(), name)
+        quote(self.sandbox.db.dialect(), name)
     }
 
     /// From the table's first rows. One that can't be read gives none.
@@ -116,7 +116,7 @@ impl Guesser<'_> {
             "SELECT {list} FROM (SELECT * FROM {} LIMIT {SAMPLE}) AS sample {rest}",
             written(table, |part| self.quoted(part))
         );
-        let read = || self.sandbox.store.db.rows_by(self.sandbox.author(), &sql, &[]);
+        let read = || self.sandbox.db.rows_by(self.sandbox.origin(), &sql, &[]);
         match self.sandbox.enter(Context::at(Instant::now()), read) {
             Err(error) if !error.fatal && !error.is_contention() => Ok(Vec::new()),
             rows => rows,

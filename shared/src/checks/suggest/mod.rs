@@ -9,12 +9,13 @@ use std::sync::Arc;
 
 use guesses::{Guess, Guesser};
 
-use super::{Judge, Options, Purpose, Status};
+use super::{Evaluator, Options, Purpose, Status};
+use crate::base::limits::CHECKS;
+use crate::base::{Error, Kind, Result};
 use crate::catalog;
-use crate::limits::CHECKS;
-use crate::pack::{fold, read_pack};
+use crate::engine::Session;
+use crate::model::pack::{fold, read_pack};
 use crate::store::{Entry, Store};
-use crate::{Error, Kind, Result, Session};
 
 const HEAD: &str =
     "# A starter pack from the live schema and data. Every check passed when it was suggested, but each is a
@@ -26,7 +27,7 @@ name = \"starter\"
 /// A TOML string. JSON's escapes are TOML's too.
 fn string(text: &str) -> String {
     let escape = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    crate::json::write(&text).chars().map(escape).collect()
+    crate::base::json::write(&text).chars().map(escape).collect()
 }
 
 fn comment(text: &str) -> String {
@@ -44,7 +45,7 @@ impl Guess {
 pub fn suggest(store: &mut Store, session: &Session, options: &catalog::Options) -> Result<String> {
     store.read(|store| {
         let (schema, plain) = (catalog::read_some(store.db, options)?, Options::default());
-        let judge = Judge::new(store, session, &plain);
+        let judge = Evaluator::new(store, session, &plain);
         let sandbox = judge.sandbox(&Entry::standalone(Arc::default()))?;
         let (mut guesses, mut ids) =
             (Guesser { sandbox: &sandbox, schema: &schema }.guesses()?, BTreeSet::new());

@@ -1,6 +1,6 @@
 //! Reading and spelling the names of tables and columns.
 
-use crate::Dialect;
+use crate::base::Dialect;
 use crate::catalog::model::Table;
 use crate::sql::quote;
 

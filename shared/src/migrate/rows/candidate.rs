@@ -2,9 +2,9 @@
 
 use super::target::{Column, Unique};
 use super::{Builder, NewValue, any};
+use crate::base::{Dialect, Result};
 use crate::sql::cursor::Cursor;
 use crate::sql::{lexer, quote};
-use crate::{Dialect, Result};
 
 pub struct Candidate<'a> {
     builder: &'a Builder<'a>,

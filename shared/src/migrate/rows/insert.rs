@@ -4,11 +4,11 @@ use super::candidate::Candidate;
 use super::syntax::{Conflict, Or, Upsert};
 use super::target::{Column, Unique};
 use super::{Builder, any, condition};
+use crate::base::{Dialect, Error, Kind, Result};
 use crate::migrate::probe::{Probe, underivable};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Class};
 use crate::sql::quote;
-use crate::{Dialect, Error, Kind, Result};
 
 /// The rows to insert, as the relation `canary_new` with the columns `canary_0`, `canary_1`… in the
 /// table's order. Those names can't capture any in the statement's own expressions.

@@ -11,9 +11,9 @@ mod volatility;
 use std::collections::BTreeSet;
 
 use super::probe::{Deriver, Doubt, Probe, underivable};
+use crate::base::{Dialect, Kind, Result};
 use crate::sql::cursor::Cursor;
 use crate::sql::{lexer, quote};
-use crate::{Dialect, Kind, Result};
 use candidate::Candidate;
 use syntax::{Assignment, Change, Or, Write};
 use target::{Column, Hook, Target};

@@ -1,10 +1,10 @@
 //! The grammar of INSERT, UPDATE and DELETE on both engines, down to their expressions.
 
+use crate::base::{Dialect, Result};
 use crate::migrate::probe::underivable;
 use crate::sql::Relation;
 use crate::sql::create::Key;
 use crate::sql::cursor::Cursor;
-use crate::{Dialect, Result};
 
 pub struct Write<'a> {
     pub with: Cursor<'a>,

@@ -1,5 +1,6 @@
 //! What a probe must know about the table that a statement writes.
 
+use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::migrate::action::Action;
 use crate::migrate::probe::{Deriver, underivable};
 use crate::migrate::script::Command;
@@ -8,7 +9,6 @@ use crate::sql::cursor::Cursor;
 use crate::sql::sqlite_table::{Table, affinity};
 use crate::sql::{Relation, lexer, literal, quote};
 use crate::store::{flag, text};
-use crate::{Dialect, Error, Kind, Result, Value};
 
 const COLUMNS: &str = include_str!("../../../../sql/postgres/target-columns.sql");
 const RULES: &str = include_str!("../../../../sql/postgres/target-rules.sql");
@@ -167,7 +167,7 @@ impl Target {
         let db = deriver.db;
         let oid = db
             .rows_by(
-                deriver.author,
+                deriver.origin,
                 "SELECT pg_catalog.to_regclass($1)::pg_catalog.oid",
                 &[table.sql(Dialect::Postgres).into()],
             )?

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::{Dialect, Result};
+use crate::engine::Database;
 use crate::migrate::probe::underivable;
+use crate::sql::CLOCK_WORDS;
 use crate::sql::cursor::Cursor;
-use crate::sql::functions::{self, CLOCK_WORDS};
 use crate::sql::lexer::Class;
-use crate::store::text;
-use crate::{Database, Dialect, Result, Value};
 
 const CLOCK_CALLS: [&str; 4] = ["now", "transaction_timestamp", "statement_timestamp", "canary_now"];
 const SQLITE_TIME_CALLS: [&str; 5] = ["date", "time", "datetime", "julianday", "unixepoch"];
@@ -17,18 +17,8 @@ pub struct Volatility(BTreeSet<String>);
 impl Volatility {
     /// Looks up those of `calls` that are volatile in any of their forms.
     pub fn of(db: &dyn Database, calls: &BTreeSet<String>) -> Result<Self> {
-        let mut names: BTreeSet<_> = match db.dialect() {
-            _ if calls.is_empty() => [].into(),
-            Dialect::Sqlite => functions::of_sqlite(db)?
-                .into_iter()
-                .filter(|function| function.direct_only || (function.scalar && !function.deterministic))
-                .map(|function| function.name)
-                .collect(),
-            Dialect::Postgres => {
-                let sql = "SELECT proname FROM pg_proc WHERE provolatile = 'v' AND proname = ANY (ARRAY(SELECT jsonb_array_elements_text($1::jsonb))::name[])";
-                db.rows(sql, &[Value::json(calls)])?.iter().map(|row| text(&row[0])).collect()
-            }
-        };
+        let mut names =
+            if calls.is_empty() { BTreeSet::new() } else { db.engine().volatile_functions(db, calls)? };
         names.retain(|name| !CLOCK_CALLS.contains(&name.as_str()));
         Ok(Self(names))
     }

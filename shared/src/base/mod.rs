@@ -1,0 +1,16 @@
+//! What every other layer is made of: values, time, errors, JSON and limits.
+
+pub(crate) mod cache;
+mod dialect;
+pub mod error;
+mod finally;
+pub(crate) mod json;
+pub(crate) mod key_encoding;
+pub(crate) mod limits;
+pub mod time;
+pub mod value;
+
+pub use dialect::Dialect;
+pub use error::{Error, Kind, Result, Subject};
+pub use finally::Finally;
+pub use value::{Rows, Value};

@@ -1,0 +1,52 @@
+//! The database as the core sees it: one contract, typed rows, and a sandbox for users' SQL.
+//!
+//! What differs between the engines is a trait for each topic, declared in the file of that name
+//! here and implemented in the files of that name in `sqlite/` and `postgres/`.
+
+pub(crate) mod check_sql;
+mod contract;
+pub(crate) mod functions;
+pub mod helpers;
+pub(crate) mod locks;
+pub(crate) mod migrations;
+pub(crate) mod postgres;
+pub(crate) mod relations;
+pub mod rows;
+mod sandbox;
+pub(crate) mod schema;
+pub(crate) mod search_path;
+pub mod session;
+pub(crate) mod sqlite;
+pub(crate) mod state;
+
+pub use contract::{
+    Backend, Database, PostgresBackend, PostgresSession, Row, Scope, Sink, SqlOrigin, SqliteBackend,
+    Transaction,
+};
+pub(crate) use sandbox::{Sandbox, SandboxedQuery};
+pub use session::Session;
+
+use crate::base::Dialect;
+
+/// All that the core knows about one engine.
+pub(crate) trait Engine:
+    check_sql::CheckSql
+    + functions::Functions
+    + locks::Locks
+    + migrations::Migrations
+    + relations::Relations
+    + sandbox::Guards
+    + schema::SchemaReader
+    + state::StateTables
+{
+}
+
+impl Engine for sqlite::Sqlite {}
+impl Engine for postgres::Postgres {}
+
+pub(crate) fn of(dialect: Dialect) -> &'static dyn Engine {
+    match dialect {
+        Dialect::Sqlite => &sqlite::Sqlite,
+        Dialect::Postgres => &postgres::Postgres,
+    }
+}

@@ -1,0 +1,6 @@
+//! On Postgres: locks and their holders.
+
+use super::Postgres;
+use crate::engine::locks::Locks;
+
+impl Locks for Postgres {}

@@ -1,0 +1,6 @@
+//! On Postgres: probing and applying a migration.
+
+use super::Postgres;
+use crate::engine::migrations::Migrations;
+
+impl Migrations for Postgres {}

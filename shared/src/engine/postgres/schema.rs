@@ -1,0 +1,6 @@
+//! On Postgres: reading the whole schema.
+
+use super::Postgres;
+use crate::engine::schema::SchemaReader;
+
+impl SchemaReader for Postgres {}

@@ -1,0 +1,116 @@
+//! Runs users' SQL so that it changes nothing, and so that an empty result can be believed.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::relations::{Located, Location};
+use super::session::{CallShape, Context, nested};
+use super::{Database, Row, Scope, Session, Sink, SqlOrigin};
+use crate::base::{Error, Result, Value};
+use crate::sql::Relation;
+use crate::sql::query::Query;
+
+pub struct Sandbox<'a> {
+    pub db: &'a dyn Database,
+    pub session: &'a Session,
+    pub location: &'a Location,
+    /// Empty on SQLite.
+    pub search_path: String,
+    pub timeout: Option<Duration>,
+}
+
+/// A statement of canary's that has users' queries in it.
+#[derive(Default)]
+pub struct SandboxedQuery {
+    pub sql: String,
+    pub params: Vec<Value>,
+    /// The users' queries that it is made of.
+    pub parts: Vec<Rc<Query>>,
+    /// Whether it reads a fact from outside the snapshot.
+    pub outside: bool,
+}
+
+impl SandboxedQuery {
+    pub fn then(mut self, clause: &str) -> Self {
+        self.sql += clause;
+        self
+    }
+}
+
+/// What each engine's own read-only scope lets through, and so must be stopped here.
+pub trait Guards {
+    /// The context, for the other processes that may work on a query.
+    fn share_context(&self, context: &Context) -> String;
+
+    /// Runs the query, unless it could write in a way that the engine wouldn't stop.
+    fn run_vetted(&self, sandbox: &Sandbox, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()>;
+
+    /// Fails if what has been read may not be what the snapshot holds.
+    fn confirm_reads(&self, db: &dyn Database) -> Result<()>;
+
+    /// What an error of the engine's means, when it was raised inside the sandbox.
+    fn explain_refusal(&self, error: Error) -> Error;
+
+    /// The temporary tables and views that the engine would take for a real one of the same name.
+    fn temporary_relations(&self, sandbox: &Sandbox) -> Result<Vec<String>>;
+}
+
+impl Sandbox<'_> {
+    pub fn origin(&self) -> SqlOrigin<'_> {
+        SqlOrigin::User { search_path: &self.search_path }
+    }
+
+    pub fn repeated(&self) -> SqlOrigin<'_> {
+        SqlOrigin::Repeated { search_path: &self.search_path }
+    }
+
+    /// Runs `body` read-only and within the time limit, with `context` behind the helpers.
+    pub fn enter<T>(&self, context: Context, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let engine = self.db.engine();
+        let shared = engine.share_context(&context);
+        let scope = Scope::Sandbox { timeout: self.timeout, context: &shared };
+        let result = self.session.with_context(context, || {
+            self.db.within(scope, || {
+                let value = body()?;
+                engine.confirm_reads(self.db)?;
+                Ok(value)
+            })
+        });
+        result.map_err(|error| engine.explain_refusal(error))
+    }
+
+    /// Call it inside [`Self::enter`].
+    pub fn run(&self, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()> {
+        for part in &query.parts {
+            self.refuse_nested_calls(part)?;
+        }
+        self.db.engine().run_vetted(self, query, sink)
+    }
+
+    /// Call it inside [`Self::enter`].
+    pub fn has_rows(&self, query: SandboxedQuery) -> Result<bool> {
+        let mut found = false;
+        self.run(&query.then(" LIMIT 1"), &mut |_: &dyn Row| {
+            found = true;
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// The table or view that a check means by this name. Call it inside [`Self::enter`].
+    pub fn locate(&self, relation: &Relation) -> Result<Option<Located>> {
+        self.db.engine().locate(self.db, self.location, self.repeated(), relation)
+    }
+
+    /// The names, in lower case, for which the engine would read a temporary table or view.
+    pub fn temporary_relations(&self) -> Result<Vec<String>> {
+        self.db.engine().temporary_relations(self)
+    }
+
+    /// The session refuses a nested call when it is reached; this refuses it even when no row reaches it.
+    fn refuse_nested_calls(&self, query: &Query) -> Result<()> {
+        let called = query.calls.iter().find(|name| self.session.reserved(name).is_some());
+        let read = query.relations.iter().find(|name| self.session.reserved(name) == Some(CallShape::Table));
+        called.or(read).map_or(Ok(()), |name| Err(nested(name)))
+    }
+}

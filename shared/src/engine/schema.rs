@@ -1,0 +1,3 @@
+//! What differs between the engines in reading the whole schema.
+
+pub trait SchemaReader {}

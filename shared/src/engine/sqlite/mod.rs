@@ -1,0 +1,12 @@
+//! What is particular to SQLite.
+
+pub mod check_sql;
+pub mod functions;
+pub mod locks;
+pub mod migrations;
+pub mod relations;
+pub mod sandbox;
+pub mod schema;
+pub mod state;
+
+pub struct Sqlite;

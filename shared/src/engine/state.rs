@@ -1,0 +1,3 @@
+//! What differs between the engines in canary's own tables.
+
+pub trait StateTables {}

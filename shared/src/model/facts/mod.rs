@@ -1,0 +1,118 @@
+//! Facts: rows from outside a check's own SQL, where each came from, and whether it can be trusted.
+
+mod cells;
+mod input;
+
+use serde::{Deserialize, Serialize};
+
+pub use input::{FactInput, write_rows};
+
+use crate::base::Rows;
+use crate::base::time::Instant;
+use crate::model::pack::{Fact, Need};
+use crate::sql::Relation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Call,
+    Relation,
+    Report,
+    Default,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Call => "call",
+            Self::Relation => "relation",
+            Self::Report => "report",
+            Self::Default => "default",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Up,
+    Unavailable,
+    Stale,
+    NotRead,
+}
+
+/// What a verdict says about one fact.
+#[derive(Clone, Debug, Serialize)]
+pub struct Provenance {
+    pub state: State,
+    pub from: Option<Source>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_at: Option<Instant>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// How a fact's rows reach SQL.
+pub enum Body {
+    /// Read outside the snapshot. Empty unless the fact is up.
+    Rows(Rows),
+    /// Not a fact, but a check's memory in the guise of one.
+    Remembered(Rows),
+    Relation(Relation),
+    Default,
+}
+
+/// One fact, as one check sees it.
+pub struct Reading<'a> {
+    pub name: &'a str,
+    pub fact: &'a Fact,
+    pub need: Need,
+    pub provenance: Provenance,
+    pub body: Body,
+}
+
+impl Provenance {
+    pub const NOT_READ: Self = Self { state: State::NotRead, from: None, observed_at: None, error: None };
+
+    pub fn up(from: Source) -> Self {
+        Self { state: State::Up, from: Some(from), ..Self::NOT_READ }
+    }
+}
+
+impl Reading<'_> {
+    pub fn is_up(&self) -> bool {
+        self.provenance.state == State::Up
+    }
+
+    /// Whether it was read at another instant than the database, and so can race with it.
+    pub fn is_outside(&self) -> bool {
+        self.is_up() && matches!(self.body, Body::Rows(_))
+    }
+
+    /// The reason and message with which this fact keeps its check from passing, if it does.
+    pub fn gap(&self) -> Option<(&'static str, String)> {
+        let (name, Provenance { observed_at, error, .. }) = (self.name, &self.provenance);
+        match self.provenance.state {
+            State::Up => None,
+            _ if self.need == Need::Witness => None,
+            State::NotRead if self.need != Need::Required => None,
+            State::NotRead => Some(("fact_not_read", not_supplied(name))),
+            State::Unavailable => Some((
+                "fact_unavailable",
+                format!("the fact {name} is unavailable: {}", error.as_deref().unwrap_or("")),
+            )),
+            State::Stale => {
+                let (at, max_age) =
+                    (observed_at.map(|at| at.to_string()).unwrap_or_default(), self.fact.max_age());
+                Some((
+                    "fact_stale",
+                    format!("the fact {name} was observed at {at}, more than {max_age} from now"),
+                ))
+            }
+        }
+    }
+}
+
+pub fn not_supplied(name: &str) -> String {
+    format!("the fact {name} was not supplied")
+}

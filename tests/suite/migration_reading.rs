@@ -1,0 +1,1 @@
+//! Migrations whose statements only a grammar can tell apart.

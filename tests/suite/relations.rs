@@ -1,0 +1,1 @@
+//! Which relations a check reads: facts, views, examples and temporary tables.
