@@ -1,0 +1,146 @@
+//! One error type for both engines. Its kind and its subject tell a program what went wrong, so
+//! that only people need to read its message.
+
+mod kind;
+mod native;
+mod subject;
+
+use std::fmt;
+
+pub use kind::Kind;
+use native::Native;
+pub use subject::Subject;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    pub subject: Option<Box<Subject>>,
+    pub message: String,
+    pub hint: Option<String>,
+    /// The caller must see this error; it may not be folded into a verdict or a result.
+    pub fatal: bool,
+    native: Option<Native>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            subject: None,
+            message: message.into(),
+            hint: None,
+            fatal: kind == Kind::Canceled,
+            native: None,
+        }
+    }
+
+    pub fn input(message: impl Into<String>) -> Self {
+        Self::new(Kind::InvalidInput, message)
+    }
+
+    pub fn internal(message: impl fmt::Display) -> Self {
+        Self::new(Kind::Internal, format!("internal error in canary: {message}"))
+    }
+
+    pub fn timeout(limit: std::time::Duration) -> Self {
+        Self::new(Kind::Timeout, format!("it ran past its time limit of {} ms", limit.as_millis()))
+    }
+
+    pub(crate) fn schema_moved() -> Self {
+        Self::new(Kind::Rewritten, "the schema changed while it was being read").hint("Try again.")
+    }
+
+    /// For an adapter that has caught a panic.
+    pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let literal = payload.downcast_ref::<&str>().copied();
+        Self::internal(formatted.or(literal).unwrap_or("a panic")).into_fatal()
+    }
+
+    /// Whether SQL names something that isn't there, or doesn't compile.
+    pub(crate) fn is_unresolved(&self) -> bool {
+        matches!(self.kind, Kind::MissingTable | Kind::MissingColumn | Kind::BadSql)
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub fn about(mut self, subject: Subject) -> Self {
+        self.subject = Some(Box::new(subject));
+        self
+    }
+
+    /// Narrows the kind. An engine's own code, if the error has one, stays.
+    pub fn with_kind(mut self, kind: Kind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    /// Says where the error happened.
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    pub fn into_fatal(mut self) -> Self {
+        self.fatal = true;
+        self
+    }
+
+    /// Suggests the closest of `known` to a `name` that matched none.
+    pub fn suggest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let name: String = name.chars().take(64).flat_map(char::to_lowercase).collect();
+        let distance = |other: &&str| strsim::osa_distance(&name, &other.to_lowercase());
+        match known.into_iter().min_by_key(distance) {
+            Some(nearest) => Self { message: format!("{}; did you mean {nearest:?}?", self.message), ..self },
+            None => self,
+        }
+    }
+}
+
+/// Separates an error that must reach the caller (the outer one) from one that may become a verdict.
+pub(crate) fn survivable<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
+        Err(error) if error.fatal => Err(error),
+        result => Ok(result),
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        match &self.hint {
+            Some(hint) if self.message.ends_with(['.', '?']) => write!(f, " {hint}"),
+            Some(hint) => write!(f, ". {hint}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hint_is_a_sentence_of_its_own() {
+        assert_eq!(Error::input("it is late").hint("Hurry.").to_string(), "it is late. Hurry.");
+        assert_eq!(Error::input("is it late?").hint("Hurry.").to_string(), "is it late? Hurry.");
+    }
+
+    #[test]
+    fn a_place_and_a_suggestion_leave_the_kind_and_the_subject_alone() {
+        let error = Error::new(Kind::UndeclaredFact, "no such fact")
+            .about(Subject::Fact("stok".into()))
+            .suggest("stok", ["orders", "stock"])
+            .at("options");
+        assert_eq!(error.message, r#"options: no such fact; did you mean "stock"?"#);
+        assert_eq!(error.kind, Kind::UndeclaredFact);
+        assert_eq!(error.subject.as_deref(), Some(&Subject::Fact("stok".into())));
+    }
+}
