@@ -2,24 +2,42 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use super::Request;
 use crate::base::{Result, Value};
-use crate::engine::locks::{self, Holder, journal};
-use crate::migrate::{self, Status};
+use crate::engine::locks::{Holder, JournalMode};
+use crate::migrate::{self, MigrationOptions, MigrationStatus};
 use crate::store::LOCK_TIMEOUT;
 
+/// What `canary_journal_mode` returns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JournalModeOutcome {
+    pub status: JournalModeStatus,
+    pub mode: JournalMode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JournalModeStatus {
+    Switched,
+    Unchanged,
+}
+
 pub fn migrate(request: &Request) -> Result<Value> {
-    let options: migrate::Options = request.options(1)?;
+    let options: MigrationOptions = request.options(1)?;
     let mut store = request.store_within(options.lock_timeout())?;
     let outcome = migrate::migrate(&mut store, request.session, request.nullable(0)?, &options)?;
-    Ok(request.written(&outcome, outcome.status == Status::Applied))
+    Ok(request.written(&outcome, outcome.status == MigrationStatus::Applied))
 }
 
 pub fn plan(request: &Request) -> Result<Vec<Vec<Value>>> {
     migrate::plan(&request.store()?, request.session, request.text(0)?, &request.options(1)?)
+}
+
+pub fn probes(request: &Request) -> Result<Value> {
+    let sql = migrate::probes(&request.store()?, request.session, request.text(0)?, &request.options(1)?)?;
+    Ok(sql.into())
 }
 
 pub fn journal_mode(request: &Request) -> Result<Value> {
@@ -29,22 +47,21 @@ pub fn journal_mode(request: &Request) -> Result<Value> {
         schema: Option<String>,
         lock_timeout_ms: Option<u32>,
     }
-    let (mode, options) = (journal::known(request.text(0)?)?, request.options::<Options>(1)?);
+    let mode = JournalMode::named(request.text(0)?)?;
+    let options: Options = request.options(1)?;
+    let schema = options.schema.as_deref().unwrap_or("main");
     let timeout = options.lock_timeout_ms.map_or(LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()));
-    let switched = journal::switch(request.db, options.schema.as_deref().unwrap_or("main"), mode, timeout)?;
-    Ok(Value::json(&json!({ "status": if switched { "switched" } else { "unchanged" }, "mode": mode })))
+    let is_switched = request.db.engine().switch_journal_mode(request.db, schema, mode, timeout)?;
+    let status = if is_switched { JournalModeStatus::Switched } else { JournalModeStatus::Unchanged };
+    Ok(Value::json(&JournalModeOutcome { status, mode }))
 }
 
 pub fn lock_holders(request: &Request) -> Result<Vec<Vec<Value>>> {
-    Ok(locks::holders(request.db)?.into_iter().map(Holder::row).collect())
+    let holders = request.db.engine().lock_holders(request.db)?;
+    Ok(holders.into_iter().map(Holder::row).collect())
 }
 
 /// SQLite reads the schema before any table, even a virtual one, and an exclusive lock blocks that.
 pub fn lock_report(request: &Request) -> Result<Value> {
-    Ok(Value::json(&locks::holders(request.db)?))
-}
-
-pub fn probes(request: &Request) -> Result<Value> {
-    migrate::probes(&request.store()?, request.session, request.text(0)?, &request.options(1)?)
-        .map(Value::from)
+    Ok(Value::json(&request.db.engine().lock_holders(request.db)?))
 }

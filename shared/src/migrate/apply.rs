@@ -5,11 +5,11 @@ use super::foreign_keys::{Enforcement, Violations};
 use super::object::{Catalog, Class};
 use super::prober::Prober;
 use super::script::Command;
-use super::{Line, Options, Status, lines};
+use super::{MigrationLine, MigrationOptions, MigrationStatus};
 use crate::base::Finally;
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::checks::{self, Evaluator, Purpose};
-use crate::engine::locks::journal;
+use crate::engine::locks::JournalMode;
 use crate::engine::{Backend, Row, Scope};
 use crate::store::{Store, flag, int, text};
 
@@ -20,8 +20,8 @@ pub(super) fn apply(
     store: &mut Store,
     prober: &Prober,
     needed: &[bool],
-    options: &Options,
-) -> Result<(Status, Vec<Line>)> {
+    options: &MigrationOptions,
+) -> Result<(MigrationStatus, Vec<MigrationLine>)> {
     let (db, script, timeout) = (store.db, &*prober.script, options.lock_timeout());
     if script.statements.is_empty() {
         return Err(Error::input("the probe found work, but there is no script to apply"));
@@ -36,14 +36,16 @@ pub(super) fn apply(
     let mut switched = vec![false; needed.len()];
     for step in journal_steps {
         if let Action::JournalMode(schema, mode) = &script.steps[step].commands[0].action {
-            switched[step] =
-                journal::switch(db, schema, mode, timeout).map_err(|error| script.place_step(step, error))?;
+            switched[step] = db
+                .engine()
+                .switch_journal_mode(db, schema, JournalMode::named(mode)?, timeout)
+                .map_err(|error| script.place_step(step, error))?;
         }
     }
     if others.is_empty() {
         return Ok((
-            if switched.contains(&true) { Status::Applied } else { Status::UpToDate },
-            lines(script, &switched),
+            if switched.contains(&true) { MigrationStatus::Applied } else { MigrationStatus::UpToDate },
+            script.lines(&switched),
         ));
     }
 
@@ -53,9 +55,9 @@ pub(super) fn apply(
     };
     let before = enforcement.wanted.and_then(enforce);
     let _restore = Finally(|| _ = before.and_then(enforce));
-    let mut report = lines(script, &switched);
+    let mut report = script.lines(&switched);
     let applied = db.retry_on_busy(timeout, || {
-        report = lines(script, &switched);
+        report = script.lines(&switched);
         db.within(Scope::Write { eager: true }, || {
             lock(store)?;
             if !prober.survey(store)?.contains(&true) {
@@ -68,7 +70,7 @@ pub(super) fn apply(
             refuse_divergence(store, prober).map(|()| true)
         })
     })?;
-    Ok((if applied { Status::Applied } else { Status::UpToDate }, report))
+    Ok((if applied { MigrationStatus::Applied } else { MigrationStatus::UpToDate }, report))
 }
 
 /// SQLite has its write lock already.
@@ -89,7 +91,7 @@ fn lock(store: &Store) -> Result<()> {
     db.execute("SELECT pg_advisory_xact_lock($1)", &[ADVISORY_LOCK.into()]).map(drop)
 }
 
-fn require(store: &mut Store, prober: &Prober, options: &Options) -> Result<()> {
+fn require(store: &mut Store, prober: &Prober, options: &MigrationOptions) -> Result<()> {
     if options.require.is_empty() {
         return Ok(());
     }
@@ -107,7 +109,7 @@ fn require(store: &mut Store, prober: &Prober, options: &Options) -> Result<()> 
     }
 }
 
-fn run_steps(store: &Store, prober: &Prober, report: &mut [Line]) -> Result<()> {
+fn run_steps(store: &Store, prober: &Prober, report: &mut [MigrationLine]) -> Result<()> {
     let (db, script) = (store.db, &*prober.script);
     let mut settings = Vec::new();
     for command in script.commands() {

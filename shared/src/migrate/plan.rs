@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Options;
+use super::MigrationOptions;
 use super::probe::Probe;
 use super::prober::{Finding, Prober};
 use crate::base::{Dialect, Error, Result, Value};
@@ -17,7 +17,7 @@ fn examine<'a>(
     store: &Store,
     session: &'a Session,
     text: &str,
-    options: &Options,
+    options: &MigrationOptions,
 ) -> Result<(Prober<'a>, Vec<Finding>)> {
     if options.apply || !options.require.is_empty() {
         return Err(Error::input("options: a plan takes `probe`, `params` and `lock_timeout_ms`"));
@@ -30,7 +30,12 @@ fn examine<'a>(
 }
 
 /// Unlike a migration, a plan goes on past a statement that has no probe, and says why it has none.
-pub fn plan(store: &Store, session: &Session, text: &str, options: &Options) -> Result<Vec<Vec<Value>>> {
+pub fn plan(
+    store: &Store,
+    session: &Session,
+    text: &str,
+    options: &MigrationOptions,
+) -> Result<Vec<Vec<Value>>> {
     let (db, (prober, findings)) = (store.db, examine(store, session, text, options)?);
     let mut rows = Vec::new();
     for (step, finding) in prober.script.steps.iter().zip(findings) {
@@ -54,7 +59,7 @@ fn comment(out: &mut String, text: &str) {
 }
 
 /// One query for each step, under the step's statements as comments.
-pub fn probes(store: &Store, session: &Session, text: &str, options: &Options) -> Result<String> {
+pub fn probes(store: &Store, session: &Session, text: &str, options: &MigrationOptions) -> Result<String> {
     let (prober, findings) = examine(store, session, text, options)?;
     let mut out = String::new();
     comment(

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::Options;
+use super::MigrationOptions;
 use super::object::Catalog;
 use super::probe::{Deriver, Probe, underivable};
 use super::script::Script;
@@ -11,7 +11,7 @@ use crate::base::limits::PACK;
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Value, json};
 use crate::engine::Session;
-use crate::engine::locks::journal;
+use crate::engine::locks::JournalMode;
 use crate::engine::session::Context;
 use crate::engine::{Backend, Sandbox, SandboxedQuery};
 use crate::engine::{Scope, SqlOrigin, Transaction};
@@ -45,7 +45,12 @@ pub struct Finding {
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(store: &Store, session: &'a Session, text: Option<&str>, options: &Options) -> Result<Self> {
+    pub fn new(
+        store: &Store,
+        session: &'a Session,
+        text: Option<&str>,
+        options: &MigrationOptions,
+    ) -> Result<Self> {
         if text.is_none() && options.probe.is_none() {
             return Err(Error::input("the argument `script` is NULL, and there is no option `probe`"));
         }
@@ -218,9 +223,9 @@ impl<'a> Prober<'a> {
                 objects.iter().try_fold(false, |any, object| Ok(any || differs(object)?))
             }
             Probe::Pragma { sql, wanted } => Ok(db.rows(sql, &[])?.concat() != [Value::Int(*wanted)]),
-            // A database in memory has no journal to choose, and the bare pragma does nothing there.
-            Probe::JournalMode { schema, mode } => Ok(journal::current(db, schema)? != journal::known(mode)?
-                && !journal::files(db, Some(schema))?.is_empty()),
+            Probe::JournalMode { schema, mode } => {
+                db.engine().journal_mode_differs(db, schema, JournalMode::named(mode)?)
+            }
         }
     }
 }

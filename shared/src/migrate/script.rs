@@ -1,5 +1,6 @@
 //! From a script's text to steps: runs of statements that one probe decides.
 
+use super::MigrationLine;
 use super::action::Action;
 use super::classify::classify;
 use crate::base::{Dialect, Error, Kind, Result};
@@ -118,6 +119,25 @@ impl Script {
 
     pub fn commands(&self) -> impl Iterator<Item = &Command> {
         self.steps.iter().flat_map(|step| &step.commands)
+    }
+
+    /// A line of the outcome for each statement, given whether each step is needed.
+    pub fn lines(&self, needed_steps: &[bool]) -> Vec<MigrationLine> {
+        let line = |statement: &Statement| MigrationLine {
+            sql: statement.sql.clone(),
+            needed: false,
+            changes: None,
+            note: None,
+        };
+        let mut lines: Vec<_> = self.statements.iter().map(line).collect();
+        for (step, needed) in self.steps.iter().zip(needed_steps) {
+            for command in &step.commands {
+                let line = &mut lines[command.statement];
+                line.needed |= needed;
+                line.note = command.action.note().map(String::from);
+            }
+        }
+        lines
     }
 
     /// Says which statement an error is about. Only its first words are quoted, since the rest can

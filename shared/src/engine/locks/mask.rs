@@ -8,37 +8,60 @@ use crate::base::value::cut;
 
 const SECRET: &str = r"[\w.-]*(?:pass|pwd|secret|token|key|auth|credential|webhook|dsn)[\w.-]*";
 
-fn replace_all(text: &str, rules: &[(Regex, &str)]) -> String {
-    rules.iter().fold(text.into(), |text: String, (pattern, mask)| pattern.replace_all(&text, *mask).into())
+/// How much of a command line is looked at. No more than its start is ever shown.
+const LONGEST_LINE: usize = 8192;
+
+/// Each pattern, with what replaces a match. `SECRET` stands for the name of a secret.
+const COMMAND_LINE_RULES: &[(&str, &str)] = &[
+    // The password in a URL.
+    (r"(://[^/:@\s\x00]*:)[^\s\x00]*@", "$1***@"),
+    // The path of a web address, which is often a webhook's token.
+    (r"(https?://(?:[^/\s\x00]*@)?[^/?\s\x00]+)[/?][^\s\x00]+", "$1/***"),
+    // An argument that is the value of an option or of a variable.
+    (r"(?i)(\x00--?SECRET[=\x00]|\x00SECRET=|\x00-[pa]\x00|\x00-p)[^\x00]+", "$1***"),
+    // The same inside one argument, and the value of an Authorization header.
+    (r#"(?i)((?:bearer|basic) +| --?SECRET +)(?:'[^']*'|"[^"]*"|[^\s\x00]+)"#, "$1***"),
+    (r#"(?i)(SECRET["']? *[=:] *)(?:'[^']*'|"[^"]*"|[^\s\x00&]+)"#, "$1***"),
+    // curl's `-u name:password`.
+    (r"(\x00(?:-u|--user)[=\x00][^:\x00]*:)[^\x00]+", "$1***"),
+];
+
+/// A string of any kind, closed or not.
+const QUERY_RULES: &[(&str, &str)] =
+    &[(r"(?s)\b[eE]'(?:[^'\\]|\\.|'')*'?|'(?:[^']|'')*'?|\$[A-Za-z_]*\$.*", "'***'")];
+
+struct Rule {
+    pattern: Regex,
+    replacement: &'static str,
 }
 
-fn rules<const N: usize>(rules: [(&str, &'static str); N]) -> [(Regex, &'static str); N] {
-    rules.map(|(pattern, mask)| {
-        (Regex::new(&pattern.replace("SECRET", SECRET)).expect("the patterns are fixed"), mask)
-    })
+fn compile(rules: &[(&str, &'static str)]) -> Vec<Rule> {
+    let mut compiled = Vec::new();
+    for (pattern, replacement) in rules {
+        let pattern = Regex::new(&pattern.replace("SECRET", SECRET)).expect("the patterns are fixed");
+        compiled.push(Rule { pattern, replacement });
+    }
+    compiled
+}
+
+fn masked(text: &str, rules: &[Rule]) -> String {
+    let mut text = text.to_owned();
+    for rule in rules {
+        text = rule.pattern.replace_all(&text, rule.replacement).into_owned();
+    }
+    printable(&text)
 }
 
 /// `arguments` are separated by NUL, as Linux gives them. One of them may be a whole shell command.
 pub fn command_line(arguments: &str) -> String {
-    static RULES: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
-        rules([
-            (r"(://[^/:@\s\x00]*:)[^\s\x00]*@", "$1***@"),
-            (r"(https?://(?:[^/\s\x00]*@)?[^/?\s\x00]+)[/?][^\s\x00]+", "$1/***"),
-            (r"(?i)(\x00--?SECRET[=\x00]|\x00SECRET=|\x00-[pa]\x00|\x00-p)[^\x00]+", "$1***"),
-            (r#"(?i)((?:bearer|basic) +| --?SECRET +)(?:'[^']*'|"[^"]*"|[^\s\x00]+)"#, "$1***"),
-            (r#"(?i)(SECRET["']? *[=:] *)(?:'[^']*'|"[^"]*"|[^\s\x00&]+)"#, "$1***"),
-            (r"(\x00(?:-u|--user)[=\x00][^:\x00]*:)[^\x00]+", "$1***"),
-        ])
-    });
-    printable(&replace_all(&arguments[..arguments.floor_char_boundary(8192)], &*RULES))
+    static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(COMMAND_LINE_RULES));
+    masked(&arguments[..arguments.floor_char_boundary(LONGEST_LINE)], &RULES)
 }
 
 /// A query's strings can be passwords or rows, and it may have been cut in the middle of one.
 pub fn query(sql: &str) -> String {
-    static RULES: LazyLock<[(Regex, &str); 1]> = LazyLock::new(|| {
-        rules([(r"(?s)\b[eE]'(?:[^'\\]|\\.|'')*'?|'(?:[^']|'')*'?|\$[A-Za-z_]*\$.*", "'***'")])
-    });
-    printable(&replace_all(sql, &*RULES))
+    static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(QUERY_RULES));
+    masked(sql, &RULES)
 }
 
 fn printable(text: &str) -> String {
@@ -64,6 +87,10 @@ mod tests {
         ] {
             assert_eq!(super::command_line(line), masked);
         }
+    }
+
+    #[test]
+    fn every_string_of_a_query_is_masked_even_one_that_is_cut() {
         assert_eq!(
             super::query("ALTER ROLE a PASSWORD 'it''s'; SELECT E'\\'x', $1, 'cut"),
             "ALTER ROLE a PASSWORD '***'; SELECT '***', $1, '***'"

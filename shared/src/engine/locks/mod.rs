@@ -1,104 +1,106 @@
-//! Who holds the database's locks, and switching SQLite's journal mode in spite of them.
+//! Who holds the database's locks, and naming them in an error about contention.
 
-pub mod journal;
+mod holder;
+mod journal_mode;
 pub mod mask;
-mod processes;
-#[cfg(target_os = "linux")]
-mod ranges;
 
-use serde::Serialize;
+use std::time::Duration;
 
-use crate::base::{Dialect, Error, Result, Value};
-use crate::engine::Database;
-use crate::store::{flag, text};
+pub use holder::{COLUMNS, FileLock, Holder, Lock};
+pub use journal_mode::JournalMode;
 
-const POSTGRES: &str = include_str!("../../../../sql/postgres/lock-holders.sql");
-pub const COLUMNS: [&str; 7] = ["pid", "command", "lock", "object", "granted", "is_self", "blocked_by"];
+use super::Database;
+use crate::base::{Error, Result};
 
-#[derive(Serialize)]
-pub struct Holder {
-    /// `None` in a row that says what could not be seen.
-    pub pid: Option<i64>,
-    pub command: String,
-    pub lock: String,
-    pub object: Option<String>,
-    pub granted: Option<bool>,
-    pub is_self: bool,
-    pub blocked_by: Vec<i64>,
-}
+/// How long an error's list of holders can be.
+const MOST_NAMED: usize = 8;
 
-impl Holder {
-    pub fn row(self) -> Vec<Value> {
-        let blocked_by = Value::json(&self.blocked_by);
-        vec![
-            self.pid.into(),
-            self.command.into(),
-            self.lock.into(),
-            self.object.into(),
-            self.granted.into(),
-            self.is_self.into(),
-            blocked_by,
-        ]
-    }
-}
+pub trait Locks {
+    fn lock_holders(&self, db: &dyn Database) -> Result<Vec<Holder>>;
 
-pub fn holders(db: &dyn Database) -> Result<Vec<Holder>> {
-    if db.dialect() == Dialect::Sqlite {
-        return Ok(processes::holders(&journal::files(db, None)?));
-    }
-    // A transaction otherwise keeps its first look at pg_stat_activity.
-    db.execute("SELECT pg_stat_clear_snapshot()", &[])?;
-    let holder = |row: &Vec<Value>| Holder {
-        pid: row[0].as_int(),
-        command: mask::query(&text(&row[1])),
-        lock: text(&row[2]),
-        object: Some(text(&row[3])),
-        granted: Some(flag(&row[4])),
-        is_self: flag(&row[5]),
-        blocked_by: serde_json::from_str(&text(&row[6])).unwrap_or_default(),
-    };
-    Ok(db.rows(POSTGRES, &[])?.iter().map(holder).collect())
-}
+    /// Whether a lock of this very process can be in the way of its own connection.
+    fn can_block_own_process(&self) -> bool;
 
-/// Adds to an error about contention who is in the way, among the holders that are `relevant`.
-pub fn blame(db: &dyn Database, error: Error, relevant: &dyn Fn(&Holder) -> bool) -> Error {
-    let Ok(mut holders) = holders(db) else { return error };
-    // On SQLite the holder may be another connection of this process.
-    holders.retain(|holder| {
-        relevant(holder) && holder.granted != Some(false) && !(holder.is_self && db.postgres().is_some())
-    });
-    name_holders(error, holders)
+    /// Whether the schema has a journal, and keeps it in another mode. It takes no write lock.
+    fn journal_mode_differs(&self, db: &dyn Database, schema: &str, mode: JournalMode) -> Result<bool>;
+
+    /// Returns whether it had to be switched. A switch that didn't happen is an error.
+    fn switch_journal_mode(
+        &self,
+        db: &dyn Database,
+        schema: &str,
+        mode: JournalMode,
+        timeout: Duration,
+    ) -> Result<bool>;
 }
 
 /// For a client that recent SQLite won't let make any call, since compiling one reads the schema.
 pub fn holders_of_file(path: &str) -> Vec<Holder> {
-    processes::holders(&[path.into()])
+    super::sqlite::locks::processes::holders(&[path.into()])
 }
 
-pub fn name_holders(mut error: Error, mut holders: Vec<Holder>) -> Error {
-    const MOST: usize = 8;
-    holders.sort_by_key(|holder| {
-        (
-            holder.pid.is_none(),
-            ["open", "read", "AccessShareLock"].contains(&holder.lock.as_str()),
-            holder.is_self,
-        )
+/// Adds to an error about contention who is in the way, among the holders that are relevant.
+pub fn blame(db: &dyn Database, error: Error, is_relevant: &dyn Fn(&Holder) -> bool) -> Error {
+    let engine = db.engine();
+    let Ok(mut holders) = engine.lock_holders(db) else { return error };
+    holders.retain(|holder| {
+        let is_waiting = holder.granted == Some(false);
+        let can_block = !holder.is_self || engine.can_block_own_process();
+        can_block && !is_waiting && is_relevant(holder)
     });
-    let describe = |holder: &Holder| match holder.pid {
-        Some(pid) => {
-            let (own, object) = (
-                if holder.is_self { ", this process" } else { "" },
-                holder.object.as_deref().unwrap_or_default(),
-            );
-            format!("pid {pid} ({}{own}) on {object}: {:.200}", holder.lock, holder.command)
-        }
-        None => holder.command.clone(),
-    };
-    let mut list: Vec<_> = holders.iter().take(MOST).map(describe).collect();
-    list.extend((holders.len() > MOST).then(|| format!("and {} more", holders.len() - MOST)));
-    let list = if list.is_empty() { "nobody any more".into() } else { list.join("; ") };
+    name_holders(error, holders)
+}
+
+/// Adds the holders to an error's message, those most likely to be in the way first.
+pub fn name_holders(mut error: Error, mut holders: Vec<Holder>) -> Error {
+    holders.sort_by_key(|holder| (holder.pid.is_none(), holder.lock.only_reads(), holder.is_self));
+    let mut named: Vec<_> = holders.iter().take(MOST_NAMED).map(describe).collect();
+    if holders.len() > MOST_NAMED {
+        named.push(format!("and {} more", holders.len() - MOST_NAMED));
+    }
+    let list = if named.is_empty() { "nobody any more".into() } else { named.join("; ") };
     error.message += &format!("; held by {list}");
     error.hint("End the holder's work, or raise lock_timeout_ms. canary_lock_holders lists them all.")
 }
 
-pub trait Locks {}
+fn describe(holder: &Holder) -> String {
+    let Some(pid) = holder.pid else { return holder.command.clone() };
+    let own = if holder.is_self { ", this process" } else { "" };
+    let object = holder.object.as_deref().unwrap_or_default();
+    format!("pid {pid} ({}{own}) on {object}: {:.200}", holder.lock, holder.command)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Kind;
+
+    fn holder(pid: i64, lock: FileLock) -> Holder {
+        Holder {
+            pid: Some(pid),
+            lock: Lock::File(lock),
+            object: Some("a.db".into()),
+            ..Holder::unseen("app".into())
+        }
+    }
+
+    fn message(holders: Vec<Holder>) -> String {
+        name_holders(Error::new(Kind::Busy, "locked"), holders).message
+    }
+
+    #[test]
+    fn writers_are_named_before_readers_and_what_was_not_seen_comes_last() {
+        let holders =
+            vec![Holder::unseen("more".into()), holder(1, FileLock::Read), holder(2, FileLock::Write)];
+        assert_eq!(
+            message(holders),
+            "locked; held by pid 2 (write) on a.db: app; pid 1 (read) on a.db: app; more"
+        );
+    }
+
+    #[test]
+    fn a_long_list_of_holders_is_cut_and_counted() {
+        let holders = (1..=11).map(|pid| holder(pid, FileLock::Read)).collect();
+        assert!(message(holders).ends_with("pid 8 (read) on a.db: app; and 3 more"));
+    }
+}
