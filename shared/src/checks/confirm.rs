@@ -1,19 +1,15 @@
 //! Decides which of a check's violations fire now, and which are still waiting.
 
-use std::collections::BTreeMap;
-
-use super::collector::{Evidence, Violation};
-use super::{Evaluation, Status, Verdict, observer};
+use super::{Evaluation, observer};
 use crate::base::key_encoding::digest;
 use crate::base::time::{Instant, Span};
-use crate::model::marker::{Marker, Sighting};
+use crate::model::marker::{Marker, Readings, Sighting};
+pub use crate::model::marker::{Markers, TRACKED}; // SHIM
+use crate::model::verdict::{Status, Verdict};
+use crate::model::violation::{Evidence, Violation};
 
-/// This many keys have a marker each. Those after them share one.
-pub const TRACKED: usize = 10_000;
+/// The key of the marker that the violations after the tracked ones share.
 const THE_REST: &str = "*";
-
-/// By the digest of a violation's key.
-pub type Markers = BTreeMap<String, Marker>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -61,14 +57,16 @@ fn wait_for(judged: &Evaluation, wait: Span, earlier: &Markers, mode: Mode, resu
     let Confirmed { verdict, markers, firing } = result;
     let now = verdict.checked_at;
     verdict.confirmed = false;
+    let wall_clock = Instant::now();
+    let readings = judged.read_at.map(|(oldest, newest)| Readings { oldest, newest });
     let mut waiting = 0;
     for (key, violation) in keyed(judged) {
         let earlier = earlier.get(&key).filter(|marker| marker.is_armed(now));
         let sighting =
-            || Sighting { now, read_at: judged.read_at, side: judged.race.map(|race| violation.side(race)) };
+            || Sighting { now, wall_clock, readings, side: judged.race.map(|race| violation.side(race)) };
         let marker = markers.entry(key.clone()).or_insert_with(|| Marker::after(earlier, sighting(), wait));
         let cannot_wait = mode == Mode::ReadOnly && (earlier.is_none() || judged.race.is_some());
-        if cannot_wait || marker.confirmed {
+        if cannot_wait || marker.is_confirmed() {
             verdict.confirmed |= !cannot_wait;
             firing.push((key, violation.clone()));
         } else {
@@ -97,7 +95,7 @@ pub fn date<'a>(violations: impl Iterator<Item = &'a mut Violation>, markers: &M
         if let Evidence::Object(fields) = &mut violation.evidence
             && let Some(field) = fields.get_mut(observer::SINCE)
         {
-            *field = markers.values().next().map_or(now, |marker| marker.first).to_string().into();
+            *field = markers.values().next().map_or(now, Marker::first_seen).to_string().into();
         }
     }
 }

@@ -5,9 +5,10 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::alerts::{AlertKind, Payload};
+use super::alerts::Payload;
 use crate::base::time::{Instant, Span};
 use crate::base::{Error, Kind, Result, Value};
+use crate::model::alert_state::AlertKind;
 use crate::model::pack::Severity;
 use crate::store::{Store, int, time};
 

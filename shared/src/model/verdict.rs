@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::facts::{Provenance, Source, State};
+use super::pack::{Check, Severity};
 use super::violation::Violation;
 use crate::base::time::Instant;
 use crate::base::value::cut;
 use crate::base::{Dialect, Error, Kind};
-use crate::model::facts::Provenance;
-use crate::model::pack::{Check, Severity};
 
 /// Ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,7 +39,8 @@ impl Status {
     }
 }
 
-#[derive(Clone, Serialize)]
+/// Reading one ignores fields that it doesn't know, which a newer extension may have added.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Verdict {
     pub id: String,
     pub name: String,
@@ -53,13 +54,16 @@ pub struct Verdict {
     pub examined: Option<u64>,
     pub sample: Vec<Violation>,
     pub confirmed: bool,
+    #[serde(deserialize_with = "read_facts")]
     pub facts: BTreeMap<String, Provenance>,
     pub checked_at: Instant,
+    #[serde(deserialize_with = "read_real")]
     pub duration_ms: f64,
     pub database: Identity,
 }
 
-#[derive(Clone, Serialize)]
+/// The database that a verdict is about.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Identity {
     pub dialect: Dialect,
     pub name: String,
@@ -87,9 +91,12 @@ impl Verdict {
     }
 
     pub fn set(&mut self, status: Status, reason: &str, message: &str) {
-        (self.status, self.reason, self.message) = (status, Some(reason.into()), cut(message));
+        self.status = status;
+        self.reason = Some(reason.into());
+        self.message = cut(message);
     }
 
+    /// Makes this the verdict of a check that `error` kept from being evaluated.
     pub fn broke(&mut self, error: &Error) {
         let status = match error.kind {
             Kind::MissingTable | Kind::MissingColumn | Kind::Denied | Kind::RowSecurity => Status::Blind,
@@ -98,10 +105,12 @@ impl Verdict {
         self.set(status, error.kind.reason(), &error.to_string());
     }
 
+    /// The number of violations, in words.
     pub fn count(&self) -> String {
         format!("{} violation{}", self.violations, if self.violations == 1 { "" } else { "s" })
     }
 
+    /// Adds a clause to the message.
     pub fn note(&mut self, note: &str) {
         self.message = format!("{}; {note}", self.message);
     }
@@ -114,5 +123,68 @@ impl Verdict {
             _ => self.count(),
         };
         format!("canary check {}: {} ({}, {detail})", self.id, self.status.name(), self.severity.name())
+    }
+}
+
+/// Where a struct is flattened into another, a number with a fraction reaches only `Number`.
+fn read_real<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let number = serde_json::Number::deserialize(deserializer)?;
+    number.as_f64().ok_or_else(|| de::Error::custom("the number is out of range"))
+}
+
+fn read_facts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Provenance>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(remote = "State", rename_all = "snake_case")]
+    enum ShownState {
+        Up,
+        Unavailable,
+        Stale,
+        NotRead,
+    }
+
+    #[derive(Deserialize)]
+    struct Shown {
+        #[serde(with = "ShownState")]
+        state: State,
+        from: Option<Source>,
+        observed_at: Option<Instant>,
+        error: Option<String>,
+    }
+
+    let mut facts = BTreeMap::new();
+    for (name, Shown { state, from, observed_at, error }) in BTreeMap::deserialize(deserializer)? {
+        facts.insert(name, Provenance { state, from, observed_at, error });
+    }
+    Ok(facts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::json;
+
+    const SHOWN: &str = concat!(
+        r#"{"id":"a","name":"A","status":"fail","severity":"major","reason":null,"message":"1 violation","#,
+        r#""violations":1,"examined":3,"sample":[{"key":[1,"x",0.10000000000000000001,null,{"b":1,"a":2}],"#,
+        r#""severity":"major","reason":"why","evidence":{"z":12345678901234567890123,"a":1.50}}],"#,
+        r#""confirmed":true,"facts":{"f":{"state":"not_read","from":null},"#,
+        r#""g":{"state":"unavailable","from":"report","observed_at":"2026-01-01T00:00:00Z","error":"down"}},"#,
+        r#""checked_at":"2026-01-01T00:00:01Z","duration_ms":0.25,"database":{"dialect":"sqlite","name":"d"}}"#
+    );
+
+    #[test]
+    fn a_verdict_that_is_read_is_shown_again_with_the_same_digits_and_order() {
+        assert_eq!(json::write(&json::parse::<Verdict>(SHOWN).unwrap()), SHOWN);
+    }
+
+    #[test]
+    fn a_verdict_can_be_read_beside_other_fields() {
+        #[derive(Deserialize)]
+        struct Outer {
+            #[serde(flatten)]
+            verdict: Verdict,
+        }
+        let longer = SHOWN.replacen('{', r#"{"added_later":[1.5],"#, 1);
+        assert_eq!(json::write(&json::parse::<Outer>(&longer).unwrap().verdict), SHOWN);
     }
 }

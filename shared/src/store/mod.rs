@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use definitions::{Entry, Stored};
 pub use head::{Head, Settings};
-pub use records::{HISTORY_COLUMNS, Record, Tracking};
+pub use records::{HISTORY_COLUMNS, Record};
 pub use slots::{Mute, Report};
 
 use crate::base::time::Instant;
@@ -17,6 +17,7 @@ use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::engine::Scope;
 use crate::engine::relations::Location;
 use crate::engine::{Database, Session};
+pub use crate::model::alert_state::Tracking; // SHIM
 use crate::model::verdict::Identity;
 
 const FORMAT: i64 = 1;

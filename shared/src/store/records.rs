@@ -3,13 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Head, Settings, Store, int, stored_json, text, time};
 use crate::base::time::{Instant, Span};
 use crate::base::{Result, Value};
-use crate::checks::Markers;
-use crate::cycles::alerts::Alerted;
+use crate::model::alert_state::Tracking;
 
 const PRUNE_EVERY: Span = Span::seconds(3600);
 const RUN: &str = "id, status, severity, violations, reason, first_at, checked_at, cycles, verdict";
@@ -33,13 +30,6 @@ pub struct Record {
     pub signature: String,
     pub verdict: String,
     pub tracking: Tracking,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tracking {
-    pub markers: Markers,
-    pub alerted: Alerted,
 }
 
 impl Record {
