@@ -6,7 +6,10 @@ use std::time::Duration;
 use super::Request;
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Value};
-use crate::checks::{self, Batch, Evaluator, Identity, Options, Purpose, Status, Verdict, select};
+use crate::checks::{
+    self, Batch, CommonOptions, Identity, LiveInputs, ManyChecksOptions, OneCheckOptions, Purpose, Status,
+    Verdict, select,
+};
 use crate::model::pack::{self, Check, fold};
 use crate::store::{Entry, Store};
 
@@ -45,19 +48,27 @@ fn panel(
     request: &Request,
     store: &mut Store,
     ids: Option<&[String]>,
-    options: &Options,
+    options: &CommonOptions,
+    pack: Option<&str>,
     purpose: Purpose,
 ) -> Result<Batch> {
-    store.try_out(options.pack.as_deref())?;
-    store.read(|store| Evaluator::new(store, request.session, options).panel(select(store, ids)?, purpose))
+    store.try_out(pack)?;
+    store.read(|store| LiveInputs::new(store, request.session, options).panel(select(store, ids)?, purpose))
 }
 
 fn judge_one(request: &Request) -> Result<Verdict> {
-    let (id, options) = (request.text(0)?, Options::for_one_check(request.optional(1)?)?);
+    let (id, options) = (request.text(0)?, OneCheckOptions::read(request.optional(1)?)?);
     let mut database = Identity { dialect: request.db.dialect(), name: "unknown".into() };
     let panel = request.store_within(Duration::ZERO).and_then(|mut store| {
         database = store.identity();
-        panel(request, &mut store, Some(&[id.into()]), &options, Purpose::Verdict)
+        panel(
+            request,
+            &mut store,
+            Some(&[id.into()]),
+            &options.common,
+            options.pack.as_deref(),
+            Purpose::Verdict,
+        )
     });
     match panel {
         // Even the check's definition is out of reach, but the caller still gets a verdict.
@@ -65,7 +76,7 @@ fn judge_one(request: &Request) -> Result<Verdict> {
             let unknown = || Entry::standalone(Arc::new(Check { id: id.into(), ..Check::default() }));
             let entry = Entry::bundled().find(|entry| entry.key() == fold(id)).unwrap_or_else(unknown);
             let mut verdict =
-                Verdict::unjudged(&entry.check, database, options.now.unwrap_or_else(Instant::now));
+                Verdict::unjudged(&entry.check, database, options.common.now.unwrap_or_else(Instant::now));
             verdict.broke(&error);
             Ok(verdict)
         }
@@ -74,10 +85,16 @@ fn judge_one(request: &Request) -> Result<Verdict> {
 }
 
 pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let options = Options::for_checks(request.optional(0)?)?;
-    let verdicts =
-        panel(request, &mut request.store()?, options.only.as_deref(), &options, Purpose::Verdict)?
-            .verdicts();
+    let options = ManyChecksOptions::read(request.optional(0)?)?;
+    let verdicts = panel(
+        request,
+        &mut request.store()?,
+        options.only.as_deref(),
+        &options.common,
+        options.pack.as_deref(),
+        Purpose::Verdict,
+    )?
+    .verdicts();
     let row = |verdict: &Verdict| {
         warn(request, verdict);
         vec![
@@ -93,9 +110,16 @@ pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
 }
 
 pub fn findings(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let (id, options) = (request.text(0)?, Options::for_one_check(request.optional(1)?)?);
-    let judged = panel(request, &mut request.store()?, Some(&[id.into()]), &options, Purpose::Findings)?
-        .into_findings()?;
+    let (id, options) = (request.text(0)?, OneCheckOptions::read(request.optional(1)?)?);
+    let judged = panel(
+        request,
+        &mut request.store()?,
+        Some(&[id.into()]),
+        &options.common,
+        options.pack.as_deref(),
+        Purpose::Findings,
+    )?
+    .into_findings()?;
     let rows = judged.tally.kept.into_iter().map(|violation| {
         let key: Vec<_> = violation.key.iter().map(Value::evidence).collect();
         vec![

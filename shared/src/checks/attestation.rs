@@ -3,13 +3,17 @@
 use std::rc::Rc;
 
 use super::collector::Evidence;
-use super::{Evaluation, Evaluator, Purpose, Status, select};
+use super::{Evaluation, LiveInputs, Purpose, Status, select};
 use crate::base::{Kind, Result, Value};
 use crate::catalog::Options;
 use crate::catalog::attest::{self, Declaration, Report};
 use crate::model::pack::{Attestation, Severity};
 
-impl Evaluator<'_> {
+pub fn attest(inputs: &LiveInputs, declaration: &str, options: &Options) -> Result<Report> {
+    inputs.attest(declaration, options)
+}
+
+impl LiveInputs<'_> {
     pub fn attest(&self, declaration: &str, options: &Options) -> Result<Report> {
         let invariant = |id: &str| {
             let entries = match select(self.store, Some(&[id.into()])) {
@@ -49,7 +53,7 @@ impl Evaluator<'_> {
             };
             judged.tally.add(&key, severity, Some(difference.problem.name()), evidence)?;
         }
-        judged.count(self.options.sample());
+        judged.count(self.options.sample);
         Ok(())
     }
 }

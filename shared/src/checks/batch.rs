@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::confirm::{Confirmed, Markers, Mode, TRACKED, confirm, date};
-use super::{Evaluation, Evaluator, Status, Verdict};
+use super::{Evaluation, LiveInputs, Status, Verdict};
 use crate::base::{Error, Result};
 use crate::cycles::alerts::Alerted;
 use crate::model::pack::fold;
@@ -19,6 +19,7 @@ pub enum Purpose {
 
 pub struct BatchItem {
     pub entry: Entry,
+    // SHIM: others use `evaluation()`.
     pub judged: Evaluation,
     /// What earlier cycles left. Outside a cycle it is read only if a marker could matter.
     pub record: Option<Record>,
@@ -29,6 +30,7 @@ pub struct BatchItem {
 /// All that was read under the snapshot. Verdicts follow from it without the database, so a cycle
 /// whose write fails can draw them again as a read-only call would.
 pub struct Batch {
+    // SHIM: others use `items()`.
     pub cases: Vec<BatchItem>,
     /// Observers that were judged only because they guard one of the cases.
     guards: Vec<BatchItem>,
@@ -46,7 +48,7 @@ fn waits(entry: &Entry) -> bool {
     entry.check.confirm_after.is_some() || entry.observer
 }
 
-impl Evaluator<'_> {
+impl LiveInputs<'_> {
     pub fn panel(&self, entries: Vec<Entry>, purpose: Purpose) -> Result<Batch> {
         self.accept_options(&entries)?;
         self.share_scans(&entries, purpose)?;
@@ -70,7 +72,7 @@ impl Evaluator<'_> {
     pub(super) fn keep(&self, entry: &Entry, purpose: Purpose) -> usize {
         match purpose {
             Purpose::Findings => usize::MAX,
-            Purpose::Verdict if !waits(entry) => self.options.sample(),
+            Purpose::Verdict if !waits(entry) => self.options.sample,
             Purpose::Verdict | Purpose::Cycle => TRACKED + 1,
         }
     }
@@ -81,13 +83,17 @@ impl Evaluator<'_> {
             purpose == Purpose::Cycle || (waits(&entry) && judged.verdict.status == Status::Fail);
         let mut record = if needs_record { self.store.record(&entry.key())? } else { None };
         let recorded = record.as_mut().map(|record| std::mem::take(&mut record.tracking.markers));
-        let kept = self.options.ledger.as_ref().and_then(|ledger| ledger.markers(&entry.key()));
+        let kept = self.client.and_then(|ledger| ledger.markers(&entry.key()));
         let markers = kept.or(recorded).unwrap_or_default();
         Ok(BatchItem { entry, judged, record, markers })
     }
 }
 
 impl BatchItem {
+    pub fn evaluation(&self) -> &Evaluation {
+        &self.judged
+    }
+
     pub fn alerted(&self) -> Alerted {
         self.record.as_ref().map(|record| record.tracking.alerted.clone()).unwrap_or_default()
     }
@@ -106,6 +112,14 @@ struct Alarm<'a> {
 }
 
 impl Batch {
+    pub fn judge(inputs: &LiveInputs, entries: Vec<Entry>, purpose: Purpose) -> Result<Self> {
+        inputs.panel(entries, purpose)
+    }
+
+    pub fn items(&self) -> &[BatchItem] {
+        &self.cases
+    }
+
     /// The first observer that was judged, as a case or as a guard.
     pub fn observer(&self) -> Option<&Entry> {
         self.cases

@@ -8,7 +8,7 @@ use super::queries::find_violations;
 use super::readings::Typed;
 use super::rules::{self, Scanned};
 use super::substitutes::TableSubstitutes;
-use super::{Options, Status, Verdict};
+use super::{CommonOptions, Status, Verdict};
 use crate::base::time::Instant;
 use crate::base::{Error, Result};
 use crate::engine::Sandbox;
@@ -19,11 +19,21 @@ use crate::model::facts::{Body, Provenance, Reading};
 use crate::model::pack::{Form, Need, Params, fold};
 use crate::store::{Entry, Store};
 
-pub struct Evaluator<'a> {
+/// What a client has kept of the cycles that the database could not record, by a check's key.
+pub trait KeptByClient {
+    /// They take the place of the recorded markers.
+    fn markers(&self, key: &str) -> Option<super::Markers>;
+
+    /// When the check's memory was last written, and its rows as JSON.
+    fn memory(&self, key: &str) -> Option<(Instant, String)>;
+}
+
+pub struct LiveInputs<'a> {
     pub store: &'a Store<'a>,
     pub session: &'a Session,
-    pub options: &'a Options<'a>,
+    pub options: &'a CommonOptions<'a>,
     pub now: Instant,
+    pub(super) client: Option<&'a dyn KeptByClient>,
     pub(super) typed: Typed,
     pub(super) scanned: Scanned,
     /// The example that stands in for all real data.
@@ -33,6 +43,7 @@ pub struct Evaluator<'a> {
 /// What a check found, before any waiting or guarding.
 pub struct Evaluation {
     pub verdict: Verdict,
+    // SHIM: others use `violations()`.
     pub tally: ViolationCollector,
     /// What kept the check from being judged.
     pub error: Option<Error>,
@@ -45,6 +56,11 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
+    /// The first violations, in key order.
+    pub fn violations(&self) -> &[crate::model::violation::Violation] {
+        &self.tally.kept
+    }
+
     pub(super) fn new(verdict: Verdict, keep: usize) -> Self {
         Self {
             verdict,
@@ -62,8 +78,8 @@ impl Evaluation {
     }
 }
 
-impl<'a> Evaluator<'a> {
-    pub fn new(store: &'a Store<'a>, session: &'a Session, options: &'a Options<'a>) -> Self {
+impl<'a> LiveInputs<'a> {
+    pub fn new(store: &'a Store<'a>, session: &'a Session, options: &'a CommonOptions<'a>) -> Self {
         Self {
             store,
             session,
@@ -72,7 +88,12 @@ impl<'a> Evaluator<'a> {
             typed: Typed::default(),
             scanned: Scanned::default(),
             stage: None,
+            client: None,
         }
+    }
+
+    pub fn with_client(self, client: Option<&'a dyn KeptByClient>) -> Self {
+        Self { client, ..self }
     }
 
     /// Judges one check, keeping its first `keep` violations. Only an error that must stop the whole
@@ -169,7 +190,7 @@ impl<'a> Evaluator<'a> {
             judged.verdict.set(Status::Blind, "fact_not_read", &message);
             return Ok(());
         }
-        judged.count(self.options.sample());
+        judged.count(self.options.sample);
         if let Form::Rule(rule) = &form {
             rules::conclude(rule, &mut judged.verdict);
         }
@@ -221,7 +242,7 @@ impl<'a> Evaluator<'a> {
             location: &self.store.location,
             session: self.session,
             search_path,
-            timeout: self.options.timeout(),
+            timeout: self.options.timeout,
         })
     }
 

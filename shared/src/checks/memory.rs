@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::Evaluator;
+use super::LiveInputs;
 use super::compose::Composer;
 use super::rows::positions;
 use crate::base::Rows;
@@ -25,7 +25,7 @@ pub struct LoadedMemory<'a> {
 
 impl<'a> LoadedMemory<'a> {
     /// The rows that haven't expired. Those of an earlier definition that no longer fit count as no memory.
-    pub fn load(judge: &Evaluator, entry: &Entry, memory: &'a Memory) -> Result<Self> {
+    pub fn load(judge: &LiveInputs, entry: &Entry, memory: &'a Memory) -> Result<Self> {
         let (shape, now) = (memory.as_fact(), judge.now);
         if let Some(stage) = judge.stage.filter(|stage| stage.memory.is_none()) {
             let given = stage.given(&memory.name, &shape.columns)?.unwrap_or("[]".into());
@@ -40,7 +40,7 @@ impl<'a> LoadedMemory<'a> {
         let read = |(at, json): (Instant, String)| {
             Some((at, FactInput::read(&json).ok()?.typed(&memory.name, &shape.columns).ok()?))
         };
-        let stored = match (judge.stage, &judge.options.ledger) {
+        let stored = match (judge.stage, judge.client) {
             (Some(stage), _) => stage.memory.clone(),
             (None, Some(ledger)) => judge.store.memory(&entry.key())?.max(ledger.memory(&entry.key())),
             (None, None) => judge.store.memory(&entry.key())?,

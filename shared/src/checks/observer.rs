@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json};
 
 use super::collector::Evidence;
 use super::compose::Composer;
-use super::{Evaluation, Evaluator, Options, Verdict};
+use super::{CommonOptions, Evaluation, LiveInputs, Verdict};
 use crate::base::Rows;
 use crate::base::error::survivable;
 use crate::base::time::Instant;
@@ -51,7 +51,7 @@ const READ_FAILED: Finding = ("roster_read_failed", Severity::Critical);
 const CONTRADICTED: Finding = ("roster_empty_contradicted", Severity::Critical);
 const UNVERIFIABLE: Finding = ("roster_empty_unverifiable", Severity::Major);
 
-impl Evaluator<'_> {
+impl LiveInputs<'_> {
     pub(super) fn observe(
         &self,
         observer: &Observer,
@@ -65,7 +65,7 @@ impl Evaluator<'_> {
             sandbox.enter(self.context(composer), || sandbox.has_rows(composer.compose(&observer.roster)?)),
         )?;
 
-        judged.count(self.options.sample());
+        judged.count(self.options.sample);
         let with_rows =
             |proof: bool| heard.iter().filter(move |heard| heard.has_rows && heard.proof == proof);
         // A finding that rests on a stored reading is seen again only when a new reading arrives.
@@ -89,7 +89,7 @@ impl Evaluator<'_> {
             (Ok(false), None, None) => return Ok(()),
         };
         let evidence = evidence(observer, &heard, roster.is_ok());
-        fire(judged, finding, &message, evidence, self.options.sample())?;
+        fire(judged, finding, &message, evidence, self.options.sample)?;
         judged.read_at = reading.zip(reading);
         Ok(())
     }
@@ -144,7 +144,12 @@ fn fire(
 
 /// What an observer finds when the whole database is out of reach. Only the call's facts can
 /// testify, and `check` declares them itself.
-pub fn unreachable(check: &Check, verdict: Verdict, options: &Options, why: &str) -> Result<Evaluation> {
+pub fn unreachable(
+    check: &Check,
+    verdict: Verdict,
+    options: &CommonOptions,
+    why: &str,
+) -> Result<Evaluation> {
     let observer = check.observer.as_ref().ok_or_else(|| Error::internal("the check is no observer"))?;
     let (mut judged, mut heard) = (Evaluation::new(verdict, 1), Vec::new());
     for witness in observer.witnesses.values() {

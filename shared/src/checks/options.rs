@@ -1,76 +1,180 @@
-//! The options of a call that judges.
+//! The options of the calls that judge checks: a type for each kind of call, read from one JSON form.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::base::json::{self, Map};
 use crate::base::limits::{OPTIONS, SAMPLE};
 use crate::base::time::Instant;
 use crate::base::{Error, Result};
-use crate::cycles::client_state::ClientState;
 use crate::model::facts::FactInput;
+use crate::model::pack::Params;
+use crate::store::LOCK_TIMEOUT;
 
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Options<'a> {
-    #[serde(borrow)]
+const DEFAULT_SAMPLE: usize = 10;
+
+/// What every call that judges can be given.
+pub struct CommonOptions<'a> {
     pub facts: Map<FactInput<'a>>,
-    pub params: crate::model::pack::Params,
+    pub params: Params,
     pub now: Option<Instant>,
-    timeout_ms: Option<std::num::NonZeroU32>,
-    sample: Option<usize>,
-    pub only: Option<Vec<String>>,
-    lock_timeout_ms: Option<u32>,
-    /// A pack that stands in for all that is installed.
-    pub pack: Option<String>,
-    pub ledger: Option<ClientState>,
+    /// The time limit of each check.
+    pub timeout: Option<Duration>,
+    /// How many violations a verdict shows.
+    pub sample: usize,
 }
 
-impl<'a> Options<'a> {
-    fn read(text: Option<&'a str>) -> Result<Self> {
-        let options: Self =
-            text.map(|text| json::read(text, "options", &OPTIONS)).transpose()?.unwrap_or_default();
-        SAMPLE.check(options.sample(), "options: `sample`")?;
-        Ok(options)
-    }
-
-    pub fn for_cycle(text: Option<&'a str>) -> Result<Self> {
-        let options = Self::read(text)?;
-        if options.pack.is_some() {
-            return Err(Error::input("options: a cycle judges installed checks, so it can't try a `pack`"));
+impl Default for CommonOptions<'_> {
+    fn default() -> Self {
+        Self {
+            facts: Map::default(),
+            params: Params::default(),
+            now: None,
+            timeout: None,
+            sample: DEFAULT_SAMPLE,
         }
-        Ok(options)
     }
+}
 
-    pub fn for_checks(text: Option<&'a str>) -> Result<Self> {
-        let options = Self::read(text)?;
-        if options.lock_timeout_ms.is_some() {
-            return Err(Error::input("options: `lock_timeout_ms` is for calls that write"));
-        }
-        if options.ledger.is_some() {
-            return Err(Error::input("options: `ledger` is for cycles"));
-        }
-        Ok(options)
-    }
+/// Those of a call that judges one check, such as `canary_check`.
+pub struct OneCheckOptions<'a> {
+    pub common: CommonOptions<'a>,
+    /// A pack that stands in for all that is installed.
+    pub pack: Option<String>,
+}
 
-    pub fn for_one_check(text: Option<&'a str>) -> Result<Self> {
-        let options = Self::for_checks(text)?;
-        if options.only.is_some() {
+/// Those of `canary_checks`.
+pub struct ManyChecksOptions<'a> {
+    pub common: CommonOptions<'a>,
+    /// A pack that stands in for all that is installed.
+    pub pack: Option<String>,
+    pub only: Option<Vec<String>>,
+}
+
+/// Those of `canary_run`. `State` is what the client keeps between cycles.
+pub struct CycleOptions<'a, State> {
+    pub common: CommonOptions<'a>,
+    pub only: Option<Vec<String>>,
+    pub lock_timeout: Duration,
+    pub client_state: Option<State>,
+}
+
+impl<'a> OneCheckOptions<'a> {
+    pub fn read(text: Option<&'a str>) -> Result<Self> {
+        let ManyChecksOptions { common, pack, only } = ManyChecksOptions::read(text)?;
+        if only.is_some() {
             return Err(Error::input("options: `only` is for calls that judge several checks"));
         }
-        Ok(options)
+        Ok(Self { common, pack })
+    }
+}
+
+impl<'a> ManyChecksOptions<'a> {
+    pub fn read(text: Option<&'a str>) -> Result<Self> {
+        let mut written = Options::<IgnoredAny>::read(text)?;
+        let common = written.take_common()?;
+        if written.lock_timeout_ms.is_some() {
+            return Err(Error::input("options: `lock_timeout_ms` is for calls that write"));
+        }
+        if written.client_state.is_some() {
+            return Err(Error::input("options: `ledger` is for cycles"));
+        }
+        Ok(Self { common, pack: written.pack, only: written.only })
+    }
+}
+
+impl<'a, State: DeserializeOwned> CycleOptions<'a, State> {
+    pub fn read(text: Option<&'a str>) -> Result<Self> {
+        let mut written = Options::<State>::read(text)?;
+        let common = written.take_common()?;
+        if written.pack.is_some() {
+            return Err(Error::input("options: a cycle judges installed checks, so it can't try a `pack`"));
+        }
+        Ok(Self {
+            common,
+            only: written.only,
+            lock_timeout: written.lock_timeout_ms.map_or(LOCK_TIMEOUT, milliseconds),
+            client_state: written.client_state,
+        })
+    }
+}
+
+/// The JSON form has the options of every call, so that a misplaced one is told where it belongs.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options<'a, State> {
+    #[serde(borrow, default)]
+    facts: Map<FactInput<'a>>,
+    #[serde(default)]
+    params: Params,
+    now: Option<Instant>,
+    timeout_ms: Option<NonZeroU32>,
+    sample: Option<usize>,
+    only: Option<Vec<String>>,
+    lock_timeout_ms: Option<u32>,
+    pack: Option<String>,
+    #[serde(rename = "ledger")]
+    client_state: Option<State>,
+}
+
+impl<'a, State: DeserializeOwned> Options<'a, State> {
+    fn read(text: Option<&'a str>) -> Result<Self> {
+        json::read(text.unwrap_or("{}"), "options", &OPTIONS)
     }
 
-    pub fn sample(&self) -> usize {
-        self.sample.unwrap_or(10)
+    fn take_common(&mut self) -> Result<CommonOptions<'a>> {
+        let sample = self.sample.unwrap_or(DEFAULT_SAMPLE);
+        SAMPLE.check(sample, "options: `sample`")?;
+        Ok(CommonOptions {
+            facts: std::mem::take(&mut self.facts),
+            params: std::mem::take(&mut self.params),
+            now: self.now,
+            timeout: self.timeout_ms.map(|limit| milliseconds(limit.get())),
+            sample,
+        })
+    }
+}
+
+fn milliseconds(count: u32) -> Duration {
+    Duration::from_millis(count.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal<T>(options: Result<T>) -> String {
+        options.err().expect("the options are refused").message
     }
 
-    pub fn lock_timeout(&self) -> Duration {
-        self.lock_timeout_ms.map_or(crate::store::LOCK_TIMEOUT, |ms| Duration::from_millis(ms.into()))
+    #[test]
+    fn an_option_of_another_call_is_told_where_it_belongs() {
+        assert_eq!(
+            refusal(OneCheckOptions::read(Some(r#"{"only": []}"#))),
+            "options: `only` is for calls that judge several checks"
+        );
+        assert_eq!(
+            refusal(ManyChecksOptions::read(Some(r#"{"lock_timeout_ms": 1}"#))),
+            "options: `lock_timeout_ms` is for calls that write"
+        );
+        assert_eq!(
+            refusal(ManyChecksOptions::read(Some(r#"{"ledger": {}}"#))),
+            "options: `ledger` is for cycles"
+        );
+        assert_eq!(
+            refusal(CycleOptions::<IgnoredAny>::read(Some(r#"{"pack": "fleet"}"#))),
+            "options: a cycle judges installed checks, so it can't try a `pack`"
+        );
     }
 
-    pub fn timeout(&self) -> Option<Duration> {
-        self.timeout_ms.map(|ms| Duration::from_millis(ms.get().into()))
+    #[test]
+    fn a_cycle_without_options_gets_the_defaults() {
+        let options = CycleOptions::<IgnoredAny>::read(None).unwrap();
+        assert_eq!(options.common.sample, 10);
+        assert_eq!(options.common.timeout, None);
+        assert_eq!(options.lock_timeout, LOCK_TIMEOUT);
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::confirm::confirm;
-use super::{Evaluator, Markers, Mode, Options, Status, TRACKED, Verdict};
+use super::{CommonOptions, LiveInputs, Markers, Mode, Status, TRACKED, Verdict};
 use crate::base::json::Map;
 use crate::base::time::{Instant, Span};
 use crate::base::{Error, Result, Value};
@@ -180,12 +180,12 @@ fn play(
     example: &Example,
 ) -> Result<(Verdict, Option<String>)> {
     let (options, end) =
-        (Options::default(), example.now.or(Instant::from_micros(NOON)).unwrap_or(Instant::EPOCH));
+        (CommonOptions::default(), example.now.or(Instant::from_micros(NOON)).unwrap_or(Instant::EPOCH));
     let (mut memory, mut markers, mut fault) = (None, Markers::new(), None);
     let mut cycle = |now: Instant, own: &Example| -> Result<Verdict> {
         let stage =
             ExampleFixture { entry, example: own, now, malformed: RefCell::default(), memory: memory.take() };
-        let judge = Evaluator { now, stage: Some(&stage), ..Evaluator::new(store, session, &options) };
+        let judge = LiveInputs { now, stage: Some(&stage), ..LiveInputs::new(store, session, &options) };
         let judged = judge.judge(entry, TRACKED + 1, !example.earlier.is_empty())?;
         fault = fault
             .take()

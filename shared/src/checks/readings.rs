@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::Evaluator;
+use super::LiveInputs;
 use crate::base::Rows;
 use crate::base::json::Map;
 use crate::base::{Error, Result};
@@ -32,7 +32,7 @@ impl Typed {
     }
 }
 
-impl Evaluator<'_> {
+impl LiveInputs<'_> {
     /// Refuses the call's facts if one has a wrong type, or a name that no pack declares: a misspelt
     /// fact would otherwise give way to a default, and pass.
     pub fn accept_options(&self, entries: &[Entry]) -> Result<()> {

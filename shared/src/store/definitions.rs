@@ -13,6 +13,7 @@ use crate::model::pack::{self, Check, Pack, PackScope, fold};
 pub struct Entry {
     pub check: Arc<Check>,
     pub pack: Option<String>,
+    // SHIM: others use `scope()`.
     pub shared: Arc<PackScope>,
     /// The Postgres `search_path` it was installed with.
     pub search_path: Option<SearchPath>,
@@ -72,6 +73,10 @@ impl Entry {
             observer: check.observer.is_some(),
             ..Self::standalone(check.clone())
         })
+    }
+
+    pub fn scope(&self) -> &Arc<PackScope> {
+        &self.shared
     }
 
     pub fn key(&self) -> String {

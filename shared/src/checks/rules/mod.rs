@@ -11,7 +11,7 @@ pub use sharing::Scanned;
 
 use super::collector::{Evidence, ViolationCollector};
 use super::compose::Composer;
-use super::{Evaluation, Evaluator, Status, Verdict};
+use super::{Evaluation, LiveInputs, Status, Verdict};
 use crate::base::Result;
 use crate::base::time::Instant;
 use crate::engine::Sandbox;
@@ -27,7 +27,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-impl Evaluator<'_> {
+impl LiveInputs<'_> {
     /// Takes the rule's share of a scan, or makes one for it alone. Call it inside the sandbox.
     pub(super) fn apply(
         &self,

@@ -8,7 +8,7 @@ use crate::base::error::survivable;
 use crate::base::{Kind, Result, json};
 use crate::checks::compose::Composer;
 use crate::checks::substitutes::TableSubstitutes;
-use crate::checks::{Evaluator, Purpose};
+use crate::checks::{LiveInputs, Purpose};
 use crate::model::pack::Rule;
 use crate::store::Entry;
 
@@ -27,7 +27,7 @@ impl Scanned {
 
 type Member<'a> = (&'a Entry, Rule<'a>);
 
-impl Evaluator<'_> {
+impl LiveInputs<'_> {
     /// A rule that is left without a finding is judged by itself, and so meets only its own errors.
     pub(in crate::checks) fn share_scans(&self, entries: &[Entry], purpose: Purpose) -> Result<()> {
         let mut groups: BTreeMap<_, Vec<Member>> = BTreeMap::new();

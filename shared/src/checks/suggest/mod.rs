@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use guesses::{Guess, Guesser};
 
-use super::{Evaluator, Options, Purpose, Status};
+use super::{CommonOptions, LiveInputs, Purpose, Status};
 use crate::base::limits::CHECKS;
 use crate::base::{Error, Kind, Result};
 use crate::catalog;
@@ -44,8 +44,8 @@ impl Guess {
 
 pub fn suggest(store: &mut Store, session: &Session, options: &catalog::Options) -> Result<String> {
     store.read(|store| {
-        let (schema, plain) = (catalog::read_some(store.db, options)?, Options::default());
-        let judge = Evaluator::new(store, session, &plain);
+        let (schema, plain) = (catalog::read_some(store.db, options)?, CommonOptions::default());
+        let judge = LiveInputs::new(store, session, &plain);
         let sandbox = judge.sandbox(&Entry::standalone(Arc::default()))?;
         let (mut guesses, mut ids) =
             (Guesser { sandbox: &sandbox, schema: &schema }.guesses()?, BTreeSet::new());

@@ -21,7 +21,7 @@ pub use memory::Memory;
 pub use observer::{Observer, Witness};
 pub use orphans::{Child, Orphans};
 pub use params::Params;
-pub use read::{bundled, bundled_packs, read_check, read_pack};
+pub use read::{bundled, bundled_packs, bundled_scope, read_check, read_pack};
 pub use rule::{Bounds, Rule, Test};
 pub use text::{Names, Sql};
 

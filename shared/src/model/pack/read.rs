@@ -28,6 +28,12 @@ pub fn bundled_packs() -> impl Iterator<Item = &'static Bundled> {
     })
 }
 
+/// What the checks of the bundled pack of this name have in common.
+pub fn bundled_scope(name: &str) -> Option<Arc<PackScope>> {
+    bundled(name).map(|bundled| bundled.shared.clone())
+}
+
+// SHIM: others use `bundled_scope`.
 pub fn bundled(name: &str) -> Option<&'static Bundled> {
     bundled_packs().find(|bundled| bundled.pack.name == fold(name))
 }
