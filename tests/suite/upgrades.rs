@@ -1,6 +1,8 @@
 //! What a release stored opens whole in every later one. The files in `tests/fixtures/format-N` are never
 //! edited; one that is missing for the current format is written, and its test then fails once.
 
+mod replay;
+
 use std::fs;
 use std::path::PathBuf;
 
