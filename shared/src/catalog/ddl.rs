@@ -5,74 +5,90 @@ use sha2::{Digest, Sha256};
 
 use super::expression::identifier;
 use super::fields::Artifact;
-use super::model::{Item, Table};
+use super::model::{CatalogTable, Item};
+use crate::base::value::hex;
 
-pub fn sha256(table: &Table) -> String {
-    crate::base::value::hex(&Sha256::digest(render(table)))
+pub fn sha256(ddl: &str) -> String {
+    hex(&Sha256::digest(ddl))
 }
 
-pub fn render(table: &Table) -> String {
+pub fn render(table: &CatalogTable) -> String {
     let mut lines: Vec<_> = table.each(Artifact::Column).map(column).collect();
     if !table.item.list("primary_key").is_empty() {
         lines.push(format!("PRIMARY KEY ({})", names(&table.item, "primary_key")));
     }
-    lines.extend(
-        table
-            .each(Artifact::Check)
-            .map(|check| format!("CHECK ({}){}", check.text("expression"), rest(check, &["expression"]))),
-    );
-    lines.extend(table.each(Artifact::ForeignKey).map(|key| {
-        let (columns, parent, theirs) =
-            (names(key, "columns"), key.text("references"), names(key, "referenced_columns"));
-        format!(
-            "FOREIGN KEY ({columns}) REFERENCES {parent} ({theirs}){}",
-            rest(key, &["columns", "references", "referenced_columns"])
-        )
-    }));
-    let mut ddl = format!(
-        "CREATE TABLE {} (\n  {}\n){};",
-        table.name(),
-        lines.join(",\n  "),
-        rest(&table.item, &["name", "primary_key"])
-    );
-    for index in table.each(Artifact::Index) {
-        let (unique, predicate) =
-            (if index.is("unique") { "UNIQUE " } else { "" }, clause(index, "predicate", "WHERE"));
-        let rest = rest(index, &["name", "keys", "unique", "predicate"]);
-        ddl += &format!(
-            "\nCREATE {unique}INDEX ON {} ({}){predicate}{rest};",
-            table.name(),
-            index.list("keys").join(", ")
-        );
+    lines.extend(table.each(Artifact::Check).map(check));
+    lines.extend(table.each(Artifact::ForeignKey).map(foreign_key));
+
+    let name = table.name();
+    let body = lines.join(",\n  ");
+    let rest = other_fields(&table.item, &["name", "primary_key"]);
+    let mut ddl = format!("CREATE TABLE {name} (\n  {body}\n){rest};");
+    for item in table.each(Artifact::Index) {
+        ddl.push('\n');
+        ddl += &index(name, item);
     }
-    ddl + &table.unparsed.as_ref().map(|why| format!("\n/* {why} */")).unwrap_or_default()
+    if let Some(why) = &table.unparsed {
+        ddl += &format!("\n/* {why} */");
+    }
+    ddl
 }
 
 fn column(column: &Item) -> String {
-    let mut text =
-        format!("{} {}", identifier(column.text("name")), column.text("native_type")).trim_end().to_owned();
-    text += if column.is("nullable") { "" } else { " NOT NULL" };
-    text += &(clause(column, "default", "DEFAULT") + &clause(column, "generated", "GENERATED ALWAYS AS"));
-    text + &rest(column, &["name", "position", "type", "native_type", "nullable", "default", "generated"])
+    let name = identifier(column.text("name"));
+    let mut text = format!("{name} {}", column.text("native_type")).trim_end().to_owned();
+    if !column.is("nullable") {
+        text += " NOT NULL";
+    }
+    text += &clause(column, "default", "DEFAULT");
+    text += &clause(column, "generated", "GENERATED ALWAYS AS");
+    let shown = ["name", "position", "type", "native_type", "nullable", "default", "generated"];
+    text + &other_fields(column, &shown)
+}
+
+fn check(check: &Item) -> String {
+    format!("CHECK ({}){}", check.text("expression"), other_fields(check, &["expression"]))
+}
+
+fn foreign_key(key: &Item) -> String {
+    let columns = names(key, "columns");
+    let parent = key.text("references");
+    let parent_columns = names(key, "referenced_columns");
+    let rest = other_fields(key, &["columns", "references", "referenced_columns"]);
+    format!("FOREIGN KEY ({columns}) REFERENCES {parent} ({parent_columns}){rest}")
+}
+
+fn index(table: &str, index: &Item) -> String {
+    let unique = if index.is("unique") { "UNIQUE " } else { "" };
+    let keys = index.list("keys").join(", ");
+    let predicate = clause(index, "predicate", "WHERE");
+    let rest = other_fields(index, &["name", "keys", "unique", "predicate"]);
+    format!("CREATE {unique}INDEX ON {table} ({keys}){predicate}{rest};")
 }
 
 fn names(item: &Item, field: &str) -> String {
-    item.list(field).into_iter().map(identifier).collect::<Vec<_>>().join(", ")
+    let names: Vec<_> = item.list(field).into_iter().map(identifier).collect();
+    names.join(", ")
 }
 
+/// Nothing, if the field is null.
 fn clause(item: &Item, field: &str, keyword: &str) -> String {
-    item.get(field).as_str().map(|sql| format!(" {keyword} ({sql})")).unwrap_or_default()
+    match item.get(field).as_str() {
+        Some(sql) => format!(" {keyword} ({sql})"),
+        None => String::new(),
+    }
 }
 
-/// The fields that are not `shown` and don't have their usual values.
-fn rest(item: &Item, shown: &[&str]) -> String {
-    let unusual = item.artifact.fields().iter().filter(|(name, ..)| !shown.contains(name));
-    let unusual = unusual.filter_map(|(name, shape, _)| {
-        item.fields
-            .get(*name)
-            .filter(|value| **value != shape.default())
-            .map(|value| format!("{name}: {value}"))
-    });
-    let unusual: Vec<_> = unusual.collect();
+/// A comment with the fields that are not `shown` and don't have their usual values.
+fn other_fields(item: &Item, shown: &[&str]) -> String {
+    let mut unusual = Vec::new();
+    for field in item.artifact.fields() {
+        if !shown.contains(&field.name)
+            && let Some(value) = item.fields.get(field.name)
+            && *value != field.shape.default()
+        {
+            unusual.push(format!("{}: {value}", field.name));
+        }
+    }
     if unusual.is_empty() { String::new() } else { format!(" /* {} */", unusual.join(", ")) }
 }

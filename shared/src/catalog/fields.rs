@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 
 use crate::base::Dialect;
 
+/// A kind of thing in a schema. They sort by their names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Artifact {
     Check,
@@ -17,124 +18,235 @@ pub enum Artifact {
     View,
 }
 
+/// What a field holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
-    /// With the value that it has when it is left out.
+    /// True or false, with the value that it has when it is left out.
     Flag(bool),
     Integer,
-    /// Text or null, with the value that it has when it is left out.
-    Word(Option<&'static str>),
-    /// The name of something; its letter case matters only on Postgres.
+    /// One of SQL's keywords, in any letter case, with the one that it has when it is left out.
+    Keyword(&'static str),
+    /// Text that is compared as it stands, or null.
+    Text,
+    Texts,
+    /// The name of something. Its letter case matters only on Postgres.
     Name,
     Names,
-    Words,
-    /// SQL, compared by meaning.
+    /// A type, in any of its engine's spellings.
+    NativeType,
+    /// SQL, which is compared by its meaning.
     Expression,
-    Default,
+    /// An expression whose constants are read as its column would store them.
+    ColumnDefault,
+    /// The keys of an index, each as SQL.
     Keys,
 }
 
+/// Where a field is compared.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
-    /// Compared on both engines.
+    /// On both engines.
     Both,
-    /// Compared if it is declared. An export gives it for its own dialect.
-    PerDialect,
-    /// Compared on this engine, if it is declared.
-    Only(Dialect),
-    /// Both, and a declaration must give it.
+    /// On both engines, and a declaration must give it.
     Required,
+    /// Wherever it is declared. An export gives it for its own dialect.
+    PerDialect,
+    /// On this engine, if it is declared.
+    Only(Dialect),
 }
 
-pub type Field = (&'static str, Shape, Reach);
-
-use Reach::{Both, Only, PerDialect, Required};
-use Shape::{Default, Expression, Flag, Integer, Keys, Name, Names, Word, Words};
-const TEXT: Shape = Word(None);
-const SQLITE: Reach = Only(Dialect::Sqlite);
-const POSTGRES: Reach = Only(Dialect::Postgres);
+pub struct Field {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub reach: Reach,
+}
 
 /// What a table can declare besides its shape.
 pub const ANNOTATIONS: [&str; 6] =
     ["lock_tier", "ordinal", "retention", "lifecycle", "invariants", "aliases"];
 
+const SQLITE: Reach = Reach::Only(Dialect::Sqlite);
+const POSTGRES: Reach = Reach::Only(Dialect::Postgres);
+
+const fn field(name: &'static str, shape: Shape, reach: Reach) -> Field {
+    Field { name, shape, reach }
+}
+
+const TABLE: &[Field] = &[
+    field("name", Shape::Name, Reach::Required),
+    field("primary_key", Shape::Names, Reach::Both),
+    field("strict", Shape::Flag(false), SQLITE),
+    field("without_rowid", Shape::Flag(false), SQLITE),
+    field("virtual", Shape::Text, SQLITE),
+    field("partition_by", Shape::Text, POSTGRES),
+    field("partition_bound", Shape::Text, POSTGRES),
+    field("parents", Shape::Texts, POSTGRES),
+    field("unlogged", Shape::Flag(false), POSTGRES),
+    field("row_security", Shape::Flag(false), POSTGRES),
+    field("foreign_server", Shape::Text, POSTGRES),
+];
+
+const COLUMN: &[Field] = &[
+    field("name", Shape::Name, Reach::Required),
+    field("position", Shape::Integer, Reach::Both),
+    field("type", Shape::Text, Reach::Required),
+    field("native_type", Shape::NativeType, Reach::PerDialect),
+    field("nullable", Shape::Flag(true), Reach::Both),
+    field("on_null", Shape::Keyword("abort"), SQLITE),
+    field("default", Shape::ColumnDefault, Reach::Both),
+    field("collation", Shape::Name, Reach::Both),
+    field("generated", Shape::Expression, Reach::Both),
+    field("stored", Shape::Flag(false), Reach::Both),
+    field("identity", Shape::Text, Reach::Both),
+];
+
+const INDEX: &[Field] = &[
+    field("name", Shape::Name, Reach::Both),
+    field("keys", Shape::Keys, Reach::Required),
+    field("unique", Shape::Flag(false), Reach::Both),
+    field("primary", Shape::Flag(false), Reach::Both),
+    field("predicate", Shape::Expression, Reach::Both),
+    field("include", Shape::Names, Reach::Both),
+    field("nulls_not_distinct", Shape::Flag(false), Reach::Both),
+    field("method", Shape::Keyword("btree"), Reach::Both),
+    field("valid", Shape::Flag(true), Reach::Both),
+    field("deferrable", Shape::Flag(false), Reach::Both),
+    field("initially_deferred", Shape::Flag(false), Reach::Both),
+    field("exclusion", Shape::Texts, Reach::Both),
+    field("on_conflict", Shape::Keyword("abort"), Reach::Both),
+];
+
+const CHECK: &[Field] = &[
+    field("expression", Shape::Expression, Reach::Required),
+    field("validated", Shape::Flag(true), Reach::Both),
+    field("inherited", Shape::Flag(true), Reach::Both),
+];
+
+const FOREIGN_KEY: &[Field] = &[
+    field("columns", Shape::Names, Reach::Required),
+    field("references", Shape::Name, Reach::Required),
+    field("referenced_columns", Shape::Names, Reach::Required),
+    field("match", Shape::Keyword("simple"), Reach::Both),
+    field("on_delete", Shape::Keyword("no action"), Reach::Both),
+    field("on_update", Shape::Keyword("no action"), Reach::Both),
+    field("deferrable", Shape::Flag(false), Reach::Both),
+    field("initially_deferred", Shape::Flag(false), Reach::Both),
+    field("validated", Shape::Flag(true), Reach::Both),
+    field("enabled", Shape::Flag(true), Reach::Both),
+];
+
+const VIEW: &[Field] = &[
+    field("name", Shape::Name, Reach::Required),
+    field("definition", Shape::Text, Reach::PerDialect),
+    field("materialized", Shape::Flag(false), POSTGRES),
+    field("options", Shape::Texts, POSTGRES),
+];
+
+const TRIGGER: &[Field] = &[
+    field("name", Shape::Name, Reach::Required),
+    field("table", Shape::Name, Reach::Required),
+    field("definition", Shape::Text, Reach::PerDialect),
+    field("enabled", Shape::Flag(true), POSTGRES),
+    field("firing", Shape::Keyword("origin"), POSTGRES),
+];
+
+const TYPE: &[Field] = &[
+    field("name", Shape::Name, Reach::Required),
+    field("kind", Shape::Text, Reach::Required),
+    field("labels", Shape::Texts, Reach::Both),
+    field("base", Shape::Text, Reach::Both),
+    field("nullable", Shape::Flag(true), Reach::Both),
+    field("default", Shape::Text, Reach::Both),
+    field("collation", Shape::Text, Reach::Both),
+    field("checks", Shape::Texts, Reach::Both),
+];
+
 impl Artifact {
+    /// Those that a declaration lists inside a table.
     pub const NESTED: [Self; 4] = [Self::Column, Self::Index, Self::Check, Self::ForeignKey];
+    /// Those that a declaration lists by themselves.
     pub const TOP: [Self; 4] = [Self::Table, Self::View, Self::Trigger, Self::Type];
 
-    /// Its name, and that of a list of them.
-    pub fn names(self) -> (&'static str, &'static str) {
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Check => ("check", "checks"),
-            Self::Column => ("column", "columns"),
-            Self::ForeignKey => ("foreign_key", "foreign_keys"),
-            Self::Index => ("index", "indexes"),
-            Self::Table => ("table", "tables"),
-            Self::Trigger => ("trigger", "triggers"),
-            Self::Type => ("type", "types"),
-            Self::View => ("view", "views"),
+            Self::Check => "check",
+            Self::Column => "column",
+            Self::ForeignKey => "foreign_key",
+            Self::Index => "index",
+            Self::Table => "table",
+            Self::Trigger => "trigger",
+            Self::Type => "type",
+            Self::View => "view",
         }
     }
 
-    #[rustfmt::skip]
+    /// The name of a declaration's list of them.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Check => "checks",
+            Self::Column => "columns",
+            Self::ForeignKey => "foreign_keys",
+            Self::Index => "indexes",
+            Self::Table => "tables",
+            Self::Trigger => "triggers",
+            Self::Type => "types",
+            Self::View => "views",
+        }
+    }
+
+    /// In the order in which they are exported.
     pub fn fields(self) -> &'static [Field] {
         match self {
-            Self::Table => &[
-                ("name", Name, Required), ("primary_key", Names, Both),
-                ("strict", Flag(false), SQLITE), ("without_rowid", Flag(false), SQLITE), ("virtual", TEXT, SQLITE),
-                ("partition_by", TEXT, POSTGRES), ("partition_bound", TEXT, POSTGRES), ("parents", Words, POSTGRES),
-                ("unlogged", Flag(false), POSTGRES), ("row_security", Flag(false), POSTGRES), ("foreign_server", TEXT, POSTGRES),
-            ],
-            Self::Column => &[
-                ("name", Name, Required), ("position", Integer, Both), ("type", TEXT, Required), ("native_type", TEXT, PerDialect),
-                ("nullable", Flag(true), Both), ("on_null", Word(Some("abort")), SQLITE), ("default", Default, Both), ("collation", Name, Both),
-                ("generated", Expression, Both), ("stored", Flag(false), Both), ("identity", TEXT, Both),
-            ],
-            Self::Index => &[
-                ("name", Name, Both), ("keys", Keys, Required), ("unique", Flag(false), Both), ("primary", Flag(false), Both),
-                ("predicate", Expression, Both), ("include", Names, Both), ("nulls_not_distinct", Flag(false), Both),
-                ("method", Word(Some("btree")), Both), ("valid", Flag(true), Both), ("deferrable", Flag(false), Both),
-                ("initially_deferred", Flag(false), Both), ("exclusion", Words, Both), ("on_conflict", Word(Some("abort")), Both),
-            ],
-            Self::Check => &[("expression", Expression, Required), ("validated", Flag(true), Both), ("inherited", Flag(true), Both)],
-            Self::ForeignKey => &[
-                ("columns", Names, Required), ("references", Name, Required), ("referenced_columns", Names, Required),
-                ("match", Word(Some("simple")), Both), ("on_delete", Word(Some("no action")), Both), ("on_update", Word(Some("no action")), Both),
-                ("deferrable", Flag(false), Both), ("initially_deferred", Flag(false), Both), ("validated", Flag(true), Both),
-                ("enabled", Flag(true), Both),
-            ],
-            Self::View => &[("name", Name, Required), ("definition", TEXT, PerDialect), ("materialized", Flag(false), POSTGRES), ("options", Words, POSTGRES)],
-            Self::Trigger => &[("name", Name, Required), ("table", Name, Required), ("definition", TEXT, PerDialect), ("enabled", Flag(true), POSTGRES), ("firing", Word(Some("origin")), POSTGRES)],
-            Self::Type => &[
-                ("name", Name, Required), ("kind", TEXT, Required), ("labels", Words, Both), ("base", TEXT, Both), ("nullable", Flag(true), Both),
-                ("default", TEXT, Both), ("collation", TEXT, Both), ("checks", Words, Both),
-            ],
+            Self::Check => CHECK,
+            Self::Column => COLUMN,
+            Self::ForeignKey => FOREIGN_KEY,
+            Self::Index => INDEX,
+            Self::Table => TABLE,
+            Self::Trigger => TRIGGER,
+            Self::Type => TYPE,
+            Self::View => VIEW,
+        }
+    }
+}
+
+impl Field {
+    pub fn exists_on(&self, dialect: Dialect) -> bool {
+        match self.reach {
+            Reach::Only(own) => own == dialect,
+            Reach::Both | Reach::Required | Reach::PerDialect => true,
         }
     }
 }
 
 impl Shape {
+    /// The value of a field that is left out.
     pub fn default(self) -> Json {
         match self {
-            Flag(value) => value.into(),
-            Word(value) => value.into(),
-            Names | Words | Keys => Json::Array(Vec::new()),
-            Integer | Name | Expression | Default => Json::Null,
+            Self::Flag(value) => value.into(),
+            Self::Keyword(value) => value.into(),
+            Self::Names | Self::Texts | Self::Keys => Json::Array(Vec::new()),
+            _ => Json::Null,
         }
     }
 
-    /// What a value must be, unless `value` is that.
-    pub fn complaint(self, value: &Json) -> Option<&'static str> {
-        let (fits, expected) = match self {
-            Flag(_) => (value.is_boolean(), "true or false"),
-            Integer => (value.is_u64(), "a whole number"),
-            Names | Words | Keys => {
-                (value.as_array().is_some_and(|items| items.iter().all(Json::is_string)), "a list of strings")
+    pub fn admits(self, value: &Json) -> bool {
+        match self {
+            Self::Flag(_) => value.is_boolean(),
+            Self::Integer => value.is_u64(),
+            Self::Names | Self::Texts | Self::Keys => {
+                value.as_array().is_some_and(|items| items.iter().all(Json::is_string))
             }
-            Word(_) | Name | Expression | Default => {
-                (value.is_string() || value.is_null(), "a string or null")
-            }
-        };
-        (!fits).then_some(expected)
+            _ => value.is_string() || value.is_null(),
+        }
+    }
+
+    /// What it admits, for an error message.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Flag(_) => "true or false",
+            Self::Integer => "a whole number",
+            Self::Names | Self::Texts | Self::Keys => "a list of strings",
+            _ => "a string or null",
+        }
     }
 }

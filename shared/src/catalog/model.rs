@@ -2,63 +2,78 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Map, Value as Json};
 
-use super::Options;
 use super::expression::identifier;
-use super::fields::{ANNOTATIONS, Artifact, Reach};
+use super::fields::{ANNOTATIONS, Artifact};
 use super::types::Type;
 use crate::base::limits::deeply;
-use crate::base::{Dialect, Value};
-use crate::sql::create::{Index, Key};
+use crate::base::{Dialect, json};
 use crate::sql::quote;
 
-/// The version of the canonical DDL that is hashed. A change to it, or to any canonical text, needs a new one.
+/// The version of the canonical DDL that is hashed. A change to it, or to any canonical text, needs
+/// a new one.
 pub const CANONICAL_FORM: u64 = 1;
 
+/// One artifact. [`Artifact::fields`] says which fields it can have.
 #[derive(Clone)]
 pub struct Item {
     pub artifact: Artifact,
     pub fields: Map<String, Json>,
 }
 
+/// A table, with all that belongs to it.
 #[derive(Clone)]
-pub struct Table {
+pub struct CatalogTable {
     pub item: Item,
     /// Its columns in order, and its indexes, checks and foreign keys.
     pub parts: Vec<Item>,
     pub annotations: Map<String, Json>,
     /// What could not be understood.
     pub unparsed: Option<String>,
-    /// For reading expressions.
+    /// The type of each column of a live table, for reading expressions.
     pub types: BTreeMap<String, Type>,
+    /// The hash that a declaration gives for the engine being attested.
+    pub declared_hash: Option<DeclaredHash>,
+}
+
+// SHIM
+pub type Table = CatalogTable;
+
+#[derive(Clone)]
+pub struct DeclaredHash {
+    pub sha256: Json,
+    /// The [`CANONICAL_FORM`] that was hashed.
+    pub version: u64,
 }
 
 #[derive(Default)]
 pub struct Schema {
-    pub tables: Vec<Table>,
+    pub tables: Vec<CatalogTable>,
     /// Views, triggers and types.
     pub others: Vec<Item>,
 }
 
-/// One part of a key: quoted if it could be taken for two, or for a wildcard.
+/// One part of a key. It is quoted if it could be taken for two, or for a wildcard.
 pub fn key_part(name: &str) -> String {
     if name.contains(['.', '*', '%', '?', '"']) { quote(Dialect::Postgres, name) } else { name.into() }
 }
 
 impl Item {
-    /// An item with these fields, and the defaults of the others that the engine has.
-    pub fn new<const N: usize>(artifact: Artifact, dialect: Dialect, given: [(&str, Json); N]) -> Self {
-        let mut given = given.map(|(name, value)| (name, Some(value)));
-        let here = artifact
-            .fields()
-            .iter()
-            .filter(|(_, _, reach)| !matches!(reach, Reach::Only(own) if *own != dialect));
-        let fields = here.map(|(name, shape, _)| {
-            let value = given.iter_mut().find(|(own, _)| own == name).and_then(|(_, value)| value.take());
-            (name.to_string(), value.unwrap_or_else(|| shape.default()))
-        });
-        Self { artifact, fields: fields.collect() }
+    /// An item with the default of each field that the engine has.
+    pub fn new(artifact: Artifact, dialect: Dialect) -> Self {
+        let mut fields = Map::with_capacity(artifact.fields().len());
+        for field in artifact.fields() {
+            if field.exists_on(dialect) {
+                fields.insert(field.name.into(), field.shape.default());
+            }
+        }
+        Self { artifact, fields }
+    }
+
+    /// Changes a field that the item has.
+    pub fn set(&mut self, field: &str, value: impl Into<Json>) {
+        self.fields[field] = value.into();
     }
 
     pub fn get(&self, field: &str) -> &Json {
@@ -70,7 +85,10 @@ impl Item {
     }
 
     pub fn list(&self, field: &str) -> Vec<&str> {
-        self.get(field).as_array().into_iter().flatten().filter_map(Json::as_str).collect()
+        match self.get(field) {
+            Json::Array(values) => values.iter().filter_map(Json::as_str).collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn is(&self, field: &str) -> bool {
@@ -91,18 +109,24 @@ impl Item {
         }
     }
 
-    fn exported(&self, dialect: Dialect) -> Map<String, Json> {
-        let mut fields = self.fields.clone();
-        for (name, ..) in self.artifact.fields().iter().filter(|(_, _, reach)| *reach == Reach::PerDialect) {
-            fields[*name] = json!({ dialect.name(): fields[*name] });
-        }
-        fields
+    /// Text that is the same for two items if all their other fields are.
+    pub fn fields_without(&self, left_out: &[&str]) -> String {
+        let kept: Vec<_> =
+            self.fields.iter().filter(|(name, _)| !left_out.contains(&name.as_str())).collect();
+        json::write(&kept)
     }
 }
 
-impl Table {
+impl CatalogTable {
     pub fn new(item: Item) -> Self {
-        Self { item, parts: Vec::new(), annotations: Map::new(), unparsed: None, types: BTreeMap::new() }
+        Self {
+            item,
+            parts: Vec::new(),
+            annotations: Map::new(),
+            unparsed: None,
+            types: BTreeMap::new(),
+            declared_hash: None,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -113,90 +137,62 @@ impl Table {
         self.parts.iter().filter(move |part| part.artifact == artifact)
     }
 
+    /// The collation of each column that has one.
     pub fn collations(&self) -> BTreeMap<String, String> {
-        let named = self.each(Artifact::Column).filter(|column| column.get("collation").is_string());
-        named.map(|column| (column.text("name").into(), column.text("collation").into())).collect()
-    }
-
-    /// An index on this table, with what both engines' CREATE INDEX can say.
-    pub(super) fn index(
-        &self,
-        dialect: Dialect,
-        options: &Options,
-        name: Option<&str>,
-        keys: &[Key],
-        more: Option<&Index>,
-    ) -> Item {
-        let (scope, collations) = (options.scope(dialect, Some(self)), self.collations());
-        // Postgres makes up names like these.
-        let is_chosen = |name: &&str| {
-            !["_idx", "_key"]
-                .iter()
-                .any(|ending| name.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(ending))
-        };
-        let keys = keys.iter().map(|key| scope.key(key, &collations)).collect();
-        let mut item = Item::new(
-            Artifact::Index,
-            dialect,
-            [("name", name.filter(is_chosen).into()), ("keys", keys), ("unique", true.into())],
-        );
-        if let Some(index) = more {
-            item.fields["predicate"] = index.predicate.map(|sql| scope.expression(sql)).into();
-            item.fields["include"] = index.include.clone().into();
-            item.fields["nulls_not_distinct"] = index.nulls_not_distinct.into();
-            item.fields["method"] = index.method.as_str().into();
+        let mut collations = BTreeMap::new();
+        for column in self.each(Artifact::Column) {
+            if let Some(collation) = column.get("collation").as_str() {
+                collations.insert(column.text("name").into(), collation.into());
+            }
         }
-        item
+        collations
     }
 
     /// Takes in a primary key. Its index is listed only if it has something that its columns don't say.
     pub fn set_primary_key(&mut self, columns: Vec<String>, index: Item, dialect: Dialect) {
         let collations = self.collations();
-        let plain_key = |name: &String| {
-            identifier(name)
-                + &collations.get(name).map(|own| format!(" COLLATE {}", identifier(own))).unwrap_or_default()
+        let plain_key = |column: &String| match collations.get(column) {
+            Some(collation) => format!("{} COLLATE {}", identifier(column), identifier(collation)),
+            None => identifier(column),
         };
-        let plain = Item::new(
-            Artifact::Index,
-            dialect,
-            [
-                ("keys", columns.iter().map(plain_key).collect()),
-                ("unique", true.into()),
-                ("primary", true.into()),
-            ],
-        );
-        self.parts.extend((index.fields != plain.fields).then_some(index));
-        self.item.fields["primary_key"] = columns.into();
+        let mut plain = Item::new(Artifact::Index, dialect);
+        plain.set("keys", columns.iter().map(plain_key).collect::<Vec<_>>());
+        plain.set("unique", true);
+        plain.set("primary", true);
+        if index.fields != plain.fields {
+            self.parts.push(index);
+        }
+        self.item.set("primary_key", columns);
     }
 
     /// Reads `canary: {…}` from a comment.
     pub fn annotate(&mut self, comment: &str) {
-        let Some((_, rest)) =
-            comment.split_once("canary:").filter(|(_, rest)| rest.trim_start().starts_with('{'))
-        else {
+        let Some((_, rest)) = comment.split_once("canary:") else { return };
+        if !rest.trim_start().starts_with('{') {
             return;
-        };
-        match deeply(|| serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Json>>().next()) {
+        }
+        // The comment may go on after the object.
+        let mut objects = serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Json>>();
+        match deeply(|| objects.next()) {
             Some(Ok(found)) if found.keys().all(|name| ANNOTATIONS.contains(&name.as_str())) => {
-                self.annotations.extend(found)
+                self.annotations.extend(found);
+                self.annotations.sort_keys();
             }
             _ => {
-                self.unparsed =
-                    Some(format!("its annotation is not a JSON object of {}", ANNOTATIONS.join(", ")))
+                let known = ANNOTATIONS.join(", ");
+                self.unparsed = Some(format!("its annotation is not a JSON object of {known}"));
             }
         }
-        self.annotations.sort_keys();
     }
 
-    fn described(&self, dialect: Dialect) -> Map<String, Json> {
-        let mut fields = self.item.exported(dialect);
-        fields.extend(self.annotations.clone());
-        fields.extend(self.unparsed.as_deref().map(|why| ("unparsed".into(), why.into())));
-        fields.insert(
-            "ddl_sha256".into(),
-            json!({ dialect.name(): super::ddl::sha256(self), "version": CANONICAL_FORM }),
-        );
-        fields
+    /// Columns come first and keep their order.
+    fn sort_parts(&mut self) {
+        self.parts.sort_by_cached_key(|part| {
+            if part.artifact == Artifact::Column {
+                return None;
+            }
+            Some((part.artifact, part.key(""), part.fields_without(&["name"]), part.text("name").to_owned()))
+        });
     }
 }
 
@@ -206,64 +202,46 @@ impl Schema {
         self.tables.sort_by(|a, b| a.name().cmp(b.name()));
         self.others.sort_by_cached_key(|item| (item.artifact, item.key("")));
         for table in &mut self.tables {
-            let order = |part: &Item| {
-                (part.artifact != Artifact::Column).then(|| {
-                    let unnamed: Vec<_> = part.fields.iter().filter(|(name, _)| *name != "name").collect();
-                    (
-                        part.artifact,
-                        part.key(""),
-                        crate::base::json::write(&unnamed),
-                        part.text("name").to_owned(),
-                    )
-                })
-            };
-            table.parts.sort_by_cached_key(order);
+            table.sort_parts();
         }
     }
+}
 
-    /// The rows of `canary_catalog`.
-    pub fn rows(&self, dialect: Dialect) -> Vec<Vec<Value>> {
-        let mut entries: Vec<_> =
-            self.others.iter().map(|item| (item.artifact, item.key(""), Value::json(&item.fields))).collect();
-        for table in &self.tables {
-            let mut fields = table.described(dialect);
-            fields.insert("ddl".into(), super::ddl::render(table).into());
-            entries.push((Artifact::Table, table.name().into(), Value::json(&fields)));
-            entries.extend(
-                table
-                    .parts
-                    .iter()
-                    .map(|part| (part.artifact, part.key(table.name()), Value::json(&part.fields))),
-            );
-        }
-        entries.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
-        entries
-            .into_iter()
-            .map(|(artifact, key, fields)| vec![artifact.names().0.into(), key.into(), fields])
-            .collect()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn annotated(comment: &str) -> CatalogTable {
+        let mut table = CatalogTable::new(Item::new(Artifact::Table, Dialect::Sqlite));
+        table.annotate(comment);
+        table
     }
 
-    /// The declaration of this schema.
-    pub fn export(&self, dialect: Dialect) -> Json {
-        let all = |items: &[Item], artifact| -> Json {
-            items
-                .iter()
-                .filter(|item| item.artifact == artifact)
-                .map(|item| Json::Object(item.exported(dialect)))
-                .collect()
-        };
-        let table = |table: &Table| {
-            let mut fields = table.described(dialect);
-            fields.extend(
-                Artifact::NESTED.map(|artifact| (artifact.names().1.into(), all(&table.parts, artifact))),
-            );
-            Json::Object(fields)
-        };
-        let mut artifacts = Map::from_iter([("tables".into(), self.tables.iter().map(table).collect())]);
-        let others = Artifact::TOP[1..]
-            .iter()
-            .filter(|artifact| **artifact != Artifact::Type || dialect == Dialect::Postgres);
-        artifacts.extend(others.map(|artifact| (artifact.names().1.into(), all(&self.others, *artifact))));
-        Json::from_iter([("schema_version", 1.into()), ("artifacts", Json::Object(artifacts))])
+    #[test]
+    fn an_annotation_is_found_among_other_words() {
+        let table = annotated(r#"/* jobs; canary: {"ordinal": 2} and more */"#);
+        assert_eq!(table.annotations["ordinal"], 2);
+        assert_eq!(table.unparsed, None);
+    }
+
+    #[test]
+    fn a_comment_that_only_mentions_canary_is_no_annotation() {
+        let table = annotated("ask canary: it knows");
+        assert!(table.annotations.is_empty());
+        assert_eq!(table.unparsed, None);
+    }
+
+    #[test]
+    fn a_misspelt_annotation_is_not_understood() {
+        let table = annotated(r#"canary: {"ordnal": 2}"#);
+        assert!(table.annotations.is_empty());
+        assert!(table.unparsed.is_some());
+    }
+
+    #[test]
+    fn a_name_that_looks_like_two_or_like_a_wildcard_is_quoted() {
+        assert_eq!(key_part("Job list"), "Job list");
+        assert_eq!(key_part("a.b"), r#""a.b""#);
+        assert_eq!(key_part("a*"), r#""a*""#);
     }
 }

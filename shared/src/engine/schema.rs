@@ -1,3 +1,39 @@
 //! What differs between the engines in reading the whole schema.
 
-pub trait SchemaReader {}
+use serde::Deserialize;
+
+use super::Database;
+use super::postgres::schema::PostgresCatalog;
+use super::sqlite::schema::SqliteCatalog;
+use crate::base::Result;
+
+#[derive(Deserialize)]
+pub struct ExistingSchema {
+    pub name: String,
+    /// It is read if the caller names no schema.
+    pub is_read_by_default: bool,
+}
+
+/// Which part of a database to read.
+pub struct Selection<'a> {
+    pub schemas: &'a [String],
+    /// Tells, by its schema and its name, whether a table or view is of no interest. Such a one is
+    /// not looked into, so a lock on it is no obstacle.
+    pub is_left_out: &'a dyn Fn(&str, &str) -> bool,
+}
+
+/// A schema as its engine describes it. The two have nothing in common until they are made canonical.
+pub enum RawCatalog {
+    Sqlite(SqliteCatalog),
+    Postgres(PostgresCatalog),
+}
+
+pub trait SchemaReader {
+    /// The schema whose names aren't qualified, unless the caller says otherwise.
+    fn default_schema(&self) -> &'static str;
+
+    fn schemas(&self, db: &dyn Database, default_schema: &str) -> Result<Vec<ExistingSchema>>;
+
+    /// Call it inside a sandbox: it changes settings, which the sandbox's rollback restores.
+    fn raw_catalog(&self, db: &dyn Database, selection: &Selection) -> Result<RawCatalog>;
+}

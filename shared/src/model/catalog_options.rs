@@ -6,8 +6,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct CatalogOptions {
+    /// If there is no list: the default schema on SQLite, and all the application's on Postgres.
     pub schemas: Option<Vec<String>>,
+    /// The schema whose names aren't qualified.
     pub default_schema: Option<String>,
+    /// The keys of tables and views to leave out, in any letter case.
     pub exclude: Vec<String>,
+    /// How long to wait behind an exclusive lock.
     pub lock_timeout_ms: Option<u32>,
 }

@@ -9,19 +9,28 @@ WITH RECURSIVE under(domain, type, required, preset) AS (
 ), bottom AS MATERIALIZED (
     SELECT u.* FROM under u JOIN pg_type t ON t.oid = u.type AND t.typtype <> 'd'
 )
-SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), format_type(b.type, NULL),
-       coalesce(b.type, a.atttypid) IN (SELECT enumtypid FROM pg_enum),
-       a.attnotnull OR b.required IS TRUE, a.atthasdef OR b.preset IS NOT NULL,
+SELECT a.attrelid AS table_oid,
+       a.attname AS name,
+       format_type(a.atttypid, a.atttypmod) AS declared_type,
+       format_type(b.type, NULL) AS type_under_domain,
+       coalesce(b.type, a.atttypid) IN (SELECT enumtypid FROM pg_enum) AS is_enum,
+       a.attnotnull OR b.required IS TRUE AS is_not_null,
+       a.atthasdef OR b.preset IS NOT NULL AS has_expression,
        CASE WHEN a.atthasdef THEN
            (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum)
-           ELSE b.preset END,
-       a.attgenerated::text, a.attidentity::text,
-       CASE WHEN a.attcollation NOT IN (0, 100) THEN (SELECT collname FROM pg_collation WHERE oid = a.attcollation) END,
+           ELSE b.preset
+       END AS expression,
+       nullif(a.attgenerated::text, '') AS generated,
+       nullif(a.attidentity::text, '') AS identity,
+       CASE WHEN a.attcollation NOT IN (0, 100) THEN
+           (SELECT collname FROM pg_collation WHERE oid = a.attcollation)
+       END AS collation,
        CASE WHEN a.atthasdef THEN
            (SELECT format('nextval(%L::regclass)', s.objid::regclass) FROM pg_depend s
             WHERE s.refclassid = 'pg_class'::regclass AND s.refobjid = a.attrelid AND s.refobjsubid = a.attnum
               AND s.classid = 'pg_class'::regclass AND s.deptype = 'a'
-              AND (SELECT relkind FROM pg_class WHERE oid = s.objid) = 'S' LIMIT 1) END
+              AND (SELECT relkind FROM pg_class WHERE oid = s.objid) = 'S' LIMIT 1)
+       END AS serial_expression
 FROM pg_attribute a
 LEFT JOIN bottom b ON b.domain = a.atttypid
 WHERE a.attrelid = ANY ((SELECT $1::oid[])::oid[]) AND a.attnum > 0 AND NOT a.attisdropped

@@ -5,239 +5,294 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
+use super::accepted::Accepted;
 use crate::base::json::{self, Strict};
 use crate::base::limits::{OPTIONS, deeply};
 use crate::base::{Dialect, Error, Kind, Result};
-use crate::catalog::fields::{ANNOTATIONS, Artifact, Reach, Shape};
-use crate::catalog::model::{Item, Schema, Table};
+use crate::catalog::fields::{ANNOTATIONS, Artifact, Field, Reach, Shape};
+use crate::catalog::model::{CatalogTable, DeclaredHash, Item, Schema};
 
 pub struct Declaration {
-    /// A field that is absent here is not compared. A table's `ddl_sha256` and `ddl_version` are among its fields.
-    pub schema: Schema,
+    /// A field that is absent here is not compared.
+    pub(super) schema: Schema,
     /// A declaration from SQLite says nothing about Postgres's types.
-    pub has_types: bool,
-    pub accepted: Vec<Accepted>,
+    pub(super) has_types: bool,
+    pub(super) accepted: Vec<Accepted>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Accepted {
-    pub artifact: String,
-    pub key: String,
-    pub field: Option<String>,
-    pub problem: Option<String>,
-    /// If given, only this value is accepted.
-    pub observed: Option<Json>,
-    dialect: Option<String>,
-    pub reason: String,
+/// A value of the declaration, and where it is.
+struct Node<'a> {
+    json: &'a Json,
+    path: String,
+}
+
+/// An entry of a list of artifacts.
+struct Entry<'a> {
+    node: Node<'a>,
+    item: Item,
 }
 
 const DIALECTS: [&str; 2] = ["sqlite", "postgres"];
 
-fn fault(path: &str, problem: &str) -> Error {
-    Error::input(format!("declaration, at {path}: {problem}"))
-}
-
-/// The object at `path`, which may have no field but the `known`.
-fn object<'a>(json: &'a Json, path: &str, known: &[&str]) -> Result<&'a Map<String, Json>> {
-    let fields = json.as_object().ok_or_else(|| fault(path, "expected an object"))?;
-    match fields.keys().find(|name| !known.contains(&name.as_str())) {
-        Some(name) => {
-            Err(fault(&format!("{path}.{name}"), "unknown field").suggest(name, known.iter().copied()))
-        }
-        None => Ok(fields),
-    }
-}
-
-fn elements<'a>(parent: &'a Map<String, Json>, path: &str, name: &str) -> Result<Vec<(String, &'a Json)>> {
-    let list = parent.get(name).map_or(Ok(&[][..]), |list| {
-        list.as_array().map(Vec::as_slice).ok_or_else(|| fault(&format!("{path}.{name}"), "expected a list"))
-    })?;
-    Ok(list.iter().enumerate().map(|(index, json)| (format!("{path}.{name}[{index}]"), json)).collect())
-}
-
-fn refuse_wildcard(name: &str, path: &str) -> Result<()> {
-    if name.is_empty() || name.split('"').step_by(2).any(|bare| bare.contains(['*', '%', '?'])) {
-        return Err(fault(path, &format!("{name:?} is empty or a wildcard"))
-            .hint("Name each one. If the character is part of the name, put that in double quotes."));
-    }
-    Ok(())
-}
-
-fn is_for(dialect: Dialect, only: Option<&str>, path: &str) -> Result<bool> {
-    match only {
-        Some(name) if !DIALECTS.contains(&name) => Err(fault(path, "expected \"sqlite\" or \"postgres\"")),
-        only => Ok(only.is_none_or(|name| name == dialect.name())),
-    }
-}
-
 impl Declaration {
     pub fn read(text: &str, dialect: Dialect) -> Result<Self> {
         let Strict(json) = json::read(text, "declaration", &OPTIONS)?;
-        if json["schema_version"] != 1 {
-            return Err(Error::new(
-                if json["schema_version"].is_u64() { Kind::Unsupported } else { Kind::InvalidInput },
-                format!("declaration, at $.schema_version: expected 1, found {}", json["schema_version"]),
-            ));
+        let root = Node { json: &json, path: "$".into() };
+        refuse_other_versions(&root)?;
+        root.expect_object(&["$schema", "schema_version", "artifacts", "accepted"])?;
+        let artifacts = root.field("artifacts");
+        artifacts.expect_object(&Artifact::TOP.map(Artifact::plural))?;
+        Ok(Self {
+            schema: schema(&artifacts, dialect)?,
+            has_types: artifacts.get("types").is_some(),
+            accepted: accepted(&root, dialect)?,
+        })
+    }
+}
+
+impl<'a> Node<'a> {
+    fn fault(&self, problem: &str) -> Error {
+        Error::input(format!("declaration, at {}: {problem}", self.path))
+    }
+
+    /// A field that is absent is null.
+    fn field(&self, name: &str) -> Self {
+        Self { json: &self.json[name], path: format!("{}.{name}", self.path) }
+    }
+
+    fn get(&self, name: &str) -> Option<Self> {
+        self.json.get(name).map(|_| self.field(name))
+    }
+
+    /// The elements of the list in this field, if it is there.
+    fn list(&self, name: &str) -> Result<Vec<Self>> {
+        let Some(list) = self.get(name) else { return Ok(Vec::new()) };
+        let elements = list.json.as_array().ok_or_else(|| list.fault("expected a list"))?;
+        let node = |(index, json)| Self { json, path: format!("{}[{index}]", list.path) };
+        Ok(elements.iter().enumerate().map(node).collect())
+    }
+
+    /// It must be an object with no field but the `known`.
+    fn expect_object(&self, known: &[&str]) -> Result<&'a Map<String, Json>> {
+        let fields = self.json.as_object().ok_or_else(|| self.fault("expected an object"))?;
+        if let Some(name) = fields.keys().find(|name| !known.contains(&name.as_str())) {
+            return Err(self.field(name).fault("unknown field").suggest(name, known.iter().copied()));
         }
-        let root = object(&json, "$", &["$schema", "schema_version", "artifacts", "accepted"])?;
-        let artifacts =
-            object(&json["artifacts"], "$.artifacts", &Artifact::TOP.map(|artifact| artifact.names().1))?;
-        let mut schema = Schema::default();
-        for artifact in Artifact::TOP {
-            for (path, json, item) in items(artifacts, "$.artifacts", artifact, dialect)? {
-                match artifact {
-                    Artifact::Table => schema.tables.push(table(json, &path, item, dialect)?),
-                    Artifact::Type if dialect == Dialect::Sqlite => {}
-                    _ => schema.others.push(item),
-                }
-            }
+        Ok(fields)
+    }
+
+    fn expect_shape(&self, shape: Shape) -> Result<()> {
+        if !shape.admits(self.json) {
+            return Err(self.fault(&format!("expected {}", shape.description())));
         }
-        if schema.tables.is_empty() {
-            return Err(fault("$.artifacts.tables", "the declaration is empty, and so proves nothing"));
-        }
-        let mut accepted = Vec::new();
-        for (path, json) in elements(root, "$", "accepted")? {
-            let entry =
-                deeply(|| Accepted::deserialize(json)).map_err(|error| fault(&path, &error.to_string()))?;
-            if entry.reason.trim().is_empty() {
-                return Err(fault(&format!("{path}.reason"), "an accepted difference needs a reason"));
-            }
-            // A constraint's key holds SQL, in which those characters are operators.
-            refuse_wildcard(entry.key.split('(').next().unwrap_or_default(), &format!("{path}.key"))?;
-            accepted.extend(
-                is_for(dialect, entry.dialect.as_deref(), &format!("{path}.dialect"))?.then_some(entry),
+        Ok(())
+    }
+
+    fn refuse_wildcard(&self, name: &str) -> Result<()> {
+        let mut outside_quotes = name.split('"').step_by(2);
+        if name.is_empty() || outside_quotes.any(|part| part.contains(['*', '%', '?'])) {
+            let fault = self.fault(&format!("{name:?} is empty or a wildcard"));
+            return Err(
+                fault.hint("Name each one. If the character is part of the name, put that in double quotes.")
             );
         }
-        Ok(Self { schema, has_types: artifacts.contains_key("types"), accepted })
+        Ok(())
+    }
+
+    /// Whether it names this engine rather than the other.
+    fn names_engine(&self, dialect: Dialect) -> Result<bool> {
+        match self.json.as_str() {
+            Some(name) if DIALECTS.contains(&name) => Ok(name == dialect.name()),
+            _ => Err(self.fault("expected \"sqlite\" or \"postgres\"")),
+        }
     }
 }
 
-/// The entries of one list that apply to this engine, each with its path and its JSON.
-fn items<'a>(
-    parent: &'a Map<String, Json>,
-    path: &str,
-    artifact: Artifact,
-    dialect: Dialect,
-) -> Result<Vec<(String, &'a Json, Item)>> {
-    let mut known: Vec<_> = artifact.fields().iter().map(|field| field.0).chain(["only"]).collect();
-    if artifact == Artifact::Table {
-        known.extend(
-            Artifact::NESTED
-                .map(|nested| nested.names().1)
-                .into_iter()
-                .chain(ANNOTATIONS)
-                .chain(["ddl_sha256", "unparsed"]),
-        );
+fn refuse_other_versions(root: &Node) -> Result<()> {
+    let version = &root.json["schema_version"];
+    if *version == 1 {
+        return Ok(());
     }
-    let (mut items, mut seen) = (Vec::new(), BTreeSet::new());
-    for (path, json) in elements(parent, path, artifact.names().1)? {
-        let given = object(json, &path, &known)?;
-        let item = item(given, &path, artifact, dialect)?;
-        if !is_for(
-            dialect,
-            given.get("only").map(|only| only.as_str().unwrap_or_default()),
-            &format!("{path}.only"),
-        )? {
+    let kind = if version.is_u64() { Kind::Unsupported } else { Kind::InvalidInput };
+    Err(Error::new(kind, format!("declaration, at $.schema_version: expected 1, found {version}")))
+}
+
+fn schema(artifacts: &Node, dialect: Dialect) -> Result<Schema> {
+    let mut schema = Schema::default();
+    for artifact in Artifact::TOP {
+        for entry in entries(artifacts, artifact, dialect)? {
+            match artifact {
+                Artifact::Table => schema.tables.push(table(entry, dialect)?),
+                Artifact::Type if dialect == Dialect::Sqlite => {}
+                _ => schema.others.push(entry.item),
+            }
+        }
+    }
+    if schema.tables.is_empty() {
+        return Err(artifacts.field("tables").fault("the declaration is empty, and so proves nothing"));
+    }
+    Ok(schema)
+}
+
+fn accepted(root: &Node, dialect: Dialect) -> Result<Vec<Accepted>> {
+    let mut accepted = Vec::new();
+    for node in root.list("accepted")? {
+        let entry =
+            deeply(|| Accepted::deserialize(node.json)).map_err(|error| node.fault(&error.to_string()))?;
+        if entry.reason.trim().is_empty() {
+            return Err(node.field("reason").fault("an accepted difference needs a reason"));
+        }
+        // A constraint's key holds SQL, in which the wildcard characters are operators.
+        let before_sql = entry.key.split('(').next().unwrap_or_default();
+        node.field("key").refuse_wildcard(before_sql)?;
+        let is_for_this_engine = match &entry.dialect {
+            Some(name) => {
+                Node { json: &name.as_str().into(), ..node.field("dialect") }.names_engine(dialect)?
+            }
+            None => true,
+        };
+        if is_for_this_engine {
+            accepted.push(entry);
+        }
+    }
+    Ok(accepted)
+}
+
+/// The entries of one list that apply to this engine.
+fn entries<'a>(parent: &Node<'a>, artifact: Artifact, dialect: Dialect) -> Result<Vec<Entry<'a>>> {
+    let known = known_fields(artifact);
+    let mut entries = Vec::new();
+    let mut names = BTreeSet::new();
+    for node in parent.list(artifact.plural())? {
+        node.expect_object(&known)?;
+        let item = item(&node, artifact, dialect)?;
+        if let Some(only) = node.get("only")
+            && !only.names_engine(dialect)?
+        {
             continue;
         }
-        // A table can really have two equal constraints, or two equal indexes whose names were made up.
-        let name = if artifact == Artifact::Index { item.text("name").to_owned() } else { item.key("") };
-        let is_named = !name.is_empty() && !matches!(artifact, Artifact::Check | Artifact::ForeignKey);
-        // What Postgres exported can have two names that differ only in case.
-        let has_case = dialect == Dialect::Postgres
-            || ["native_type", "ddl_sha256", "definition"]
-                .iter()
-                .any(|field| !json[field]["postgres"].is_null());
-        if is_named && !seen.insert(if has_case { name } else { name.to_ascii_lowercase() }) {
-            return Err(fault(&path, &format!("duplicate entry {:?}", item.text("name"))));
+        if let Some(name) = unique_name(&item, node.json, dialect)
+            && !names.insert(name)
+        {
+            return Err(node.fault(&format!("duplicate entry {:?}", item.text("name"))));
         }
-        items.push((path, json, item));
+        entries.push(Entry { node, item });
     }
-    Ok(items)
+    Ok(entries)
 }
 
-fn item(given: &Map<String, Json>, path: &str, artifact: Artifact, dialect: Dialect) -> Result<Item> {
+fn known_fields(artifact: Artifact) -> Vec<&'static str> {
+    let mut known: Vec<_> = artifact.fields().iter().map(|field| field.name).collect();
+    known.push("only");
+    if artifact == Artifact::Table {
+        known.extend(Artifact::NESTED.map(Artifact::plural));
+        known.extend(ANNOTATIONS);
+        known.extend(["ddl_sha256", "unparsed"]);
+    }
+    known
+}
+
+/// What no other entry of the item's list may have. A table can really have two equal constraints, or
+/// two equal indexes whose names were made up.
+fn unique_name(item: &Item, json: &Json, dialect: Dialect) -> Option<String> {
+    let name = match item.artifact {
+        Artifact::Check | Artifact::ForeignKey => return None,
+        Artifact::Index => item.text("name").to_owned(),
+        _ => item.key(""),
+    };
+    if name.is_empty() {
+        return None;
+    }
+    // What Postgres exported can have two names that differ only in case.
+    let is_from_postgres =
+        ["native_type", "ddl_sha256", "definition"].iter().any(|field| !json[field]["postgres"].is_null());
+    let case_matters = dialect == Dialect::Postgres || is_from_postgres;
+    Some(if case_matters { name } else { name.to_ascii_lowercase() })
+}
+
+fn item(node: &Node, artifact: Artifact, dialect: Dialect) -> Result<Item> {
     let mut fields = Map::new();
-    for (name, shape, reach) in artifact.fields() {
-        let path = || format!("{path}.{name}");
-        let value = match given.get(*name) {
-            Some(each @ Json::Object(_)) => {
-                let each = object(each, &path(), &DIALECTS)?;
-                each.iter().try_for_each(|(own, value)| {
-                    check(*shape, value).map_err(|problem| fault(&format!("{}.{own}", path()), &problem))
-                })?;
-                each.get(dialect.name()).cloned()
-            }
-            Some(value) => Some(
-                check(*shape, value).map(|()| value.clone()).map_err(|problem| fault(&path(), &problem))?,
-            ),
-            None => (*reach == Reach::Both).then(|| shape.default()),
-        };
-        match value {
-            None | Some(Json::Null) if *reach == Reach::Required => {
-                return Err(fault(&path(), &format!("it is required, for {} too", dialect.name())));
-            }
-            _ if matches!(reach, Reach::Only(own) if *own != dialect) => {}
-            // A column's name is not a key, so it is never quoted.
-            Some(Json::String(text))
-                if *name == "name"
-                    && (artifact != Artifact::Column
-                        || text.trim_matches(['*', '%']).is_empty()
-                        || text.ends_with('*')) =>
-            {
-                refuse_wildcard(&text, &path())?;
-                fields.insert(name.to_string(), text.into());
-            }
-            value => fields.extend(value.map(|value| (name.to_string(), value))),
+    for field in artifact.fields() {
+        let value = field_value(node, field, dialect)?;
+        if field.reach == Reach::Required && value.as_ref().is_none_or(Json::is_null) {
+            return Err(node.field(field.name).fault(&format!("it is required, for {} too", dialect.name())));
+        }
+        let Some(value) = value else { continue };
+        if field.name == "name"
+            && let Some(name) = value.as_str()
+            && could_be_meant_as_wildcard(artifact, name)
+        {
+            node.field(field.name).refuse_wildcard(name)?;
+        }
+        if field.exists_on(dialect) {
+            fields.insert(field.name.into(), value);
         }
     }
     Ok(Item { artifact, fields })
 }
 
-fn check(shape: Shape, value: &Json) -> std::result::Result<(), String> {
-    shape.complaint(value).map_or(Ok(()), |expected| Err(format!("expected {expected}")))
+/// What the entry declares of a field for this engine. `None` if it is not to be compared.
+fn field_value(entry: &Node, field: &Field, dialect: Dialect) -> Result<Option<Json>> {
+    let Some(node) = entry.get(field.name) else {
+        return Ok(if field.reach == Reach::Both { Some(field.shape.default()) } else { None });
+    };
+    if !node.json.is_object() {
+        node.expect_shape(field.shape)?;
+        return Ok(Some(node.json.clone()));
+    }
+    let by_dialect = node.expect_object(&DIALECTS)?;
+    for name in by_dialect.keys() {
+        node.field(name).expect_shape(field.shape)?;
+    }
+    Ok(by_dialect.get(dialect.name()).cloned())
 }
 
-fn table(json: &Json, path: &str, item: Item, dialect: Dialect) -> Result<Table> {
-    let (mut table, empty) = (Table::new(item), Map::new());
-    let given = json.as_object().unwrap_or(&empty);
+/// A column's name is not a key, so it is never quoted, and may well hold such a character.
+fn could_be_meant_as_wildcard(artifact: Artifact, name: &str) -> bool {
+    artifact != Artifact::Column || name.trim_matches(['*', '%']).is_empty() || name.ends_with('*')
+}
+
+fn table(Entry { node, item }: Entry, dialect: Dialect) -> Result<CatalogTable> {
+    let mut table = CatalogTable::new(item);
     for artifact in Artifact::NESTED {
-        for (index, (_, _, mut part)) in items(given, path, artifact, dialect)?.into_iter().enumerate() {
+        for (index, entry) in entries(&node, artifact, dialect)?.into_iter().enumerate() {
+            let mut part = entry.item;
             if artifact == Artifact::Column && part.get("position").is_null() {
                 part.fields.insert("position".into(), (index + 1).into());
             }
             table.parts.push(part);
         }
     }
-    for (name, value) in
-        given.iter().filter(|(name, value)| ANNOTATIONS.contains(&name.as_str()) && !value.is_null())
-    {
-        let path = format!("{path}.{name}");
-        match name.as_str() {
-            "ordinal" if !value.is_i64() => return Err(fault(&path, "expected a whole number")),
-            "aliases" | "invariants" => {
-                check(Shape::Words, value).map_err(|problem| fault(&path, &problem))?;
-                elements(given, "", name)?.iter().enumerate().try_for_each(|(index, (_, name))| {
-                    refuse_wildcard(name.as_str().unwrap_or_default(), &format!("{path}[{index}]"))
-                })?;
-            }
-            _ => {}
+    for (name, value) in node.json.as_object().into_iter().flatten() {
+        if ANNOTATIONS.contains(&name.as_str()) && !value.is_null() {
+            check_annotation(&node, name)?;
+            table.annotations.insert(name.clone(), value.clone());
         }
-        table.annotations.insert(name.clone(), value.clone());
     }
-    if let Some(hashes) = given.get("ddl_sha256") {
-        let path = format!("{path}.ddl_sha256");
-        let hashes = object(hashes, &path, &["sqlite", "postgres", "version"])?;
-        let version = hashes
-            .get("version")
-            .filter(|version| version.is_u64())
-            .ok_or_else(|| fault(&format!("{path}.version"), "expected a whole number"))?;
-        table.item.fields.extend(
-            hashes.get(dialect.name()).into_iter().flat_map(|hash| {
-                [("ddl_sha256".into(), hash.clone()), ("ddl_version".into(), version.clone())]
-            }),
-        );
+    if let Some(hashes) = node.get("ddl_sha256") {
+        table.declared_hash = declared_hash(&hashes, dialect)?;
     }
     Ok(table)
+}
+
+fn check_annotation(table: &Node, name: &str) -> Result<()> {
+    let annotation = table.field(name);
+    match name {
+        "ordinal" if !annotation.json.is_i64() => return Err(annotation.fault("expected a whole number")),
+        "aliases" | "invariants" => {
+            annotation.expect_shape(Shape::Texts)?;
+            for element in table.list(name)? {
+                element.refuse_wildcard(element.json.as_str().unwrap_or_default())?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn declared_hash(hashes: &Node, dialect: Dialect) -> Result<Option<DeclaredHash>> {
+    let by_dialect = hashes.expect_object(&["sqlite", "postgres", "version"])?;
+    let version = hashes.field("version");
+    let version = version.json.as_u64().ok_or_else(|| version.fault("expected a whole number"))?;
+    Ok(by_dialect.get(dialect.name()).map(|sha256| DeclaredHash { sha256: sha256.clone(), version }))
 }

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::Declaration;
 use crate::base::{Dialect, Kind, Result};
 use crate::catalog::fields::Artifact;
-use crate::catalog::model::{Item, Table};
+use crate::catalog::model::{CatalogTable, Item};
 
 const HEAD: &str = "# Tables
 
@@ -17,87 +17,113 @@ const HEAD: &str = "# Tables
 |---|---|---|---|---|---|---|
 ";
 
+/// What each cell after the name and the engines lists.
+const CELLS: [fn(&CatalogTable) -> Vec<String>; 5] = [primary_key, columns, indexes, references, annotations];
+
+/// A table as it is declared for one engine.
+struct Side<'a> {
+    dialect: Dialect,
+    table: &'a CatalogTable,
+}
+
+pub fn markdown(declaration: &str) -> Result<String> {
+    let readings = [Dialect::Sqlite, Dialect::Postgres]
+        .map(|dialect| (dialect, Declaration::read(declaration, dialect)));
+    let is_readable = readings.iter().any(|(_, reading)| reading.is_ok());
+    let mut tables: BTreeMap<String, Vec<Side>> = BTreeMap::new();
+    for (dialect, reading) in &readings {
+        let declaration = match reading {
+            Ok(declaration) => declaration,
+            // A declaration may be complete for one engine alone.
+            Err(error) if error.kind == Kind::InvalidInput && is_readable => continue,
+            Err(error) => return Err(error.clone()),
+        };
+        for table in &declaration.schema.tables {
+            let sides = tables.entry(table.name().to_ascii_lowercase()).or_default();
+            sides.push(Side { dialect: *dialect, table });
+        }
+    }
+    let mut markdown = String::from(HEAD);
+    for sides in tables.values() {
+        markdown += &row(sides);
+    }
+    Ok(markdown)
+}
+
+fn row(sides: &[Side]) -> String {
+    let engines: Vec<_> = sides.iter().map(|side| side.dialect.name()).collect();
+    let mut cells = vec![escaped(sides[0].table.name()), engines.join(", ")];
+    cells.extend(CELLS.map(|entries_of| cell(sides, entries_of)));
+    format!("| {} |\n", cells.join(" | "))
+}
+
+/// What all sides have is said once, and the rest with its engine.
+fn cell(sides: &[Side], entries_of: fn(&CatalogTable) -> Vec<String>) -> String {
+    let lists: Vec<_> = sides.iter().map(|side| entries_of(side.table)).collect();
+    let mut entries = Vec::new();
+    for (index, list) in lists.iter().enumerate() {
+        for entry in list {
+            if !lists.iter().all(|other| other.contains(entry)) {
+                entries.push(format!("{} (on {})", escaped(entry), sides[index].dialect.name()));
+            } else if index == 0 {
+                entries.push(escaped(entry));
+            }
+        }
+    }
+    entries.join(", ")
+}
+
+fn primary_key(table: &CatalogTable) -> Vec<String> {
+    table.item.list("primary_key").into_iter().map(String::from).collect()
+}
+
+fn columns(table: &CatalogTable) -> Vec<String> {
+    let describe = |column: &Item| {
+        let not_null = if column.is("nullable") { "" } else { " not null" };
+        format!("{} {}{not_null}", column.text("name"), column.text("type"))
+    };
+    table.each(Artifact::Column).map(describe).collect()
+}
+
+fn indexes(table: &CatalogTable) -> Vec<String> {
+    let describe = |index: &Item| {
+        let unique = if index.is("unique") { "unique " } else { "" };
+        format!("{unique}{}", index.key(""))
+    };
+    table.each(Artifact::Index).map(describe).collect()
+}
+
+fn references(table: &CatalogTable) -> Vec<String> {
+    let describe = |key: &Item| format!("{} ({})", key.text("references"), key.list("columns").join(", "));
+    table.each(Artifact::ForeignKey).map(describe).collect()
+}
+
+fn annotations(table: &CatalogTable) -> Vec<String> {
+    let describe = |(name, value): (&String, &Json)| match value {
+        Json::String(text) => format!("{name}: {text}"),
+        other => format!("{name}: {other}"),
+    };
+    let mut annotations: Vec<_> = table.annotations.iter().map(describe).collect();
+    annotations.sort();
+    annotations
+}
+
 /// Names stay text: nothing in them can start a cell, a tag or a link.
 fn escaped(text: &str) -> String {
-    let mut out = String::new();
+    let mut escaped = String::new();
     for (index, c) in text.char_indices() {
         let joins_words = || {
             text[..index].ends_with(char::is_alphanumeric)
                 && text[index + 1..].starts_with(char::is_alphanumeric)
         };
         match c {
-            '_' if joins_words() => out.push(c),
+            '_' if joins_words() => escaped.push(c),
             '\\' | '|' | '*' | '_' | '`' | '[' | ']' | '<' | '>' | '&' | '~' | '$' | '@' => {
-                out.extend(['\\', c])
+                escaped.extend(['\\', c])
             }
-            _ if c.is_control() => out.push(' '),
-            _ => out.push(c),
+            _ if c.is_control() => escaped.push(' '),
+            _ => escaped.push(c),
         }
     }
-    out
-}
-
-fn cells(table: &Table) -> [Vec<String>; 5] {
-    let each = |artifact, describe: &dyn Fn(&Item) -> String| table.each(artifact).map(describe).collect();
-    let column = |item: &Item| {
-        format!(
-            "{} {}{}",
-            item.text("name"),
-            item.text("type"),
-            if item.is("nullable") { "" } else { " not null" }
-        )
-    };
-    let index = |item: &Item| format!("{}{}", if item.is("unique") { "unique " } else { "" }, item.key(""));
-    let annotation = |(name, value): (&String, &Json)| {
-        format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), String::from))
-    };
-    let mut annotations: Vec<_> = table.annotations.iter().map(annotation).collect();
-    annotations.sort();
-    [
-        table.item.list("primary_key").into_iter().map(String::from).collect(),
-        each(Artifact::Column, &column),
-        each(Artifact::Index, &index),
-        each(Artifact::ForeignKey, &|item| {
-            format!("{} ({})", item.text("references"), item.list("columns").join(", "))
-        }),
-        annotations,
-    ]
-}
-
-pub fn markdown(declaration: &str) -> Result<String> {
-    let read = [Dialect::Sqlite, Dialect::Postgres]
-        .map(|dialect| (dialect, Declaration::read(declaration, dialect)));
-    let mut tables: BTreeMap<String, Vec<(Dialect, &Table)>> = BTreeMap::new();
-    for (dialect, declaration) in &read {
-        match declaration {
-            Ok(declaration) => declaration.schema.tables.iter().for_each(|table| {
-                tables.entry(table.name().to_ascii_lowercase()).or_default().push((*dialect, table))
-            }),
-            // A declaration may be complete for one engine alone.
-            Err(error) if error.kind == Kind::InvalidInput && read.iter().any(|(_, other)| other.is_ok()) => {
-            }
-            Err(error) => return Err(error.clone()),
-        }
-    }
-    let mut out = String::from(HEAD);
-    for sides in tables.values() {
-        let engines: Vec<_> = sides.iter().map(|(dialect, _)| dialect.name()).collect();
-        let mut row = vec![escaped(sides[0].1.name()), engines.join(", ")];
-        let described: Vec<_> = sides.iter().map(|(_, table)| cells(table)).collect();
-        for cell in 0..described[0].len() {
-            let mut entries = Vec::new();
-            for (side, own) in described.iter().enumerate() {
-                for entry in &own[cell] {
-                    match described.iter().all(|other| other[cell].contains(entry)) {
-                        true if side == 0 => entries.push(escaped(entry)),
-                        true => {}
-                        false => entries.push(format!("{} (on {})", escaped(entry), engines[side])),
-                    }
-                }
-            }
-            row.push(entries.join(", "));
-        }
-        out += &format!("| {} |\n", row.join(" | "));
-    }
-    Ok(out)
+    escaped
 }

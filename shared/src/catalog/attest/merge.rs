@@ -3,73 +3,85 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::compare::{pair, pair_parts};
+use super::pairing::{self, Paired};
+use crate::base::Dialect;
 use crate::catalog::fields::{Artifact, Reach};
 use crate::catalog::model::Item;
 
 pub fn merge(sqlite: &Json, postgres: &Json) -> Json {
-    let list = |artifact: Artifact| {
-        (artifact.names().1.into(), lists(artifact, &sqlite["artifacts"], &postgres["artifacts"]))
-    };
-    json!({ "schema_version": 1, "artifacts": Map::from_iter(Artifact::TOP.map(list)) })
+    let mut artifacts = Map::new();
+    for artifact in Artifact::TOP {
+        let sqlite = items(artifact, &sqlite["artifacts"][artifact.plural()]);
+        let postgres = items(artifact, &postgres["artifacts"][artifact.plural()]);
+        artifacts.insert(artifact.plural().into(), merge_lists(artifact, &sqlite, &postgres));
+    }
+    json!({ "schema_version": 1, "artifacts": artifacts })
 }
 
-fn lists(artifact: Artifact, sqlite: &Json, postgres: &Json) -> Json {
-    let items = |parent: &Json| -> Vec<Item> {
-        let objects = parent[artifact.names().1].as_array().into_iter().flatten().filter_map(Json::as_object);
-        objects.map(|fields| Item { artifact, fields: fields.clone() }).collect()
-    };
-    let (sqlite, postgres) = (items(sqlite), items(postgres));
-    let mut pairs = if Artifact::NESTED.contains(&artifact) && artifact != Artifact::Column {
-        pair_parts(artifact, &sqlite, &postgres)
-    } else {
-        pair(
-            &Vec::from_iter(&sqlite),
-            &Vec::from_iter(&postgres),
-            &[&|item| Some(item.key("")), &|item| Some(item.key("").to_ascii_lowercase())],
-        )
+fn items(artifact: Artifact, list: &Json) -> Vec<Item> {
+    let objects = list.as_array().into_iter().flatten().filter_map(Json::as_object);
+    objects.map(|fields| Item { artifact, fields: fields.clone() }).collect()
+}
+
+fn merge_lists(artifact: Artifact, sqlite: &[Item], postgres: &[Item]) -> Json {
+    let mut pairs = match artifact {
+        Artifact::Index | Artifact::Check | Artifact::ForeignKey => {
+            pairing::parts(artifact, sqlite, postgres)
+        }
+        _ => pairing::by_key(sqlite, postgres, |item| item.key("")),
     };
     if Artifact::TOP.contains(&artifact) {
-        pairs.sort_by_cached_key(|(sqlite, postgres)| sqlite.or(*postgres).map(|item| item.key("")));
+        pairs.sort_by_cached_key(|paired| match paired {
+            Paired::Left(item) | Paired::Right(item) | Paired::Both(item, _) => item.key(""),
+        });
     }
-    let only = |item: &Item, dialect: &str| {
-        let mut fields = item.fields.clone();
-        fields.extend((artifact != Artifact::Type).then(|| ("only".into(), dialect.into())));
-        fields
-    };
-    let merged = pairs.into_iter().filter_map(|pair| match pair {
-        (Some(sqlite), Some(postgres)) => Some(both(sqlite, postgres)),
-        (sqlite, postgres) => {
-            sqlite.map(|item| only(item, "sqlite")).or(postgres.map(|item| only(item, "postgres")))
-        }
+    let merged = pairs.into_iter().map(|paired| match paired {
+        Paired::Left(sqlite) => only_on(Dialect::Sqlite, sqlite),
+        Paired::Right(postgres) => only_on(Dialect::Postgres, postgres),
+        Paired::Both(sqlite, postgres) => on_both(sqlite, postgres),
     });
     merged.map(Json::Object).collect()
 }
 
-fn both(sqlite: &Item, postgres: &Item) -> Map<String, Json> {
+fn only_on(dialect: Dialect, item: &Item) -> Map<String, Json> {
+    let mut fields = item.fields.clone();
+    // Types are Postgres's alone in any case.
+    if item.artifact != Artifact::Type {
+        fields.insert("only".into(), dialect.name().into());
+    }
+    fields
+}
+
+fn on_both(sqlite: &Item, postgres: &Item) -> Map<String, Json> {
     let mut fields = sqlite.fields.clone();
     fields.extend(postgres.fields.clone());
-    let united = |name: &str| -> Json {
-        let each = [sqlite, postgres].into_iter().filter_map(|item| item.get(name).as_object());
-        Json::Object(each.flat_map(Map::clone).collect())
-    };
-    for (name, _, reach) in sqlite.artifact.fields() {
-        let (ours, theirs) = (sqlite.get(name), postgres.get(name));
-        match reach {
-            Reach::PerDialect => fields[*name] = united(name),
-            Reach::Both | Reach::Required if ours != theirs => {
-                fields[*name] = json!({ "sqlite": ours, "postgres": theirs })
+    for field in sqlite.artifact.fields() {
+        let on_sqlite = sqlite.get(field.name);
+        let on_postgres = postgres.get(field.name);
+        match field.reach {
+            Reach::PerDialect => fields[field.name] = united(on_sqlite, on_postgres),
+            Reach::Both | Reach::Required if on_sqlite != on_postgres => {
+                fields[field.name] = json!({ "sqlite": on_sqlite, "postgres": on_postgres });
             }
             _ => {}
         }
     }
     if sqlite.artifact == Artifact::Table {
-        fields["ddl_sha256"] = united("ddl_sha256");
-        let [ours, theirs] = [sqlite, postgres].map(|item| Json::Object(item.fields.clone()));
+        fields["ddl_sha256"] = united(sqlite.get("ddl_sha256"), postgres.get("ddl_sha256"));
         for nested in Artifact::NESTED {
-            fields.shift_remove(nested.names().1);
-            fields.insert(nested.names().1.into(), lists(nested, &ours, &theirs));
+            let name = nested.plural();
+            let list =
+                merge_lists(nested, &items(nested, sqlite.get(name)), &items(nested, postgres.get(name)));
+            // The lists go last, after the fields that only Postgres has.
+            fields.shift_remove(name);
+            fields.insert(name.into(), list);
         }
     }
     fields
+}
+
+/// One object with the fields of both.
+fn united(first: &Json, second: &Json) -> Json {
+    let objects = [first, second].into_iter().filter_map(Json::as_object);
+    Json::Object(objects.flat_map(Map::clone).collect())
 }

@@ -5,130 +5,176 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::{Difference, Invariants, Problem, Report};
+use super::Invariants;
+use super::compare::TablePair;
+use super::report::{Discrepancies, Problem};
 use crate::base::Result;
 use crate::catalog::fields::{ANNOTATIONS, Artifact};
-use crate::catalog::model::{Schema, Table};
+use crate::catalog::model::{CatalogTable, Item, Schema};
 
-type Pair<'a> = (&'a Table, &'a Table);
+struct Rules<'a> {
+    /// The declaration of each table, by its live name.
+    declared: BTreeMap<&'a str, &'a CatalogTable>,
+    /// The names of the live tables and views, in lower case.
+    live_names: BTreeSet<String>,
+    /// The tables whose rows get deleted.
+    deleted: BTreeSet<&'a str>,
+    /// Each table and annotation that a rule has confirmed or refuted.
+    verified: BTreeSet<(&'a str, &'static str)>,
+    found: &'a mut Discrepancies,
+}
 
-fn annotation<'a>(table: &'a Table, name: &str) -> &'a Json {
+pub fn check(
+    tables: &[TablePair],
+    live: &Schema,
+    invariants: Invariants,
+    found: &mut Discrepancies,
+) -> Result<()> {
+    let mut rules = Rules {
+        declared: tables.iter().map(|table| (table.live.name(), table.declared)).collect(),
+        live_names: relation_names(live),
+        deleted: deleted_tables(tables),
+        verified: BTreeSet::new(),
+        found,
+    };
+    for &table in tables {
+        if let Some(why) = &table.live.unparsed {
+            rules.broken(table, "unparsed", &Json::Null, why.clone());
+        }
+        rules.aliases(table);
+        rules.invariants(table, invariants)?;
+        rules.retention(table);
+        rules.ordinal(table);
+    }
+    // A later table can verify an earlier one's ordinal, so this comes after all of them.
+    for &table in tables {
+        rules.stored_annotations(table);
+    }
+    Ok(())
+}
+
+impl<'a> Rules<'a> {
+    fn broken(&mut self, table: TablePair, field: &str, declared: &Json, why: String) {
+        self.found.table_differs(table.live.name(), Problem::Rule, field, declared.clone(), why.into());
+    }
+
+    /// No former or temporary name of the table is in use.
+    fn aliases(&mut self, table: TablePair<'a>) {
+        for alias in listed(table.declared, "aliases") {
+            if self.live_names.contains(&alias.to_ascii_lowercase()) {
+                self.broken(table, "aliases", &alias.into(), format!("{alias} is live"));
+            }
+        }
+        self.verified.insert((table.live.name(), "aliases"));
+    }
+
+    /// Each check that the table names exists and passes.
+    fn invariants(&mut self, table: TablePair<'a>, invariants: Invariants) -> Result<()> {
+        let Some(evaluate) = invariants else { return Ok(()) };
+        for id in listed(table.declared, "invariants") {
+            if let Some(why) = evaluate(id)? {
+                self.broken(table, "invariants", &id.into(), why);
+            }
+        }
+        self.verified.insert((table.live.name(), "invariants"));
+        Ok(())
+    }
+
+    /// No deletion cascades to a table that is retained.
+    fn retention(&mut self, table: TablePair<'a>) {
+        if !is_retained(table.declared) {
+            return;
+        }
+        let mut is_known = true;
+        for key in keys_to_other_tables(table.live).filter(|key| cascades(key)) {
+            let parent = key.text("references");
+            if self.deleted.contains(parent) {
+                let why = format!("deleting from {parent} cascades to it");
+                self.broken(table, "retention", annotation(table.declared, "retention"), why);
+            } else if !self.declared.get(parent).is_some_and(|parent| is_retained(parent)) {
+                is_known = false;
+            }
+        }
+        if is_known {
+            self.verified.insert((table.live.name(), "retention"));
+        }
+    }
+
+    /// A child comes before each of its parents.
+    fn ordinal(&mut self, table: TablePair<'a>) {
+        let ordinal_of = |table: &CatalogTable| annotation(table, "ordinal").as_i64();
+        let Some(own) = ordinal_of(table.declared) else { return };
+        for key in keys_to_other_tables(table.live) {
+            let parent = key.text("references");
+            let Some(parents) = self.declared.get(parent).copied().and_then(ordinal_of) else { continue };
+            self.verified.insert((table.live.name(), "ordinal"));
+            self.verified.insert((parent, "ordinal"));
+            if own >= parents {
+                let why = format!("it must come before its parent {parent}, at {parents}");
+                self.broken(table, "ordinal", &own.into(), why);
+            }
+        }
+    }
+
+    /// Each annotation equals the one that is stored with the live table, if there is one.
+    fn stored_annotations(&mut self, table: TablePair<'a>) {
+        let name = table.live.name();
+        for field in ANNOTATIONS {
+            let declared = annotation(table.declared, field);
+            let stored = annotation(table.live, field);
+            if declared == stored {
+                continue;
+            }
+            if !stored.is_null() {
+                self.found.table_differs(name, Problem::Changed, field, declared.clone(), stored.clone());
+            } else if !self.verified.contains(&(name, field)) {
+                self.found.declare_only(name, field, declared);
+            }
+        }
+    }
+}
+
+fn annotation<'a>(table: &'a CatalogTable, name: &str) -> &'a Json {
     table.annotations.get(name).unwrap_or(&Json::Null)
 }
 
-fn is_retained(table: &Table) -> bool {
+fn listed<'a>(table: &'a CatalogTable, name: &str) -> impl Iterator<Item = &'a str> {
+    annotation(table, name).as_array().into_iter().flatten().filter_map(Json::as_str)
+}
+
+fn is_retained(table: &CatalogTable) -> bool {
     *annotation(table, "retention") == "retain"
 }
 
-/// The tables whose rows get deleted: those declared so, and those that their deletion cascades to.
-fn deleted<'a>(tables: &[Pair<'a>]) -> BTreeSet<&'a str> {
-    let declared = tables
-        .iter()
-        .filter(|(declared, _)| declared.annotations.contains_key("retention") && !is_retained(declared));
-    let mut deleted: BTreeSet<_> = declared.map(|(_, live)| live.name()).collect();
-    loop {
-        let follows = |live: &Table| {
-            live.each(Artifact::ForeignKey)
-                .any(|key| key.text("on_delete") == "cascade" && deleted.contains(key.text("references")))
-        };
-        let more: Vec<_> = tables
-            .iter()
-            .filter(|(declared, live)| {
-                !is_retained(declared) && !deleted.contains(live.name()) && follows(live)
-            })
-            .map(|(_, live)| live.name())
-            .collect();
-        if more.is_empty() {
-            return deleted;
-        }
-        deleted.extend(more);
-    }
+fn cascades(foreign_key: &Item) -> bool {
+    foreign_key.text("on_delete") == "cascade"
 }
 
-pub fn check(tables: &[Pair], live: &Schema, invariants: Invariants, report: &mut Report) -> Result<()> {
-    let declared: BTreeMap<_, _> = tables.iter().map(|(declared, live)| (live.name(), *declared)).collect();
-    let views =
-        live.others.iter().filter(|item| item.artifact == Artifact::View).map(|view| view.text("name"));
-    let names: BTreeSet<_> =
-        live.tables.iter().map(Table::name).chain(views).map(str::to_ascii_lowercase).collect();
-    let (deleted, mut verified) = (deleted(tables), BTreeSet::new());
-    for (table, live) in tables {
-        let name = live.name();
-        let mut broken = |field: &str, declared: &Json, why: String| {
-            report.differences.push(Difference::of_table(
-                name,
-                Problem::Rule,
-                field,
-                declared.clone(),
-                why.into(),
-            ));
-        };
-        if let Some(why) = &live.unparsed {
-            broken("unparsed", &Json::Null, why.clone());
-        }
-        let listed = |field| {
-            annotation(table, field)
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|value| Some((value, value.as_str()?)))
-        };
-        for (value, alias) in
-            listed("aliases").filter(|(_, alias)| names.contains(&alias.to_ascii_lowercase()))
-        {
-            broken("aliases", value, format!("{alias} is live"));
-        }
-        verified.insert((name, "aliases"));
-        if let Some(judge) = invariants {
-            for (value, id) in listed("invariants") {
-                judge(id)?.into_iter().for_each(|why| broken("invariants", value, why));
-            }
-            verified.insert((name, "invariants"));
-        }
+fn keys_to_other_tables(table: &CatalogTable) -> impl Iterator<Item = &Item> {
+    table.each(Artifact::ForeignKey).filter(|key| key.text("references") != table.name())
+}
 
-        let mut retention_is_known = is_retained(table);
-        for key in live.each(Artifact::ForeignKey).filter(|key| key.text("references") != name) {
-            let (parent_name, parent) = (key.text("references"), declared.get(key.text("references")));
-            if is_retained(table) && key.text("on_delete") == "cascade" {
-                if deleted.contains(parent_name) {
-                    broken(
-                        "retention",
-                        annotation(table, "retention"),
-                        format!("deleting from {parent_name} cascades to it"),
-                    );
-                }
-                retention_is_known &=
-                    deleted.contains(parent_name) || parent.is_some_and(|parent| is_retained(parent));
-            }
-            let ordinal = |table: &Table| annotation(table, "ordinal").as_i64();
-            if let Some((own, parents)) = ordinal(table).zip(parent.and_then(|parent| ordinal(parent))) {
-                verified.extend([(name, "ordinal"), (parent_name, "ordinal")]);
-                if own >= parents {
-                    broken(
-                        "ordinal",
-                        &own.into(),
-                        format!("it must come before its parent {parent_name}, at {parents}"),
-                    );
-                }
+fn relation_names(schema: &Schema) -> BTreeSet<String> {
+    let tables = schema.tables.iter().map(|table| &table.item);
+    let views = schema.others.iter().filter(|item| item.artifact == Artifact::View);
+    tables.chain(views).map(|item| item.text("name").to_ascii_lowercase()).collect()
+}
+
+/// The tables that are declared to have their rows deleted, and those that this cascades to.
+fn deleted_tables<'a>(tables: &[TablePair<'a>]) -> BTreeSet<&'a str> {
+    let mut deleted = BTreeSet::new();
+    loop {
+        let known_before = deleted.len();
+        for table in tables.iter().filter(|table| !is_retained(table.declared)) {
+            let follows = |key: &Item| cascades(key) && deleted.contains(key.text("references"));
+            if table.declared.annotations.contains_key("retention")
+                || table.live.each(Artifact::ForeignKey).any(follows)
+            {
+                deleted.insert(table.live.name());
             }
         }
-        verified.extend(retention_is_known.then_some((name, "retention")));
-    }
-    for ((table, live), field) in tables.iter().flat_map(|pair| ANNOTATIONS.map(|field| (pair, field))) {
-        match (annotation(table, field), annotation(live, field)) {
-            (declared, stored) if declared == stored => {}
-            (declared, Json::Null) if !verified.contains(&(live.name(), field)) => {
-                report.declare_only(live.name(), field, declared)
-            }
-            (_, Json::Null) => {}
-            (declared, stored) => report.differences.push(Difference::of_table(
-                live.name(),
-                Problem::Changed,
-                field,
-                declared.clone(),
-                stored.clone(),
-            )),
+        if deleted.len() == known_before {
+            return deleted;
         }
     }
-    Ok(())
 }

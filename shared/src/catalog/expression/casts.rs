@@ -2,7 +2,7 @@
 //! cast goes only where the expression would have had that type anyway.
 
 use super::forms::number;
-use super::{Expr, Scope, identifier};
+use super::{Canonicalizer, Expr, identifier};
 use crate::base::Dialect;
 use crate::catalog::types::Type;
 
@@ -10,12 +10,12 @@ use crate::catalog::types::Type;
 const CHOICES: [&str; 4] = ["coalesce", "nullif", "greatest", "least"];
 
 /// `wanted` is the type of the column that the expression is the default of.
-pub(super) fn simplify(scope: &Scope, expr: Expr, wanted: Option<&Type>) -> Expr {
+pub(super) fn simplify(scope: &Canonicalizer, expr: Expr, wanted: Option<&Type>) -> Expr {
     numbered(scope, uncast(scope, inside(scope, expr), wanted.cloned().as_slice(), false))
 }
 
 /// To SQLite true is 1. A view or a trigger is never compared across engines, so Postgres's keep theirs.
-fn numbered(scope: &Scope, expr: Expr) -> Expr {
+fn numbered(scope: &Canonicalizer, expr: Expr) -> Expr {
     match expr {
         Expr::Bool(truth) if scope.dialect == Dialect::Sqlite || scope.columns.is_some() => {
             Expr::Number(u8::from(truth).to_string())
@@ -25,7 +25,7 @@ fn numbered(scope: &Scope, expr: Expr) -> Expr {
 }
 
 /// SQLite has no booleans, so its way to test one is to compare it.
-fn truth_test(scope: &Scope, operator: String, mut operands: Vec<Expr>) -> Expr {
+fn truth_test(scope: &Canonicalizer, operator: String, mut operands: Vec<Expr>) -> Expr {
     let is_flag = |operand| type_of(scope, operand).is_some_and(|kind| kind.portable == "boolean");
     let truth = match &operands[..] {
         [flag, Expr::Number(digit)] if is_flag(flag) && (digit == "0" || digit == "1") => digit == "1",
@@ -42,7 +42,7 @@ fn truth_test(scope: &Scope, operator: String, mut operands: Vec<Expr>) -> Expr 
 }
 
 /// Simplifies the operands, and leaves a cast of the whole alone.
-fn inside(scope: &Scope, expr: Expr) -> Expr {
+fn inside(scope: &Canonicalizer, expr: Expr) -> Expr {
     let one = |expr: Box<Expr>| Box::new(simplify(scope, *expr, None));
     match expr {
         Expr::Cast(operand, kind) => match inside(scope, *operand) {
@@ -114,7 +114,7 @@ fn inside(scope: &Scope, expr: Expr) -> Expr {
 }
 
 /// Operands that Postgres brings to a common type.
-fn together(scope: &Scope, operands: Vec<Expr>, operator: Option<&str>) -> Vec<Expr> {
+fn together(scope: &Canonicalizer, operands: Vec<Expr>, operator: Option<&str>) -> Vec<Expr> {
     let operands: Vec<_> = operands.into_iter().map(|operand| inside(scope, operand)).collect();
     let first_cast =
         operands.iter().position(|operand| matches!(operand, Expr::Cast(inner, _) if inner.reads_a_column()));
@@ -143,7 +143,7 @@ fn together(scope: &Scope, operands: Vec<Expr>, operator: Option<&str>) -> Vec<E
 
 /// Postgres has operators for mixed integers and mixed floats, so it adds neither of these casts: one
 /// makes the arithmetic 64 bits wide, and the other rounds to single precision.
-fn chooses_operator(scope: &Scope, operand: &Expr, operator: &str, others: &[Type]) -> bool {
+fn chooses_operator(scope: &Canonicalizer, operand: &Expr, operator: &str, others: &[Type]) -> bool {
     let Expr::Cast(inner, kind) = operand else { return false };
     match (&**inner, kind.base.as_str()) {
         (Expr::Number(digits), "bigint") => {
@@ -160,7 +160,7 @@ fn chooses_operator(scope: &Scope, operand: &Expr, operator: &str, others: &[Typ
 
 /// Drops the cast around `expr` if it changes nothing beside operands of the types `others`. Where
 /// `exact`, even an integer's promotion matters.
-fn uncast(scope: &Scope, expr: Expr, others: &[Type], exact: bool) -> Expr {
+fn uncast(scope: &Canonicalizer, expr: Expr, others: &[Type], exact: bool) -> Expr {
     let Expr::Cast(operand, kind) = expr else { return expr };
     let own = type_of(scope, &operand);
     let beside_same = others.iter().any(|other| other.base == kind.base);
@@ -217,7 +217,7 @@ fn uncast(scope: &Scope, expr: Expr, others: &[Type], exact: bool) -> Expr {
 }
 
 /// The type, where it is plain to see.
-fn type_of(scope: &Scope, expr: &Expr) -> Option<Type> {
+fn type_of(scope: &Canonicalizer, expr: &Expr) -> Option<Type> {
     let named = |name| Some(Type::named(Dialect::Postgres, name));
     let widest = |operands: &[Expr]| {
         operands.iter().filter_map(|operand| type_of(scope, operand)).rev().max_by_key(Type::rank)

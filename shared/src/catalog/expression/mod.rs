@@ -15,7 +15,7 @@ pub use statement::statement;
 use super::types::Type;
 use crate::base::limits::deeply;
 use crate::base::time::Instant;
-use crate::base::{Dialect, Value};
+use crate::base::{Dialect, Result, Value};
 use crate::sql::create::Key;
 use crate::sql::cursor::Cursor;
 
@@ -46,13 +46,13 @@ enum Expr {
 
 /// What an expression's names mean.
 #[derive(Clone, Copy)]
-pub struct Scope<'a> {
+pub struct Canonicalizer<'a> {
     pub dialect: Dialect,
     pub default_schema: &'a str,
     /// The columns of its table; `None` in a view or a trigger.
     pub columns: Option<&'a BTreeMap<String, Type>>,
     /// Names are lower-cased, to compare with an engine that ignores their case.
-    pub fold: bool,
+    pub folds_names: bool,
 }
 
 /// What can't be parsed is kept token by token, and says so.
@@ -92,7 +92,34 @@ fn stored(expr: Expr, column: &Type) -> Expr {
     }
 }
 
-impl Scope<'_> {
+impl<'a> Canonicalizer<'a> {
+    pub fn with_columns(&self, columns: &'a BTreeMap<String, Type>) -> Self {
+        Self { columns: Some(columns), ..*self }
+    }
+
+    pub fn parsed<T>(&self, sql: &str, read: impl FnOnce(Cursor) -> Result<T>) -> Result<T> {
+        read(Cursor::new(self.dialect, sql, &crate::sql::lexer::code(self.dialect, sql)?))
+    }
+
+    pub fn expression_text(&self, sql: &str) -> Result<String> {
+        self.parsed(sql, |sql| Ok(self.expression(sql)))
+    }
+
+    pub fn default_text(&self, sql: &str, column: &Type) -> Result<Option<String>> {
+        self.parsed(sql, |sql| Ok(self.default(sql, column)))
+    }
+
+    pub fn clause_text(&self, sql: &str) -> Result<String> {
+        self.parsed(sql, |sql| Ok(statement(self, sql)))
+    }
+
+    pub fn key_text(&self, text: &str, collations: &BTreeMap<String, String>) -> Result<String> {
+        self.parsed(text, |sql| match &Key::list(sql)?[..] {
+            [key] => Ok(self.key(key, collations)),
+            _ => Ok(text.into()),
+        })
+    }
+
     pub fn expression(&self, sql: Cursor) -> String {
         deeply(|| {
             parse::whole(self, sql, 0)
@@ -159,7 +186,7 @@ impl Scope<'_> {
     }
 
     pub fn name(&self, name: &str) -> String {
-        if self.fold { name.to_ascii_lowercase() } else { name.into() }
+        if self.folds_names { name.to_ascii_lowercase() } else { name.into() }
     }
 
     /// A function's or a type's name, without a schema that goes without saying.

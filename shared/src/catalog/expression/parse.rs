@@ -2,7 +2,7 @@
 //! (BETWEEN, `= ANY`, `!=`, `~~`…) come out as one tree.
 
 use super::forms::{binary, call, chain, distinct, membership, number};
-use super::{Expr, Scope, identifier, statement};
+use super::{Canonicalizer, Expr, identifier, statement};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::catalog::types::Type;
 use crate::sql::CLOCK_WORDS;
@@ -28,14 +28,14 @@ const SQLITE_OPERATORS: [&str; 10] = ["->>", "->", "||", "<=", ">=", "<>", "!=",
 const WORD_OPERATORS: [&str; 6] = ["like", "ilike", "glob", "regexp", "match", "similar to"];
 const ARGUMENT_WORDS: [&str; 8] = ["from", "for", "in", "placing", "both", "leading", "trailing", "distinct"];
 
-pub fn whole(scope: &Scope, sql: Cursor, depth: usize) -> Result<Expr> {
+pub fn whole(scope: &Canonicalizer, sql: Cursor, depth: usize) -> Result<Expr> {
     let mut parser = Parser { scope, sql };
     let expr = parser.expression(0, depth)?;
     parser.sql.end().map(|()| expr)
 }
 
 struct Parser<'a> {
-    scope: &'a Scope<'a>,
+    scope: &'a Canonicalizer<'a>,
     sql: Cursor<'a>,
 }
 

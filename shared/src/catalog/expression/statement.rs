@@ -1,7 +1,7 @@
 //! The canonical text of a view or a trigger: its clauses word by word, and their expressions parsed.
 
 use super::parse::{self, DEEPEST};
-use super::{Expr, Scope, casts, identifier};
+use super::{Canonicalizer, Expr, casts, identifier};
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::Class;
 
@@ -41,11 +41,11 @@ const AFTER_EXPRESSION: [&str; 29] = [
 /// Words that may be left out with no change of meaning.
 const NOISE: [&str; 4] = ["as", "inner", "outer", "asc"];
 
-pub fn statement(scope: &Scope, sql: Cursor) -> String {
-    nested(&Scope { columns: None, ..*scope }, sql, 0)
+pub fn statement(scope: &Canonicalizer, sql: Cursor) -> String {
+    nested(&Canonicalizer { columns: None, ..*scope }, sql, 0)
 }
 
-pub(super) fn nested(scope: &Scope, mut sql: Cursor, depth: usize) -> String {
+pub(super) fn nested(scope: &Canonicalizer, mut sql: Cursor, depth: usize) -> String {
     if depth > DEEPEST {
         return sql.normalized();
     }
@@ -75,7 +75,7 @@ pub(super) fn nested(scope: &Scope, mut sql: Cursor, depth: usize) -> String {
     })
 }
 
-fn expression(scope: &Scope, mut sql: Cursor, depth: usize) -> String {
+fn expression(scope: &Canonicalizer, mut sql: Cursor, depth: usize) -> String {
     // An alias needs no AS, and stands where an operator would.
     let is_name = |class| matches!(class, Class::Word | Class::Quoted);
     let alias = match sql.tokens {

@@ -1,6 +1,298 @@
-//! On Postgres: reading the whole schema.
+//! On Postgres: reading the whole schema. Each struct is a row of one query in `sql/postgres/catalog`.
+
+use serde::Deserialize;
 
 use super::Postgres;
-use crate::engine::schema::SchemaReader;
+use crate::base::{Error, Result, Value};
+use crate::engine::Database;
+use crate::engine::schema::{ExistingSchema, RawCatalog, SchemaReader, Selection};
 
-impl SchemaReader for Postgres {}
+macro_rules! catalog_query {
+    ($name:literal) => {
+        include_str!(concat!("../../../../sql/postgres/catalog/", $name, ".sql"))
+    };
+}
+
+pub type Oid = u32;
+
+pub struct PostgresCatalog {
+    pub tables: Vec<RelationRow>,
+    pub views: Vec<View>,
+    /// By table, and then in their order.
+    pub columns: Vec<ColumnRow>,
+    pub indexes: Vec<IndexRow>,
+    pub checks: Vec<CheckRow>,
+    pub foreign_keys: Vec<ForeignKeyRow>,
+    pub triggers: Vec<TriggerRow>,
+    pub types: Vec<TypeRow>,
+}
+
+/// SQL that the server printed. It prints from the catalog as it is at that moment, rather than from
+/// the snapshot, and gives NULL for what is gone.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct Printed(Option<String>);
+
+impl Printed {
+    pub fn sql(&self) -> Result<&str> {
+        self.0.as_deref().ok_or_else(Error::schema_moved)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct RelationRow {
+    pub oid: Oid,
+    pub schema: String,
+    pub name: String,
+    pub kind: RelationKind,
+    pub is_unlogged: bool,
+    pub has_row_security: bool,
+    pub partition_key: Option<String>,
+    pub partition_bound: Option<String>,
+    pub parents: Option<Vec<Parent>>,
+    pub foreign_server: Option<String>,
+    /// Bytes, if it isn't valid in the database's encoding.
+    pub comment: Value,
+    /// Each as `name=value`.
+    pub options: Option<Vec<String>>,
+}
+
+/// `pg_class.relkind`.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub enum RelationKind {
+    #[serde(rename = "r")]
+    Table,
+    #[serde(rename = "p")]
+    PartitionedTable,
+    #[serde(rename = "f")]
+    ForeignTable,
+    #[serde(rename = "v")]
+    View,
+    #[serde(rename = "m")]
+    MaterializedView,
+}
+
+/// A table that another inherits from, or is a partition of.
+#[derive(Deserialize)]
+pub struct Parent {
+    pub schema: String,
+    pub name: String,
+}
+
+pub struct View {
+    pub relation: RelationRow,
+    /// Its query.
+    pub definition: Printed,
+}
+
+#[derive(Deserialize)]
+pub struct ColumnRow {
+    pub table_oid: Oid,
+    pub name: String,
+    pub declared_type: String,
+    /// If its type is a domain, the first type under that which is none.
+    pub type_under_domain: Option<String>,
+    pub is_enum: bool,
+    pub is_not_null: bool,
+    pub has_expression: bool,
+    /// Its default, or what it is generated as.
+    pub expression: Printed,
+    pub generated: Option<Generated>,
+    pub identity: Option<Identity>,
+    pub collation: Option<String>,
+    /// The default that would draw from a sequence which the column owns.
+    pub serial_expression: Option<String>,
+}
+
+impl ColumnRow {
+    pub fn is_serial(&self) -> bool {
+        self.serial_expression.is_some() && self.serial_expression == self.expression.0
+    }
+}
+
+/// `pg_attribute.attgenerated`.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub enum Generated {
+    #[serde(rename = "s")]
+    Stored,
+    #[serde(rename = "v")]
+    Virtual,
+}
+
+/// `pg_attribute.attidentity`.
+#[derive(Clone, Copy, Deserialize)]
+pub enum Identity {
+    #[serde(rename = "a")]
+    Always,
+    #[serde(rename = "d")]
+    ByDefault,
+}
+
+#[derive(Deserialize)]
+pub struct IndexRow {
+    pub table_oid: Oid,
+    /// Its CREATE INDEX.
+    pub definition: Printed,
+    pub is_valid: bool,
+    pub is_primary: bool,
+    /// It was made for a primary key, or for a unique or exclusion constraint.
+    pub serves_constraint: bool,
+    pub is_deferrable: bool,
+    pub is_initially_deferred: bool,
+    pub exclusion_operators: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+pub struct CheckRow {
+    pub table_oid: Oid,
+    pub expression: Printed,
+    pub is_validated: bool,
+    pub is_inherited: bool,
+}
+
+#[derive(Deserialize)]
+pub struct ForeignKeyRow {
+    pub table_oid: Oid,
+    pub columns: Vec<String>,
+    pub parent_schema: String,
+    pub parent_name: String,
+    pub parent_columns: Vec<String>,
+    pub match_type: MatchType,
+    pub on_delete: KeyAction,
+    /// The list after SET NULL or SET DEFAULT, as SQL, if there is one.
+    pub columns_set_on_delete: Option<String>,
+    pub on_update: KeyAction,
+    pub is_deferrable: bool,
+    pub is_initially_deferred: bool,
+    pub is_validated: bool,
+    /// All the triggers that enforce it fire in an ordinary session.
+    pub is_enabled: bool,
+}
+
+/// `pg_constraint.confmatchtype`. No server implements MATCH PARTIAL.
+#[derive(Clone, Copy, Deserialize)]
+pub enum MatchType {
+    #[serde(rename = "s")]
+    Simple,
+    #[serde(rename = "f")]
+    Full,
+}
+
+/// `pg_constraint.confdeltype` and `confupdtype`.
+#[derive(Clone, Copy, Deserialize)]
+pub enum KeyAction {
+    #[serde(rename = "a")]
+    NoAction,
+    #[serde(rename = "r")]
+    Restrict,
+    #[serde(rename = "c")]
+    Cascade,
+    #[serde(rename = "n")]
+    SetNull,
+    #[serde(rename = "d")]
+    SetDefault,
+}
+
+#[derive(Deserialize)]
+pub struct TriggerRow {
+    pub relation_oid: Oid,
+    pub name: String,
+    pub firing: Firing,
+    /// Its CREATE TRIGGER.
+    pub definition: Printed,
+}
+
+/// `pg_trigger.tgenabled`: under which `session_replication_role` a trigger fires.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub enum Firing {
+    #[serde(rename = "O")]
+    Origin,
+    #[serde(rename = "R")]
+    Replica,
+    #[serde(rename = "A")]
+    Always,
+    #[serde(rename = "D")]
+    Disabled,
+}
+
+#[derive(Deserialize)]
+pub struct TypeRow {
+    pub schema: String,
+    pub name: String,
+    pub kind: TypeKind,
+    /// An enum's labels, or a composite's fields with their types.
+    pub labels: Option<Vec<String>>,
+    /// The type under a domain or a range.
+    pub base: Option<String>,
+    pub is_not_null: bool,
+    pub default: Option<String>,
+    pub collation: Option<String>,
+    pub checks: Option<Vec<DomainCheck>>,
+}
+
+/// `pg_type.typtype`.
+#[derive(Clone, Copy, Deserialize)]
+pub enum TypeKind {
+    #[serde(rename = "e")]
+    Enum,
+    #[serde(rename = "d")]
+    Domain,
+    #[serde(rename = "r")]
+    Range,
+    #[serde(rename = "c")]
+    Composite,
+}
+
+#[derive(Deserialize)]
+pub struct DomainCheck {
+    pub expression: Printed,
+    pub is_validated: bool,
+}
+
+impl SchemaReader for Postgres {
+    fn default_schema(&self) -> &'static str {
+        "public"
+    }
+
+    fn schemas(&self, db: &dyn Database, _: &str) -> Result<Vec<ExistingSchema>> {
+        db.query(catalog_query!("schemas"), &[])
+    }
+
+    fn raw_catalog(&self, db: &dyn Database, selection: &Selection) -> Result<RawCatalog> {
+        db.execute(catalog_query!("settings"), &[])?;
+        let schemas = [Value::json(&selection.schemas)];
+        let mut tables = Vec::new();
+        let mut views = Vec::new();
+        for relation in db.query::<RelationRow>(catalog_query!("relations"), &schemas)? {
+            if (selection.is_left_out)(&relation.schema, &relation.name) {
+                continue;
+            }
+            if matches!(relation.kind, RelationKind::View | RelationKind::MaterializedView) {
+                let oid = i64::from(relation.oid);
+                let definition = db.query_one("SELECT pg_get_viewdef($1::oid)", &[oid.into()])?;
+                views.push(View { relation, definition });
+            } else {
+                tables.push(relation);
+            }
+        }
+
+        let of_tables = [oid_array(tables.iter())];
+        let of_all = [oid_array(tables.iter().chain(views.iter().map(|view| &view.relation)))];
+        Ok(RawCatalog::Postgres(PostgresCatalog {
+            tables,
+            views,
+            columns: db.query(catalog_query!("columns"), &of_tables)?,
+            indexes: db.query(catalog_query!("indexes"), &of_tables)?,
+            checks: db.query(catalog_query!("checks"), &of_tables)?,
+            foreign_keys: db.query(catalog_query!("foreign-keys"), &of_tables)?,
+            triggers: db.query(catalog_query!("triggers"), &of_all)?,
+            types: db.query(catalog_query!("types"), &schemas)?,
+        }))
+    }
+}
+
+/// Text that can be cast to `oid[]`.
+fn oid_array<'a>(relations: impl Iterator<Item = &'a RelationRow>) -> Value {
+    let oids: Vec<_> = relations.map(|relation| relation.oid.to_string()).collect();
+    format!("{{{}}}", oids.join(",")).into()
+}

@@ -1,0 +1,120 @@
+//! What an attestation found. `canary_attest_report` gives it as JSON, and `canary_attest` as rows.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::base::Value;
+use crate::catalog::fields::Artifact;
+
+/// The columns of [`Difference::row`].
+pub const COLUMNS: [&str; 6] = ["artifact", "key", "problem", "field", "declared", "observed"];
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AttestationReport {
+    pub status: AttestationStatus,
+    pub differences: Vec<Difference>,
+    /// What the declaration says, and nothing in the database could confirm.
+    pub declared_only: Vec<DeclaredOnly>,
+    /// The differences that the declaration accepts.
+    pub accepted: Vec<Difference>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AttestationStatus {
+    Equal,
+    Different,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Problem {
+    /// It is declared, and isn't live.
+    Missing,
+    /// It is live, and isn't declared.
+    Unexpected,
+    Changed,
+    /// An annotation's rule is broken, something wasn't understood, or an accepted difference is gone.
+    Rule,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    /// The name of a kind of artifact. For an `accepted` entry that covers nothing, whatever that names.
+    pub artifact: String,
+    pub key: String,
+    pub problem: Problem,
+    /// `None` if the whole artifact is missing or unexpected.
+    pub field: Option<String>,
+    pub declared: Json,
+    pub observed: Json,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeclaredOnly {
+    pub artifact: String,
+    pub key: String,
+    pub field: String,
+    pub declared: Json,
+}
+
+/// What has been found so far, before the accepted differences are set apart.
+#[derive(Default)]
+pub(super) struct Discrepancies {
+    pub differences: Vec<Difference>,
+    pub declared_only: Vec<DeclaredOnly>,
+}
+
+impl Problem {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Missing => "missing",
+            Self::Unexpected => "unexpected",
+            Self::Changed => "changed",
+            Self::Rule => "rule",
+        }
+    }
+}
+
+impl Difference {
+    pub fn row(&self) -> Vec<Value> {
+        let json = |value: &Json| if value.is_null() { Value::Null } else { Value::json(value) };
+        vec![
+            self.artifact.as_str().into(),
+            self.key.as_str().into(),
+            self.problem.name().into(),
+            self.field.as_deref().into(),
+            json(&self.declared),
+            json(&self.observed),
+        ]
+    }
+}
+
+impl Discrepancies {
+    pub fn table_differs(
+        &mut self,
+        table: &str,
+        problem: Problem,
+        field: &str,
+        declared: Json,
+        observed: Json,
+    ) {
+        self.differences.push(Difference {
+            artifact: Artifact::Table.name().into(),
+            key: table.into(),
+            problem,
+            field: Some(field.into()),
+            declared,
+            observed,
+        });
+    }
+
+    pub fn declare_only(&mut self, table: &str, field: &str, declared: &Json) {
+        self.declared_only.push(DeclaredOnly {
+            artifact: Artifact::Table.name().into(),
+            key: table.into(),
+            field: field.into(),
+            declared: declared.clone(),
+        });
+    }
+}
