@@ -1,52 +1,77 @@
 //! What a statement is meant to bring about.
 
-use super::object::{Class, Object};
-use crate::base::Dialect;
+use crate::engine::migrations::{SchemaObject, Work};
 
 pub enum Action {
     /// INSERT, UPDATE or DELETE.
     Rows,
     Create {
-        object: Object,
+        object: SchemaObject,
         replace: bool,
         concurrently: bool,
     },
-    /// `again` is the statement in a form that tolerates objects that are gone already.
     Drop {
-        objects: Vec<Object>,
-        again: String,
+        objects: Vec<SchemaObject>,
+        /// The statement in a form that passes over the objects that are gone already.
+        tolerant_sql: String,
         concurrently: bool,
     },
     Rename {
-        from: Object,
-        to: Object,
+        from: SchemaObject,
+        to: SchemaObject,
     },
-    UserVersion(String, i64),
-    JournalMode(String, String),
+    UserVersion {
+        schema: String,
+        version: i64,
+    },
+    JournalMode {
+        schema: String,
+        /// As the script spells it. It may name no mode.
+        mode: String,
+    },
     ForeignKeys(bool),
-    /// A pragma that changes how the script's own statements work, and is restored afterwards.
+    /// The pragma of this name changes how the script's own statements work, and is restored afterwards.
     WhileApplying(String),
     /// It changes nothing that is stored.
     Ignored,
     /// It can run under an explicit probe. The text says why it has no derived one.
     Opaque(String),
-    /// It can't run inside a transaction.
+    /// A statement of this name can't run inside a transaction.
     Outside(&'static str),
 }
 
 impl Action {
-    pub fn makes(&self) -> &[Object] {
+    pub fn made(&self) -> Option<&SchemaObject> {
         match self {
-            Self::Create { object, .. } | Self::Rename { to: object, .. } => std::slice::from_ref(object),
-            _ => &[],
+            Self::Create { object, .. } | Self::Rename { to: object, .. } => Some(object),
+            _ => None,
         }
     }
 
-    pub fn removes(&self) -> &[Object] {
+    pub fn removed(&self) -> &[SchemaObject] {
         match self {
             Self::Drop { objects, .. } => objects,
             Self::Rename { from, .. } => std::slice::from_ref(from),
             _ => &[],
+        }
+    }
+
+    pub fn makes(&self, object: &SchemaObject) -> bool {
+        self.made().is_some_and(|made| made.may_be(object))
+    }
+
+    pub fn removes(&self, object: &SchemaObject) -> bool {
+        self.removed().iter().any(|removed| removed.may_be(object))
+    }
+
+    /// Whether it sets the same stored pragma, so that only the later of the two counts.
+    pub fn sets_same_pragma(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::UserVersion { schema: own, .. }, Self::UserVersion { schema: others, .. })
+            | (Self::JournalMode { schema: own, .. }, Self::JournalMode { schema: others, .. }) => {
+                own == others
+            }
+            _ => false,
         }
     }
 
@@ -62,25 +87,18 @@ impl Action {
         }
     }
 
-    /// The strongest lock that it takes when it runs.
-    pub fn lock(&self, dialect: Dialect) -> Option<&'static str> {
-        Some(match (self, dialect) {
-            (Self::Ignored | Self::ForeignKeys(_) | Self::WhileApplying(_), _) => return None,
-            (Self::JournalMode(..) | Self::Outside(_), Dialect::Sqlite) => "exclusive",
-            (_, Dialect::Sqlite) => "write",
-            (Self::Rows, _) => "ROW EXCLUSIVE",
-            (Self::Create { concurrently: true, .. } | Self::Drop { concurrently: true, .. }, _) => {
-                "SHARE UPDATE EXCLUSIVE"
+    /// `None` if it takes no lock.
+    pub fn work(&self) -> Option<Work> {
+        Some(match self {
+            Self::Ignored | Self::ForeignKeys(_) | Self::WhileApplying(_) => return None,
+            Self::Rows => Work::Rows,
+            Self::Create { concurrently: true, .. } | Self::Drop { concurrently: true, .. } => {
+                Work::Concurrent
             }
-            (Self::Create { object, .. }, _) => match object.class {
-                Class::Index { .. } => "SHARE",
-                Class::Trigger | Class::Constraint { foreign: true } => "SHARE ROW EXCLUSIVE",
-                Class::Validation => "SHARE UPDATE EXCLUSIVE",
-                Class::Label => "EXCLUSIVE",
-                _ => "ACCESS EXCLUSIVE",
-            },
-            (Self::Drop { .. } | Self::Rename { .. }, _) => "ACCESS EXCLUSIVE",
-            _ => "unknown",
+            Self::Create { object, .. } => Work::Create(object.class),
+            Self::Drop { .. } | Self::Rename { .. } => Work::DropOrRename,
+            Self::JournalMode { .. } | Self::Outside(_) => Work::WholeDatabase,
+            Self::UserVersion { .. } | Self::Opaque(_) => Work::Other,
         })
     }
 }

@@ -2,180 +2,183 @@
 
 use super::action::Action;
 use super::foreign_keys::{Enforcement, Violations};
-use super::object::{Catalog, Class};
 use super::prober::Prober;
-use super::script::Command;
+use super::required::refuse_failing_checks;
+use super::script::{Command, Step};
 use super::{MigrationLine, MigrationOptions, MigrationStatus};
-use crate::base::Finally;
-use crate::base::{Dialect, Error, Kind, Result};
-use crate::checks::{self, Evaluator, Purpose};
+use crate::base::{Error, Finally, Kind, Result};
 use crate::engine::locks::JournalMode;
-use crate::engine::{Backend, Row, Scope};
-use crate::store::{Store, flag, int, text};
+use crate::engine::{Row, Scope};
+use crate::store::Store;
 
-/// "canary" in ASCII. One migration at a time runs in a Postgres database.
-pub(super) const ADVISORY_LOCK: i64 = 0x6361_6e61_7279;
-
-pub(super) fn apply(
+/// `needed` says which steps had work when they were probed without the lock.
+pub fn apply(
     store: &mut Store,
     prober: &Prober,
     needed: &[bool],
     options: &MigrationOptions,
 ) -> Result<(MigrationStatus, Vec<MigrationLine>)> {
-    let (db, script, timeout) = (store.db, &*prober.script, options.lock_timeout());
+    let db = store.db;
+    let script = &*prober.script;
+    let timeout = options.lock_timeout();
     if script.statements.is_empty() {
         return Err(Error::input("the probe found work, but there is no script to apply"));
     }
-    db.retry_on_busy(timeout, || require(store, prober, options))?;
-    let is_journal = |step: usize| {
-        script.steps[step].derived().is_some_and(|command| matches!(command.action, Action::JournalMode(..)))
-    };
-    let (journal_steps, others): (Vec<_>, Vec<_>) =
-        (0..needed.len()).filter(|step| needed[*step]).partition(|step| is_journal(*step));
-    let enforcement = if others.is_empty() { Enforcement::default() } else { Enforcement::of(db, script)? };
-    let mut switched = vec![false; needed.len()];
-    for step in journal_steps {
-        if let Action::JournalMode(schema, mode) = &script.steps[step].commands[0].action {
-            switched[step] = db
-                .engine()
-                .switch_journal_mode(db, schema, JournalMode::named(mode)?, timeout)
-                .map_err(|error| script.place_step(step, error))?;
-        }
-    }
-    if others.is_empty() {
-        return Ok((
-            if switched.contains(&true) { MigrationStatus::Applied } else { MigrationStatus::UpToDate },
-            script.lines(&switched),
-        ));
-    }
+    db.retry_on_busy(timeout, || refuse_failing_checks(store, prober.session, options))?;
 
-    let enforce = |on| match db.backend() {
-        Backend::Sqlite(sqlite) => Some(sqlite.enforce_foreign_keys(on)),
-        Backend::Postgres(_) => None,
-    };
-    let before = enforcement.wanted.and_then(enforce);
-    let _restore = Finally(|| _ = before.and_then(enforce));
-    let mut report = script.lines(&switched);
-    let applied = db.retry_on_busy(timeout, || {
-        report = script.lines(&switched);
-        db.within(Scope::Write { eager: true }, || {
-            lock(store)?;
-            if !prober.survey(store)?.contains(&true) {
-                return Ok(false);
-            }
-            require(store, prober, options)?;
-            let violations = enforcement.is_unguarded.then(|| Violations::find(db)).transpose()?;
-            run_steps(store, prober, &mut report)?;
-            violations.map_or(Ok(()), |before| before.refuse_new(db))?;
-            refuse_divergence(store, prober).map(|()| true)
-        })
-    })?;
-    Ok((if applied { MigrationStatus::Applied } else { MigrationStatus::UpToDate }, report))
+    let needs_transaction =
+        script.steps.iter().zip(needed).any(|(step, needed)| *needed && !switches_journal_mode(step));
+    if !needs_transaction {
+        let switched = switch_journal_modes(store, prober, needed, options)?;
+        return Ok((status(switched.contains(&true)), script.lines(&switched)));
+    }
+    // This can refuse the script, so it comes before the switch, which is never rolled back.
+    let enforcement = Enforcement::of(db, script)?;
+    let switched = switch_journal_modes(store, prober, needed, options)?;
+
+    let _restore = enforcement.switch_to.map(|on| {
+        db.engine().switch_foreign_keys(db, on);
+        Finally(move || db.engine().switch_foreign_keys(db, !on))
+    });
+    db.retry_on_busy(timeout, || {
+        let mut lines = script.lines(&switched);
+        let work = || apply_under_lock(store, prober, options, &enforcement, &mut lines);
+        let is_applied = db.within(Scope::Write { eager: true }, work)?;
+        Ok((status(is_applied), lines))
+    })
 }
 
-/// SQLite has its write lock already.
-fn lock(store: &Store) -> Result<()> {
+fn status(is_applied: bool) -> MigrationStatus {
+    if is_applied { MigrationStatus::Applied } else { MigrationStatus::UpToDate }
+}
+
+fn switches_journal_mode(step: &Step) -> bool {
+    step.derived().is_some_and(|command| matches!(command.action, Action::JournalMode { .. }))
+}
+
+/// The mode can't change inside a transaction. Returns, for each step, whether it switched one.
+fn switch_journal_modes(
+    store: &Store,
+    prober: &Prober,
+    needed: &[bool],
+    options: &MigrationOptions,
+) -> Result<Vec<bool>> {
     let db = store.db;
-    if db.dialect() == Dialect::Sqlite {
-        return Ok(());
-    }
-    let state = db.rows("SELECT current_setting('transaction_read_only') = 'on', current_setting('transaction_isolation') NOT LIKE 'read%'", &[])?;
-    if flag(&state[0][0]) {
-        return Err(Error::new(Kind::ReadOnly, "the transaction is read-only"));
-    }
-    if flag(&state[0][1]) {
-        let message = "this transaction's snapshot predates the migration lock, so it could miss a migration that has just finished";
-        return Err(Error::new(Kind::Unsupported, message)
-            .hint("Apply it after BEGIN ISOLATION LEVEL READ COMMITTED."));
-    }
-    db.execute("SELECT pg_advisory_xact_lock($1)", &[ADVISORY_LOCK.into()]).map(drop)
-}
-
-fn require(store: &mut Store, prober: &Prober, options: &MigrationOptions) -> Result<()> {
-    if options.require.is_empty() {
-        return Ok(());
-    }
-    let plain = checks::Options::default();
-    let panel = store.read(|store| {
-        Evaluator::new(store, prober.session, &plain)
-            .panel(checks::select(store, Some(&options.require))?, Purpose::Verdict)
-    })?;
-    match panel.verdicts().iter().find(|verdict| verdict.status != checks::Status::Pass) {
-        Some(verdict) => Err(Error::new(
-            Kind::Assertion,
-            format!("a required check does not pass, so nothing was changed: {}", verdict.summary()),
-        )),
-        None => Ok(()),
-    }
-}
-
-fn run_steps(store: &Store, prober: &Prober, report: &mut [MigrationLine]) -> Result<()> {
-    let (db, script) = (store.db, &*prober.script);
-    let mut settings = Vec::new();
-    for command in script.commands() {
-        if let Action::WhileApplying(name) = &command.action {
-            let value = db.rows(&format!("PRAGMA {name}"), &[])?.first().map_or(0, |row| int(&row[0]));
-            // Turning this one off would forget the violations that it has deferred; COMMIT resets it.
-            settings.extend((name != "defer_foreign_keys").then(|| format!("PRAGMA {name} = {value}")));
-        }
-    }
-    let _restore = Finally(|| settings.iter().for_each(|sql| drop(db.execute(sql, &[]))));
-
-    for (index, step) in script.steps.iter().enumerate() {
-        let needed = !matches!(step.derived(), Some(Command { action: Action::JournalMode(..), .. }))
-            && prober.is_needed(store, index)?;
-        for command in step
-            .commands
-            .iter()
-            .filter(|command| needed || matches!(command.action, Action::WhileApplying(_)))
+    let mut switched = vec![false; needed.len()];
+    for (index, step) in prober.script.steps.iter().enumerate() {
+        if needed[index]
+            && let Some(Command { action: Action::JournalMode { schema, mode }, .. }) = step.derived()
         {
-            let changes = run(store, prober, command, step.explicit.is_some())
-                .map_err(|error| script.place(command.statement, error))?;
-            let line = &mut report[command.statement];
-            (line.needed, line.changes) = (line.needed || needed, Some(line.changes.unwrap_or(0) + changes));
+            switched[index] = JournalMode::named(mode)
+                .and_then(|mode| db.engine().switch_journal_mode(db, schema, mode, options.lock_timeout()))
+                .map_err(|error| prober.script.place_step(index, error))?;
         }
     }
-    report.iter_mut().for_each(|line| line.changes = line.changes.or(Some(0)));
+    Ok(switched)
+}
+
+/// Returns false if another migration has done the work meanwhile.
+fn apply_under_lock(
+    store: &mut Store,
+    prober: &Prober,
+    options: &MigrationOptions,
+    enforcement: &Enforcement,
+    lines: &mut [MigrationLine],
+) -> Result<bool> {
+    let db = store.db;
+    db.engine().take_migration_lock(db)?;
+    if !prober.survey(store)?.contains(&true) {
+        return Ok(false);
+    }
+    refuse_failing_checks(store, prober.session, options)?;
+    let violations_before = if enforcement.is_unguarded { Some(Violations::find(db)?) } else { None };
+    run_steps(store, prober, lines)?;
+    if let Some(before) = violations_before {
+        before.refuse_new(db)?;
+    }
+    refuse_divergence(store, prober)?;
+    Ok(true)
+}
+
+fn run_steps(store: &Store, prober: &Prober, lines: &mut [MigrationLine]) -> Result<()> {
+    let db = store.db;
+    let script = &*prober.script;
+    let mut restoring = Vec::new();
+    for command in script.commands() {
+        if let Action::WhileApplying(setting) = &command.action {
+            restoring.extend(db.engine().restoring_statement(db, setting)?);
+        }
+    }
+    let _restore = Finally(|| restoring.iter().for_each(|sql| drop(db.execute(sql, &[]))));
+
+    for line in lines.iter_mut() {
+        line.changes = Some(0);
+    }
+    for (index, step) in script.steps.iter().enumerate() {
+        let is_needed = !switches_journal_mode(step) && prober.is_needed(store, index)?;
+        for command in &step.commands {
+            if !is_needed && !matches!(command.action, Action::WhileApplying(_)) {
+                continue;
+            }
+            let changes =
+                run(store, prober, step, command).map_err(|error| script.place(command.statement, error))?;
+            let line = &mut lines[command.statement];
+            line.needed |= is_needed;
+            *line.changes.get_or_insert(0) += changes;
+        }
+    }
     Ok(())
+}
+
+/// Returns the number of rows that it changed. Under an explicit probe it runs just as it is written.
+fn run(store: &Store, prober: &Prober, step: &Step, command: &Command) -> Result<u64> {
+    let db = store.db;
+    let sandbox = prober.sandbox(store);
+    let execute = |sql: &str| db.run(sandbox.origin(), sql, &prober.params, &mut |_: &dyn Row| Ok(()));
+    let is_derived = step.explicit.is_none();
+    match &command.action {
+        Action::Rows => return execute(&command.sql),
+        Action::Create { concurrently: true, .. } | Action::Drop { concurrently: true, .. } => {
+            return Err(needs_no_transaction("CONCURRENTLY"));
+        }
+        Action::Outside(what) => return Err(needs_no_transaction(what)),
+        Action::Ignored | Action::ForeignKeys(_) => {}
+        Action::Drop { tolerant_sql, .. } if is_derived => {
+            execute(tolerant_sql)?;
+        }
+        Action::Create { object, .. } if is_derived => {
+            for sql in db.engine().clear_failed_attempt(&sandbox, object)? {
+                execute(&sql)?;
+            }
+            execute(&command.sql)?;
+        }
+        _ => {
+            execute(&command.sql)?;
+        }
+    }
+    Ok(0)
+}
+
+fn needs_no_transaction(what: &str) -> Error {
+    let message = format!("{what} can't run inside a transaction, and a function always has one");
+    Error::new(Kind::Unsupported, message).hint(
+        "Run that statement by itself, after dropping any invalid index of that name; \
+         the script will then find it done.",
+    )
 }
 
 fn refuse_divergence(store: &Store, prober: &Prober) -> Result<()> {
-    let (db, script) = (store.db, &*prober.script);
-    let again = db.within(Scope::Snapshot, || prober.examine(store))?;
-    for (step, finding) in again.into_iter().enumerate() {
-        if finding.needed? {
-            let message = "the migration doesn't converge: its probe still says \"needed\" after it has run, so it would take the lock at every start";
-            return Err(script.place_step(step, Error::new(Kind::NeedsProbe, message).hint("It was rolled back. See that the statement is idempotent and that no later one undoes it, or give it a probe that its work turns false.")));
+    let steps = store.db.within(Scope::Snapshot, || prober.examine(store))?;
+    for (index, step) in steps.into_iter().enumerate() {
+        if step.needed? {
+            let message = "the migration doesn't converge: its probe still says \"needed\" after it has run, \
+                           so it would take the lock at every start";
+            let error = Error::new(Kind::NeedsProbe, message).hint(
+                "It was rolled back. See that the statement is idempotent and that no later one undoes it, \
+                 or give it a probe that its work turns false.",
+            );
+            return Err(prober.script.place_step(index, error));
         }
     }
     Ok(())
-}
-
-fn run(store: &Store, prober: &Prober, command: &Command, explicit: bool) -> Result<u64> {
-    let (db, sandbox) = (store.db, prober.sandbox(store));
-    let execute = |sql: &str| db.run(sandbox.origin(), sql, &prober.params, &mut |_: &dyn Row| Ok(()));
-    let outside = |what: &str| {
-        Error::new(Kind::Unsupported, format!("{what} can't run inside a transaction, and a function always has one"))
-            .hint("Run that statement by itself, after dropping any invalid index of that name; the script will then find it done.")
-    };
-    match &command.action {
-        Action::Create { concurrently: true, .. } | Action::Drop { concurrently: true, .. } => {
-            Err(outside("CONCURRENTLY"))
-        }
-        Action::Outside(what) => Err(outside(what)),
-        Action::Ignored | Action::ForeignKeys(_) => Ok(0),
-        Action::Rows => execute(&command.sql),
-        Action::Drop { again, .. } if !explicit => execute(again).map(|_| 0),
-        Action::Create { object, .. }
-            if !explicit && db.postgres().is_some() && matches!(object.class, Class::Index { .. }) =>
-        {
-            // What a failed build left behind would make IF NOT EXISTS skip this one.
-            let found = Catalog { dialect: Dialect::Postgres, attached: &[] }.invalid_index(object);
-            for row in db.rows_by(sandbox.origin(), &found, &[])? {
-                execute(&format!("DROP INDEX {}", text(&row[0])))?;
-            }
-            execute(&command.sql).map(|_| 0)
-        }
-        _ => execute(&command.sql).map(|_| 0),
-    }
 }

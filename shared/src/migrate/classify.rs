@@ -1,8 +1,8 @@
 //! The grammar of DDL and pragmas, as far as it takes to tell what a statement is meant to do.
 
 use super::action::Action;
-use super::object::{Class, Object};
 use crate::base::{Dialect, Error, Kind, Result};
+use crate::engine::migrations::{ObjectClass as Class, SchemaObject as Object};
 use crate::sql::create::{Create, Index, KINDS, Trigger};
 use crate::sql::cursor::Cursor;
 use crate::sql::{Relation, lexer};
@@ -123,10 +123,10 @@ fn create(sql: Cursor) -> Result<Action> {
     let object = match create.kind {
         "index" => {
             let Index { table, only, .. } = Index::parse(create.body)?;
-            Object::of(Class::Index { valid: !only }, name, table)
+            Object::owned(Class::Index { must_be_valid: !only }, name, table)
         }
-        "trigger" => Object::of(Class::Trigger, name, Trigger::parse(create.body)?.table),
-        kind => Object::named(Class::of(kind), name),
+        "trigger" => Object::owned(Class::Trigger, name, Trigger::parse(create.body)?.table),
+        kind => Object::named(class_of(kind), name),
     };
     Ok(Action::Create { object, replace: create.replace, concurrently: create.concurrently })
 }
@@ -141,12 +141,12 @@ fn drop_objects(mut sql: Cursor) -> Result<Action> {
     while objects.is_empty() || sql.eat(",") {
         let name = sql.relation()?;
         objects.push(Object {
-            table: sql.eat("on").then(|| sql.relation()).transpose()?,
-            ..Object::named(Class::of(kind), name)
+            owner: sql.eat("on").then(|| sql.relation()).transpose()?,
+            ..Object::named(class_of(kind), name)
         });
     }
     sql.eat_any(&["cascade", "restrict"]);
-    sql.end().map(|()| Action::Drop { objects, again, concurrently })
+    sql.end().map(|()| Action::Drop { objects, tolerant_sql: again, concurrently })
 }
 
 fn alter_table(mut sql: Cursor) -> Result<Vec<(String, Action)>> {
@@ -168,12 +168,13 @@ fn alter_table(mut sql: Cursor) -> Result<Vec<(String, Action)>> {
 
 fn alteration(mut sql: Cursor, table: &Relation, optional: bool, only: bool, text: &str) -> Result<Action> {
     let part = |class, name| Object {
-        optional,
-        ..Object::of(class, Relation { schema: None, name }, table.clone())
+        is_optional: optional,
+        ..Object::owned(class, Relation { schema: None, name }, table.clone())
     };
     let add = |object| Action::Create { object, replace: false, concurrently: false };
-    let remove = |object| Action::Drop { objects: vec![object], again: text.into(), concurrently: false };
-    let constraint = |foreign| Class::Constraint { foreign };
+    let remove =
+        |object| Action::Drop { objects: vec![object], tolerant_sql: text.into(), concurrently: false };
+    let constraint = |foreign| Class::Constraint { is_foreign_key: foreign };
     let forms = [
         "add constraint",
         "add primary key",
@@ -201,7 +202,7 @@ fn alteration(mut sql: Cursor, table: &Relation, optional: bool, only: bool, tex
         "drop" => remove(part(Class::Column, name)),
         "validate constraint" => add(part(Class::Validation, name)),
         "rename to" => {
-            let named = |relation| Object { optional, ..Object::named(Class::Table, relation) };
+            let named = |relation| Object { is_optional: optional, ..Object::named(Class::Table, relation) };
             Action::Rename { from: named(table.clone()), to: named(Relation { name, ..table.clone() }) }
         }
         "alter" if sql.expect_any(&["set not null", "drop not null"])? == "set not null" => {
@@ -227,7 +228,7 @@ fn alter_type(mut sql: Cursor) -> Result<Action> {
         .filter(|token| token.text.starts_with('\''))
         .ok_or_else(|| sql.unexpected("a plain string"))?;
     let object =
-        Object::of(Class::Label, Relation { schema: None, name: label.unquoted().into() }, enumeration);
+        Object::owned(Class::Label, Relation { schema: None, name: label.unquoted().into() }, enumeration);
     Ok(Action::Create { object, replace: false, concurrently: false })
 }
 
@@ -246,15 +247,29 @@ fn pragma(mut sql: Cursor) -> Result<Action> {
     Ok(match name.as_str() {
         name if CONNECTION_PRAGMAS.contains(&name) => Action::Ignored,
         "user_version" | "journal_mode" | "foreign_keys" if value.is_empty() => Action::Ignored,
-        "user_version" => Action::UserVersion(
+        "user_version" => Action::UserVersion {
             schema,
-            value.parse::<i32>().map_err(|_| sql.unexpected("a 32-bit integer"))?.into(),
-        ),
-        "journal_mode" => Action::JournalMode(schema, value),
+            version: value.parse::<i32>().map_err(|_| sql.unexpected("a 32-bit integer"))?.into(),
+        },
+        "journal_mode" => Action::JournalMode { schema, mode: value },
         "foreign_keys" => Action::ForeignKeys(
             ["on", "yes", "true"].contains(&value.as_str()) || value.parse::<u8>().is_ok_and(|n| n > 0),
         ),
         known if SCRIPT_PRAGMAS.contains(&known) => Action::WhileApplying(name),
         _ => Action::Opaque(format!("canary can't tell what PRAGMA {name} changes")),
     })
+}
+
+fn class_of(kind: &str) -> Class {
+    match kind {
+        "view" => Class::View,
+        "materialized view" => Class::MaterializedView,
+        "sequence" => Class::Sequence,
+        "index" => Class::Index { must_be_valid: false },
+        "trigger" => Class::Trigger,
+        "schema" => Class::Schema,
+        "type" => Class::Type,
+        "extension" => Class::Extension,
+        _ => Class::Table,
+    }
 }

@@ -3,15 +3,18 @@
 mod action;
 mod apply;
 mod classify;
-mod definition;
+mod derive;
 mod explain;
+mod explicit;
 mod foreign_keys;
-mod object;
+mod gone;
 mod options;
+mod order;
 mod outcome;
 mod plan;
 mod probe;
 mod prober;
+mod required;
 mod rows;
 mod script;
 
@@ -21,7 +24,6 @@ pub use plan::{PLAN_COLUMNS, plan, probes};
 use prober::Prober;
 
 use crate::base::{Error, Kind, Result};
-use crate::checks;
 use crate::engine::{Scope, Session};
 use crate::store::Store;
 
@@ -35,7 +37,7 @@ pub fn migrate(
     let db = store.db;
     let prober = Prober::new(store, session, text, options)?;
     let outcome = db.within(Scope::LockWait(options.lock_timeout()), || {
-        refuse_unknown_checks(store, options)?;
+        db.retry_on_busy(options.lock_timeout(), || required::refuse_unknown_checks(store, options))?;
         let needed = needed_steps(store, &prober, options)?;
         if !needed.contains(&true) {
             return Ok((MigrationStatus::UpToDate, prober.script.lines(&needed)));
@@ -47,19 +49,8 @@ pub fn migrate(
     });
     match outcome {
         Ok((status, lines)) => Ok(MigrationOutcome::new(status, lines, text.is_some())),
-        Err(error) => Err(explain::explain(store, &prober.script, error)),
+        Err(error) => Err(explain::explain(db, &prober.script, error)),
     }
-}
-
-/// A misspelt id in `require` must be found out before the day on which there is work to do.
-fn refuse_unknown_checks(store: &mut Store, options: &MigrationOptions) -> Result<()> {
-    if options.require.is_empty() {
-        return Ok(());
-    }
-    let db = store.db;
-    db.retry_on_busy(options.lock_timeout(), || {
-        store.read(|store| checks::select(store, Some(&options.require)).map(drop))
-    })
 }
 
 /// Whether each step is needed, as far as that can be told without the lock.

@@ -104,7 +104,7 @@ impl Script {
     fn add(&mut self, commands: Vec<Command>, explicit: Option<String>, shared: Option<&mut bool>) {
         // The journal mode can't change inside the transaction, so it is a step of its own.
         let apart = explicit.is_none()
-            || commands.iter().any(|command| matches!(command.action, Action::JournalMode(..)));
+            || commands.iter().any(|command| matches!(command.action, Action::JournalMode { .. }));
         if apart {
             self.steps
                 .extend(commands.into_iter().map(|command| Step { commands: vec![command], explicit: None }));

@@ -10,7 +10,7 @@ pub use holder::{COLUMNS, FileLock, Holder, Lock};
 pub use journal_mode::JournalMode;
 
 use super::Database;
-use crate::base::{Error, Result};
+use crate::base::{Error, Kind, Result};
 
 /// How long an error's list of holders can be.
 const MOST_NAMED: usize = 8;
@@ -60,6 +60,9 @@ pub fn name_holders(mut error: Error, mut holders: Vec<Holder>) -> Error {
     }
     let list = if named.is_empty() { "nobody any more".into() } else { named.join("; ") };
     error.message += &format!("; held by {list}");
+    if error.kind == Kind::Busy {
+        error = error.with_kind(Kind::LockHeld);
+    }
     error.hint("End the holder's work, or raise lock_timeout_ms. canary_lock_holders lists them all.")
 }
 
@@ -73,7 +76,6 @@ fn describe(holder: &Holder) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::Kind;
 
     fn holder(pid: i64, lock: FileLock) -> Holder {
         Holder {

@@ -1,8 +1,8 @@
 //! A row that a statement would store, and the constraints that would turn it away.
 
-use super::target::{Column, Unique};
 use super::{Builder, NewValue, any};
-use crate::base::{Dialect, Result};
+use crate::base::Result;
+use crate::engine::migrations::{TargetColumn, UniqueIndex};
 use crate::sql::cursor::Cursor;
 use crate::sql::{lexer, quote};
 
@@ -24,7 +24,7 @@ impl<'a> Candidate<'a> {
             .target
             .columns
             .iter()
-            .map(|column| (!column.generated).then(|| builder.stored(column)))
+            .map(|column| (!column.is_generated).then(|| builder.stored(column)))
             .collect();
         for (index, value) in new {
             values[*index] = value.as_ref().map(|value| format!("({value})"));
@@ -32,7 +32,7 @@ impl<'a> Candidate<'a> {
         Self { builder, values, set: Some(new.iter().map(|(index, _)| *index).collect()) }
     }
 
-    fn mentioned(&self, sql: &str) -> Result<Vec<(usize, &'a Column)>> {
+    fn mentioned(&self, sql: &str) -> Result<Vec<(usize, &'a TargetColumn)>> {
         let tokens = lexer::code(self.builder.dialect, sql)?;
         let sql = Cursor::new(self.builder.dialect, sql, &tokens);
         Ok(self
@@ -51,20 +51,9 @@ impl<'a> Candidate<'a> {
         let (mut columns, mut exact) = (vec!["1".to_owned()], vec!["1 = 1".to_owned()]);
         for (index, column) in self.mentioned(sql)? {
             let Some(value) = &self.values[index] else { return Ok("NULL".into()) };
-            // On SQLite a cast gives the column's affinity, but would also mangle a value that doesn't fit it.
-            let typed = if dialect == Dialect::Sqlite && column.kind != "blob" {
-                format!("CAST({value} AS {})", column.kind)
-            } else {
-                value.clone()
-            };
-            if typed != *value {
-                exact.push(format!("{typed} IS +{value}"));
-            }
-            columns.push(format!(
-                "{typed}{} AS {}",
-                collate(dialect, column.collation.as_deref()),
-                quote(dialect, &column.name)
-            ));
+            let value = self.builder.engine.as_column(column, value);
+            exact.extend(value.exact_if);
+            columns.push(format!("{} AS {}", value.sql, quote(dialect, &column.name)));
         }
         let table = quote(dialect, &self.builder.write.table.name);
         Ok(format!(
@@ -74,37 +63,36 @@ impl<'a> Candidate<'a> {
         ))
     }
 
-    fn value(&self, index: usize, column: &Column) -> Result<Option<String>> {
-        let Some(sql) = column.default.as_deref().filter(|_| column.generated) else {
+    fn value(&self, index: usize, column: &TargetColumn) -> Result<Option<String>> {
+        let Some(sql) = column.default.as_deref().filter(|_| column.is_generated) else {
             return Ok(self.values[index].clone());
         };
         Ok(Some(self.evaluate(sql)?)
             .filter(|value| value != "NULL")
-            .map(|value| self.builder.typed(&value, column)))
+            .map(|value| self.builder.engine.typed_for(column, &value)))
     }
 
     /// Whether the row of the innermost table in scope has this row's key.
-    fn shares(&self, unique: &Unique, qualifier: &str) -> Result<String> {
+    fn shares(&self, unique: &UniqueIndex, qualifier: &str) -> Result<String> {
         let (dialect, mut conditions) = (self.builder.dialect, Vec::new());
         for key in &unique.keys {
-            let (theirs, ours) =
-                match key.column.as_deref().and_then(|name| self.builder.target.column(name).ok()) {
-                    Some((index, column)) => {
-                        (format!("{qualifier}.{}", quote(dialect, &column.name)), self.value(index, column)?)
-                    }
-                    None => (
-                        format!("({})", key.sql),
-                        Some(self.evaluate(&key.sql)?).filter(|value| value != "NULL"),
-                    ),
-                };
+            let (theirs, ours) = match key.column.as_deref().and_then(|name| self.builder.column(name).ok()) {
+                Some((index, column)) => {
+                    (format!("{qualifier}.{}", quote(dialect, &column.name)), self.value(index, column)?)
+                }
+                None => {
+                    (format!("({})", key.sql), Some(self.evaluate(&key.sql)?).filter(|value| value != "NULL"))
+                }
+            };
             let Some(ours) = ours else { return Ok("1 = 0".into()) };
-            let own = key
-                .column
-                .as_deref()
-                .and_then(|name| self.builder.target.column(name).ok()?.1.collation.as_deref());
-            let collation = key.collation.as_deref().or(own).or(dialect.pick(Some("binary"), None));
-            let equals = if unique.nulls_equal { "IS NOT DISTINCT FROM " } else { dialect.pick("= +", "= ") };
-            conditions.push(format!("{theirs}{} {equals}{ours}", collate(dialect, collation)));
+            let own =
+                key.column.as_deref().and_then(|name| self.builder.column(name).ok()?.1.collation.as_deref());
+            conditions.push(self.builder.engine.same_key(
+                unique,
+                key.collation.as_deref().or(own),
+                &theirs,
+                &ours,
+            ));
         }
         if let Some(predicate) = &unique.predicate {
             conditions.extend([format!("({predicate})"), self.evaluate(predicate)?]);
@@ -114,7 +102,7 @@ impl<'a> Candidate<'a> {
 
     /// Whether the table has a row with this one's key, for which `and` holds. That row goes by the
     /// statement's name for the target.
-    pub fn collides(&self, unique: &Unique, and: Option<&str>) -> Result<String> {
+    pub fn collides(&self, unique: &UniqueIndex, and: Option<&str>) -> Result<String> {
         let write = self.builder.write;
         let shares = self.shares(unique, &write.alias)?;
         Ok(match and {
@@ -129,12 +117,12 @@ impl<'a> Candidate<'a> {
     /// Whether SQLite's OR IGNORE would skip this row.
     pub fn is_refused(&self) -> Result<String> {
         let target = &self.builder.target;
-        let applies = |columns: &[(usize, &Column)]| {
+        let applies = |columns: &[(usize, &TargetColumn)]| {
             self.set.as_ref().is_none_or(|set| columns.iter().any(|(index, _)| set.contains(index)))
         };
         let mut refusals = Vec::new();
         for column in
-            target.columns.iter().enumerate().filter(|column| column.1.not_null && applies(&[*column]))
+            target.columns.iter().enumerate().filter(|column| column.1.refuses_null && applies(&[*column]))
         {
             refusals.extend(self.values[column.0].as_ref().map(|value| format!("{value} IS NULL")));
         }
@@ -143,7 +131,7 @@ impl<'a> Candidate<'a> {
                 refusals.push(format!("{} IS FALSE", self.evaluate(check)?));
             }
         }
-        for unique in &target.uniques {
+        for unique in &target.unique_indexes {
             refusals.push(if self.set.is_none() {
                 self.collides(unique, None)?
             } else {
@@ -154,7 +142,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// An updated row's old key is still in the table, so a match counts only if it isn't that one.
-    fn collides_with_another(&self, unique: &Unique) -> Result<String> {
+    fn collides_with_another(&self, unique: &UniqueIndex) -> Result<String> {
         let (builder, dialect) = (self.builder, self.builder.dialect);
         // The new values are computed first: inside the subquery, their names would mean the other row's.
         let named = |(index, value): (usize, &Option<String>)| {
@@ -182,8 +170,4 @@ impl<'a> Candidate<'a> {
             same_row.collect::<Vec<_>>().join(" AND "),
         ))
     }
-}
-
-fn collate(dialect: Dialect, collation: Option<&str>) -> String {
-    collation.map(|name| format!(" COLLATE {}", quote(dialect, name))).unwrap_or_default()
 }

@@ -2,10 +2,10 @@
 
 use super::candidate::Candidate;
 use super::syntax::{Conflict, Or, Upsert};
-use super::target::{Column, Unique};
 use super::{Builder, any, condition};
-use crate::base::{Dialect, Error, Kind, Result};
-use crate::migrate::probe::{Probe, underivable};
+use crate::base::{Error, Kind, Result};
+use crate::engine::migrations::{Event, UniqueIndex, underivable};
+use crate::migrate::probe::Probe;
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::{self, Class};
 use crate::sql::quote;
@@ -34,11 +34,11 @@ impl Builder<'_> {
             });
         }
         let Source { sql: rows, known } = self.source(columns, source)?;
-        let on_insert = self.hook("insert", &[])?;
+        let on_insert = self.hook(Event::Insert, &[])?;
         if is_plain {
             return Ok(Probe::Rows { sql: self.select(&rows), doubt: None });
         }
-        if self.target.opaque {
+        if !self.target.is_ordinary {
             return Err(underivable("its target is not an ordinary table, so its conflicts are unknown"));
         }
         let values: Vec<_> = known
@@ -47,18 +47,19 @@ impl Builder<'_> {
             .map(|(index, known)| known.then(|| format!("canary_new.canary_{index}")))
             .collect();
         let candidate = Candidate::inserted(self, values.clone());
-        let mut hooks: Vec<_> = on_insert.iter().copied().filter(|hook| hook.before).collect();
+        let mut hooks: Vec<_> = on_insert.iter().copied().filter(|hook| hook.is_before).collect();
         let otherwise = match self.write.or {
             Or::Fail => "1 = 1".into(),
             Or::Ignore => format!("NOT {}", candidate.is_refused()?),
             Or::Replace => {
-                hooks = [on_insert, self.hook("delete", &[])?].concat();
+                hooks = [on_insert, self.hook(Event::Delete, &[])?].concat();
                 let stored = values
                     .into_iter()
                     .enumerate()
-                    .filter(|(index, _)| !self.target.columns[*index].generated);
+                    .filter(|(index, _)| !self.target.columns[*index].is_generated);
                 let same = format!("NOT {}", self.changes(&stored.collect::<Vec<_>>()));
-                let copies = self.target.uniques.iter().map(|unique| candidate.collides(unique, Some(&same)));
+                let copies =
+                    self.target.unique_indexes.iter().map(|unique| candidate.collides(unique, Some(&same)));
                 format!("NOT {}", any(copies.collect::<Result<Vec<_>>>()?))
             }
         };
@@ -83,7 +84,7 @@ impl Builder<'_> {
                 }
                 changes = collides(Some(&format!("CASE WHEN {filter} THEN {} END", self.changes(&values))))?;
                 let touched = format!("{rows} WHERE {}", collides(Some(&filter))?);
-                doubt = doubt.or(self.doubt(&self.hook("update", &upsert.set)?, &touched));
+                doubt = doubt.or(self.doubt(&self.hook(Event::Update, &upsert.set)?, &touched));
             }
             cases += &format!(" WHEN {} THEN {changes}", collides(None)?);
         }
@@ -92,27 +93,29 @@ impl Builder<'_> {
     }
 
     /// The unique indexes that an ON CONFLICT clause is about.
-    fn arbiters(&self, conflict: &Conflict) -> Vec<Unique> {
-        let uniques = self.target.uniques.iter();
+    fn arbiters(&self, conflict: &Conflict) -> Vec<UniqueIndex> {
+        let uniques = self.target.unique_indexes.iter();
         match conflict {
             Conflict::Any => uniques.cloned().collect(),
-            Conflict::Constraint(name) => uniques.filter(|unique| unique.name == *name).cloned().collect(),
+            Conflict::Constraint(name) => {
+                uniques.filter(|unique| unique.name.as_ref() == Some(name)).cloned().collect()
+            }
             Conflict::Keys(keys, predicate) => {
                 // The index knows its collations and its NULLs. Failing one, the clause describes it well enough.
-                let has = |unique: &Unique, key: &crate::sql::create::Key| {
+                let has = |unique: &UniqueIndex, key: &crate::sql::create::Key| {
                     let same_collation =
                         |own: &Option<String>| key.collation.is_none() || key.collation == *own;
                     unique.keys.iter().any(|own| {
                         own.column.is_some() && own.column == key.column() && same_collation(&own.collation)
                     })
                 };
-                let is_it = |unique: &&Unique| {
+                let is_it = |unique: &&UniqueIndex| {
                     unique.predicate.is_none()
                         && unique.keys.len() == keys.len()
                         && keys.iter().all(|key| has(unique, key))
                 };
                 let found: Vec<_> = uniques.filter(is_it).cloned().collect();
-                if found.is_empty() { vec![Unique::new("", keys, *predicate)] } else { found }
+                if found.is_empty() { vec![UniqueIndex::new(keys, *predicate)] } else { found }
             }
         }
     }
@@ -133,46 +136,24 @@ impl Builder<'_> {
             else {
                 return Ok(None);
             };
-            let (index, column) = self.target.column(&name)?;
+            let (index, column) = self.column(&name)?;
             if !known[index] {
                 return Ok(None);
             }
             out.extend([
                 &sql[copied..token.start],
-                &self.as_stored(&format!("canary_new.canary_{index}"), column),
+                &self.engine.as_excluded(column, &format!("canary_new.canary_{index}")),
             ]);
             copied = end;
         }
         Ok(Some(out + &sql[copied..]))
     }
 
-    /// SQLite converts a value for its column before an upsert sees it.
-    fn as_stored(&self, value: &str, column: &Column) -> String {
-        let cast = |kind: &str| {
-            format!(
-                "WHEN typeof({value}) <> 'blob' AND CAST({value} AS {kind}) = +{value} THEN CAST({value} AS {kind})"
-            )
-        };
-        match column.kind.as_str() {
-            _ if self.dialect == Dialect::Postgres => value.into(),
-            "blob" => value.into(),
-            "integer" | "numeric" => format!("(CASE {} {} ELSE {value} END)", cast("integer"), cast("real")),
-            kind => format!("(CASE {} ELSE {value} END)", cast(kind)),
-        }
-    }
-
-    /// On Postgres a literal takes its type from its column, so every value is cast to that.
-    pub(super) fn typed(&self, sql: &str, column: &Column) -> String {
-        self.dialect.pick(format!("+({sql})"), format!("CAST(({sql}) AS {})", column.kind))
-    }
-
     fn source(&self, listed: Option<&[String]>, source: Cursor) -> Result<Source> {
         let columns = &self.target.columns;
         let mut given: Vec<usize> = match listed {
-            Some(names) => names.iter().map(|name| Ok(self.target.column(name)?.0)).collect::<Result<_>>()?,
-            None => (0..columns.len())
-                .filter(|index| self.dialect == Dialect::Postgres || !columns[*index].generated)
-                .collect(),
+            Some(names) => names.iter().map(|name| Ok(self.column(name)?.0)).collect::<Result<_>>()?,
+            None => self.engine.implied_columns(columns, None),
         };
         let mut known = vec![true; columns.len()];
         let query = self.source_query(source, &mut given, listed.is_none(), &mut known)?;
@@ -188,7 +169,7 @@ impl Builder<'_> {
             known[index] &= value.is_some();
             list.push(format!(
                 "{} AS canary_{index}",
-                self.typed(value.as_deref().filter(|_| known[index]).unwrap_or("NULL"), column)
+                self.engine.typed_for(column, value.as_deref().filter(|_| known[index]).unwrap_or("NULL"))
             ));
         }
         // An unknown value is never cast, since a domain may refuse the NULL that stands for it.
@@ -222,9 +203,9 @@ impl Builder<'_> {
         }
         let whole = source;
         let mut cells = |cells: Vec<Cursor>, cast: bool| -> Result<String> {
-            // Postgres fills the columns after the last value with their defaults.
-            if implicit && self.dialect == Dialect::Postgres {
-                given.truncate(cells.len());
+            if implicit {
+                let width = cells.len().min(given.len());
+                *given = self.engine.implied_columns(&self.target.columns, Some(width));
             }
             if implicit && cells.len() != given.len() {
                 let (table, columns) = (&self.write.table.name, given.len());
@@ -236,7 +217,10 @@ impl Builder<'_> {
                 let column = &self.target.columns[*index];
                 let value = self.value(column, *sql)?;
                 known[*index] &= value.is_some();
-                Ok(value.map_or("NULL".into(), |sql| if cast { self.typed(&sql, column) } else { sql }))
+                Ok(value.map_or(
+                    "NULL".into(),
+                    |sql| if cast { self.engine.typed_for(column, &sql) } else { sql },
+                ))
             };
             Ok(cells.iter().enumerate().map(cell).collect::<Result<Vec<_>>>()?.join(", "))
         };

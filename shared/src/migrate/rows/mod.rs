@@ -5,54 +5,77 @@
 mod candidate;
 mod insert;
 mod syntax;
-mod target;
 mod volatility;
 
 use std::collections::BTreeSet;
 
-use super::probe::{Deriver, Doubt, Probe, underivable};
-use crate::base::{Dialect, Kind, Result};
+use super::action::Action;
+use super::derive::Deriver;
+use super::probe::{Doubt, Probe};
+use crate::base::{Dialect, Error, Kind, Result};
+use crate::engine::Engine;
+use crate::engine::migrations::{Event, Hook, TargetColumn, WriteSettings, WriteTarget, underivable};
 use crate::sql::cursor::Cursor;
 use crate::sql::{lexer, quote};
 use candidate::Candidate;
 use syntax::{Assignment, Change, Or, Write};
-use target::{Column, Hook, Target};
 use volatility::Volatility;
 
 struct Builder<'a> {
     dialect: Dialect,
     write: &'a Write<'a>,
-    target: Target,
+    engine: &'static dyn Engine,
+    target: WriteTarget,
     volatility: Volatility,
 }
 
 /// A column's number, and its new value as SQL if that can be known.
 type NewValue = (usize, Option<String>);
 
-pub fn derive(deriver: &Deriver, text: &str, dropped_triggers: &[String]) -> Result<Probe> {
-    let dialect = deriver.db.dialect();
+pub fn derive(deriver: &Deriver, text: &str) -> Result<Probe> {
+    let db = deriver.sandbox.db;
+    let dialect = db.dialect();
     let tokens = lexer::code(dialect, text)?;
     let sql = Cursor::new(dialect, text, &tokens);
     let mut write = Write::parse(sql).map_err(|error| match error.kind {
         Kind::BadSql => underivable(&format!("this form isn't understood ({})", error.message)),
         _ => error,
     })?;
-    let mut target = Target::load(deriver, &write.table)?;
-    if write.is_shadowed() {
-        write.table.schema = Some(target.schema.clone());
+    let mut settings = WriteSettings::default();
+    for command in deriver.script.commands() {
+        match &command.action {
+            Action::WhileApplying(name) if name == "ignore_check_constraints" => {
+                settings.ignores_checks = true
+            }
+            Action::ForeignKeys(true) => settings.enforces_foreign_keys = true,
+            _ => {}
+        }
     }
-    target.hooks.retain(|hook| !dropped_triggers.contains(&hook.name));
+    let missing = || Error::new(Kind::MissingTable, format!("no such table: {}", write.table.name));
+    let mut target =
+        db.engine().write_target(deriver.sandbox, &write.table, settings)?.ok_or_else(missing)?;
+    let dropped_triggers = deriver.neighbours().dropped_triggers();
+    if write.is_shadowed() {
+        write.table.schema = target.schema.clone();
+    }
+    target.hooks.retain(|hook| hook.trigger.as_deref().is_none_or(|name| !dropped_triggers.contains(&name)));
     let mut calls: BTreeSet<_> = sql.calls().collect();
     for default in target.columns.iter().filter_map(|column| column.default.as_deref()) {
         calls.extend(Cursor::new(dialect, default, &lexer::code(dialect, default)?).calls());
     }
-    let builder = Builder { dialect, write: &write, target, volatility: Volatility::of(deriver.db, &calls)? };
+    let builder = Builder {
+        dialect,
+        engine: db.engine(),
+        write: &write,
+        target,
+        volatility: Volatility::of(db, &calls)?,
+    };
     builder.volatility.refuse(write.with)?;
     match &write.change {
         Change::Insert { columns, source, upserts } => builder.insert(columns.as_deref(), *source, upserts),
         Change::Update { set, joined, filter } => builder.update(set, *joined, *filter),
         Change::Delete { joined, filter } => {
-            builder.hook("delete", &[])?;
+            builder.hook(Event::Delete, &[])?;
             Ok(Probe::Rows { sql: builder.select(&builder.matching(*joined, *filter)?), doubt: None })
         }
     }
@@ -87,24 +110,24 @@ impl Builder<'_> {
     }
 
     /// The hooks that this event sets off for a row. One that fires for the statement, rows or none, is refused.
-    fn hook(&self, event: &str, set: &[Assignment]) -> Result<Vec<&Hook>> {
+    fn hook(&self, event: Event, set: &[Assignment]) -> Result<Vec<&Hook>> {
         let watches = |hook: &Hook| {
-            event != "update"
+            event != Event::Update
                 || hook.columns.is_empty()
                 || set.iter().any(|own| hook.columns.contains(&own.column))
         };
         let hooks: Vec<_> =
             self.target.hooks.iter().filter(|hook| hook.events.contains(&event) && watches(hook)).collect();
-        match hooks.iter().find(|hook| !hook.each_row) {
-            Some(hook) => Err(underivable(&format!("{} fires even when no row changes", hook.what))),
+        match hooks.iter().find(|hook| !hook.is_for_each_row) {
+            Some(hook) => Err(underivable(&format!("{} fires even when no row changes", hook.description))),
             None => Ok(hooks),
         }
     }
 
     fn doubt(&self, hooks: &[&Hook], rows: &str) -> Option<Doubt> {
         let why = match hooks.first() {
-            Some(hook) => format!("{} would fire on a row that doesn't change", hook.what),
-            None if self.target.opaque => {
+            Some(hook) => format!("{} would fire on a row that doesn't change", hook.description),
+            None if !self.target.is_ordinary => {
                 "its target is not an ordinary table, so an equal value may still change something".into()
             }
             None => return None,
@@ -118,28 +141,32 @@ impl Builder<'_> {
         if self.write.or == Or::Ignore {
             changes = format!("{changes} AND NOT {}", Candidate::updated(self, &values).is_refused()?);
         }
-        // Postgres orders conditions as it likes, and a new value may raise on a row that isn't touched.
-        if self.dialect == Dialect::Postgres && filter.is_some() {
-            changes = format!("CASE WHEN {} THEN {changes} END", condition(filter));
+        if filter.is_some() {
+            changes = self.engine.only_after(&condition(filter), &changes);
         }
         Ok(Probe::Rows {
             sql: self.select(&format!("{rows} AND {changes}")),
-            doubt: self.doubt(&self.hook("update", set)?, &rows),
+            doubt: self.doubt(&self.hook(Event::Update, set)?, &rows),
         })
     }
 
-    fn stored(&self, column: &Column) -> String {
+    fn column(&self, name: &str) -> Result<(usize, &TargetColumn)> {
+        let place = self.target.place_of(name)?;
+        Ok((place, &self.target.columns[place]))
+    }
+
+    fn stored(&self, column: &TargetColumn) -> String {
         format!("{}.{}", self.write.alias, quote(self.dialect, &column.name))
     }
 
-    fn default(&self, column: &Column) -> Result<Option<String>> {
+    fn default(&self, column: &TargetColumn) -> Result<Option<String>> {
         let sql = column.default.as_deref().unwrap_or("NULL");
         let is_unknown =
             self.volatility.is_unknown(Cursor::new(self.dialect, sql, &lexer::code(self.dialect, sql)?));
-        Ok((!is_unknown && !column.counted && !column.generated).then(|| sql.into()))
+        Ok((!is_unknown && !column.is_counted && !column.is_generated).then(|| sql.into()))
     }
 
-    fn value(&self, column: &Column, sql: Cursor) -> Result<Option<String>> {
+    fn value(&self, column: &TargetColumn, sql: Cursor) -> Result<Option<String>> {
         if sql.at("default") {
             self.default(column)
         } else {
@@ -149,7 +176,7 @@ impl Builder<'_> {
 
     fn new_values(&self, set: &[Assignment]) -> Result<Vec<NewValue>> {
         let new_value = |assignment: &Assignment| {
-            let (index, column) = self.target.column(&assignment.column)?;
+            let (index, column) = self.column(&assignment.column)?;
             let value = self.value(column, assignment.value)?.map(|sql| match assignment.of_row {
                 Some((wanted, count)) => {
                     let names: Vec<_> = (0..count).map(|n| format!("c{n}")).collect();
@@ -170,17 +197,9 @@ impl Builder<'_> {
     fn changes(&self, values: &[NewValue]) -> String {
         any(values.iter().map(|(index, value)| {
             let column = &self.target.columns[*index];
-            let (stored, kind) = (self.stored(column), &column.kind);
-            match (value, self.dialect) {
-                (None, _) => "1 = 1".into(),
-                (Some(value), Dialect::Postgres) => {
-                    format!("pg_catalog.record_image_ne(ROW({stored}), ROW(CAST(({value}) AS {kind})))")
-                }
-                (Some(value), _) if kind == "blob" => format!(
-                    "{stored} COLLATE BINARY IS NOT +({value}) OR typeof({stored}) <> typeof({value})"
-                ),
-                // The plus takes away the value's own affinity, so that it gets the column's, as when it is stored.
-                (Some(value), _) => format!("{stored} COLLATE BINARY IS NOT +({value})"),
+            match value {
+                Some(value) => self.engine.would_change(column, &self.stored(column), value),
+                None => "1 = 1".into(),
             }
         }))
     }

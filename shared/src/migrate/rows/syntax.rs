@@ -1,7 +1,7 @@
 //! The grammar of INSERT, UPDATE and DELETE on both engines, down to their expressions.
 
 use crate::base::{Dialect, Result};
-use crate::migrate::probe::underivable;
+use crate::engine::migrations::underivable;
 use crate::sql::Relation;
 use crate::sql::create::Key;
 use crate::sql::cursor::Cursor;

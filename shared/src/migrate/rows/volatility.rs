@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::{Dialect, Result};
 use crate::engine::Database;
-use crate::migrate::probe::underivable;
+use crate::engine::migrations::underivable;
 use crate::sql::CLOCK_WORDS;
 use crate::sql::cursor::Cursor;
 use crate::sql::lexer::Class;

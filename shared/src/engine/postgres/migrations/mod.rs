@@ -1,5 +1,12 @@
 //! On Postgres: probing and applying a migration.
 
+mod applying;
+mod definitions;
+mod foreign_keys;
+mod objects;
+mod targets;
+mod values;
+
 use super::Postgres;
 use crate::engine::migrations::Migrations;
 

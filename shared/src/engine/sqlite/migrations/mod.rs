@@ -1,5 +1,12 @@
 //! On SQLite: probing and applying a migration.
 
+mod applying;
+mod definitions;
+mod foreign_keys;
+mod objects;
+mod targets;
+mod values;
+
 use super::Sqlite;
 use crate::engine::migrations::Migrations;
 

@@ -1,0 +1,33 @@
+//! What differs between the engines in probing and applying a migration. Each part has a file here,
+//! and a twin of that name for each engine.
+
+mod applying;
+mod definitions;
+mod foreign_keys;
+mod objects;
+mod targets;
+mod values;
+
+pub use applying::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Work};
+pub use definitions::{Definition, StoredDefinitions};
+pub use foreign_keys::{BrokenReference, ForeignKeys, MissingParent};
+pub use objects::{Lookup, ObjectClass, ObjectQueries, SchemaObject, may_be_same};
+pub use targets::{
+    Event, Hook, StoredType, TargetColumn, UniqueIndex, UniqueKey, WriteSettings, WriteTarget, WriteTargets,
+};
+pub use values::{ColumnValue, NewValues};
+
+use crate::base::{Error, Kind};
+
+pub trait Migrations:
+    Applying + ForeignKeys + NewValues + ObjectQueries + StoredDefinitions + WriteTargets
+{
+}
+
+/// The refusal of a statement whose need can't be told by reading. `why` completes "since …".
+pub fn underivable(why: &str) -> Error {
+    Error::new(Kind::NeedsProbe, format!("no sound probe can be derived, since {why}")).hint(
+        "Give it an explicit probe: a line \"-- canary:probe SELECT ...\" above it, or above its BEGIN, \
+         that returns a row while it is needed.",
+    )
+}

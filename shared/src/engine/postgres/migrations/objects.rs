@@ -1,0 +1,115 @@
+//! On Postgres: asking `pg_catalog` for an object. The queries run under the caller's `search_path`.
+
+use crate::base::{Dialect, Result};
+use crate::engine::Sandbox;
+use crate::engine::migrations::{Lookup, ObjectClass, ObjectQueries, SchemaObject};
+use crate::engine::postgres::Postgres;
+use crate::engine::relations::Location;
+use crate::sql::{Relation, literal};
+
+/// A condition on the row `c` of `pg_class`.
+const IS_INVALID_INDEX: &str =
+    "EXISTS (SELECT FROM pg_catalog.pg_index WHERE indexrelid = c.oid AND NOT indisvalid)";
+
+impl ObjectQueries for Postgres {
+    fn object_exists(&self, _: &Location, object: &SchemaObject, lookup: Lookup) -> String {
+        format!("EXISTS ({})", select_object("1", object, lookup))
+    }
+
+    fn object_is_view(&self, _: &Location, relation: &SchemaObject) -> String {
+        format!("'v' IN ({})", select_object("relkind", relation, Lookup::AsUsed))
+    }
+
+    /// A concurrent build that fails leaves an invalid index, which would make IF NOT EXISTS skip the next.
+    fn clear_failed_attempt(&self, sandbox: &Sandbox, object: &SchemaObject) -> Result<Vec<String>> {
+        if !matches!(object.class, ObjectClass::Index { .. }) {
+            return Ok(Vec::new());
+        }
+        let any_index = SchemaObject { class: ObjectClass::Index { must_be_valid: false }, ..object.clone() };
+        let named = select_object("oid::pg_catalog.regclass::pg_catalog.text", &any_index, Lookup::AsCreated);
+        let invalid: Vec<String> =
+            sandbox.db.query_by(sandbox.origin(), &format!("{named} AND {IS_INVALID_INDEX}"), &[])?;
+        Ok(invalid.iter().map(|index| format!("DROP INDEX {index}")).collect())
+    }
+}
+
+fn text(text: &str) -> String {
+    literal(Dialect::Postgres, text)
+}
+
+/// The OID that `function`, such as `to_regclass`, gives for a name.
+fn oid(function: &str, name: &Relation, lookup: Lookup) -> String {
+    let quoted = name.sql(Dialect::Postgres);
+    if name.schema.is_some() || lookup == Lookup::AsUsed {
+        return format!("pg_catalog.{function}({})", text(&quoted));
+    }
+    // A new object goes into the first schema of the path, whatever the later ones hold.
+    let suffix = text(&format!(".{quoted}"));
+    format!("pg_catalog.{function}(pg_catalog.quote_ident(pg_catalog.current_schema()) || {suffix})")
+}
+
+/// A query for these `columns` of the object's row in its catalog.
+pub fn select_object(columns: &str, object: &SchemaObject, lookup: Lookup) -> String {
+    let name = text(&object.name.name);
+    let owner_function = if object.class == ObjectClass::Label { "to_regtype" } else { "to_regclass" };
+    let owner = match &object.owner {
+        Some(owner) => oid(owner_function, owner, Lookup::AsUsed),
+        None => "NULL".into(),
+    };
+    let constraint = || format!("pg_constraint WHERE conrelid = {owner} AND conname = {name}");
+    let rows = match object.class {
+        ObjectClass::Index { must_be_valid } if object.owner.is_some() => {
+            index_beside(&owner, &name, must_be_valid)
+        }
+        ObjectClass::Table
+        | ObjectClass::View
+        | ObjectClass::MaterializedView
+        | ObjectClass::Sequence
+        | ObjectClass::Index { .. } => {
+            format!("pg_class WHERE oid = {}", oid("to_regclass", &object.name, lookup))
+        }
+        ObjectClass::Type => format!("pg_type WHERE oid = {}", oid("to_regtype", &object.name, lookup)),
+        ObjectClass::Trigger => format!("pg_trigger WHERE tgrelid = {owner} AND tgname = {name}"),
+        ObjectClass::Schema => format!("pg_namespace WHERE nspname = {name}"),
+        ObjectClass::Extension => format!("pg_extension WHERE extname = {name}"),
+        ObjectClass::Column => column(&owner, &name),
+        ObjectClass::NotNull { only: true } => column(&owner, &name) + " AND attnotnull",
+        ObjectClass::NotNull { only: false } => inherited_not_null(&owner, &name, lookup),
+        ObjectClass::Constraint { .. } => constraint(),
+        ObjectClass::Validation => constraint() + " AND convalidated",
+        ObjectClass::PrimaryKey => format!("pg_constraint WHERE conrelid = {owner} AND contype = 'p'"),
+        ObjectClass::Label => format!("pg_enum WHERE enumtypid = {owner} AND enumlabel = {name}"),
+    };
+    format!("SELECT {columns} FROM pg_catalog.{rows}")
+}
+
+/// An index is made in the schema of its table.
+fn index_beside(table: &str, name: &str, must_be_valid: bool) -> String {
+    let schema = format!("(SELECT relnamespace FROM pg_catalog.pg_class WHERE oid = {table})");
+    let rows = format!("pg_class c WHERE relname = {name} AND relnamespace = {schema}");
+    if must_be_valid { format!("{rows} AND NOT {IS_INVALID_INDEX}") } else { rows }
+}
+
+fn column(table: &str, name: &str) -> String {
+    format!("pg_attribute WHERE attrelid = {table} AND attname = {name} AND NOT attisdropped")
+}
+
+/// It has been set once the table and all its descendants have it, and dropped once none has.
+fn inherited_not_null(table: &str, name: &str, lookup: Lookup) -> String {
+    let family = format!(
+        "pg_attribute WHERE attname = {name} AND attrelid = ANY (ARRAY(\
+         WITH RECURSIVE f(oid) AS (SELECT {table}::pg_catalog.oid \
+         UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN f ON inhparent = f.oid) SELECT oid FROM f))"
+    );
+    match lookup {
+        Lookup::AsCreated => format!(
+            "{} AND NOT EXISTS (SELECT FROM pg_catalog.{family} AND NOT attnotnull)",
+            column(table, name)
+        ),
+        // From version 18, a child keeps a NOT NULL of its own when its parent's is dropped.
+        Lookup::AsUsed => format!(
+            "{family} AND attnotnull \
+             AND (attrelid = {table} OR pg_catalog.current_setting('server_version_num') < '18')"
+        ),
+    }
+}

@@ -1,0 +1,85 @@
+//! On Postgres: the table that a statement writes, from the catalog and the definitions that it prints.
+
+use serde::Deserialize;
+
+use crate::base::{Dialect, Error, Result};
+use crate::engine::Sandbox;
+use crate::engine::migrations::{
+    Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, underivable,
+};
+use crate::engine::postgres::{Postgres, relations};
+use crate::sql::create::{Create, Index, Trigger};
+use crate::sql::cursor::Cursor;
+use crate::sql::{Relation, lexer};
+
+const COLUMNS: &str = include_str!("../../../../../sql/postgres/target-columns.sql");
+const RULES: &str = include_str!("../../../../../sql/postgres/target-rules.sql");
+
+#[derive(Deserialize)]
+struct ListedColumn {
+    name: String,
+    type_name: String,
+    default_sql: Option<String>,
+    is_generated: bool,
+    is_identity: bool,
+    is_in_ordinary_table: bool,
+    schema: String,
+}
+
+#[derive(Deserialize)]
+struct ListedRule {
+    is_rewrite_rule: bool,
+    definition: Option<String>,
+}
+
+impl WriteTargets for Postgres {
+    fn write_target(
+        &self,
+        sandbox: &Sandbox,
+        table: &Relation,
+        _: WriteSettings,
+    ) -> Result<Option<WriteTarget>> {
+        let db = sandbox.db;
+        let Some(oid) = relations::oid(db, sandbox.origin(), table)? else { return Ok(None) };
+        let columns: Vec<ListedColumn> = db.query(COLUMNS, &[oid.into()])?;
+        let mut target = WriteTarget {
+            schema: columns.first().map(|column| column.schema.clone()),
+            is_ordinary: columns.iter().all(|column| column.is_in_ordinary_table),
+            columns: columns.into_iter().map(target_column).collect(),
+            unique_indexes: Vec::new(),
+            checks: Vec::new(),
+            hooks: Vec::new(),
+        };
+        for rule in db.query::<ListedRule>(RULES, &[oid.into()])? {
+            if rule.is_rewrite_rule {
+                return Err(underivable("its table has a rule"));
+            }
+            add_definition(&mut target, &rule.definition.ok_or_else(Error::schema_moved)?)?;
+        }
+        Ok(Some(target))
+    }
+}
+
+fn target_column(listed: ListedColumn) -> TargetColumn {
+    TargetColumn {
+        name: listed.name,
+        stored_type: StoredType::Named(listed.type_name),
+        collation: None,
+        refuses_null: false,
+        default: listed.default_sql,
+        is_generated: listed.is_generated,
+        is_counted: listed.is_identity,
+    }
+}
+
+/// Takes in the CREATE statement of a unique index or a trigger.
+fn add_definition(target: &mut WriteTarget, sql: &str) -> Result<()> {
+    let tokens = lexer::code(Dialect::Postgres, sql)?;
+    let create = Create::parse(Cursor::new(Dialect::Postgres, sql, &tokens))?;
+    let name = create.name.as_ref().map_or("", |name| &name.name);
+    match create.kind {
+        "index" => target.unique_indexes.push(UniqueIndex::of(name, &Index::parse(create.body)?)),
+        _ => target.hooks.push(Hook::of(name, Trigger::parse(create.body)?)),
+    }
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! On SQLite: the write lock is the migration's lock, and each file counts its schema's changes.
+
+use crate::base::{Dialect, Error, Result, Value};
+use crate::engine::locks::Holder;
+use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Work};
+use crate::engine::relations::Location;
+use crate::engine::sqlite::Sqlite;
+use crate::engine::sqlite::relations::attached_files;
+use crate::engine::{Database, Transaction};
+use crate::sql::quote;
+
+const SQLITE_LOCKED: i32 = 6;
+
+impl Applying for Sqlite {
+    /// The write scope has taken it already.
+    fn take_migration_lock(&self, _: &dyn Database) -> Result<()> {
+        Ok(())
+    }
+
+    fn schema_stamp(&self, db: &dyn Database, _: &Location) -> Result<Option<SchemaStamp>> {
+        let mut stamp: Vec<Value> = vec![db.query_one("PRAGMA foreign_keys", &[])?];
+        for file in attached_files(db)? {
+            let version = format!("PRAGMA {}.schema_version", quote(Dialect::Sqlite, &file.schema));
+            stamp.push(db.query_one(&version, &[])?);
+            stamp.push(file.schema.into());
+            stamp.push(file.path.into());
+        }
+        Ok(Some(SchemaStamp(stamp)))
+    }
+
+    /// A transaction that is rolled back can leave the counter at the same number for another schema.
+    fn is_stamp_reliable(&self, db: &dyn Database) -> bool {
+        db.transaction() == Transaction::None
+    }
+
+    fn lock_taken_by(&self, work: Work) -> &'static str {
+        match work {
+            Work::WholeDatabase => "exclusive",
+            _ => "write",
+        }
+    }
+
+    /// Locks are on whole files.
+    fn may_block_migration(&self, _: &Holder, _: &dyn Fn(&str) -> bool) -> bool {
+        true
+    }
+
+    fn migration_hint(&self, error: &Error) -> Option<&'static str> {
+        let is_locked = error.sqlite_code() & 0xff == SQLITE_LOCKED;
+        (is_locked && error.hint.is_none()).then_some(OPEN_CURSOR_HINT)
+    }
+
+    fn restoring_statement(&self, db: &dyn Database, setting: &str) -> Result<Option<String>> {
+        // Turning this one off would forget the violations that it has deferred. COMMIT resets it.
+        if setting == "defer_foreign_keys" {
+            return Ok(None);
+        }
+        let value: i64 = db.query_one(&format!("PRAGMA {setting}"), &[])?;
+        Ok(Some(format!("PRAGMA {setting} = {value}")))
+    }
+}

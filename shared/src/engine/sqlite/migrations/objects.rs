@@ -1,0 +1,71 @@
+//! On SQLite: asking `sqlite_master` and the table pragmas for an object.
+
+use crate::base::{Dialect, Result};
+use crate::engine::Sandbox;
+use crate::engine::migrations::{Lookup, ObjectClass, ObjectQueries, SchemaObject};
+use crate::engine::relations::Location;
+use crate::engine::sqlite::Sqlite;
+use crate::sql::{Relation, literal, quote};
+
+impl ObjectQueries for Sqlite {
+    fn object_exists(&self, location: &Location, object: &SchemaObject, lookup: Lookup) -> String {
+        let name = &object.name.name;
+        let query = match (object.class, &object.owner) {
+            (ObjectClass::Column, Some(table)) => select_column(table, name),
+            (ObjectClass::NotNull { .. }, Some(table)) => select_column(table, name) + " AND \"notnull\"",
+            _ => select_object("1", location, object, lookup),
+        };
+        format!("EXISTS ({query})")
+    }
+
+    fn object_is_view(&self, location: &Location, relation: &SchemaObject) -> String {
+        format!("'view' IN ({})", select_object("type", location, relation, Lookup::AsUsed))
+    }
+
+    /// A CREATE that fails leaves nothing behind.
+    fn clear_failed_attempt(&self, _: &Sandbox, _: &SchemaObject) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+fn text(text: &str) -> String {
+    literal(Dialect::Sqlite, text)
+}
+
+fn select_column(table: &Relation, column: &str) -> String {
+    let arguments = match &table.schema {
+        Some(schema) => format!("{}, {}", text(&table.name), text(schema)),
+        None => text(&table.name),
+    };
+    format!("SELECT 1 FROM pragma_table_xinfo({arguments}) WHERE name = {} COLLATE NOCASE", text(column))
+}
+
+/// A query for these `columns` of the object's row in `sqlite_master`, in each schema where it can be.
+pub fn select_object(columns: &str, location: &Location, object: &SchemaObject, lookup: Lookup) -> String {
+    let types = match object.class {
+        ObjectClass::Index { .. } => "'index'",
+        ObjectClass::Trigger => "'trigger'",
+        _ => "'table', 'view'",
+    };
+    let name = text(&object.name.name);
+    let mut queries = Vec::new();
+    for schema in schemas(location, object, lookup) {
+        let prefix = if schema == "main" { String::new() } else { quote(Dialect::Sqlite, schema) + "." };
+        queries.push(format!(
+            "SELECT {columns} FROM {prefix}sqlite_master WHERE type IN ({types}) AND name = {name} COLLATE NOCASE"
+        ));
+    }
+    queries.join(" UNION ALL ")
+}
+
+fn schemas<'a>(location: &'a Location, object: &'a SchemaObject, lookup: Lookup) -> Vec<&'a str> {
+    if let Some(schema) = &object.name.schema {
+        return vec![schema];
+    }
+    let is_reached = |schema: &&str| match lookup {
+        Lookup::AsUsed => true,
+        // An index or a trigger goes where its table is.
+        Lookup::AsCreated => *schema == "main" || (*schema == "temp" && object.owner.is_some()),
+    };
+    location.attached.iter().map(String::as_str).filter(is_reached).collect()
+}
