@@ -19,83 +19,114 @@ pub enum Mode {
     ReadOnly,
 }
 
+/// A verdict that has been compared with the markers of earlier cycles.
 pub struct Confirmed {
     pub verdict: Verdict,
+    /// The markers to keep for the next cycle.
     pub markers: Markers,
-    /// The violations that fire, with the digests of their keys.
-    pub firing: Vec<(String, Violation)>,
+    /// Left empty where no cycle could need it.
+    pub firing: Vec<Firing>,
 }
 
-pub fn confirm(judged: &Evaluation, wait: Span, earlier: &Markers, mode: Mode) -> Confirmed {
-    let mut result =
-        Confirmed { verdict: judged.verdict.clone(), markers: Markers::new(), firing: Vec::new() };
-    let now = judged.verdict.checked_at;
-    match judged.verdict.status {
-        Status::Blind | Status::Error => result.markers.clone_from(earlier),
-        Status::Fail if wait > Span::ZERO || judged.race.is_some() => {
-            wait_for(judged, wait, earlier, mode, &mut result)
+/// A violation that has waited long enough, or need not wait.
+pub struct Firing {
+    /// The digest of its key, by which markers and alerts know it.
+    pub digest: String,
+    pub violation: Violation,
+}
+
+/// Confirms the violations that have lasted for `wait`, by the markers of `earlier` cycles.
+pub fn confirm(evaluation: &Evaluation, wait: Span, earlier: &Markers, mode: Mode) -> Confirmed {
+    let mut confirmed =
+        Confirmed { verdict: evaluation.verdict.clone(), markers: Markers::new(), firing: Vec::new() };
+    match evaluation.verdict.status {
+        // A check that saw nothing can't say that a condition has ended.
+        Status::Blind | Status::Error => confirmed.markers.clone_from(earlier),
+        Status::Fail if wait > Span::ZERO || evaluation.race.is_some() => {
+            confirmed.hold_back(evaluation, wait, earlier, mode);
         }
         Status::Fail if mode == Mode::Recording => {
-            result.firing = keyed(judged).map(|(key, v)| (key, v.clone())).collect()
+            for (digest, violation) in tracked(evaluation) {
+                confirmed.firing.push(Firing { digest, violation: violation.clone() });
+            }
         }
-        _ => {}
+        Status::Fail | Status::Pass | Status::Pending => {}
     }
-    let firing = result.firing.iter_mut().map(|(_, violation)| violation);
-    date(result.verdict.sample.iter_mut().chain(firing), &result.markers, now);
-    result
+    let firing = confirmed.firing.iter_mut().map(|firing| &mut firing.violation);
+    date(
+        confirmed.verdict.sample.iter_mut().chain(firing),
+        &confirmed.markers,
+        evaluation.verdict.checked_at,
+    );
+    confirmed
 }
 
-fn keyed(judged: &Evaluation) -> impl Iterator<Item = (String, &Violation)> {
-    let key = |(index, violation): (usize, &Violation)| {
-        if index < TRACKED { digest(&violation.key) } else { THE_REST.into() }
-    };
-    let kept = judged.tally.kept.iter().take(TRACKED + 1);
-    kept.clone().enumerate().map(key).zip(kept)
+/// The violations that have a marker, each with that marker's key.
+fn tracked(evaluation: &Evaluation) -> impl Iterator<Item = (String, &Violation)> {
+    let violations = evaluation.violations().iter().take(TRACKED + 1);
+    violations.enumerate().map(|(index, violation)| {
+        let key = if index < TRACKED { digest(&violation.key) } else { THE_REST.into() };
+        (key, violation)
+    })
 }
 
-fn wait_for(judged: &Evaluation, wait: Span, earlier: &Markers, mode: Mode, result: &mut Confirmed) {
-    let Confirmed { verdict, markers, firing } = result;
-    let now = verdict.checked_at;
-    verdict.confirmed = false;
-    let wall_clock = Instant::now();
-    let readings = judged.read_at.map(|(oldest, newest)| Readings { oldest, newest });
-    let mut waiting = 0;
-    for (key, violation) in keyed(judged) {
-        let earlier = earlier.get(&key).filter(|marker| marker.is_armed(now));
-        let sighting =
-            || Sighting { now, wall_clock, readings, side: judged.race.map(|race| violation.side(race)) };
-        let marker = markers.entry(key.clone()).or_insert_with(|| Marker::after(earlier, sighting(), wait));
-        let cannot_wait = mode == Mode::ReadOnly && (earlier.is_none() || judged.race.is_some());
-        if cannot_wait || marker.is_confirmed() {
-            verdict.confirmed |= !cannot_wait;
-            firing.push((key, violation.clone()));
-        } else {
-            waiting += 1;
+impl Confirmed {
+    /// Shows each violation to its marker, and lets only those fire that need wait no longer.
+    fn hold_back(&mut self, evaluation: &Evaluation, wait: Span, earlier: &Markers, mode: Mode) {
+        let now = self.verdict.checked_at;
+        let wall_clock = Instant::now();
+        let readings = evaluation.read_at.map(|(oldest, newest)| Readings { oldest, newest });
+        let may_race = evaluation.race.is_some();
+        let mut waiting = 0;
+        self.verdict.confirmed = false;
+        for (digest, violation) in tracked(evaluation) {
+            let armed = earlier.get(&digest).filter(|marker| marker.is_armed(now));
+            // Of several violations with one key, the first speaks for all.
+            let marker = self.markers.entry(digest.clone()).or_insert_with(|| {
+                let side = evaluation.race.map(|race| violation.side(race));
+                Marker::after(armed, Sighting { now, wall_clock, readings, side }, wait)
+            });
+            let can_wait = mode == Mode::Recording || (armed.is_some() && !may_race);
+            if can_wait && !marker.is_confirmed() {
+                waiting += 1;
+                continue;
+            }
+            if can_wait {
+                self.verdict.confirmed = true;
+            }
+            self.firing.push(Firing { digest, violation: violation.clone() });
         }
+        let awaited = if may_race { "a later reading to agree".into() } else { format!("{wait} to pass") };
+        self.describe_wait(waiting, &awaited);
     }
-    let until =
-        if judged.race.is_some() { "a later reading to agree".into() } else { format!("{wait} to pass") };
-    // The first of the most severe, as in the tally.
-    match firing.iter().map(|(_, violation)| violation).rev().max_by_key(|violation| violation.severity) {
-        None => {
-            verdict.status = Status::Pending;
-            verdict.note(&format!("waiting for {until}"));
+
+    /// Makes the verdict speak for the violations that fire, and mention those that wait.
+    fn describe_wait(&mut self, waiting: usize, awaited: &str) {
+        // The first of the most severe, as in a verdict that has no wait.
+        let violations = self.firing.iter().map(|firing| &firing.violation);
+        match violations.rev().max_by_key(|violation| violation.severity) {
+            None => {
+                self.verdict.status = Status::Pending;
+                self.verdict.note(&format!("waiting for {awaited}"));
+            }
+            Some(worst) if waiting > 0 => {
+                self.verdict.severity = worst.severity;
+                self.verdict.reason.clone_from(&worst.reason);
+                self.verdict.note(&format!("{waiting} of them waiting for {awaited}"));
+            }
+            Some(_) => {}
         }
-        Some(worst) if waiting > 0 => {
-            (verdict.severity, verdict.reason) = (worst.severity, worst.reason.clone());
-            verdict.note(&format!("{waiting} of them waiting for {until}"));
-        }
-        Some(_) => {}
     }
 }
 
 /// Tells an observer's evidence when its marker was armed.
 pub fn date<'a>(violations: impl Iterator<Item = &'a mut Violation>, markers: &Markers, now: Instant) {
+    let since = markers.values().next().map_or(now, Marker::first_seen);
     for violation in violations {
         if let Evidence::Object(fields) = &mut violation.evidence
             && let Some(field) = fields.get_mut(observer::SINCE)
         {
-            *field = markers.values().next().map_or(now, Marker::first_seen).to_string().into();
+            *field = since.to_string().into();
         }
     }
 }

@@ -1,15 +1,16 @@
-//! Alerts: raising one from a cycle's outcome, and the shape in which callers get it.
+//! Raising the alert that a cycle's outcome calls for.
 
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Outcome;
 pub use crate::model::alert_state::Alerted; // SHIM
-use crate::model::alert_state::{AlertKind, Event, Failure};
-use crate::model::pack::{Check, Severity};
+use crate::model::alert_state::{Event, Failure, News};
+use crate::model::pack::Check;
 use crate::model::verdict::{Status, Verdict};
+use crate::store::{Alert, JsonText};
 
 /// Whatever the call's `sample`, no more than this is stored.
-pub const STORED_SAMPLE: usize = 10;
+pub(super) const STORED_SAMPLE: usize = 10;
 
 /// The verdict, showing only violations that fire, with what a person who is paged needs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,12 +24,18 @@ impl Payload {
     pub(super) fn new(check: &Check, outcome: &Outcome) -> Self {
         let mut verdict = outcome.confirmed.verdict.clone();
         let firing = outcome.confirmed.firing.iter().take(STORED_SAMPLE);
-        verdict.sample = firing.map(|(_, violation)| violation.clone()).collect();
+        verdict.sample = firing.map(|firing| firing.violation.clone()).collect();
         Self { verdict, runbook: check.runbook.clone() }
     }
 }
 
-fn event(outcome: &Outcome) -> Event {
+/// Moves `alerted` on by one cycle. The alert has no id until an outbox takes it.
+pub(super) fn raise(alerted: &mut Alerted, check: &Check, outcome: &Outcome, muted: bool) -> Option<Alert> {
+    let news = alerted.observe(event(outcome), outcome.confirmed.verdict.checked_at, muted)?;
+    Some(alert(news, &Payload::new(check, outcome)))
+}
+
+pub(super) fn event(outcome: &Outcome) -> Event {
     let verdict = &outcome.confirmed.verdict;
     match verdict.status {
         Status::Pass => Event::Passed,
@@ -39,16 +46,21 @@ fn event(outcome: &Outcome) -> Event {
         Status::Fail => Event::Failed(Failure {
             at: verdict.checked_at,
             severity: verdict.severity,
-            keys: outcome.confirmed.firing.iter().map(|(key, _)| key.clone()).collect(),
+            keys: outcome.confirmed.firing.iter().map(|firing| firing.digest.clone()).collect(),
             violations: verdict.violations,
         }),
     }
 }
 
-impl Alerted {
-    // SHIM
-    pub(super) fn advance(&mut self, outcome: &Outcome, muted: bool) -> Option<(AlertKind, Severity)> {
-        let news = self.observe(event(outcome), outcome.confirmed.verdict.checked_at, muted)?;
-        Some((news.kind, news.severity))
+pub(super) fn alert(news: News, payload: &Payload) -> Alert {
+    Alert {
+        id: None,
+        check_id: payload.verdict.id.clone(),
+        kind: news.kind,
+        severity: news.severity,
+        payload: JsonText::of(payload),
+        created_at: Some(payload.verdict.checked_at),
+        delivered_at: None,
+        attempts: 0,
     }
 }

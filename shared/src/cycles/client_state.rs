@@ -1,90 +1,116 @@
 //! What a watcher keeps outside the database, so that cycles which can't be recorded still wait,
-//! remember and alert once. It goes into `canary_run` as an option, and comes back changed.
+//! remember and alert once. It goes into `canary_run` as the option `ledger`, and comes back changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 
-use super::alerts::{Alerted, Payload};
+use super::alerts;
 use super::outage::OutageState;
-use super::outbox;
 use crate::base::Dialect;
 use crate::base::time::Instant;
-use crate::checks::{Batch, BatchItem, Markers, Mode, Options, Outcome};
-use crate::store::{Mute, Tracking};
+use crate::checks::{Batch, BatchItem, KeptByClient, Mode, Outcome};
+use crate::model::alert_state::{Alerted, Tracking};
+use crate::model::marker::Markers;
+use crate::store::{Alert, Mute};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct ClientState {
-    /// The caller has nowhere to keep it, so a wait could last for ever.
+    /// The caller has nowhere to keep this state, so a wait could last for ever.
+    // SHIM: others use `is_persisted` and `set_persisted`, so that this can become `not_persisted`.
     pub fleeting: bool,
     /// The database has answered a cycle before.
     pub known: bool,
-    /// And has recorded one of ours, so that what it has alerted came our way.
+    /// It has also recorded one of ours, so that what it has alerted came our way.
     has_recorded: bool,
     /// The checks whose latest cycle was not recorded, by key.
-    checks: BTreeMap<String, Kept>,
+    checks: BTreeMap<String, KeptCheck>,
+    // SHIM: others use `outage()`.
     pub(super) sentry: OutageState,
 }
 
+/// What the database would have recorded of one check.
 #[derive(Clone, Serialize, Deserialize)]
-struct Kept {
-    /// That of the check's record then.
+struct KeptCheck {
+    /// The generation of the check's stored record when this entry was made.
     generation: Option<i64>,
     tracking: Tracking,
+    /// When the check last remembered, and its rows as JSON.
     memory: Option<(Instant, String)>,
 }
 
-fn generation(case: &BatchItem) -> Option<i64> {
-    case.record.as_ref().map(|record| record.generation)
+fn recorded_generation(item: &BatchItem) -> Option<i64> {
+    item.record.as_ref().map(|record| record.generation)
+}
+
+impl KeptByClient for ClientState {
+    fn markers(&self, key: &str) -> Option<Markers> {
+        if !self.is_persisted() {
+            return None;
+        }
+        Some(self.checks.get(key)?.tracking.markers.clone())
+    }
+
+    fn memory(&self, key: &str) -> Option<(Instant, String)> {
+        self.checks.get(key)?.memory.clone()
+    }
 }
 
 impl ClientState {
+    pub fn is_persisted(&self) -> bool {
+        !self.fleeting
+    }
+
+    /// Says whether the caller will be able to keep this state after the next cycle.
+    pub fn set_persisted(&mut self, is_persisted: bool) {
+        self.fleeting = !is_persisted;
+    }
+
+    pub(super) fn outage(&mut self) -> &mut OutageState {
+        &mut self.sentry
+    }
+
+    /// Whether the markers of a cycle that the database doesn't record will be kept.
     pub(super) fn mode(&self) -> Mode {
-        if self.fleeting { Mode::ReadOnly } else { Mode::Recording }
-    }
-
-    pub(crate) fn markers(&self, key: &str) -> Option<Markers> {
-        self.checks.get(key).filter(|_| !self.fleeting).map(|kept| kept.tracking.markers.clone())
-    }
-
-    pub(crate) fn memory(&self, key: &str) -> Option<(Instant, String)> {
-        self.checks.get(key)?.memory.clone()
+        if self.is_persisted() { Mode::Recording } else { Mode::ReadOnly }
     }
 
     /// What people were told while cycles weren't recorded. If someone else has recorded since,
     /// it counts only where an alert would otherwise never be resolved.
-    pub(super) fn alerted_meanwhile(&self, case: &BatchItem) -> Option<Alerted> {
-        let kept = self.checks.get(&case.entry.key())?;
+    pub(super) fn alerted_meanwhile(&self, item: &BatchItem) -> Option<Alerted> {
+        let kept = self.checks.get(&item.entry.key())?;
         let alerted = &kept.tracking.alerted;
-        (kept.generation == generation(case) || (alerted.is_open() && !case.alerted().is_open()))
-            .then(|| alerted.clone())
+        let is_newer = kept.generation == recorded_generation(item);
+        if is_newer || (alerted.is_open() && !item.alerted().is_open()) {
+            return Some(alerted.clone());
+        }
+        None
     }
 
     /// Notes that the database answered, and returns the alert that ends an outage.
     pub(super) fn answered(
         &mut self,
-        panel: &Batch,
-        options: &Options,
+        batch: &Batch,
+        has_every_check: bool,
         dialect: Dialect,
         now: Instant,
-    ) -> Option<Json> {
+    ) -> Option<Alert> {
         self.known = true;
-        let recovery = self.sentry.recover(dialect, now);
-        if options.only.is_none() {
-            let installed: BTreeSet<_> = panel.cases.iter().map(|case| case.entry.key()).collect();
+        let recovery = self.outage().recover(dialect, now);
+        if has_every_check {
+            let installed: BTreeSet<_> = batch.items().iter().map(|item| item.entry.key()).collect();
             self.checks.retain(|key, _| installed.contains(key));
         }
-        self.sentry.appoint(panel.observer(), options.only.is_none());
-        recovery
+        self.outage().appoint(batch.observer(), has_every_check);
+        recovery.map(Alert::from) // SHIM
     }
 
     /// The database has recorded these checks, and knows all that we knew of them.
-    pub(super) fn hand_back(&mut self, panel: &Batch) {
+    pub(super) fn hand_back(&mut self, batch: &Batch) {
         self.has_recorded = true;
-        for case in &panel.cases {
-            self.checks.remove(&case.entry.key());
+        for item in batch.items() {
+            self.checks.remove(&item.entry.key());
         }
     }
 
@@ -92,27 +118,30 @@ impl ClientState {
     /// has alerted went to someone else, so there we start from nothing.
     pub(super) fn record(
         &mut self,
-        panel: &Batch,
+        batch: &Batch,
         outcomes: &[Outcome],
         mutes: &BTreeMap<String, Mute>,
         is_replica: bool,
-    ) -> Vec<Json> {
-        let mut alerts = Vec::new();
-        for (case, outcome) in panel.cases.iter().zip(outcomes) {
-            let (key, now) = (case.entry.key(), outcome.confirmed.verdict.checked_at);
-            let (mut alerted, memory) = match self.checks.remove(&key) {
+    ) -> Vec<Alert> {
+        let mut raised = Vec::new();
+        for (item, outcome) in batch.items().iter().zip(outcomes) {
+            let key = item.entry.key();
+            let (mut alerted, mut memory) = match self.checks.remove(&key) {
                 Some(kept) => (kept.tracking.alerted, kept.memory),
                 None if is_replica && !self.has_recorded => (Alerted::default(), None),
-                None => (case.alerted(), None),
+                None => (item.alerted(), None),
             };
-            let news = alerted.advance(outcome, mutes.contains_key(&key));
-            alerts.extend(news.map(|(kind, severity)| {
-                outbox::unstored(kind, severity, &Payload::new(&case.entry.check, outcome))
-            }));
+            if let Some(alert) =
+                alerts::raise(&mut alerted, &item.entry.check, outcome, mutes.contains_key(&key))
+            {
+                raised.push(alert);
+            }
+            if let Some(rows) = &item.evaluation().memory {
+                memory = Some((outcome.confirmed.verdict.checked_at, rows.clone()));
+            }
             let tracking = Tracking { markers: outcome.confirmed.markers.clone(), alerted };
-            let memory = case.judged.memory.clone().map(|rows| (now, rows)).or(memory);
-            self.checks.insert(key, Kept { generation: generation(case), tracking, memory });
+            self.checks.insert(key, KeptCheck { generation: recorded_generation(item), tracking, memory });
         }
-        alerts
+        raised
     }
 }

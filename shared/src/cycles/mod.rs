@@ -2,9 +2,13 @@
 
 pub mod alerts;
 pub mod client_state;
+pub mod configure;
 pub mod outage;
 pub mod outbox;
+mod recording;
 pub mod report;
+pub mod results;
 pub mod run;
 pub mod schedule;
+mod shim;
 pub mod status;

@@ -2,35 +2,51 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value as Json, json};
-
+use super::results::{Effect, Reported, ReportedState};
+use crate::base::error::Subject;
 use crate::base::time::Instant;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Rows};
 use crate::checks::declarations;
 use crate::model::facts::{self, FactInput};
-use crate::store::{LOCK_TIMEOUT, Report, Store};
+use crate::model::pack::Fact;
+use crate::store::{LOCK_TIMEOUT, Store, StoredReport};
+
+/// The reported rows, in the columns of one of the fact's declarations.
+struct TypedRows<'a> {
+    declaration: &'a Fact,
+    rows: Rows,
+}
 
 /// Only columns that some pack declares are kept: a collector's other fields may hold secrets.
-pub fn report(store: &mut Store, name: &str, given: &FactInput) -> Result<Json> {
-    let db = store.db;
-    let declared = db.retry_on_busy(LOCK_TIMEOUT, || store.read(|store| declarations(store, name)))?;
+pub fn report(store: &mut Store, name: &str, input: &FactInput) -> Result<Reported> {
+    let declared = store.read_with_retry(LOCK_TIMEOUT, |store| declarations(store, name))?;
     if declared.iter().any(|fact| fact.store == Some(false)) {
         return Err(Error::input(format!("its pack forbids storing the fact {name:?}"))
+            .about(Subject::Fact(name.into()))
             .hint("Pass it in the call's `facts`, or give it a view."));
     }
-    let typed: Vec<_> =
-        declared.iter().map(|fact| given.typed(name, &fact.columns)).collect::<Result<_>>()?;
-    let count = typed.first().map_or(0, |rows| rows.len());
-    let merged = |row: usize| -> BTreeMap<_, _> {
-        declared.iter().zip(&typed).flat_map(|(fact, rows)| fact.columns.keys().zip(&rows[row])).collect()
+    let mut typed = Vec::new();
+    for declaration in &declared {
+        typed.push(TypedRows { declaration, rows: input.typed(name, &declaration.columns)? });
+    }
+    let count = typed.first().map_or(0, |first| first.rows.len());
+    let (state, rows) = match &input.rows {
+        Ok(_) => (ReportedState::Up, Ok(merge(&typed, count))),
+        Err(error) => (ReportedState::Unavailable, Err(error.clone())),
     };
-    let report = Report {
-        observed_at: given.observed_at.unwrap_or_else(Instant::now),
-        rows: given.rows.clone().map(|_| facts::write_rows((0..count).map(|row| merged(row).into_iter()))),
-    };
+    let observed_at = input.observed_at.unwrap_or_else(Instant::now);
+    let report = StoredReport { observed_at, rows };
     store.write(LOCK_TIMEOUT, |store| store.put_report(name, &report))?;
-    let state = if report.rows.is_ok() { "up" } else { "unavailable" };
-    Ok(
-        json!({ "status": "reported", "fact": name, "state": state, "rows": count, "observed_at": report.observed_at }),
-    )
+    Ok(Reported { status: Effect::Reported, fact: name.into(), state, rows: count, observed_at })
+}
+
+/// JSON of `count` rows, each with the columns of every declaration.
+fn merge(typed: &[TypedRows], count: usize) -> String {
+    facts::write_rows((0..count).map(|index| {
+        let mut row = BTreeMap::new();
+        for TypedRows { declaration, rows } in typed {
+            row.extend(declaration.columns.keys().zip(&rows[index]));
+        }
+        row.into_iter()
+    }))
 }

@@ -1,174 +1,126 @@
 //! One cycle: judge under a snapshot and with no write lock, then record in one short write.
 
-use serde::Serialize;
-use serde_json::Value as Json;
+use std::collections::BTreeMap;
 
-use super::alerts::{Payload, STORED_SAMPLE};
 use super::client_state::ClientState;
-use super::outbox;
-use crate::base::key_encoding::digest;
+use super::recording::Recording;
+use super::results::Cause;
+pub use super::results::Cycle; // SHIM
 use crate::base::time::Instant;
-use crate::base::{Dialect, Error, Kind, Result, Value, json};
-use crate::checks::{Batch, BatchItem, Evaluator, Mode, Options, Outcome, Purpose, Status, Verdict, select};
-use crate::engine::Session;
-use crate::store::{Head, Record, Store, Tracking};
+use crate::base::{Error, Kind, Result};
+use crate::checks::{Batch, CycleOptions, KeptByClient, LiveInputs, Mode, Outcome, Purpose, select};
+use crate::engine::Database;
+use crate::model::verdict::Status;
+use crate::store::{Alert, Head, Mute, Store};
 
-#[derive(Serialize)]
-pub struct Cycle {
-    status: Status,
-    pub recorded: bool,
-    /// Why it was not recorded.
-    pub cause: Option<&'static str>,
-    message: Option<String>,
-    pub checks: Vec<Verdict>,
-    alerts: Vec<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ledger: Option<ClientState>,
+/// All that a cycle reads under its snapshot.
+pub(super) struct Snapshot {
+    pub head: Head,
+    pub batch: Batch,
+    /// The cycle's clock.
+    pub now: Instant,
+    /// Read only for a client that may have to record in the database's stead.
+    mutes: BTreeMap<String, Mute>,
 }
 
-pub const SUPERSEDED: &str = "superseded";
-
-impl Cycle {
-    pub(super) fn new(
-        outcomes: Vec<Outcome>,
-        alerts: Vec<Json>,
-        unrecorded: Option<(&'static str, String)>,
-        ledger: Option<ClientState>,
-    ) -> Self {
-        let checks: Vec<_> = outcomes.into_iter().map(|outcome| outcome.confirmed.verdict).collect();
-        let status = checks.iter().map(|verdict| verdict.status).max().unwrap_or(Status::Error);
-        let (cause, message) = unrecorded.unzip();
-        Self { status, recorded: cause.is_none(), cause, message, checks, alerts, ledger }
-    }
+/// Why a cycle was not recorded.
+struct Unrecorded {
+    cause: Cause,
+    message: String,
 }
 
-pub fn run(store: &mut Store, session: &Session, options: &Options) -> Result<Cycle> {
-    let (db, timeout, mut ledger) = (store.db, options.lock_timeout(), options.ledger.clone());
-    let (panel, now, mutes) = db.retry_on_busy(timeout, || {
-        store.read(|store| {
-            let judge = Evaluator::new(store, session, options);
-            let panel = judge.panel(select(store, options.only.as_deref())?, Purpose::Cycle)?;
-            Ok((panel, judge.now, if ledger.is_some() { store.mutes(judge.now)? } else { [].into() }))
-        })
-    })?;
-    let seen = store.head.clone().unwrap_or_default();
-    let mut outcomes = panel.outcomes(Mode::Recording);
-    let written = store.write(timeout, |store| record(store, &seen, &panel, &outcomes, ledger.as_ref(), now));
+pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycle> {
+    let db = store.db;
+    let snapshot = store.read_with_retry(options.lock_timeout, |store| judge(store, &options))?;
+    let batch = &snapshot.batch;
+    let mut outcomes = batch.outcomes(Mode::Recording);
+    let mut client_state = options.client_state;
+
+    let recording =
+        Recording { snapshot: &snapshot, outcomes: &outcomes, client_state: client_state.as_ref() };
+    let written = store.write(options.lock_timeout, |store| recording.write(store));
+
     let mut alerts = Vec::new();
-    if let Some(ledger) = &mut ledger {
-        alerts.extend(ledger.answered(&panel, options, db.dialect(), now));
+    if let Some(client) = &mut client_state
+        && let Some(recovery) = client.answered(batch, options.only.is_none(), db.dialect(), snapshot.now)
+    {
+        alerts.push(recovery);
     }
-    let superseded =
-        Some((SUPERSEDED, "these checks were recorded or changed by another call meanwhile".into()));
     let unrecorded = match written {
         Ok(Some(stored)) => {
-            ledger.iter_mut().for_each(|ledger| ledger.hand_back(&panel));
+            if let Some(client) = &mut client_state {
+                client.hand_back(batch);
+            }
             alerts.extend(stored);
             None
         }
-        Ok(None) => superseded,
+        Ok(None) => Some(Unrecorded::superseded()),
         Err(error) if error.fatal => return Err(error),
-        // Above READ COMMITTED, this is how Postgres says that the state has moved on.
-        Err(error) if error.kind == Kind::StaleSnapshot && db.dialect() == Dialect::Postgres => superseded,
+        Err(error) if db.engine().is_superseded(&error) => Some(Unrecorded::superseded()),
         Err(error) => {
-            if ledger.as_ref().is_none_or(|ledger| ledger.mode() == Mode::ReadOnly) {
-                outcomes = panel.outcomes(Mode::ReadOnly);
+            // If nobody will keep the markers, nothing can wait for them.
+            if client_state.as_ref().is_none_or(|client| client.mode() == Mode::ReadOnly) {
+                outcomes = batch.outcomes(Mode::ReadOnly);
             }
-            if let Some(ledger) = &mut ledger {
-                alerts.extend(ledger.record(&panel, &outcomes, &mutes, error.kind == Kind::ReadOnly));
+            if let Some(client) = &mut client_state {
+                let is_replica = error.kind == Kind::ReadOnly;
+                alerts.extend(client.record(batch, &outcomes, &snapshot.mutes, is_replica));
             }
-            Some((cause(store, &error)?, error.to_string()))
+            Some(Unrecorded::after(db, &error)?)
         }
     };
-    Ok(Cycle::new(outcomes, alerts, unrecorded, ledger))
+    Ok(Cycle::of(outcomes, alerts, unrecorded, client_state))
 }
 
-fn cause(store: &Store, error: &Error) -> Result<&'static str> {
-    let on_postgres = store.db.dialect() == Dialect::Postgres;
-    Ok(match error.kind {
-        Kind::ReadOnly
-            if on_postgres && !store.db.rows("SELECT WHERE pg_is_in_recovery()", &[])?.is_empty() =>
-        {
-            "standby"
-        }
-        Kind::ReadOnly | Kind::Busy | Kind::StaleSnapshot => error.kind.reason(),
-        _ => "write_failed",
-    })
+fn judge(store: &Store, options: &CycleOptions<ClientState>) -> Result<Snapshot> {
+    let client = options.client_state.as_ref().map(|state| state as &dyn KeptByClient);
+    let inputs = LiveInputs::new(store, store.session, &options.common).with_client(client);
+    let batch = Batch::judge(&inputs, select(store, options.only.as_deref())?, Purpose::Cycle)?;
+    let mutes = if client.is_some() { store.mutes(inputs.now)? } else { BTreeMap::new() };
+    Ok(Snapshot { head: store.head_or_default(), batch, now: inputs.now, mutes })
 }
 
-/// The new alerts; `None` if the cycle is superseded. Otherwise the records read under the snapshot
-/// are still current, and so is all that was derived from them.
-fn record(
-    store: &Store,
-    seen: &Head,
-    panel: &Batch,
-    outcomes: &[Outcome],
-    ledger: Option<&ClientState>,
-    now: Instant,
-) -> Result<Option<Vec<Json>>> {
-    let mut head = store.head.clone().unwrap_or_default();
-    let newer =
-        if head.generation == seen.generation { [].into() } else { store.recorded_since(seen.generation)? };
-    if head.revision != seen.revision || panel.cases.iter().any(|case| newer.contains(&case.entry.key())) {
-        return Ok(None);
+impl Unrecorded {
+    fn superseded() -> Self {
+        let message = "these checks were recorded or changed by another call meanwhile".into();
+        Self { cause: Cause::Superseded, message }
     }
-    head.generation += 1;
-    let (mutes, mut alerts) = (store.mutes(now)?, Vec::new());
-    for (case, outcome) in panel.cases.iter().zip(outcomes) {
-        let key = case.entry.key();
-        let mut alerted =
-            ledger.and_then(|ledger| ledger.alerted_meanwhile(case)).unwrap_or_else(|| case.alerted());
-        if let Some((kind, severity)) = alerted.advance(outcome, mutes.contains_key(&key)) {
-            head.last_alert += 1;
-            alerts.push(outbox::add(
-                store,
-                head.last_alert,
-                kind,
-                severity,
-                &Payload::new(&case.entry.check, outcome),
-            )?);
-        }
-        let tracking = Tracking { markers: outcome.confirmed.markers.clone(), alerted };
-        let next = next_record(case, &outcome.confirmed.verdict, tracking, head.generation);
-        store.put_record(&key, case.record.as_ref(), next, &head.settings)?;
-        if let Some(rows) = &case.judged.memory {
-            store.put_memory(&key, now, rows)?;
+
+    /// For a write that failed.
+    fn after(db: &dyn Database, error: &Error) -> Result<Self> {
+        let cause = match error.kind {
+            Kind::ReadOnly if db.engine().is_standby(db)? => Cause::Standby,
+            Kind::ReadOnly => Cause::ReadOnly,
+            Kind::Busy => Cause::Busy,
+            Kind::StaleSnapshot => Cause::StaleSnapshot,
+            _ => Cause::WriteFailed,
+        };
+        Ok(Self { cause, message: error.to_string() })
+    }
+}
+
+impl Cycle {
+    fn of(
+        outcomes: Vec<Outcome>,
+        alerts: Vec<Alert>,
+        unrecorded: Option<Unrecorded>,
+        client_state: Option<ClientState>,
+    ) -> Self {
+        let checks: Vec<_> = outcomes.into_iter().map(|outcome| outcome.confirmed.verdict).collect();
+        Self {
+            status: checks.iter().map(|verdict| verdict.status).max().unwrap_or(Status::Error),
+            recorded: unrecorded.is_none(),
+            cause: unrecorded.as_ref().map(|unrecorded| unrecorded.cause),
+            message: unrecorded.map(|unrecorded| unrecorded.message),
+            checks,
+            alerts,
+            client_state,
         }
     }
-    store.prune(&mut head, now)?;
-    store.put_head(&head)?;
-    Ok(Some(alerts))
-}
 
-/// Verdicts are equal if they differ only in evidence, such as an age that grows.
-fn next_record(case: &BatchItem, verdict: &Verdict, tracking: Tracking, generation: i64) -> Record {
-    let mut stored = verdict.clone();
-    stored.sample.truncate(STORED_SAMPLE);
-    let summary: [Value; 4] = [
-        verdict.status.name().into(),
-        verdict.severity.name().into(),
-        verdict.reason.as_deref().into(),
-        verdict.violations.into(),
-    ];
-    let keys = case.judged.tally.kept.iter().take(STORED_SAMPLE).flat_map(|violation| &violation.key);
-    let signature = digest(summary.iter().chain(keys));
-    let (now, earlier) = (verdict.checked_at, case.record.as_ref());
-    let run = earlier.filter(|record| record.signature == signature);
-    Record {
-        id: verdict.id.clone(),
-        generation,
-        status: verdict.status.name().into(),
-        severity: verdict.severity.name().into(),
-        violations: verdict.violations as i64,
-        reason: verdict.reason.clone(),
-        since: earlier
-            .filter(|record| record.status == verdict.status.name())
-            .map_or(now, |record| record.since),
-        first_at: run.map_or(now, |record| record.first_at),
-        checked_at: now,
-        cycles: run.map_or(1, |record| record.cycles + 1),
-        signature,
-        verdict: json::write(&stored),
-        tracking,
+    /// The cycle that a client ran itself, since its database is down for the reason `why`.
+    pub(super) fn unreachable(outcome: Outcome, alert: Option<Alert>, why: &str, state: ClientState) -> Self {
+        let unrecorded = Unrecorded { cause: Cause::Unreachable, message: why.into() };
+        Self::of(vec![outcome], alert.into_iter().collect(), Some(unrecorded), Some(state))
     }
 }

@@ -1,3 +1,42 @@
-//! What differs between the engines in canary's own tables.
+//! What differs between the engines in canary's own tables, and in the cycles that write them.
 
-pub trait StateTables {}
+use super::Database;
+use super::relations::Location;
+use crate::base::{Error, Result};
+
+/// The schedule of a job that is given none.
+pub const EVERY_FIVE_MINUTES: &str = "*/5 * * * *";
+
+pub trait StateTables {
+    /// What goes before `records`, or another state table's name, to name it in SQL.
+    fn state_prefix(&self, location: &Location) -> &'static str;
+
+    fn has_state_tables(&self, db: &dyn Database, location: &Location) -> Result<bool>;
+
+    /// Its first statement is a write. If a table is there already, the error is a `Duplicate`.
+    fn create_state_tables(&self, db: &dyn Database, location: &Location) -> Result<()>;
+
+    /// Whether a write failed because another call changed the state after this one's snapshot.
+    fn is_superseded(&self, error: &Error) -> bool;
+
+    /// Whether this server only replays another's writes.
+    fn is_standby(&self, db: &dyn Database) -> Result<bool>;
+
+    /// Tells whoever listens about a new alert, when the write commits. `notice` is a JSON object.
+    fn announce_alert(&self, db: &dyn Database, notice: &str) -> Result<()>;
+
+    /// What runs cycles from inside the database. The error says what to use where nothing can.
+    fn scheduler(&self) -> Result<&'static dyn Scheduler>;
+}
+
+/// Keeps one job for each role.
+pub trait Scheduler {
+    /// The statement that runs a cycle with these options.
+    fn command(&self, db: &dyn Database, options: Option<&str>) -> Result<String>;
+
+    /// Adds or replaces the job, and returns its id.
+    fn schedule(&self, db: &dyn Database, cron: &str, command: &str) -> Result<i64>;
+
+    /// Returns whether there was a job.
+    fn unschedule(&self, db: &dyn Database) -> Result<bool>;
+}

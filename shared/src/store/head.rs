@@ -1,13 +1,14 @@
-//! The one row that describes a store: its counters and settings.
+//! The one row that describes a store: its format, counters and settings. Writers lock it.
 
-use std::num::NonZeroU32;
+use serde::Deserialize;
 
-use serde::{Deserialize, Serialize};
-
-use super::{FORMAT, Store, int, stored_json, time};
-use crate::base::json::Map;
-use crate::base::time::{Instant, Span};
+use super::columns::{MaybeDamaged, stored_json};
+use super::{FORMAT, Settings, Store};
+use crate::base::error::Subject;
+use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Value};
+use crate::engine::rows::decode;
+use crate::engine::{Row, Sink, SqlOrigin};
 
 #[derive(Clone, Default)]
 pub struct Head {
@@ -15,86 +16,102 @@ pub struct Head {
     pub revision: i64,
     /// Counts recorded cycles. It orders them, where a clock could not.
     pub generation: i64,
+    /// The id of the newest alert.
     pub last_alert: i64,
     pub pruned_at: Option<Instant>,
     pub settings: Settings,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Settings {
-    retention: Option<Span>,
-    history_limit: Option<NonZeroU32>,
-    stale_after: Option<Span>,
-    /// By pack, overrides of its parameters. In a change, null removes one.
-    pub params: Map<Map<Option<serde_json::Number>>>,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct HeadRow {
+    #[serde(rename = "format")]
+    _format: Value,
+    revision: MaybeDamaged<i64>,
+    generation: MaybeDamaged<i64>,
+    last_alert: MaybeDamaged<i64>,
+    pruned_at: MaybeDamaged<Instant>,
+    settings: Value,
 }
 
-impl Settings {
-    pub fn retention(&self) -> Span {
-        self.retention.unwrap_or(Span::seconds(30 * 24 * 3600))
+/// The row, with whatever columns its format has.
+#[derive(Default)]
+struct RawRow {
+    names: Vec<String>,
+    values: Option<Vec<Value>>,
+}
+
+impl Sink for RawRow {
+    fn columns(&mut self, names: Vec<String>) -> Result<()> {
+        self.names = names;
+        Ok(())
     }
 
-    pub fn history_limit(&self) -> i64 {
-        self.history_limit.map_or(1000, |limit| limit.get().into())
-    }
-
-    pub fn stale_after(&self) -> Span {
-        self.stale_after.unwrap_or(Span::seconds(15 * 60))
-    }
-
-    pub fn with(&self, changes: &Self) -> Self {
-        let mut params = self.params.clone();
-        for (pack, overrides) in changes.params.iter() {
-            let own = params.entry(crate::model::pack::fold(pack)).or_default();
-            own.extend(overrides.0.clone());
-            own.retain(|_, value| value.is_some());
-        }
-        params.retain(|_, overrides| !overrides.is_empty());
-        Self {
-            params,
-            retention: changes.retention.or(self.retention),
-            history_limit: changes.history_limit.or(self.history_limit),
-            stale_after: changes.stale_after.or(self.stale_after),
-        }
+    fn row(&mut self, row: &dyn Row) -> Result<()> {
+        self.values = Some(row.values()?);
+        Ok(())
     }
 }
 
 impl Store<'_> {
     /// The format is the first column in every format, and is read before any other is trusted.
     pub(super) fn read_head(&self) -> Result<Option<Head>> {
-        let Some(row) = self.rows("SELECT * FROM @state", &[])?.pop() else { return Ok(None) };
-        let format = row.first().map_or(0, int);
-        if format > FORMAT {
-            let message = format!(
-                "{} holds canary state of format {format}, newer than {FORMAT}",
-                self.location.database
-            );
-            return Err(Error::new(Kind::Unsupported, message).hint("Upgrade canary.").into_fatal());
-        }
-        let [_, revision, generation, last_alert, pruned_at, settings] = &row[..] else {
-            return Err(Error::new(
-                Kind::Corrupt,
-                "canary's state table has other columns than its format promises",
-            ));
+        let mut raw = RawRow::default();
+        self.db.run(SqlOrigin::Canary, &self.qualified("SELECT * FROM @state"), &[], &mut raw)?;
+        let Some(values) = raw.values else {
+            return Ok(None);
         };
-        let (revision, generation, last_alert) = (int(revision), int(generation), int(last_alert));
+        if let Some(format) = values.first().and_then(Value::as_int)
+            && format > FORMAT
+        {
+            return Err(self.too_new(format));
+        }
+        let row: HeadRow = decode(&raw.names, &values).map_err(|_| {
+            Error::new(Kind::Corrupt, "canary's state table has other columns than its format promises")
+        })?;
         Ok(Some(Head {
-            revision,
-            generation,
-            last_alert,
-            pruned_at: time(pruned_at),
-            settings: stored_json(settings)?,
+            revision: row.revision.or(0),
+            generation: row.generation.or(0),
+            last_alert: row.last_alert.or(0),
+            pruned_at: row.pruned_at.0,
+            settings: stored_json(&row.settings)?,
         }))
     }
 
+    fn too_new(&self, format: i64) -> Error {
+        let database = &self.location.database;
+        let message = format!("{database} holds canary state of format {format}, newer than {FORMAT}");
+        Error::new(Kind::Unsupported, message)
+            .about(Subject::Database(database.clone()))
+            .hint("Upgrade canary.")
+            .into_fatal()
+    }
+
+    /// The head, or the one that a store begins with.
+    pub fn head_or_default(&self) -> Head {
+        self.head.clone().unwrap_or_default()
+    }
+
+    /// Waits until this is the only writer. The first one adds the row.
+    pub(super) fn lock_head(&self) -> Result<()> {
+        const LOCK: &str = "UPDATE @state SET format = format";
+        if self.execute(LOCK, &[])? == 0 {
+            self.execute("INSERT INTO @state (format) VALUES ($1) ON CONFLICT DO NOTHING", &[FORMAT.into()])?;
+            self.execute(LOCK, &[])?;
+        }
+        Ok(())
+    }
+
+    /// Stores all but the revision, which [`Self::revise`] counts.
     pub fn put_head(&self, head: &Head) -> Result<()> {
         let sql = "UPDATE @state SET generation = $1, last_alert = $2, pruned_at = CAST($3 AS bigint), settings = $4";
-        let pruned_at = head.pruned_at.map(Instant::micros);
-        self.execute(
-            sql,
-            &[head.generation.into(), head.last_alert.into(), pruned_at.into(), Value::json(&head.settings)],
-        )
-        .map(drop)
+        let params = [
+            head.generation.into(),
+            head.last_alert.into(),
+            head.pruned_at.map(Instant::micros).into(),
+            Value::json(&head.settings),
+        ];
+        self.execute(sql, &params)?;
+        Ok(())
     }
 }

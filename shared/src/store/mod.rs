@@ -1,89 +1,86 @@
-//! canary's own tables: finding them, refusing a newer format, and taking the right to write them.
+//! canary's own tables. This file opens them and takes the right to write them; each of the others
+//! reads and writes some of them.
 
+mod alerts;
+mod columns;
+mod connection;
 mod definitions;
 mod head;
+mod history;
 mod records;
+mod settings;
+mod shim;
 mod slots;
 
+use std::ops::Deref;
 use std::time::Duration;
 
+pub use alerts::Alert;
+pub use columns::JsonText;
+pub use connection::Connection;
 pub use definitions::{Entry, Stored};
-pub use head::{Head, Settings};
-pub use records::{HISTORY_COLUMNS, Record};
-pub use slots::{Mute, Report};
+pub use head::Head;
+pub use history::{HISTORY_COLUMNS, HistoryRow};
+pub use records::Record;
+use serde::de::DeserializeOwned;
+pub use settings::{ParamOverrides, Settings};
+pub use shim::*; // SHIM
+pub use slots::{Mute, StoredReport};
 
-use crate::base::time::Instant;
-use crate::base::{Dialect, Error, Kind, Result, Value};
-use crate::engine::Scope;
-use crate::engine::relations::Location;
-use crate::engine::{Database, Session};
-pub use crate::model::alert_state::Tracking; // SHIM
-use crate::model::verdict::Identity;
+use self::columns::stored_json;
+use crate::base::{Kind, Result, Value};
+use crate::engine::{Database, Scope, Session};
 
 const FORMAT: i64 = 1;
-const SQLITE_TABLES: &str = include_str!("../../../sql/sqlite/state.sql");
 
 /// How long a write waits for its lock, unless the call says otherwise.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The state that one connection reaches. It can stand wherever that [`Connection`] is wanted.
 pub struct Store<'a> {
-    pub db: &'a dyn Database,
-    session: &'a Session,
-    pub location: Location,
-    /// The SQLite schema, or the Postgres one, that holds the tables.
-    schema: &'static str,
+    connection: Connection<'a>,
+    /// What `@` stands for in the store's SQL, where `@records` names the table of records.
+    prefix: &'static str,
     /// As of the latest snapshot or write; `None` while nothing is stored.
     pub head: Option<Head>,
-    /// The checks of a pack that is being tried, which hide the installed ones.
+    // SHIM: the checks of a pack that is being tried, which hide the installed ones.
+    #[allow(dead_code)]
     trial: Option<Vec<Entry>>,
+}
+
+impl<'a> Deref for Store<'a> {
+    type Target = Connection<'a>;
+
+    fn deref(&self) -> &Connection<'a> {
+        &self.connection
+    }
 }
 
 impl<'a> Store<'a> {
     /// Finds where the tables belong, without reading any.
     pub fn locate(db: &'a dyn Database, session: &'a Session) -> Result<Self> {
-        let location = db.engine().location(db)?;
-        let schema =
-            if db.postgres().is_some() || location.is_attached("canary") { "canary" } else { "main" };
-        Ok(Self { db, session, location, schema, head: None, trial: None })
-    }
-
-    pub fn identity(&self) -> Identity {
-        Identity { dialect: self.db.dialect(), name: self.location.database.clone() }
-    }
-
-    fn open(&mut self) -> Result<()> {
-        self.head = if self.has_tables()? { self.read_head()? } else { None };
-        Ok(())
+        let connection = Connection::new(db, session)?;
+        let prefix = db.engine().state_prefix(&connection.location);
+        Ok(Self { connection, prefix, head: None, trial: None })
     }
 
     /// Runs `body` on the open store, under one snapshot.
     pub fn read<T>(&mut self, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let db = self.db;
-        db.within(Scope::Snapshot, || self.open().and_then(|()| body(self)))
+        db.within(Scope::Snapshot, || {
+            self.open()?;
+            body(self)
+        })
     }
 
-    fn has_tables(&self) -> Result<bool> {
-        Ok(self.db.dialect() == Dialect::Postgres
-            || !self.db.rows(&format!("PRAGMA {}.table_info(_canary_state)", self.schema), &[])?.is_empty())
-    }
-
-    /// In `sql`, `@name` stands for one of our tables. On Postgres that is a view of the current
-    /// role's rows, which is all that the role has rights to.
-    fn qualified(&self, sql: &str) -> String {
-        sql.replace('@', &format!("{}.{}", self.schema, self.db.dialect().pick("_canary_", "own_")))
-    }
-
-    pub fn rows(&self, sql: &str, params: &[Value]) -> Result<Vec<Vec<Value>>> {
-        self.db.rows(&self.qualified(sql), params)
-    }
-
-    /// Like [`Self::rows`], but empty while nothing is stored.
-    pub fn stored(&self, sql: &str, params: &[Value]) -> Result<Vec<Vec<Value>>> {
-        if self.head.is_some() { self.rows(sql, params) } else { Ok(Vec::new()) }
-    }
-
-    pub fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
-        self.db.execute(&self.qualified(sql), params)
+    /// Like [`Self::read`], for a call that will write next, and so may wait for a lock.
+    pub fn read_with_retry<T>(
+        &mut self,
+        timeout: Duration,
+        mut body: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let db = self.db;
+        db.retry_on_busy(timeout, || self.read(&mut body))
     }
 
     /// Runs `body` all or nothing, as the only writer of this state. It may be run again after a
@@ -94,73 +91,75 @@ impl<'a> Store<'a> {
         mut body: impl FnMut(&Self) -> Result<T>,
     ) -> Result<T> {
         let db = self.db;
-        let mut attempt = || {
-            let create = !self.has_tables()?;
-            db.within(Scope::Write { eager: false }, || {
-                self.lock(create)?;
-                self.open()?;
-                body(self)
+        db.within(Scope::LockWait(lock_timeout), || {
+            db.retry_on_busy(lock_timeout, || {
+                let create = !self.has_tables()?;
+                match self.write_once(create, &mut body) {
+                    // Another connection made the tables first.
+                    Err(error) if create && error.kind == Kind::Duplicate && self.has_tables()? => {
+                        self.write_once(false, &mut body)
+                    }
+                    result => result,
+                }
             })
-        };
-        let once = || match attempt() {
-            // Another connection made the tables first.
-            Err(error) if error.kind == Kind::Duplicate && error.message.contains("_canary_state") => {
-                attempt()
-            }
-            result => result,
-        };
-        db.within(Scope::LockWait(lock_timeout), || db.retry_on_busy(lock_timeout, once))
+        })
     }
 
-    /// Applies a change unless it is done already: asked without a lock, then again under it.
+    /// Applies a change unless it is done already, and says whether it did. That is asked without a
+    /// lock, and then again under it.
     pub fn change(
         &mut self,
-        is_done: impl Fn(&Self) -> Result<bool>,
+        mut is_done: impl FnMut(&Self) -> Result<bool>,
         mut apply: impl FnMut(&Self) -> Result<()>,
     ) -> Result<bool> {
-        let db = self.db;
-        if db.retry_on_busy(LOCK_TIMEOUT, || self.read(&is_done))? {
+        if self.read_with_retry(LOCK_TIMEOUT, &mut is_done)? {
             return Ok(false);
         }
-        self.write(
-            LOCK_TIMEOUT,
-            |store| if is_done(store)? { Ok(false) } else { apply(store).map(|()| true) },
-        )
+        self.write(LOCK_TIMEOUT, |store| {
+            if is_done(store)? {
+                return Ok(false);
+            }
+            apply(store)?;
+            Ok(true)
+        })
     }
 
-    /// The first statement must be a write: SQLite won't wait to upgrade a read. BEGIN IMMEDIATE
-    /// would also lock the application's file when the state is in an attached one.
-    fn lock(&self, create: bool) -> Result<()> {
-        if create {
-            SQLITE_TABLES.split_terminator(";\n").try_for_each(|table| self.execute(table, &[]).map(drop))?;
-        }
-        let take = || self.execute("UPDATE @state SET format = format", &[]);
-        if take()? == 0 {
-            self.execute("INSERT INTO @state (format) VALUES ($1) ON CONFLICT DO NOTHING", &[FORMAT.into()])?;
-            take()?;
-        }
+    fn write_once<T>(&mut self, create: bool, body: &mut dyn FnMut(&Self) -> Result<T>) -> Result<T> {
+        let db = self.db;
+        // The first statement must be a write, since SQLite won't wait to upgrade a read. An eager
+        // scope would also lock the application's file when the state is in an attached one.
+        db.within(Scope::Write { eager: false }, || {
+            if create {
+                db.engine().create_state_tables(db, &self.location)?;
+            }
+            self.lock_head()?;
+            self.open()?;
+            body(self)
+        })
+    }
+
+    fn has_tables(&self) -> Result<bool> {
+        self.db.engine().has_state_tables(self.db, &self.location)
+    }
+
+    fn open(&mut self) -> Result<()> {
+        self.head = if self.has_tables()? { self.read_head()? } else { None };
         Ok(())
     }
-}
 
-pub fn text(value: &Value) -> String {
-    value.text().unwrap_or_default().into_owned()
-}
+    fn qualified(&self, sql: &str) -> String {
+        sql.replace('@', self.prefix)
+    }
 
-pub fn int(value: &Value) -> i64 {
-    value.as_int().unwrap_or(0)
-}
+    /// The rows of a query on the state tables; none while nothing is stored.
+    fn query<T: DeserializeOwned>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
+        if self.head.is_none() {
+            return Ok(Vec::new());
+        }
+        self.db.query(&self.qualified(sql), params)
+    }
 
-pub fn flag(value: &Value) -> bool {
-    int(value) != 0
-}
-
-/// Times are stored as microseconds since the Unix epoch.
-pub fn time(value: &Value) -> Option<Instant> {
-    Instant::from_micros(value.as_int()?)
-}
-
-fn stored_json<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T> {
-    crate::base::json::parse(value.as_str().unwrap_or_default())
-        .map_err(|error| Error::new(Kind::Corrupt, format!("canary's stored state is damaged: {error}")))
+    fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
+        self.db.execute(&self.qualified(sql), params)
+    }
 }

@@ -1,12 +1,17 @@
-//! State that is one row per name, replaced whole: reported facts, memories and mutes.
+//! State that is one row for each name, replaced whole: reported facts, memories and mutes.
+//! A row whose time is damaged counts as missing.
 
 use std::collections::BTreeMap;
 
-use super::{Store, text, time};
+use serde::Deserialize;
+
+use super::Store;
+use super::columns::MaybeDamaged;
 use crate::base::time::Instant;
 use crate::base::{Result, Value};
 
-pub struct Report {
+/// The latest reading of a fact that `canary_report` was given.
+pub struct StoredReport {
     pub observed_at: Instant,
     /// The rows as JSON, or the collector's error.
     pub rows: std::result::Result<String, String>,
@@ -18,61 +23,92 @@ pub struct Mute {
 }
 
 impl Store<'_> {
-    /// `row` starts with the key.
+    /// `row` has the key, and then a value for each of `columns`.
     fn replace(&self, table: &str, columns: &str, row: &[Value]) -> Result<()> {
-        let values: Vec<_> = (2..=row.len()).map(|n| format!("${n}")).collect();
-        let values = values.join(", ");
-        if self.execute(&format!("UPDATE @{table} SET ({columns}) = ({values}) WHERE key = $1"), row)? == 0 {
+        let placeholders: Vec<_> = (2..=row.len()).map(|number| format!("${number}")).collect();
+        let values = placeholders.join(", ");
+        let updated =
+            self.execute(&format!("UPDATE @{table} SET ({columns}) = ({values}) WHERE key = $1"), row)?;
+        if updated == 0 {
             self.execute(&format!("INSERT INTO @{table} (key, {columns}) VALUES ($1, {values})"), row)?;
         }
         Ok(())
     }
 
-    pub fn report(&self, fact: &str) -> Result<Option<Report>> {
-        let rows =
-            self.stored("SELECT observed_at, content, error FROM @reports WHERE key = $1", &[fact.into()])?;
-        Ok(rows.first().and_then(|row| {
-            let rows = row[1].as_str().map(String::from).ok_or_else(|| text(&row[2]));
-            Some(Report { observed_at: time(&row[0])?, rows })
-        }))
+    pub fn report(&self, fact: &str) -> Result<Option<StoredReport>> {
+        #[derive(Deserialize)]
+        struct ReportRow {
+            observed_at: MaybeDamaged<Instant>,
+            content: Value,
+            error: MaybeDamaged<String>,
+        }
+        let sql = "SELECT observed_at, content, error FROM @reports WHERE key = $1";
+        let Some(row) = self.query::<ReportRow>(sql, &[fact.into()])?.pop() else {
+            return Ok(None);
+        };
+        let rows = match row.content {
+            Value::Text(rows) => Ok(rows),
+            _ => Err(row.error.or_default()),
+        };
+        Ok(row.observed_at.0.map(|observed_at| StoredReport { observed_at, rows }))
     }
 
-    pub fn put_report(&self, fact: &str, report: &Report) -> Result<()> {
-        let (content, error) = (report.rows.as_deref().ok(), report.rows.as_ref().err().map(String::as_str));
-        let row = [fact.into(), report.observed_at.micros().into(), content.into(), error.into()];
+    pub fn put_report(&self, fact: &str, report: &StoredReport) -> Result<()> {
+        let (content, error) = match &report.rows {
+            Ok(rows) => (rows.as_str().into(), Value::Null),
+            Err(error) => (Value::Null, error.as_str().into()),
+        };
+        let row = [fact.into(), report.observed_at.micros().into(), content, error];
         self.replace("reports", "observed_at, content, error", &row)
     }
 
+    /// When a check last remembered, and its rows as JSON.
     pub fn memory(&self, key: &str) -> Result<Option<(Instant, String)>> {
-        let rows =
-            self.stored("SELECT remembered_at, content FROM @memories WHERE key = $1", &[key.into()])?;
-        Ok(rows.first().and_then(|row| Some((time(&row[0])?, text(&row[1])))))
-    }
-
-    pub fn put_memory(&self, key: &str, at: Instant, rows: &str) -> Result<()> {
-        self.replace("memories", "remembered_at, content", &[key.into(), at.micros().into(), rows.into()])
-    }
-
-    /// Those that are in force.
-    pub fn mutes(&self, now: Instant) -> Result<BTreeMap<String, Mute>> {
-        let mute =
-            |row: &Vec<Value>| Some((text(&row[0]), Mute { until: time(&row[1])?, why: text(&row[2]) }));
-        Ok(self
-            .stored("SELECT key, until, why FROM @mutes", &[])?
-            .iter()
-            .filter_map(mute)
-            .filter(|(_, mute)| now < mute.until)
-            .collect())
-    }
-
-    pub fn put_mute(&self, key: &str, mute: Option<&Mute>) -> Result<()> {
-        match mute {
-            Some(mute) => self.replace(
-                "mutes",
-                "until, why",
-                &[key.into(), mute.until.micros().into(), mute.why.as_str().into()],
-            ),
-            None => self.execute("DELETE FROM @mutes WHERE key = $1", &[key.into()]).map(drop),
+        #[derive(Deserialize)]
+        struct MemoryRow {
+            remembered_at: MaybeDamaged<Instant>,
+            content: MaybeDamaged<String>,
         }
+        let sql = "SELECT remembered_at, content FROM @memories WHERE key = $1";
+        let Some(row) = self.query::<MemoryRow>(sql, &[key.into()])?.pop() else {
+            return Ok(None);
+        };
+        Ok(row.remembered_at.0.map(|remembered_at| (remembered_at, row.content.or_default())))
+    }
+
+    pub fn put_memory(&self, key: &str, now: Instant, rows: &str) -> Result<()> {
+        self.replace("memories", "remembered_at, content", &[key.into(), now.micros().into(), rows.into()])
+    }
+
+    /// Those that are in force, by the key of their check.
+    pub fn mutes(&self, now: Instant) -> Result<BTreeMap<String, Mute>> {
+        #[derive(Deserialize)]
+        struct MuteRow {
+            key: MaybeDamaged<String>,
+            until: MaybeDamaged<Instant>,
+            why: MaybeDamaged<String>,
+        }
+        let mut mutes = BTreeMap::new();
+        for row in self.query::<MuteRow>("SELECT key, until, why FROM @mutes", &[])? {
+            if let Some(until) = row.until.0
+                && now < until
+            {
+                mutes.insert(row.key.or_default(), Mute { until, why: row.why.or_default() });
+            }
+        }
+        Ok(mutes)
+    }
+
+    pub fn put_mute(&self, key: &str, mute: &Mute) -> Result<()> {
+        self.replace(
+            "mutes",
+            "until, why",
+            &[key.into(), mute.until.micros().into(), mute.why.as_str().into()],
+        )
+    }
+
+    pub fn delete_mute(&self, key: &str) -> Result<()> {
+        self.execute("DELETE FROM @mutes WHERE key = $1", &[key.into()])?;
+        Ok(())
     }
 }

@@ -1,0 +1,155 @@
+//! The table of alerts, which is the outbox.
+
+use serde::{Deserialize, Serialize};
+
+use super::columns::MaybeDamaged;
+use super::{JsonText, Store};
+use crate::base::time::Instant;
+use crate::base::{Result, Value, json};
+use crate::model::alert_state::AlertKind;
+use crate::model::pack::Severity;
+
+/// An alert, as a cycle returns it and as `canary_alerts` lists it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Alert {
+    /// `None` if no outbox could take it. Whoever ran the cycle must then deliver it.
+    pub id: Option<i64>,
+    pub check_id: String,
+    pub kind: AlertKind,
+    pub severity: Severity,
+    /// It reads as a `Payload`, unless it is damaged.
+    pub payload: JsonText,
+    /// It is missing only if it is damaged.
+    pub created_at: Option<Instant>,
+    pub delivered_at: Option<Instant>,
+    /// How often it has been handed to a deliverer.
+    pub attempts: i64,
+}
+
+impl Alert {
+    pub(crate) const COLUMNS: [&str; 8] =
+        ["id", "check_id", "kind", "severity", "payload", "created_at", "delivered_at", "attempts"];
+
+    /// In the order of [`Self::COLUMNS`].
+    pub(crate) fn into_values(self) -> Vec<Value> {
+        vec![
+            self.id.into(),
+            self.check_id.into(),
+            self.kind.name().into(),
+            self.severity.name().into(),
+            self.payload.into(),
+            self.created_at.into(),
+            self.delivered_at.into(),
+            self.attempts.into(),
+        ]
+    }
+}
+
+#[derive(Deserialize)]
+struct AlertRow {
+    id: i64,
+    check_id: MaybeDamaged<String>,
+    kind: MaybeDamaged<AlertKind>,
+    severity: MaybeDamaged<Severity>,
+    payload: MaybeDamaged<String>,
+    created_at: MaybeDamaged<Instant>,
+    delivered_at: MaybeDamaged<Instant>,
+    attempts: MaybeDamaged<i64>,
+}
+
+impl From<AlertRow> for Alert {
+    /// A damaged alert is still delivered, and is never taken for good news.
+    fn from(row: AlertRow) -> Self {
+        Self {
+            id: Some(row.id),
+            check_id: row.check_id.or_default(),
+            kind: row.kind.or(AlertKind::Fired),
+            severity: row.severity.or_default(),
+            payload: JsonText(row.payload.or_default()),
+            created_at: row.created_at.0,
+            delivered_at: row.delivered_at.0,
+            attempts: row.attempts.or(0),
+        }
+    }
+}
+
+/// Any role can listen for this, so the evidence stays in the outbox.
+#[derive(Serialize)]
+struct Notice<'a> {
+    id: Option<i64>,
+    check_id: &'a str,
+    kind: AlertKind,
+    severity: Severity,
+}
+
+impl Store<'_> {
+    fn select_alerts(&self, clauses: &str, params: &[Value]) -> Result<Vec<Alert>> {
+        let sql = format!("SELECT {} FROM @alerts {clauses}", Alert::COLUMNS.join(", "));
+        Ok(self.query::<AlertRow>(&sql, params)?.into_iter().map(Alert::from).collect())
+    }
+
+    /// Oldest first.
+    pub fn alerts(&self) -> Result<Vec<Alert>> {
+        self.select_alerts("ORDER BY id", &[])
+    }
+
+    /// Each check's oldest undelivered alert, unless it is leased.
+    pub fn due_alerts(&self, now: Instant, limit: u16) -> Result<Vec<Alert>> {
+        let clauses = "WHERE id IN (SELECT min(id) FROM @alerts WHERE delivered_at IS NULL GROUP BY check_id)
+                       AND coalesce(claimed_until <= $1, true) ORDER BY id LIMIT $2";
+        self.select_alerts(clauses, &[now.micros().into(), i64::from(limit).into()])
+    }
+
+    /// When the first lease of an undelivered alert ends.
+    pub fn next_lease_end(&self, now: Instant) -> Result<Option<Instant>> {
+        let sql = "SELECT min(claimed_until) FROM @alerts WHERE delivered_at IS NULL AND claimed_until > $1";
+        Ok(self.query::<MaybeDamaged<Instant>>(sql, &[now.micros().into()])?.pop().and_then(|end| end.0))
+    }
+
+    /// `None` if there is no such alert.
+    pub fn is_delivered(&self, id: i64) -> Result<Option<bool>> {
+        Ok(self.query("SELECT delivered_at IS NOT NULL FROM @alerts WHERE id = $1", &[id.into()])?.pop())
+    }
+
+    /// Stores a new alert, which has its id, and announces it.
+    pub fn add_alert(&self, alert: &Alert) -> Result<()> {
+        let sql = "INSERT INTO @alerts (id, check_id, kind, severity, payload, created_at)
+                   VALUES ($1, $2, $3, $4, $5, $6)";
+        let params = [
+            alert.id.into(),
+            alert.check_id.as_str().into(),
+            alert.kind.name().into(),
+            alert.severity.name().into(),
+            alert.payload.clone().into(),
+            alert.created_at.map(Instant::micros).into(),
+        ];
+        self.execute(sql, &params)?;
+        let notice =
+            Notice { id: alert.id, check_id: &alert.check_id, kind: alert.kind, severity: alert.severity };
+        self.db.engine().announce_alert(self.db, &json::write(&notice))
+    }
+
+    /// Counts an attempt to deliver the alert, and keeps other deliverers from it for a while.
+    pub fn lease_alert(&self, alert: &mut Alert, until: Instant) -> Result<()> {
+        let sql = "UPDATE @alerts SET claimed_until = $2, attempts = attempts + 1 WHERE id = $1";
+        self.execute(sql, &[alert.id.into(), until.micros().into()])?;
+        alert.attempts = alert.attempts.saturating_add(1);
+        Ok(())
+    }
+
+    pub fn move_lease_end(&self, id: i64, until: Instant) -> Result<()> {
+        self.execute(
+            "UPDATE @alerts SET claimed_until = $2 WHERE id = $1",
+            &[id.into(), until.micros().into()],
+        )?;
+        Ok(())
+    }
+
+    pub fn mark_delivered(&self, id: i64, now: Instant) -> Result<()> {
+        self.execute(
+            "UPDATE @alerts SET delivered_at = $2 WHERE id = $1",
+            &[id.into(), now.micros().into()],
+        )?;
+        Ok(())
+    }
+}
