@@ -16,12 +16,15 @@ SUDO = $(shell test -n "$(DESTDIR)" -o -w "$(PG_LIB)" || echo sudo)
 
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 CARGO_TEST = cargo test --locked -p canary-core -p canary-sqlite -p canary-tests
+# Apart from the rest: its built-in SQLite would replace the system's in their build.
+COMMAND_TEST = cargo test --locked -p canary-cli
+HOSTS = $(CARGO_TARGET_DIR)/tmp/conformance
 # Seconds of faults on each engine, calls on one connection, and the seed.
 SOAK ?= 120 1000000 1
 VENV = $(CARGO_TARGET_DIR)/venv
 NEEDS = $(addprefix need-,sqlite command postgres tests packages lint bench)
 
-.PHONY: build build-sqlite build-pg install-pg dist demo test test-suite test-soak test-packages test-matrix soak bench lint clean $(NEEDS)
+.PHONY: build build-sqlite build-pg build-hosts install-pg dist demo test test-suite test-soak test-packages test-matrix soak bench lint clean $(NEEDS)
 .NOTPARALLEL:
 
 build: build-sqlite need-command
@@ -53,7 +56,18 @@ demo: build-sqlite
 
 test: test-suite $(if $(TEST),,test-soak test-packages)
 
-test-suite: build build-pg need-tests
+# The three adapters around the conformance suite. Each reuses dependencies that are built anyway.
+build-hosts: build-pg need-command need-tests
+	$(CARGO_TEST) --no-run
+	$(COMMAND_TEST) --no-run
+	$(PG_CARGO) rustc --locked --profile $(PROFILE) -p canary-pg --features pg$(PG_MAJOR) --example conformance_postgres -- -C opt-level=0
+	@mkdir -p $(HOSTS)
+	install -m 755 $(CARGO_TARGET_DIR)/debug/examples/libconformance_sqlite.$(SO) $(HOSTS)/sqlite
+	install -m 755 $(CARGO_TARGET_DIR)/debug/examples/conformance_plain $(HOSTS)/plain
+	install -m 755 $(BUILT)/examples/libconformance_postgres.$(SO) $(HOSTS)/postgres
+
+test-suite: build build-hosts
+	$(COMMAND_TEST) -- $(TEST)
 	$(CARGO_TEST) --no-fail-fast -- $(TEST)
 
 test-soak: SOAK = 5 10000 1

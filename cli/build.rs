@@ -5,7 +5,8 @@ use std::env::var;
 use std::path::Path;
 
 fn main() {
-    let (theirs, ours) = (var("DEP_SQLITE3_LIB_DIR").unwrap(), var("OUT_DIR").unwrap());
+    let theirs = var("DEP_SQLITE3_LIB_DIR").unwrap();
+    let ours = var("OUT_DIR").unwrap();
     std::fs::copy(Path::new(&theirs).join("libsqlite3.a"), Path::new(&ours).join("libbuiltin_sqlite.a"))
         .unwrap();
     println!("cargo::rustc-link-search=native={ours}");

@@ -1,17 +1,22 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use canary_core::base::time::Span;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::exit::Exit;
+use crate::output::{self, Format};
+use crate::secrets;
+
 const EXIT_CODES: &str = "Exit codes: 0 holds or equal, 2 bad usage or input, 3 could not observe, \
                           4 violated or different, 5 unsupported";
 
 /// Your application's invariants, checked inside its own SQLite or Postgres database
 #[derive(Parser)]
-#[command(name = "canary", version = crate::db::versions(), after_help = EXIT_CODES)]
+#[command(name = "canary", version = versions(), after_help = EXIT_CODES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -50,14 +55,6 @@ pub enum Command {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Table,
-    Json,
-    Junit,
-    Prometheus,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Listing {
     Table,
     Json,
@@ -76,7 +73,7 @@ pub enum Engine {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Message {
+pub enum MessageFormat {
     Slack,
     Json,
 }
@@ -87,8 +84,8 @@ pub struct Database {
     #[arg(long, value_name = "DSN")]
     pub db: Option<String>,
     /// Attach another SQLite file; one named canary holds canary's state
-    #[arg(long, value_name = "NAME=FILE", value_parser = pair)]
-    pub attach: Vec<(String, String)>,
+    #[arg(long, value_name = "NAME=FILE", value_parser = named)]
+    pub attach: Vec<Named>,
 }
 
 #[derive(Args)]
@@ -99,14 +96,14 @@ pub struct Judging {
     #[command(flatten)]
     pub database: Database,
     /// Collect a fact from a shell command, or from @FILE: JSON, JSON Lines, or CSV with a header
-    #[arg(long = "fact", value_name = "NAME=COMMAND", value_parser = pair)]
-    pub facts: Vec<(String, String)>,
+    #[arg(long = "fact", value_name = "NAME=COMMAND", value_parser = named)]
+    pub facts: Vec<Named>,
     /// How long a collector may take
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     pub fact_timeout: Duration,
     /// Override one of the pack's parameters
-    #[arg(long = "param", value_name = "NAME=NUMBER", value_parser = pair)]
-    pub params: Vec<(String, String)>,
+    #[arg(long = "param", value_name = "NAME=NUMBER", value_parser = named)]
+    pub params: Vec<Named>,
     /// How long each check may take
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
@@ -138,7 +135,7 @@ pub struct Cycling {
     pub webhook: Option<String>,
     /// [default: slack for hooks.slack.com, otherwise json]
     #[arg(long, value_name = "FORMAT")]
-    pub webhook_format: Option<Message>,
+    pub webhook_format: Option<MessageFormat>,
     /// How long the webhook may take to answer
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     pub webhook_timeout: Duration,
@@ -232,8 +229,8 @@ pub struct Migrate {
     #[arg(long, conflicts_with_all = ["apply", "require", "format"])]
     pub emit_probes: bool,
     /// Bind :NAME to a JSON value, or else to text. 1.10 is text, which keeps its last zero
-    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = pair)]
-    pub params: Vec<(String, String)>,
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = named)]
+    pub params: Vec<Named>,
     /// A check that must pass before anything is changed
     #[arg(long, value_name = "ID")]
     pub require: Vec<String>,
@@ -334,41 +331,106 @@ pub struct Diff {
     pub format: Listing,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let halves = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    halves.map(|(name, value)| (name.into(), value.into())).ok_or("expected a name, then = and its value")
+/// An argument of the form `NAME=VALUE`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Named {
+    pub name: String,
+    pub value: String,
+}
+
+fn named(text: &str) -> Result<Named, &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok(Named { name: name.into(), value: value.into() }),
+        _ => Err("expected a name, then = and its value"),
+    }
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let sensible = |duration: &Duration| (1..=u128::from(u32::MAX)).contains(&duration.as_millis());
-    let duration = Span::parse(text).ok().map(Span::duration).filter(sensible);
-    duration.ok_or("expected a duration such as 90s, 15m or 24h, from 1ms to 49d")
+    match Span::parse(text).map(Span::duration) {
+        Ok(duration) if (1..=u128::from(u32::MAX)).contains(&duration.as_millis()) => Ok(duration),
+        _ => Err("expected a duration such as 90s, 15m or 24h, from 1ms to 49d"),
+    }
 }
 
+fn versions() -> &'static str {
+    format!("{} (SQLite {})", env!("CARGO_PKG_VERSION"), rusqlite::version()).leak()
+}
+
+/// Ends the process if the arguments are wrong, or only ask for help.
 pub fn parse() -> Command {
     let mut arguments: Vec<_> = std::env::args_os().collect();
-    // `canary --db X check` means `canary check --db X`.
-    let leading = match arguments.get(1).and_then(|first| first.to_str()) {
-        Some("--db") => 2,
-        Some(first) if first.starts_with("--db=") => 1,
-        _ => 0,
+    put_command_first(&mut arguments);
+    let error = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => return cli.command,
+        Err(error) => error,
     };
-    if let Some(moved) = arguments.get_mut(1..leading + 2) {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    for line in without_secrets(error.to_string(), &arguments).lines() {
+        eprintln!("{}", output::printable(line));
+    }
+    std::process::exit(Exit::Usage as i32)
+}
+
+/// `canary --db X check` means `canary check --db X`.
+fn put_command_first(arguments: &mut [OsString]) {
+    let command_at = match arguments.get(1).and_then(|first| first.to_str()) {
+        Some("--db") => 3,
+        Some(first) if first.starts_with("--db=") => 2,
+        _ => return,
+    };
+    if let Some(moved) = arguments.get_mut(1..=command_at) {
         moved.rotate_right(1);
     }
-    Cli::try_parse_from(&arguments).map(|cli| cli.command).unwrap_or_else(|error| {
-        if !error.use_stderr() {
-            error.exit();
+}
+
+/// clap quotes the argument, or the option's value, that it could not use.
+fn without_secrets(mut complaint: String, arguments: &[OsString]) -> String {
+    for argument in arguments {
+        let argument = argument.to_string_lossy();
+        complaint = complaint.replace(&*argument, secrets::masked(&argument));
+        if argument.starts_with('-')
+            && let Some((_, value)) = argument.split_once('=')
+        {
+            complaint = complaint.replace(value, secrets::masked(value));
         }
-        let mut text = error.to_string();
-        for argument in arguments.iter().map(|argument| argument.to_string_lossy()) {
-            let value =
-                argument.split_once('=').filter(|_| argument.starts_with('-')).map(|(_, value)| value);
-            for part in [Some(&*argument), value].into_iter().flatten() {
-                text = text.replace(part, crate::secrets::masked(part));
-            }
+    }
+    complaint
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> Vec<OsString> {
+        line.split(' ').map(OsString::from).collect()
+    }
+
+    #[test]
+    fn the_database_may_come_before_the_command() {
+        let cases = [
+            ("canary --db x check T", "canary check --db x T"),
+            ("canary --db=x check", "canary check --db=x"),
+            ("canary --db x", "canary --db x"),
+        ];
+        for (typed, meant) in cases {
+            let mut arguments = words(typed);
+            put_command_first(&mut arguments);
+            assert_eq!(arguments, words(meant));
         }
-        text.lines().for_each(|line| eprintln!("{}", crate::output::printable(line)));
-        std::process::exit(crate::Exit::Usage as i32)
-    })
+    }
+
+    #[test]
+    fn a_value_may_have_an_equals_sign_but_needs_a_name() {
+        assert_eq!(named("a=b=c"), Ok(Named { name: "a".into(), value: "b=c".into() }));
+        assert!(named("=b").is_err());
+    }
+
+    #[test]
+    fn a_duration_is_neither_zero_nor_endless() {
+        assert_eq!(duration("90s"), Ok(Duration::from_secs(90)));
+        assert!(duration("0s").is_err());
+        assert!(duration("50d").is_err());
+    }
 }

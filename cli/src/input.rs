@@ -5,32 +5,27 @@ use std::path::Path;
 
 use canary_core::{Error, Kind, Result};
 
+use crate::secrets;
+
 /// The largest of the core's limits, which then applies its own.
-pub const MOST: u64 = 64 << 20;
+pub const MOST_BYTES: u64 = 64 << 20;
 
 /// Reads to the end, or to just past the limit.
 pub fn bounded(reader: impl Read) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.take(MOST + 1).read_to_end(&mut bytes).map(|_| bytes)
+    reader.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// UTF-8, or UTF-16 with its mark, which is what PowerShell's `>` writes.
 pub fn decode(bytes: Vec<u8>) -> Result<String> {
-    if bytes.len() as u64 > MOST {
+    if bytes.len() as u64 > MOST_BYTES {
         return Err(Error::new(Kind::Limit, "it is past the limit of 64 MiB"));
     }
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks::<2>();
-        let text = String::from_utf16(&Vec::from_iter(pairs.iter().copied().map(unit))).ok();
-        text.filter(|_| odd.is_empty()).ok_or_else(|| Error::input("it is damaged UTF-16"))
-    };
     let text = match &bytes[..] {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            Error::input(format!("line {} is not UTF-8", valid.split(|byte| *byte == b'\n').count()))
-        })?,
+        _ => utf8(bytes)?,
     };
     if text.contains('\0') {
         return Err(Error::input("it has a NUL character; save it as UTF-8 text"));
@@ -38,6 +33,23 @@ pub fn decode(bytes: Vec<u8>) -> Result<String> {
     // With only carriage returns, SQLite would take the rest of a script for one comment.
     let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
     Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
+}
+
+fn utf8(bytes: Vec<u8>) -> Result<String> {
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        Error::input(format!("line {line} is not UTF-8"))
+    })
+}
+
+fn utf16(bytes: &[u8], read_unit: fn([u8; 2]) -> u16) -> Result<String> {
+    let (pairs, odd_byte) = bytes.as_chunks::<2>();
+    let units: Vec<u16> = pairs.iter().copied().map(read_unit).collect();
+    match String::from_utf16(&units) {
+        Ok(text) if odd_byte.is_empty() => Ok(text),
+        _ => Err(Error::input("it is damaged UTF-16")),
+    }
 }
 
 /// `-` is standard input.
@@ -48,7 +60,7 @@ pub fn file(path: &Path) -> Result<String> {
         std::fs::File::open(path).and_then(bounded)
     };
     let text = bytes.map_err(|error| Error::input(error.to_string())).and_then(decode);
-    text.map_err(|error| error.at(crate::secrets::masked(&path.to_string_lossy())))
+    text.map_err(|error| error.at(secrets::masked(&path.to_string_lossy())))
 }
 
 /// What `canary_install` takes: a file's text, or the name of a bundled pack.
@@ -59,5 +71,34 @@ pub fn pack(file_or_name: &Path) -> Result<String> {
     }
     let text = file(file_or_name)?;
     // The core would take any other text for a name.
-    text.contains(['=', '{']).then_some(text).ok_or_else(|| Error::input("the pack is neither TOML nor JSON"))
+    if !text.contains(['=', '{']) {
+        return Err(Error::input("the pack is neither TOML nor JSON"));
+    }
+    Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_with_a_mark_gives_the_same_text() {
+        for bytes in [&b"\xef\xbb\xbf\xc3\xa9"[..], b"\xff\xfe\xe9\x00", b"\xfe\xff\x00\xe9"] {
+            assert_eq!(decode(bytes.to_vec()).unwrap(), "é");
+        }
+    }
+
+    #[test]
+    fn carriage_returns_alone_are_line_ends() {
+        assert_eq!(decode(b"a\rb".to_vec()).unwrap(), "a\nb");
+        assert_eq!(decode(b"a\r\nb".to_vec()).unwrap(), "a\r\nb");
+    }
+
+    #[test]
+    fn damaged_text_is_refused_with_the_cause() {
+        let refusal = |bytes: &[u8]| decode(bytes.to_vec()).unwrap_err().message;
+        assert_eq!(refusal(b"a\nb\xe9"), "line 2 is not UTF-8");
+        assert_eq!(refusal(b"\xff\xfea"), "it is damaged UTF-16");
+        assert_eq!(refusal(b"a\0"), "it has a NUL character; save it as UTF-8 text");
+    }
 }

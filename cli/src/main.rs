@@ -2,6 +2,7 @@
 //! a database. Results go to stdout and diagnostics to stderr.
 #![deny(unsafe_code)]
 
+mod advice;
 mod args;
 mod commands;
 mod db;
@@ -9,6 +10,7 @@ mod delivery;
 mod dsn;
 mod exit;
 mod facts;
+mod failure;
 mod input;
 mod output;
 mod secrets;
@@ -41,7 +43,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "canary", &mut script);
-            output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Holds)
+            output::print(&String::from_utf8_lossy(&script))?;
+            Ok(Exit::Holds)
         }
     }
 }
@@ -55,8 +58,9 @@ fn main() -> ExitCode {
         (Err(_), Some(signal)) => ExitCode::from(128 + signal),
         (Ok(exit), _) => ExitCode::from(exit as u8),
         (Err(error), None) => {
-            output::warn(&commands::reworded(&error));
-            ExitCode::from(Exit::of(&error) as u8)
+            let exit = Exit::of(&error);
+            output::warn(&advice::for_terminal(error).to_string());
+            ExitCode::from(exit as u8)
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use canary_core::base::Finally;
 use canary_core::{Error, Kind, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -12,36 +13,43 @@ use signal_hook::flag;
 /// How often a wait looks.
 pub const TICK: Duration = Duration::from_millis(50);
 
+/// The number of the signal that has come, or zero.
 static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
+/// Set inside [`regardless`].
 static FINISHING: AtomicBool = AtomicBool::new(false);
 
 /// A second signal ends the process at once.
 pub fn listen() -> Result<()> {
-    let again = Arc::new(AtomicBool::new(false));
-    let handle = |signal| {
-        flag::register_conditional_default(signal, again.clone())?;
-        flag::register(signal, again.clone())?;
-        flag::register_usize(signal, SIGNAL.clone(), signal as usize).map(drop)
-    };
-    [SIGINT, SIGTERM].into_iter().try_for_each(handle).map_err(Error::internal)
+    let has_come = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_conditional_default(signal, has_come.clone()).map_err(Error::internal)?;
+        flag::register(signal, has_come.clone()).map_err(Error::internal)?;
+        flag::register_usize(signal, SIGNAL.clone(), signal as usize).map_err(Error::internal)?;
+    }
+    Ok(())
 }
 
 pub fn signal() -> Option<u8> {
-    Some(SIGNAL.load(Ordering::Relaxed) as u8).filter(|signal| *signal != 0)
+    match SIGNAL.load(Ordering::Relaxed) {
+        0 => None,
+        signal => Some(signal as u8),
+    }
 }
 
 /// Runs something short that must not be left undone, such as noting that an alert was sent.
 pub fn regardless<T>(work: impl FnOnce() -> T) -> T {
     FINISHING.store(true, Ordering::Relaxed);
-    let _end = canary_core::base::Finally(|| FINISHING.store(false, Ordering::Relaxed));
+    let _end = Finally(|| FINISHING.store(false, Ordering::Relaxed));
     work()
 }
 
+/// Fails once a signal has come.
 pub fn check() -> Result<()> {
-    signal()
-        .filter(|_| !FINISHING.load(Ordering::Relaxed))
-        .map_or(Ok(()), |_| Err(Error::new(Kind::Canceled, "stopped by a signal")))
+    if signal().is_some() && !FINISHING.load(Ordering::Relaxed) {
+        return Err(Error::new(Kind::Canceled, "stopped by a signal"));
+    }
+    Ok(())
 }
 
 pub fn sleep_until(time: Instant) -> Result<()> {

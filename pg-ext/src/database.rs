@@ -19,6 +19,8 @@ type Body<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 pub struct Postgres {
     session: PostgresSession,
+    /// As it was when the call began: a subtransaction of ours would count as a block of the caller's.
+    transaction: Transaction,
     in_snapshot: Cell<bool>,
     in_write: Cell<bool>,
     /// An error that Postgres raised. Nothing may run until its subtransaction is rolled back.
@@ -31,6 +33,7 @@ impl Postgres {
         let search_path = ffi::setting(c"search_path");
         let db = Self {
             session: PostgresSession { database: ffi::database_name(), search_path, extension_schema },
+            transaction: if ffi::in_transaction_block() { Transaction::Open } else { Transaction::Statement },
             in_snapshot: false.into(),
             in_write: false.into(),
             spoiled: None.into(),
@@ -39,11 +42,19 @@ impl Postgres {
         ffi::with_settings(&settings, || db.unspoiled(|| call(&db)))
     }
 
+    /// Fails if Postgres has raised an error, before `body` or during it, even one that was ignored.
     fn unspoiled<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let check = || self.spoiled.borrow().clone().map_or(Ok(()), Err);
-        check()?;
+        self.refuse_if_spoiled()?;
         let value = body()?;
-        check().map(|()| value)
+        self.refuse_if_spoiled()?;
+        Ok(value)
+    }
+
+    fn refuse_if_spoiled(&self) -> Result<()> {
+        match &*self.spoiled.borrow() {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
     }
 
     fn subtransaction(&self, ending: Ending, body: Body) -> Result<()> {
@@ -69,11 +80,12 @@ impl Postgres {
     /// Always rolled back, which undoes what a read-only transaction still allows: settings,
     /// notifications and writes to temporary tables.
     fn sandbox(&self, timeout: Option<Duration>, context: &str, body: Body) -> Result<()> {
-        let own = ffi::setting(c"lock_timeout");
+        let callers_limit = ffi::setting(c"lock_timeout");
+        let lock_timeout = if callers_limit == "0" { CHECK_LOCK_TIMEOUT } else { &callers_limit };
         let settings = [
             (c"transaction_read_only", "on"),
             (c"row_security", "off"),
-            (c"lock_timeout", if own == "0" { CHECK_LOCK_TIMEOUT } else { &own }),
+            (c"lock_timeout", lock_timeout),
             (CONTEXT_SETTING, context),
         ];
         self.subtransaction(Ending::Rollback, &mut || {
@@ -107,15 +119,18 @@ impl Postgres {
     }
 
     fn as_origin<T>(&self, origin: SqlOrigin, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.unspoiled(|| {
-            ffi::catch(|| match origin {
-                SqlOrigin::Canary => body(),
-                SqlOrigin::User { search_path } | SqlOrigin::Repeated { search_path } => {
-                    ffi::with_settings(&[(c"search_path", search_path)], body)
-                }
-            })
-            .inspect_err(|error| drop(self.spoiled.replace(Some(error.clone()))))
-        })
+        let with_search_path = || match origin {
+            SqlOrigin::Canary => body(),
+            SqlOrigin::User { search_path } | SqlOrigin::Repeated { search_path } => {
+                ffi::with_settings(&[(c"search_path", search_path)], body)
+            }
+        };
+        self.refuse_if_spoiled()?;
+        let result = ffi::catch(with_search_path);
+        if let Err(error) = &result {
+            self.spoiled.replace(Some(error.clone()));
+        }
+        result
     }
 }
 
@@ -144,9 +159,13 @@ impl Database for Postgres {
 
     fn run(&self, origin: SqlOrigin, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
         let statement = Statement { sql, params, read_only: self.in_snapshot.get() };
-        let keep = matches!(origin, SqlOrigin::Canary)
-            || (matches!(origin, SqlOrigin::Repeated { .. }) && params.is_empty());
-        self.as_origin(origin, || if keep { statement.run_kept(sink) } else { statement.run(sink) })
+        let keeps_plan = match origin {
+            SqlOrigin::Canary => true,
+            // A user's parameters are constants in the plan.
+            SqlOrigin::Repeated { .. } => params.is_empty(),
+            SqlOrigin::User { .. } => false,
+        };
+        self.as_origin(origin, || if keeps_plan { statement.run_kept(sink) } else { statement.run(sink) })
     }
 
     fn scope(&self, scope: Scope, body: Body) -> Result<()> {
@@ -159,7 +178,7 @@ impl Database for Postgres {
     }
 
     fn transaction(&self) -> Transaction {
-        if ffi::in_transaction_block() { Transaction::Open } else { Transaction::Statement }
+        self.transaction
     }
 
     fn warn(&self, message: &str) {

@@ -3,38 +3,9 @@
 #![deny(unsafe_code)]
 
 mod database;
+mod dispatch;
 #[allow(unsafe_code)]
 mod ffi;
 
-use canary_core::api::{CALLS, Call};
-use canary_core::base::Rows;
-use canary_core::engine::helpers::{HELPERS, Helper};
-use canary_core::{Error, Kind, Result, Session, Value};
-
-use database::{CONTEXT_SETTING, Postgres};
-
-thread_local! {
-    static SESSION: Session = if ffi::is_parallel_worker() {
-        Session::adopt(&ffi::setting(CONTEXT_SETTING))
-    } else {
-        Session::default()
-    };
-}
-
-fn unknown(name: &str) -> Error {
-    Error::new(Kind::Unsupported, format!("this canary library has no function {name}"))
-        .hint("Install the library that matches the extension's version, and reconnect.")
-}
-
-fn find_helper(name: &str) -> Result<&'static Helper> {
-    HELPERS.iter().find(|helper| helper.name == name).ok_or_else(|| unknown(name))
-}
-
-fn run_helper(helper: &Helper, args: &[Value]) -> Result<Value> {
-    SESSION.with(|session| helper.call(session, args))
-}
-
-fn run_call(name: &str, extension_schema: String, args: &[Value]) -> Result<Rows> {
-    let call: &Call = CALLS.iter().find(|call| call.name == name).ok_or_else(|| unknown(name))?;
-    Postgres::serve(extension_schema, |db| SESSION.with(|session| call.invoke(db, session, args)))
-}
+// The conformance suite builds the same modules around calls of its own.
+use canary_core::api::CALLS;

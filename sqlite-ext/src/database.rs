@@ -17,10 +17,18 @@ pub struct Sqlite {
     /// Whether the innermost snapshot or write has a savepoint to roll back to.
     can_undo: Cell<bool>,
     in_sandbox: Cell<bool>,
+    /// Whether a statement that may write has run in this call.
     wrote: Cell<bool>,
     /// Ends a transaction of ours after an interrupt, which fails every later statement, ROLLBACK
     /// too. SQLite rolls back by itself when the statement that it fails is a write.
-    lever: RefCell<Option<Statement>>,
+    emergency_exit: RefCell<Option<Statement>>,
+}
+
+/// What a write leaves behind, whoever made it.
+#[derive(PartialEq)]
+struct WriteTraces {
+    total_changes: i64,
+    holds_write_lock: bool,
 }
 
 impl Sqlite {
@@ -36,7 +44,7 @@ impl Sqlite {
             can_undo: false.into(),
             in_sandbox: false.into(),
             wrote: false.into(),
-            lever: None.into(),
+            emergency_exit: None.into(),
         }
     }
 
@@ -44,45 +52,57 @@ impl Sqlite {
         self.connection.prepare(sql)?.step().map(drop)
     }
 
-    fn set_lever(&self) {
-        if let Ok(lever) = self.connection.prepare("BEGIN IMMEDIATE") {
-            self.lever.replace(Some(lever));
+    fn prepare_emergency_exit(&self) {
+        if let Ok(statement) = self.connection.prepare("BEGIN IMMEDIATE") {
+            self.emergency_exit.replace(Some(statement));
         }
     }
 
     /// Runs `body` in a savepoint, which outside a transaction is one. SQLite allows none under a
     /// statement that writes; then `unprotected` runs it.
     fn savepoint(&self, body: Body, unprotected: impl FnOnce(Body) -> Result<()>) -> Result<()> {
-        let ours = self.connection.autocommit();
-        if ours {
-            self.set_lever();
+        let owns_transaction = self.connection.autocommit();
+        if owns_transaction {
+            self.prepare_emergency_exit();
         }
         let opened = self.execute("SAVEPOINT canary");
         let outer = self.can_undo.replace(opened.is_ok());
         let result = match opened {
             Ok(()) => guard(body)
                 .and_then(|()| self.execute("RELEASE canary"))
-                .map_err(|error| self.undo(ours, error)),
-            Err(error) if error.fatal => Err(self.undo(ours, error)),
+                .map_err(|error| self.undo(owns_transaction, error)),
+            Err(error) if error.fatal => Err(self.undo(owns_transaction, error)),
             Err(_) => unprotected(body),
         };
         self.can_undo.set(outer);
         result
     }
 
-    fn undo(&self, ours: bool, cause: Error) -> Error {
-        let open = || !self.connection.autocommit();
-        if ours {
-            if open() && self.execute("ROLLBACK").is_err() {
-                let _ = self.lever.take().map(|mut lever| lever.step());
-            }
-            return if open() {
-                cause.hint("A transaction was left open: roll back.").into_fatal()
-            } else {
-                cause
-            };
+    /// Leaves the savepoint after `cause`, and returns the error for the caller.
+    fn undo(&self, owns_transaction: bool, cause: Error) -> Error {
+        if owns_transaction { self.undo_transaction(cause) } else { self.undo_savepoint(cause) }
+    }
+
+    fn is_in_transaction(&self) -> bool {
+        !self.connection.autocommit()
+    }
+
+    fn undo_transaction(&self, cause: Error) -> Error {
+        if self.is_in_transaction()
+            && self.execute("ROLLBACK").is_err()
+            && let Some(mut statement) = self.emergency_exit.take()
+        {
+            // It is meant to fail.
+            let _ = statement.step();
         }
-        if !open() {
+        if self.is_in_transaction() {
+            return cause.hint("A transaction was left open: roll back.").into_fatal();
+        }
+        cause
+    }
+
+    fn undo_savepoint(&self, cause: Error) -> Error {
+        if !self.is_in_transaction() {
             return cause.hint("SQLite rolled back the whole transaction.").into_fatal();
         }
         // Rolling back would abort the caller's open cursors if its transaction has changed the schema.
@@ -102,6 +122,17 @@ impl Sqlite {
         })
     }
 
+    fn write(&self, eager: bool, body: Body) -> Result<()> {
+        let mut locked_body = || {
+            if eager && self.can_undo.get() {
+                self.lock()?;
+            }
+            body()
+        };
+        // Without a savepoint, only the failure of the calling statement undoes a part-done write.
+        self.savepoint(&mut locked_body, |body| body().map_err(Error::into_fatal))
+    }
+
     /// Inside a transaction BEGIN IMMEDIATE fails, but only after it has taken the locks, which stay.
     /// No other statement takes them without changing something.
     fn lock(&self) -> Result<()> {
@@ -115,32 +146,42 @@ impl Sqlite {
         }
     }
 
+    fn busy_timeout(&self) -> Result<Duration> {
+        let mut pragma = self.connection.prepare("PRAGMA busy_timeout")?;
+        let milliseconds = if pragma.step()? { pragma.get(0)?.as_int().unwrap_or(0) } else { 0 };
+        Ok(Duration::from_millis(milliseconds as u64))
+    }
+
     /// A timeout of zero may stand for a handler of the host's own, which could not be put back.
     fn lock_wait(&self, limit: Duration, body: Body) -> Result<()> {
-        let mut pragma = self.connection.prepare("PRAGMA busy_timeout")?;
-        let own = if pragma.step()? { pragma.get(0)?.as_int().unwrap_or(0) as u64 } else { 0 };
-        drop(pragma);
-        if own == 0 {
+        let hosts_timeout = self.busy_timeout()?;
+        if hosts_timeout.is_zero() {
             return body();
         }
         self.connection.set_busy_timeout(limit);
-        let _restore = Finally(|| self.connection.set_busy_timeout(Duration::from_millis(own)));
+        let _restore = Finally(|| self.connection.set_busy_timeout(hosts_timeout));
         body()
+    }
+
+    fn traces(&self) -> WriteTraces {
+        WriteTraces {
+            total_changes: self.connection.total_changes(),
+            holds_write_lock: self.connection.access() == Access::Write,
+        }
     }
 
     /// A host's function can write on this connection without saying so. That is seen afterwards.
     fn sandbox(&self, timeout: Option<Duration>, body: Body) -> Result<()> {
-        let state = || (self.connection.total_changes(), self.connection.access() == Access::Write);
-        let before = state();
-        self.in_sandbox.set(true);
+        let before = self.traces();
+        let outer = self.in_sandbox.replace(true);
         let result = self.connection.within_deadline(timeout, || guard(body));
-        self.in_sandbox.set(false);
+        self.in_sandbox.set(outer);
         if self.can_undo.get() && self.connection.autocommit() {
             let ended =
                 Error::new(Kind::WriteAttempt, "a function that the check calls ended the transaction");
             return Err(result.err().unwrap_or(ended).into_fatal());
         }
-        if state() == before {
+        if self.traces() == before {
             return result;
         }
         let wrote = Error::new(Kind::WriteAttempt, "a function that the check calls wrote to the database");
@@ -162,10 +203,10 @@ impl Database for Sqlite {
 
     fn run(&self, origin: SqlOrigin, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
         let mut statement = self.connection.prepare(sql)?;
-        let writes = !statement.is_read_only();
-        // Asking for the journal mode counts as a write.
         let is_users = !matches!(origin, SqlOrigin::Canary);
-        let writes = writes && (is_users || !sql.ends_with("journal_mode"));
+        // SQLite counts asking for the journal mode as a write.
+        let only_asks = !is_users && sql.ends_with("journal_mode");
+        let writes = !statement.is_read_only() && !only_asks;
         if writes && self.in_sandbox.get() {
             return Err(Error::new(Kind::WriteAttempt, "the statement would write"));
         }
@@ -180,21 +221,19 @@ impl Database for Sqlite {
             more = statement.step()?;
         }
         if writes && is_users {
-            // A change of schema expires it.
-            self.set_lever();
+            // A change of schema expires the statement.
+            self.prepare_emergency_exit();
         }
-        Ok(if self.connection.total_changes() == before { 0 } else { self.connection.changes() })
+        // After any other statement, SQLite still has the count of the latest one that changed rows.
+        let changed_rows = self.connection.total_changes() != before;
+        Ok(if changed_rows { self.connection.changes() } else { 0 })
     }
 
     fn scope(&self, scope: Scope, body: Body) -> Result<()> {
         match scope {
             Scope::Snapshot => self.snapshot(body),
             Scope::Sandbox { timeout, .. } => self.sandbox(timeout, body),
-            // Without a savepoint, only the failure of the calling statement undoes a part-done write.
-            Scope::Write { eager } => self.savepoint(
-                &mut || if eager && self.can_undo.get() { self.lock().and_then(|()| body()) } else { body() },
-                |body| body().map_err(Error::into_fatal),
-            ),
+            Scope::Write { eager } => self.write(eager, body),
             Scope::LockWait(limit) => self.lock_wait(limit, body),
         }
     }

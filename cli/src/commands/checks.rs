@@ -7,11 +7,11 @@ use canary_core::client::Status;
 use canary_core::{Error, Result, Value};
 use serde_json::{Value as Json, json};
 
-use super::advised;
+use crate::advice::after_judging as advised;
 use crate::args::{Check, Init, Install, Listing, Prove};
 use crate::db::{Db, Target};
 use crate::exit::Exit;
-use crate::facts::{self, Options};
+use crate::facts::{self, CallOptions as Options};
 use crate::input;
 use crate::output::{self, Case, Progress, Report, Table, plain};
 
@@ -30,7 +30,7 @@ pub fn check(args: &Check) -> Result<Exit> {
         let mut judge = || -> Result<Vec<Json>> {
             options.collect(&args.judging)?;
             let rows = Progress::during("checking", || {
-                options.pass_to(|json| db.table("canary_checks", &[json.into()]))
+                options.pass_to(|json| db.table::<Json>("canary_checks", &[json.into()]))
             });
             Ok(rows.map_err(advised)?.into_iter().map(|mut row| row["verdict"].take()).collect())
         };
@@ -61,7 +61,7 @@ pub fn init(args: &Init) -> Result<Exit> {
 
 pub fn install(args: &Install) -> Result<Exit> {
     let pack = input::pack(&args.pack)?;
-    let result = Db::open(&args.database)?.call("canary_install", &[pack.into()])?;
+    let result: Json = Db::open(&args.database)?.call("canary_install", &[pack.into()])?;
     let [status, pack, checks] = ["status", "pack", "checks"].map(|field| plain(&result[field]));
     match args.format {
         Listing::Json => output::json(&result)?,

@@ -8,12 +8,12 @@ use canary_core::{Error, Result};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::advised;
+use crate::advice::after_judging as advised;
 use crate::args::{Cycling, Listing, Run, Watch};
 use crate::db::{Db, Target};
 use crate::delivery::{Round, Webhook};
 use crate::exit::Exit;
-use crate::facts::{self, Options};
+use crate::facts::{self, CallOptions as Options};
 use crate::output::{self, Progress, Report, list, plain};
 use crate::state::{State, StateFile};
 use crate::stop;
@@ -38,7 +38,7 @@ struct Watcher<'a> {
 impl<'a> Watcher<'a> {
     fn new(args: &'a Cycling, now: Option<&str>) -> Result<Self> {
         let mut target = Target::chosen(&args.judging.database)?;
-        target.patience = Some(args.cycle_timeout);
+        target.timeout = Some(args.cycle_timeout);
         let file = StateFile::new(args.state.as_deref(), target.dsn.name(), args.cycle_timeout * 2);
         let (options, webhook) = (Options::new(&args.judging, now)?, Webhook::chosen(args)?);
         Ok(Self { args, target, options, file, webhook, is_new: true, has_outbox: false })
@@ -93,14 +93,14 @@ impl<'a> Watcher<'a> {
 
 /// Whatever keeps a cycle from running is an outage, once this is known not to be a mistake in the command.
 fn judge(target: &Target, options: &mut Options, state: &State, is_new: bool) -> Result<Json> {
-    (options.ledger, options.is_lenient) = (Some(state.ledger.clone()), !is_new);
+    (options.client_state, options.is_lenient) = (Some(state.ledger.clone()), !is_new);
     let run = |db: Db| options.pass_to(|json| db.call("canary_run", &[json.into()]));
     let error = match Progress::during("checking", || target.connect().and_then(run)) {
         Ok(cycle) => return Ok(cycle),
         Err(error) => advised(error),
     };
     stop::check()?;
-    let is_not_set_up = Exit::of(&error) == Exit::Unsupported || error.message.contains(client::NO_CHECKS);
+    let is_not_set_up = Exit::of(&error) == Exit::Unsupported || error.kind == canary_core::Kind::NoChecks;
     if is_new && (Exit::of(&error) == Exit::Usage || (is_not_set_up && !state.ledger.known)) {
         return Err(error);
     }

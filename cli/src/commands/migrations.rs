@@ -21,7 +21,7 @@ pub fn migrate(args: &Migrate) -> Result<Exit> {
         sqlite.enforce_foreign_keys(args.foreign_keys)?;
         sqlite.wait_for_locks(args.lock_timeout)?;
     }
-    let param = |(name, value): &(String, String)| {
+    let param = |crate::args::Named { name, value }: &crate::args::Named| {
         // As a number, 1.10 would lose its last digit.
         let is_exact = |json: &Json| !(json.is_number() && value.contains('.') && value.ends_with('0'));
         (name.clone(), serde_json::from_str(value).ok().filter(is_exact).unwrap_or(json!(value)))
@@ -36,7 +36,7 @@ pub fn migrate(args: &Migrate) -> Result<Exit> {
     if args.emit_probes {
         return output::print(&db.text("canary_migration_probes", &arguments)?).map(|()| Exit::Holds);
     }
-    let result = Progress::during("migrating", || db.call("migrate_if_needed", &arguments))?;
+    let result: Json = Progress::during("migrating", || db.call("migrate_if_needed", &arguments))?;
     let needed = result["status"] == "needed";
     let row = |(index, statement): (usize, &Json)| {
         let status = match (statement["needed"] == true, needed) {
@@ -99,7 +99,7 @@ pub fn journal_mode(args: &JournalMode) -> Result<Exit> {
     sqlite.wait_for_locks(args.lock_timeout)?;
     let result = match args.mode.as_deref().map(str::to_ascii_lowercase).as_deref() {
         None => {
-            json!({ "status": "unchanged", "mode": sqlite.query("PRAGMA journal_mode", &[])?[0][0].to_json() })
+            json!({ "status": "unchanged", "mode": sqlite.journal_mode()? })
         }
         Some(mode @ ("wal" | "delete")) => {
             let options = Value::json(&json!({ "lock_timeout_ms": args.lock_timeout.as_millis() }));

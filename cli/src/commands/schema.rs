@@ -35,8 +35,9 @@ impl Catalog {
         let (db, _progress) = (target.connect()?, Progress::start("reading the schema"));
         let options = self.options(target.dsn.dialect());
         let names_checks = db.has_extension() && declaration.contains("\"invariants\"");
-        let plainly =
-            (!names_checks).then(|| db.plainly(|db| client::attest(db, declaration, &options))).flatten();
+        let plainly = (!names_checks)
+            .then(|| db.read_plainly(|db| client::attest(db, declaration, &options)))
+            .flatten();
         let report = plainly
             .unwrap_or_else(|| db.call("canary_attest_report", &[declaration.into(), Value::Text(options)]));
         report.map_err(|error| error.at(target.dsn.name()))

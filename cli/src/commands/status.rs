@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use canary_core::client::{NO_CHECKS, Status};
-use canary_core::{Error, Kind, Result};
+use canary_core::Result;
+use canary_core::client::Status;
 use serde_json::{Value as Json, json};
 
 use crate::args;
@@ -59,12 +59,10 @@ pub fn status(args: &args::Status) -> Result<Exit> {
     let report = || {
         let target = Target::chosen(&args.database)?;
         let db = target.connect()?;
-        let (mut rows, strips) = (db.table("canary_status", &[])?, strips(db.table("canary_history", &[])?));
+        let (mut rows, strips) =
+            (db.table::<Json>("canary_status", &[])?, strips(db.table("canary_history", &[])?));
         if rows.is_empty() {
-            return Err(super::advised(Error::new(
-                Kind::NotFound,
-                format!("{NO_CHECKS} in {}", target.dsn.name()),
-            )));
+            return Err(crate::advice::no_checks(&target.dsn.name()));
         }
         for row in &mut rows {
             row["history"] =

@@ -1,53 +1,42 @@
 //! A connection to either engine, on which canary's calls can be made.
 
+mod extension_0_1;
 #[allow(unsafe_code)]
 mod ffi;
 mod plain;
 mod postgres;
 mod sqlite;
-mod tls;
 
 use std::time::Duration;
 
 use canary_core::api::{Body, CALLS, Call};
+use canary_core::engine::Row;
+use canary_core::sql::quote;
 use canary_core::{Database, Dialect, Error, Kind, Result, Session, Value};
+use plain::{Permission, Plain};
+use postgres::{Parameter, Postgres};
+use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
+pub use sqlite::{Attachment, Sqlite};
 
 use crate::args;
 use crate::dsn::Dsn;
-use plain::Plain;
-use postgres::Postgres;
-pub use sqlite::Sqlite;
 
 /// These only read catalogs, so on Postgres the core can make them from out here.
 const NEED_NO_EXTENSION: [&str; 3] =
     ["canary_catalog_export", "canary_lock_report", "canary_migration_probes"];
 
-pub fn versions() -> &'static str {
-    format!("{} (SQLite {})", env!("CARGO_PKG_VERSION"), rusqlite::version()).leak()
-}
-
-pub fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            text += &format!(": {cause}");
-        }
-    }
-    text
-}
-
 /// A database, and how to connect to it. Holding one holds no connection.
 pub struct Target {
     pub dsn: Dsn,
-    attach: Vec<(String, String)>,
+    attach: Vec<Attachment>,
     /// How long any one call may take.
-    pub patience: Option<Duration>,
+    pub timeout: Option<Duration>,
 }
 
 impl From<Dsn> for Target {
     fn from(dsn: Dsn) -> Self {
-        Self { dsn, attach: Vec::new(), patience: None }
+        Self { dsn, attach: Vec::new(), timeout: None }
     }
 }
 
@@ -57,16 +46,18 @@ impl Target {
         if dsn.dialect() == Dialect::Postgres && !args.attach.is_empty() {
             return Err(Error::input("--attach is for SQLite"));
         }
-        Ok(Self { attach: args.attach.clone(), ..dsn.into() })
+        let attach =
+            args.attach.iter().cloned().map(|named| Attachment { name: named.name, file: named.value });
+        Ok(Self { dsn, attach: attach.collect(), timeout: None })
     }
 
     pub fn connect(&self) -> Result<Db> {
         let db = match &self.dsn {
             Dsn::Sqlite { path, access } => {
-                Sqlite::open(path, *access, &self.attach, self.patience).map(Db::Sqlite)
+                Sqlite::open(path, *access, &self.attach, self.timeout).map(Db::Sqlite)
             }
             Dsn::Postgres(settings) => {
-                Postgres::connect(settings, self.patience).map(Box::new).map(Db::Postgres)
+                Postgres::connect(settings, self.timeout).map(|postgres| Db::Postgres(Box::new(postgres)))
             }
         };
         db.map_err(|error| error.at(self.dsn.name()))
@@ -84,80 +75,95 @@ impl Db {
     }
 
     /// Runs the core's code over a Postgres connection; `None` on SQLite, whose extension is built in.
-    pub fn plainly<T>(&self, body: impl FnOnce(&dyn Database) -> Result<T>) -> Option<Result<T>> {
+    pub fn read_plainly<T>(&self, body: impl FnOnce(&dyn Database) -> Result<T>) -> Option<Result<T>> {
         let Self::Postgres(postgres) = self else { return None };
-        Some(Plain::serve(postgres, body))
+        Some(Plain::serve(postgres, Permission::Read, body))
     }
 
     pub fn has_extension(&self) -> bool {
-        !matches!(self, Self::Postgres(postgres) if postgres.extension_schema.is_none())
+        match self {
+            Self::Sqlite(_) => true,
+            Self::Postgres(postgres) => postgres.about.extension_schema.is_some(),
+        }
     }
 
-    fn query(&self, call: &'static Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
-        let is_table = matches!(call.body, Body::Table(..));
-        let select = |function: &str| {
-            let parameters: Vec<_> = (1..=args.len()).map(|number| format!("${number}")).collect();
-            format!("SELECT {}{function}({})", if is_table { "* FROM " } else { "" }, parameters.join(", "))
-        };
-        match self {
-            Self::Sqlite(sqlite) => sqlite.query(&select(call.name), args),
+    fn rows(&self, call: &'static Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
+        let rows = match self {
+            Self::Sqlite(sqlite) => return sqlite.query(&select(call, "", args), args),
             Self::Postgres(postgres) if NEED_NO_EXTENSION.contains(&call.name) => {
-                Plain::serve(postgres, |db| {
-                    call.invoke(db, &Session::default(), args).map(|rows| rows.to_vec())
-                })
+                let invoke = |db: &dyn Database| call.invoke(db, &Session::default(), args);
+                Plain::serve(postgres, Permission::Read, invoke).map(|rows| rows.to_vec())
             }
-            Self::Postgres(postgres) => {
-                let schema = postgres.extension_schema.as_ref().ok_or_else(|| {
-                    Error::new(
-                        Kind::Unsupported,
-                        format!("the extension canary is not installed in {}", postgres.database),
-                    )
-                    .hint(
-                        "Install its package on the server, and run CREATE EXTENSION canary as a superuser.",
-                    )
-                })?;
-                let function =
-                    format!("{}.{}", canary_core::sql::quote(Dialect::Postgres, schema), call.name);
-                postgres.query(&select(&function), args)
-            }
-        }
+            Self::Postgres(postgres) => call_extension(postgres, call, args),
+        };
+        // SHIM: the core doesn't yet raise every narrow kind itself.
+        rows.map_err(extension_0_1::recognize)
     }
 
     /// The result of one of canary's scalar calls, as text.
     pub fn text(&self, name: &str, args: &[Value]) -> Result<String> {
-        let value = self.query(find(name)?, args)?.pop().and_then(|mut row| row.pop());
-        value
-            .as_ref()
-            .and_then(Value::as_str)
-            .map(String::from)
-            .ok_or_else(|| Error::internal("a call gave no text"))
+        only_text(self.rows(find(name)?, args)?)
     }
 
-    pub fn call(&self, name: &str, args: &[Value]) -> Result<Json> {
+    /// The result of one of canary's scalar calls that give JSON.
+    pub fn call<T: DeserializeOwned>(&self, name: &str, args: &[Value]) -> Result<T> {
         serde_json::from_str(&self.text(name, args)?).map_err(Error::internal)
     }
 
-    /// The rows of one of canary's tables, as objects.
-    pub fn table(&self, name: &str, args: &[Value]) -> Result<Vec<Json>> {
+    /// The rows of one of canary's tables, each read as a JSON object of its columns.
+    pub fn table<T: DeserializeOwned>(&self, name: &str, args: &[Value]) -> Result<Vec<T>> {
         let call = find(name)?;
         let Body::Table(columns, _) = call.body else { return Err(Error::internal("the call is no table")) };
-        let field = |(column, value): (&&str, Value)| match value {
-            // SQLite returns JSON as text, and booleans as numbers.
-            Value::Text(text) if *column == "verdict" => (column.to_string(), Value::Json(text).to_json()),
-            Value::Int(flag) if ["ok", "stale"].contains(column) => (column.to_string(), (flag != 0).into()),
-            value => (column.to_string(), value.to_json()),
+        let read = |row: Vec<Value>| {
+            let fields = columns.iter().zip(row).map(|(column, value)| (*column, field(column, value)));
+            serde_json::from_value(fields.collect()).map_err(Error::internal)
         };
-        Ok(self
-            .query(call, args)?
-            .into_iter()
-            .map(|row| columns.iter().zip(row).map(field).collect())
-            .collect())
+        self.rows(call, args)?.into_iter().map(read).collect()
     }
 }
 
 fn find(name: &str) -> Result<&'static Call> {
-    CALLS
-        .iter()
-        .find(|call| call.name == name)
-        .ok_or_else(|| Error::internal(format!("there is no call {name}")))
+    let call = CALLS.iter().find(|call| call.name == name);
+    call.ok_or_else(|| Error::internal(format!("there is no call {name}")))
+}
+
+fn select(call: &Call, qualifier: &str, args: &[Value]) -> String {
+    let parameters: Vec<_> = (1..=args.len()).map(|number| format!("${number}")).collect();
+    let function = format!("{qualifier}{}({})", call.name, parameters.join(", "));
+    match call.body {
+        Body::Scalar(_) => format!("SELECT {function}"),
+        Body::Table(..) => format!("SELECT * FROM {function}"),
+    }
+}
+
+fn call_extension(postgres: &Postgres, call: &Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
+    let Some(schema) = &postgres.about.extension_schema else {
+        let message = format!("the extension canary is not installed in {}", postgres.about.database);
+        return Err(Error::new(Kind::Unsupported, message)
+            .hint("Install its package on the server, and run CREATE EXTENSION canary as a superuser."));
+    };
+    let sql = select(call, &format!("{}.", quote(Dialect::Postgres, schema)), args);
+    let params: Vec<_> = args.iter().map(Parameter::typed).collect();
+    let mut rows = Vec::new();
+    postgres.run(&sql, &params, &mut |row: &dyn Row| {
+        rows.push(row.values()?);
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+fn only_text(rows: Vec<Vec<Value>>) -> Result<String> {
+    match rows.into_iter().flatten().next() {
+        Some(Value::Text(text) | Value::Json(text)) => Ok(text),
+        _ => Err(Error::internal("a call gave no text")),
+    }
+}
+
+/// SQLite returns JSON as text, and booleans as numbers.
+fn field(column: &str, value: Value) -> Json {
+    match (column, value) {
+        ("verdict", Value::Text(text)) => Value::Json(text).to_json(),
+        ("ok" | "stale", Value::Int(flag)) => (flag != 0).into(),
+        (_, value) => value.to_json(),
+    }
 }

@@ -87,7 +87,7 @@ impl Round<'_> {
         let mut is_first = true;
         while self.is_due(None, std::mem::take(&mut is_first)) {
             stop::check()?;
-            let claimed = db.call("canary_claim_alerts", &[Value::json(&claim)])?;
+            let claimed: Json = db.call("canary_claim_alerts", &[Value::json(&claim)])?;
             claimed["next_at"]
                 .as_str()
                 .and_then(Instant::parse)
@@ -99,7 +99,7 @@ impl Round<'_> {
             let is_behind = self.state.outbox.iter().any(|own| own["check_id"] == alert["check_id"]);
             let outcome = if is_behind { Ok(Some(Span::seconds(5))) } else { self.attempt(alert) };
             stop::regardless(|| match outcome.clone().unwrap_or(Some(Span::ZERO)) {
-                None => db.call("canary_mark_delivered", &[id.into()]),
+                None => db.call::<Json>("canary_mark_delivered", &[id.into()]),
                 Some(wait) => db.call("canary_defer_alert", &[id.into(), wait.to_string().into()]),
             })?;
             outcome?.into_iter().for_each(|wait| self.come_back_at(Instant::now() + wait));

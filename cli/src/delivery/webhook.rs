@@ -9,7 +9,7 @@ use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use ureq::{Agent, Body};
 
 use super::message;
-use crate::args::{Cycling, Message};
+use crate::args::{Cycling, MessageFormat};
 use crate::{secrets, stop};
 
 /// The most that a Retry-After is believed.
@@ -19,7 +19,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Webhook {
     url: Uri,
-    format: Message,
+    format: MessageFormat,
     pub timeout: Duration,
 }
 
@@ -41,13 +41,15 @@ impl Webhook {
             .filter(is_web)
             .ok_or_else(|| Error::input("the webhook is not an http or https URL"))?;
         secrets::keep(text);
-        let usual = if url.host() == Some("hooks.slack.com") { Message::Slack } else { Message::Json };
+        let usual =
+            if url.host() == Some("hooks.slack.com") { MessageFormat::Slack } else { MessageFormat::Json };
         Ok(Some(Self { url, format: args.webhook_format.unwrap_or(usual), timeout: args.webhook_timeout }))
     }
 
     /// The outer error is a signal.
     pub fn send(&self, alert: &Json) -> Result<std::result::Result<(), Refusal>> {
-        let body = if self.format == Message::Slack { message::slack(alert) } else { message::json(alert) };
+        let body =
+            if self.format == MessageFormat::Slack { message::slack(alert) } else { message::json(alert) };
         let tls =
             TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier);
         // A redirect would turn the POST into a GET, which would seem to succeed.

@@ -1,13 +1,15 @@
-//! libpq's connection settings: from a URL or a keyword string, over those of the environment.
+//! libpq's connection settings: those that were written, over those of the environment.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use canary_core::{Error, Result};
 
-use super::{decoded, pgpass};
+use super::libpq_syntax::Written;
+use super::pgpass::{self, Address};
+use crate::failure::with_causes;
+use crate::secrets;
 
-/// Each with its environment variable. The driver reads these itself.
+/// The settings that the driver is given, each with its environment variable, if it has one.
 const DRIVER: [(&str, &str); 15] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
@@ -25,6 +27,7 @@ const DRIVER: [(&str, &str); 15] = [
     ("keepalives_idle", ""),
     ("keepalives_interval", ""),
 ];
+/// The settings that the command acts on itself.
 const OURS: [(&str, &str); 6] = [
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("passfile", "PGPASSFILE"),
@@ -55,174 +58,185 @@ const REFUSED: [&str; 9] = [
     "replication",
 ];
 
-pub struct Settings(BTreeMap<String, String>);
+pub struct Settings(Written);
 
-/// `rest` follows the scheme and its colon.
-pub fn from_url(rest: &str) -> Result<Settings> {
-    let rest =
-        rest.strip_prefix("//").ok_or_else(|| Error::input("a Postgres URL starts with postgres://"))?;
-    // People leave ? / and @ unescaped in passwords, so a query is known by its first `name=`.
-    let starts_query = |at: &usize| {
-        let name = rest[at + 1..].split_once('=').map(|(name, _)| name);
-        name.is_some_and(|name| is_known(name) || (name.chars().all(is_name) && !rest[*at..].contains('@')))
-    };
-    let (address, query) = match rest.match_indices('?').map(|(at, _)| at).find(starts_query) {
-        Some(at) => (&rest[..at], &rest[at + 1..]),
-        None => (rest.strip_suffix('?').unwrap_or(rest), ""),
-    };
-    let (login, place) = address.rsplit_once('@').unwrap_or(("", address));
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let (hosts, dbname) = place.split_once('/').unwrap_or((place, ""));
-    let mut hosts: Vec<_> = hosts.split(',').map(host_and_port).collect::<Result<_>>()?;
-    let mut given = BTreeMap::new();
-    for (name, value) in [("user", user), ("password", password), ("dbname", dbname)] {
-        given.insert(name.into(), decoded(value)?);
-    }
-    let mut more_hosts = Vec::new();
-    for setting in query.split('&').filter(|setting| !setting.is_empty()) {
-        match setting.split_once('=').ok_or_else(|| Error::input("a setting in the URL has no ="))? {
-            // SQLAlchemy repeats `host`, each with its port.
-            ("host", host) if decoded(host)?.matches(':').count() == 1 => {
-                more_hosts.push(host_and_port(&decoded(host)?)?)
-            }
-            ("host", host) => more_hosts.push((decoded(host)?, hosts[0].1.clone())),
-            ("ssl", mode) => drop(
-                given.insert("sslmode".into(), mode.replace("true", "require").replace("false", "disable")),
-            ),
-            (name, value) => drop(given.insert(decoded(name)?, decoded(value)?)),
-        }
-    }
-    if !more_hosts.is_empty() {
-        hosts = more_hosts;
-    }
-    let (hosts, ports): (Vec<_>, Vec<_>) = hosts.into_iter().unzip();
-    given.insert("host".into(), hosts.join(","));
-    given.entry("port".into()).or_insert(ports.join(","));
-    Settings::complete(given)
-}
-
-fn host_and_port(text: &str) -> Result<(String, String)> {
-    let (host, port) = match text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        Some((host, port)) => (host, port.trim_start_matches(':')),
-        None => text.split_once(':').unwrap_or((text, "")),
-    };
-    Ok((decoded(host)?, port.into()))
-}
-
-pub fn from_keywords(text: &str) -> Result<Settings> {
-    let (mut given, mut rest) = (BTreeMap::new(), text);
-    while !rest.is_empty() {
-        let (name, after) = rest.split_once('=').ok_or_else(|| {
-            Error::input("a word in the keyword string has no =")
-                .hint("Put a value with spaces in single quotes.")
-        })?;
-        let quoted = after.trim_start().strip_prefix('\'');
-        let (mut chars, mut value) = (quoted.unwrap_or(after.trim_start()).chars(), String::new());
-        loop {
-            match (chars.next(), quoted) {
-                (Some('\\'), _) => value.extend(chars.next()),
-                (None, Some(_)) => return Err(Error::input("a quote in the keyword string is not closed")),
-                (Some('\''), Some(_)) | (None, None) => break,
-                (Some(c), None) if c.is_whitespace() => break,
-                (Some(c), _) => value.push(c),
-            }
-        }
-        given.insert(name.trim().into(), value);
-        rest = chars.as_str().trim_start();
-    }
-    Settings::complete(given)
-}
-
-fn is_name(c: char) -> bool {
-    c.is_ascii_lowercase() || c == '_'
-}
+/// Looks up an environment variable.
+type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 fn is_supported(name: &str) -> bool {
     DRIVER.iter().chain(&OURS).any(|(known, _)| *known == name) || IGNORED.contains(&name)
 }
 
-fn is_known(name: &str) -> bool {
-    is_supported(name) || REFUSED.contains(&name) || name == "ssl"
+/// Whether libpq or a common driver has a setting of this name.
+pub fn is_known(name: &str) -> bool {
+    is_supported(name) || REFUSED.contains(&name)
+}
+
+fn refuse_unsupported(written: &Written) -> Result<()> {
+    let Some(name) = written.keys().find(|name| !is_supported(name)) else { return Ok(()) };
+    if REFUSED.contains(&name.as_str()) {
+        return Err(Error::input(format!("the setting {name} is not supported")));
+    }
+    // An unknown name may be the second half of a password, so it is not shown.
+    let supported = DRIVER.iter().chain(&OURS).map(|(name, _)| *name);
+    Err(Error::input("a setting has an unknown name").suggest(name, supported))
+}
+
+/// After a slip in the syntax a password can be part of another value, which messages would show.
+fn refuse_swallowed_password(written: &Written) -> Result<()> {
+    for (name, value) in written {
+        let value = value.to_lowercase().replace(' ', "");
+        if name != "password" && ["password=", "pwd=", "://"].iter().any(|sign| value.contains(sign)) {
+            return Err(Error::input(format!("the value of {name} runs on into another setting")));
+        }
+    }
+    Ok(())
+}
+
+fn usual_socket_folder() -> &'static str {
+    if Path::new("/var/run/postgresql").is_dir() { "/var/run/postgresql" } else { "/tmp" }
 }
 
 impl Settings {
-    fn complete(mut given: BTreeMap<String, String>) -> Result<Self> {
-        given.retain(|name, value| !value.is_empty() && (name != "gssencmode" || value == "require"));
-        if let Some(name) = given.keys().find(|name| !is_supported(name)) {
-            // An unknown name may be the second half of a password.
-            let supported = DRIVER.iter().chain(&OURS).map(|(name, _)| *name);
-            return Err(match REFUSED.contains(&name.as_str()) {
-                true => Error::input(format!("the setting {name} is not supported")),
-                false => Error::input("a setting has an unknown name").suggest(name, supported),
-            });
-        }
-        // After a slip in the syntax a password can be part of another value, which messages would show.
-        let has_swallowed = |value: &str| {
-            ["password=", "pwd=", "://"]
-                .iter()
-                .any(|sign| value.to_lowercase().replace(' ', "").contains(sign))
-        };
-        if let Some((name, _)) =
-            given.iter().find(|(name, value)| *name != "password" && has_swallowed(value))
-        {
-            return Err(Error::input(format!("the value of {name} runs on into another setting")));
-        }
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        if variable("PGSERVICE").is_some() && !(given.contains_key("host") && given.contains_key("dbname")) {
+    pub fn new(written: Written) -> Result<Self> {
+        Self::within(written, &|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+    }
+
+    fn within(mut written: Written, environment: Environment) -> Result<Self> {
+        // Going without GSS encryption meets every `gssencmode` but `require`.
+        written.retain(|name, value| !value.is_empty() && (name != "gssencmode" || value == "require"));
+        refuse_unsupported(&written)?;
+        refuse_swallowed_password(&written)?;
+        let names_database = written.contains_key("host") && written.contains_key("dbname");
+        if environment("PGSERVICE").is_some() && !names_database {
             return Err(Error::input("PGSERVICE is set, and service files are not read")
                 .hint("Name the host and the database."));
         }
-        let socket = if Path::new("/var/run/postgresql").is_dir() { "/var/run/postgresql" } else { "/tmp" };
-        let inherited = DRIVER.iter().chain(&OURS).filter(|(_, from)| !from.is_empty());
-        let defaults = inherited.map(|(name, from)| (*name, variable(from))).chain([
-            ("user", variable("USER").or(variable("LOGNAME"))),
-            ("port", Some("5432".into())),
-            ("application_name", Some("canary".into())),
-            ("connect_timeout", Some("10".into())),
-            ("keepalives_idle", Some("60".into())),
-        ]);
-        for (name, value) in defaults.filter_map(|(name, value)| Some((name, value?))) {
-            given.entry(name.into()).or_insert(value);
+        let mut settings = Self(written);
+        settings.fill_in(environment);
+        settings.rename_session_attrs();
+        secrets::keep(settings.get("password").unwrap_or_default());
+        // The driver checks the values.
+        settings.config()?;
+        Ok(settings)
+    }
+
+    fn fill_in(&mut self, environment: Environment) {
+        for (name, variable) in DRIVER.iter().chain(&OURS) {
+            if !variable.is_empty()
+                && let Some(value) = environment(variable)
+            {
+                self.default_to(name, &value);
+            }
         }
-        let host = given.get("hostaddr").cloned().unwrap_or(socket.into());
-        given.entry("host".into()).or_insert(host);
-        // The driver has older names for these.
-        if let Some(wanted) = given.get_mut("target_session_attrs") {
-            *wanted = wanted
-                .replace("prefer-standby", "any")
-                .replace("standby", "read-only")
-                .replace("primary", "read-write");
+        if let Some(user) = environment("USER").or_else(|| environment("LOGNAME")) {
+            self.default_to("user", &user);
         }
-        crate::secrets::keep(given.get("password").map_or("", String::as_str));
-        let settings = Self(given);
-        settings.config().map(|_| settings)
+        let host = self.get("hostaddr").unwrap_or(usual_socket_folder()).to_owned();
+        self.default_to("host", &host);
+        self.default_to("port", "5432");
+        self.default_to("application_name", "canary");
+        self.default_to("connect_timeout", "10");
+        self.default_to("keepalives_idle", "60");
+    }
+
+    fn default_to(&mut self, name: &str, value: &str) {
+        self.0.entry(name.into()).or_insert(value.into());
+    }
+
+    /// The driver has only libpq's older names for these.
+    fn rename_session_attrs(&mut self) {
+        let older = match self.get("target_session_attrs") {
+            Some("prefer-standby") => "any",
+            Some("standby") => "read-only",
+            Some("primary") => "read-write",
+            _ => return,
+        };
+        self.0.insert("target_session_attrs".into(), older.into());
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
 
-    /// Host, port, database and user.
-    pub fn address(&self) -> [&str; 4] {
-        let user = self.get("user");
-        [self.get("host"), self.get("port"), self.get("dbname").or(user), user].map(Option::unwrap_or_default)
+    pub fn address(&self) -> Address<'_> {
+        let user = self.get("user").unwrap_or_default();
+        Address {
+            host: self.get("host").unwrap_or_default(),
+            port: self.get("port").unwrap_or_default(),
+            database: self.get("dbname").unwrap_or(user),
+            user,
+        }
     }
 
     pub fn name(&self) -> String {
-        let [host, port, database, user] = self.address();
+        let Address { host, port, database, user } = self.address();
         format!("{database} on {host}:{port} as {user}")
+    }
+
+    fn password_from_file(&self) -> Option<String> {
+        let file = match self.get("passfile") {
+            Some(file) => PathBuf::from(file),
+            None => std::env::home_dir()?.join(".pgpass"),
+        };
+        pgpass::password(&file, &self.address())
     }
 
     /// Without TLS, which is set for each attempt. The password file is read anew, since passwords rotate.
     pub fn config(&self) -> Result<tokio_postgres::Config> {
-        let setting = |(name, _): &(&str, &str)| {
-            let value = self
-                .get(name)
-                .map(String::from)
-                .or_else(|| (*name == "password").then(|| pgpass::password(self))?)?;
-            Some(format!("{name}='{}' ", value.replace('\\', "\\\\").replace('\'', "\\'")))
+        let mut keywords = String::new();
+        for (name, _) in DRIVER {
+            let value = match self.get(name) {
+                Some(value) => Some(value.to_owned()),
+                None if name == "password" => self.password_from_file(),
+                None => None,
+            };
+            if let Some(value) = value {
+                keywords += &format!("{name}='{}' ", value.replace('\\', "\\\\").replace('\'', "\\'"));
+            }
+        }
+        keywords.parse().map_err(|error| Error::input(with_causes(&error)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dsn::libpq_syntax::read_keywords;
+
+    fn settings(keywords: &str, variables: &[(&str, &str)]) -> Result<Settings> {
+        let environment = |wanted: &str| {
+            let (_, value) = variables.iter().find(|(name, _)| *name == wanted)?;
+            Some(value.to_string())
         };
-        let text: String = DRIVER.iter().filter_map(setting).collect();
-        text.parse().map_err(|error| Error::input(crate::db::with_causes(&error)))
+        Settings::within(read_keywords(keywords)?, &environment)
+    }
+
+    fn refusal(keywords: &str, variables: &[(&str, &str)]) -> String {
+        settings(keywords, variables).err().expect("a refusal").message
+    }
+
+    #[test]
+    fn what_is_written_beats_the_environment_which_beats_the_defaults() {
+        let variables = [("PGHOST", "other"), ("PGUSER", "app"), ("USER", "me"), ("PGPASSWORD", "from-env")];
+        assert_eq!(settings("host=db", &variables).unwrap().name(), "app on db:5432 as app");
+    }
+
+    #[test]
+    fn the_driver_gets_a_password_with_any_marks() {
+        let config = settings(r"host=db password='q\' \\'", &[]).unwrap().config().unwrap();
+        assert_eq!(config.get_password().unwrap(), br"q' \");
+    }
+
+    #[test]
+    fn a_setting_that_would_change_the_target_or_its_safety_is_never_ignored() {
+        assert_eq!(refusal("host=db sslcrl=x", &[]), "the setting sslcrl is not supported");
+        assert_eq!(refusal("host=db gssencmode=require", &[]), "the setting gssencmode is not supported");
+        assert!(refusal("host=db", &[("PGSERVICE", "shop")]).starts_with("PGSERVICE is set"));
+    }
+
+    #[test]
+    fn a_password_that_ran_into_another_value_is_refused() {
+        assert_eq!(refusal("dbname= password=hush", &[]), "the value of dbname runs on into another setting");
     }
 }

@@ -2,20 +2,22 @@
 
 use std::io::Read;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use canary_core::base::time::Span;
+use canary_core::base::time::{self, Span};
 use canary_core::{Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::exit::unreachable;
+use crate::failure::unreachable;
 use crate::stop::in_background;
 use crate::{input, secrets, stop};
 
 /// The last line that says something, however much came before it.
 fn last_words(mut stderr: impl Read) -> String {
-    let (mut tail, mut chunk) = (Vec::new(), [0; 4096]);
+    let mut tail = Vec::new();
+    let mut chunk = [0; 4096];
     while let Ok(length @ 1..) = stderr.read(&mut chunk) {
         tail.drain(..tail.len().saturating_sub(chunk.len()));
         tail.extend(&chunk[..length]);
@@ -27,9 +29,10 @@ fn finish(child: &mut Child, timeout: Duration) -> Result<(Vec<u8>, ExitStatus)>
     let deadline = Instant::now() + timeout;
     let late = || unreachable(format!("its collector ran past {}", Span::from(timeout)));
     let stdout = child.stdout.take().ok_or_else(|| Error::internal("a collector has no output"))?;
-    let bytes = stop::receive(&in_background(|| input::bounded(stdout)), Some(deadline))?.ok_or_else(late)?;
+    let reading = in_background(|| input::bounded(stdout));
+    let bytes = stop::receive(&reading, Some(deadline))?.ok_or_else(late)?;
     let bytes = bytes.map_err(|error| unreachable(error.to_string()))?;
-    if bytes.len() as u64 > input::MOST {
+    if bytes.len() as u64 > input::MOST_BYTES {
         return Err(unreachable("its collector's output is past the limit of 64 MiB"));
     }
     loop {
@@ -41,25 +44,37 @@ fn finish(child: &mut Child, timeout: Duration) -> Result<(Vec<u8>, ExitStatus)>
     }
 }
 
-/// A file's text, and when it was written: a job that has stopped writing it must not look alive.
-pub fn read(file: &str, timeout: Duration) -> Result<(String, Option<canary_core::base::time::Instant>)> {
-    let path = std::path::PathBuf::from(file);
-    let written = path
-        .metadata()
-        .ok()
-        .filter(|metadata| metadata.is_file())
-        .and_then(|metadata| metadata.modified().ok());
-    let written =
-        written.and_then(|time| {
-            canary_core::base::time::Instant::from_micros(
-                time.duration_since(UNIX_EPOCH).ok()?.as_micros() as i64
-            )
-        });
-    let text = stop::receive(&in_background(move || input::file(&path)), Some(Instant::now() + timeout))?;
-    Ok((text.ok_or_else(|| unreachable(format!("reading it ran past {}", Span::from(timeout))))??, written))
+/// What a collector gave.
+pub struct Collected {
+    pub text: String,
+    /// For a file, when it was written: a job that has stopped writing it must not look alive.
+    pub written_at: Option<time::Instant>,
 }
 
-pub fn run(script: &str, timeout: Duration) -> Result<String> {
+/// `source` is `@FILE`, or a shell command.
+pub fn collect(source: &str, timeout: Duration) -> Result<Collected> {
+    match source.strip_prefix('@') {
+        Some(file) => read(file.into(), timeout),
+        None => Ok(Collected { text: run(source, timeout)?, written_at: None }),
+    }
+}
+
+fn modified_at(path: &Path) -> Option<time::Instant> {
+    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+    let since_epoch = metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    time::Instant::from_micros(since_epoch.as_micros() as i64)
+}
+
+fn read(path: PathBuf, timeout: Duration) -> Result<Collected> {
+    let written_at = modified_at(&path);
+    let reading = in_background(move || input::file(&path));
+    match stop::receive(&reading, Some(Instant::now() + timeout))? {
+        Some(text) => Ok(Collected { text: text?, written_at }),
+        None => Err(unreachable(format!("reading it ran past {}", Span::from(timeout)))),
+    }
+}
+
+fn run(script: &str, timeout: Duration) -> Result<String> {
     let mut command = Command::new("/bin/sh");
     // A group of its own, so that a whole pipeline can be ended.
     command.args(["-c", script]).env_remove("CANARY_WEBHOOK").process_group(0);
@@ -74,7 +89,11 @@ pub fn run(script: &str, timeout: Duration) -> Result<String> {
     if status.success() {
         return input::decode(bytes);
     }
-    let said = complaint.recv_timeout(Duration::from_secs(1)).ok().flatten().filter(|said| !said.is_empty());
-    let said = said.map(|said| format!(": {}", secrets::removed_from(&said))).unwrap_or_default();
-    Err(unreachable(format!("its collector failed ({status}){said}")))
+    let mut message = format!("its collector failed ({status})");
+    if let Ok(Some(words)) = complaint.recv_timeout(Duration::from_secs(1))
+        && !words.is_empty()
+    {
+        message += &format!(": {}", secrets::removed_from(&words));
+    }
+    Err(unreachable(message))
 }

@@ -5,29 +5,29 @@ mod formats;
 
 use std::collections::BTreeMap;
 
+use canary_core::base::Subject;
 use canary_core::base::time::Instant;
-use canary_core::client::{ClientState, UNDECLARED, validate_fact};
-use canary_core::{Error, Result};
+use canary_core::client::{ClientState, validate_fact};
+use canary_core::{Error, Kind, Result};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Number, json};
 
-use crate::args::Judging;
-use crate::output;
+use crate::args::{Judging, Named};
+use crate::output::{self, Progress};
+use crate::{secrets, stop};
 
-/// A fact that comes from a pipe, which a second reading would find empty.
+/// The name of a fact that comes from a pipe, which a second reading would find empty.
 pub fn readable_once(args: &Judging) -> Option<&str> {
     let is_pipe =
         |file: &str| file == "-" || std::fs::metadata(file).is_ok_and(|metadata| !metadata.is_file());
-    args.facts
-        .iter()
-        .find(|(_, source)| source.strip_prefix('@').is_some_and(is_pipe))
-        .map(|(name, _)| name.as_str())
+    let fact = args.facts.iter().find(|fact| fact.value.strip_prefix('@').is_some_and(is_pipe))?;
+    Some(&fact.name)
 }
 
 /// The options of a call that judges.
 #[derive(Default, Serialize)]
-pub struct Options {
+pub struct CallOptions {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     only: Vec<String>,
     facts: BTreeMap<String, Box<RawValue>>,
@@ -36,64 +36,73 @@ pub struct Options {
     sample: Option<u32>,
     now: Option<Instant>,
     pub pack: Option<String>,
-    pub ledger: Option<ClientState>,
+    #[serde(rename = "ledger")]
+    pub client_state: Option<ClientState>,
     /// A fact that no pack declares is left out, rather than refused as a misspelling.
     #[serde(skip)]
     pub is_lenient: bool,
 }
 
-impl Options {
+fn refuse_unusable_facts(facts: &[Named]) -> Result<()> {
+    let mut names: Vec<_> = facts.iter().map(|fact| &fact.name).collect();
+    names.sort();
+    if let Some(twice) = names.windows(2).find(|two| two[0] == two[1]) {
+        return Err(Error::input(format!("--fact {} is given twice", twice[0])));
+    }
+    if let Some(fact) = facts.iter().find(|fact| fact.value.trim().is_empty()) {
+        return Err(Error::input(format!("--fact {} has no command", fact.name)));
+    }
+    Ok(())
+}
+
+fn numbers(params: &[Named]) -> Result<BTreeMap<String, Number>> {
+    let mut numbers = BTreeMap::new();
+    for Named { name, value } in params {
+        let number = value.parse().map_err(|_| Error::input(format!("--param {name} must be a number")))?;
+        numbers.insert(name.clone(), number);
+    }
+    Ok(numbers)
+}
+
+fn fixed_clock(text: &str) -> Result<Instant> {
+    Instant::parse(text).ok_or_else(|| Error::input("--now must be a time such as 2026-01-02T03:04:05Z"))
+}
+
+impl CallOptions {
     pub fn new(args: &Judging, now: Option<&str>) -> Result<Self> {
-        let mut names: Vec<_> = args.facts.iter().map(|(name, _)| name).collect();
-        names.sort();
-        if let Some(twice) = names.windows(2).find(|two| two[0] == two[1]) {
-            return Err(Error::input(format!("--fact {} is given twice", twice[0])));
-        }
-        if let Some((name, _)) = args.facts.iter().find(|(_, command)| command.trim().is_empty()) {
-            return Err(Error::input(format!("--fact {name} has no command")));
-        }
-        let param = |(name, value): &(String, String)| {
-            let number = value.parse().map_err(|_| Error::input(format!("--param {name} must be a number")));
-            number.map(|number| (name.clone(), number))
-        };
-        let time = |text| {
-            Instant::parse(text)
-                .ok_or_else(|| Error::input("--now must be a time such as 2026-01-02T03:04:05Z"))
-        };
+        refuse_unusable_facts(&args.facts)?;
         Ok(Self {
-            only: args.ids.iter().map(|id| crate::secrets::masked(id).into()).collect(),
-            params: args.params.iter().map(param).collect::<Result<_>>()?,
+            only: args.ids.iter().map(|id| secrets::masked(id).into()).collect(),
+            params: numbers(&args.params)?,
             timeout_ms: args.timeout.map(|timeout| timeout.as_millis()),
             sample: args.sample,
-            now: now.map(time).transpose()?,
+            now: now.map(fixed_clock).transpose()?,
             ..Self::default()
         })
     }
 
     /// Runs the collectors side by side, so that their readings are close in time.
     pub fn collect(&mut self, args: &Judging) -> Result<()> {
-        let _progress = (!args.facts.is_empty()).then(|| output::Progress::start("collecting facts"));
+        let _progress = if args.facts.is_empty() { None } else { Some(Progress::start("collecting facts")) };
         let start = Instant::now();
         let read = |source: &str| {
-            let (text, written_at) = match source.strip_prefix('@') {
-                Some(file) => collector::read(file, args.fact_timeout)?,
-                None => (collector::run(source, args.fact_timeout)?, None),
-            };
-            let fact = formats::envelope(&text, self.now.or(written_at).unwrap_or(start))?;
-            validate_fact(fact.get()).map(|()| fact)
+            let collected = collector::collect(source, args.fact_timeout)?;
+            let observed_at = self.now.or(collected.written_at).unwrap_or(start);
+            let envelope = formats::envelope(&collected.text, observed_at)?;
+            validate_fact(envelope.get())?;
+            Ok(envelope)
         };
         let readings: Vec<_> = std::thread::scope(|scope| {
-            let threads: Vec<_> = args.facts.iter().map(|(_, source)| scope.spawn(|| read(source))).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| Err(Error::from_panic(&panic))))
-                .collect()
+            let threads: Vec<_> = args.facts.iter().map(|fact| scope.spawn(|| read(&fact.value))).collect();
+            threads.into_iter().map(|thread| thread.join()).collect()
         });
-        crate::stop::check()?;
-        for ((name, _), reading) in args.facts.iter().zip(readings) {
-            match reading {
-                Ok(fact) => drop(self.facts.insert(name.clone(), fact)),
-                Err(error) => self.give_up_on(name, &error.message)?,
+        stop::check()?;
+        for (fact, reading) in args.facts.iter().zip(readings) {
+            match reading.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
+                Ok(envelope) => {
+                    self.facts.insert(fact.name.clone(), envelope);
+                }
+                Err(error) => self.give_up_on(&fact.name, &error.message)?,
             }
         }
         Ok(())
@@ -101,7 +110,8 @@ impl Options {
 
     fn give_up_on(&mut self, name: &str, why: &str) -> Result<()> {
         output::warn(&format!("the fact {name} is unavailable: {why}"));
-        self.facts.insert(name.into(), to_raw_value(&json!({ "error": why })).map_err(Error::internal)?);
+        let envelope = to_raw_value(&json!({ "error": why })).map_err(Error::internal)?;
+        self.facts.insert(name.into(), envelope);
         Ok(())
     }
 
@@ -112,24 +122,69 @@ impl Options {
     /// Makes a call. A fact whose rows don't fit its declaration is refused with the whole call, so
     /// that is made again without it: one bad collector must not stop every check.
     pub fn pass_to<T>(&mut self, call: impl Fn(&str) -> Result<T>) -> Result<T> {
+        let mut given_up = Vec::new();
         loop {
             let error = match call(&self.json()?) {
-                Err(error) if error.sqlstate() == "22023" => error,
-                result => return result,
+                Ok(value) => return Ok(value),
+                Err(error) => error,
             };
-            let is_undeclared = |name: &&String| error.message.contains(&format!("{UNDECLARED} {name:?}"));
-            if let Some(name) = self.facts.keys().find(is_undeclared).filter(|_| self.is_lenient).cloned() {
-                output::warn(&format!("{UNDECLARED} {name}, so it is left out"));
-                self.facts.remove(&name);
-                continue;
+            let name = match error.subject.as_deref() {
+                Some(Subject::Fact(name)) if self.facts.contains_key(name) => name,
+                _ => return Err(error),
+            };
+            match error.kind {
+                Kind::UndeclaredFact if self.is_lenient => {
+                    output::warn(&format!(
+                        "no installed or bundled pack declares the fact {name}, so it is left out"
+                    ));
+                    self.facts.remove(name);
+                }
+                Kind::BadFact if !given_up.contains(name) => {
+                    self.give_up_on(name, from_path_of_fact(&error.message, name))?;
+                    given_up.push(name.clone());
+                }
+                _ => return Err(error),
             }
-            let blamed = self.facts.iter().find_map(|(name, fact)| {
-                let at =
-                    [':', '['].iter().find_map(|next| error.message.find(&format!("facts.{name}{next}")))?;
-                (!fact.get().starts_with(r#"{"error""#)).then(|| (name.clone(), at))
-            });
-            let Some((name, at)) = blamed else { return Err(error) };
-            self.give_up_on(&name, &error.message[at..])?;
         }
+    }
+}
+
+/// The message from the fact's place in the options onwards. What comes before names the call.
+fn from_path_of_fact<'a>(message: &'a str, name: &str) -> &'a str {
+    let start = message.find(&format!("facts.{name}")).unwrap_or(0);
+    &message[start..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Passes the fact `stock` to a call that refuses its rows, and returns the options that were accepted.
+    fn pass(kind: Kind, subject: &str, is_lenient: bool) -> Result<serde_json::Value> {
+        let mut options = CallOptions { is_lenient, ..CallOptions::default() };
+        options.facts.insert("stock".into(), to_raw_value(&json!({ "rows": [] })).unwrap());
+        options.pass_to(|json| {
+            if json.contains("rows") {
+                return Err(Error::new(kind, "any words").about(Subject::Fact(subject.into())));
+            }
+            Ok(serde_json::from_str(json).unwrap())
+        })
+    }
+
+    #[test]
+    fn a_fact_that_does_not_fit_is_passed_as_unavailable() {
+        let accepted = pass(Kind::BadFact, "stock", false).unwrap();
+        assert_eq!(accepted["facts"], json!({ "stock": { "error": "any words" } }));
+    }
+
+    #[test]
+    fn an_undeclared_fact_is_left_out_only_when_lenient() {
+        assert_eq!(pass(Kind::UndeclaredFact, "stock", true).unwrap()["facts"], json!({}));
+        assert_eq!(pass(Kind::UndeclaredFact, "stock", false).unwrap_err().kind, Kind::UndeclaredFact);
+    }
+
+    #[test]
+    fn an_error_about_a_fact_that_was_not_passed_ends_the_call() {
+        assert_eq!(pass(Kind::BadFact, "orders", true).unwrap_err().kind, Kind::BadFact);
     }
 }

@@ -10,11 +10,11 @@ use std::io::{ErrorKind, Write};
 
 use canary_core::{Error, Result};
 pub use progress::Progress;
-pub use report::{Case, Report};
+pub use report::{Case, Format, Report};
 use serde_json::Value as Json;
 pub use table::Table;
 
-use crate::exit::unreachable;
+use crate::failure::unreachable;
 
 /// Whether a character could move the cursor, or reorder what is around it.
 fn is_control(c: char) -> bool {

@@ -6,8 +6,15 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{Table, junit, list, plain, printable, prometheus};
-use crate::args::Format;
 use crate::exit::Exit;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Junit,
+    Prometheus,
+}
 
 /// One verdict, status or example, as programs are told of it.
 pub struct Case {

@@ -4,13 +4,10 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_int};
 
 use canary_core::Value;
-use canary_core::base::time::Instant;
+use canary_core::api::postgres_values as values;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 const UTF8: c_int = pg_sys::pg_enc::PG_UTF8 as c_int;
-/// Postgres counts from the year 2000.
-const EPOCH_MICROS: i64 = 946_684_800_000_000;
-const DAY_MICROS: i64 = 86_400_000_000;
 
 /// Text in the database's encoding, as UTF-8.
 fn from_server(bytes: &[u8]) -> Cow<'_, [u8]> {
@@ -57,13 +54,10 @@ pub unsafe fn read(datum: Datum, kind: Oid) -> Value {
         let bytes =
             || pgrx::varlena::varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(datum.cast_mut_ptr()));
         let printed = || {
-            let (mut output, mut is_varlena) = (Oid::INVALID, false);
+            let mut output = Oid::INVALID;
+            let mut is_varlena = false;
             pg_sys::getTypeOutputInfo(kind, &mut output, &mut is_varlena);
             string(pg_sys::OidOutputFunctionCall(output, datum))
-        };
-        // Times are written here, so that they don't depend on the session's zone and date style.
-        let time = |micros: Option<i64>| {
-            Instant::from_micros(micros?.checked_add(EPOCH_MICROS)?).map(|at| at.to_string())
         };
         let word = datum.value();
         match kind {
@@ -72,10 +66,7 @@ pub unsafe fn read(datum: Datum, kind: Oid) -> Value {
             pg_sys::INT4OID => Value::Int((word as i32).into()),
             pg_sys::INT8OID => Value::Int(word as i64),
             pg_sys::OIDOID => Value::Int((word as u32).into()),
-            // Through its shortest digits, so that a `real` 0.1 is 0.1.
-            pg_sys::FLOAT4OID => {
-                Value::Real(f32::from_bits(word as u32).to_string().parse().unwrap_or(f64::NAN))
-            }
+            pg_sys::FLOAT4OID => values::real(f32::from_bits(word as u32)),
             pg_sys::FLOAT8OID => Value::Real(f64::from_bits(word as u64)),
             pg_sys::NUMERICOID => Value::Decimal(printed()),
             pg_sys::TEXTOID | pg_sys::VARCHAROID => Value::from_text_bytes(&from_server(bytes())),
@@ -83,12 +74,9 @@ pub unsafe fn read(datum: Datum, kind: Oid) -> Value {
             pg_sys::BYTEAOID => Value::Blob(bytes().into()),
             pg_sys::JSONOID | pg_sys::JSONBOID => Value::Json(printed()),
             pg_sys::TIMESTAMPOID | pg_sys::TIMESTAMPTZOID => {
-                time(Some(word as i64)).unwrap_or_else(printed).into()
+                values::timestamp(word as i64).unwrap_or_else(printed).into()
             }
-            pg_sys::DATEOID => match time(i64::from(word as i32).checked_mul(DAY_MICROS)) {
-                Some(midnight) => midnight.trim_end_matches("T00:00:00Z").into(),
-                None => printed().into(),
-            },
+            pg_sys::DATEOID => values::date(word as i32).unwrap_or_else(printed).into(),
             _ => printed().into(),
         }
     }
@@ -109,12 +97,13 @@ pub fn natural_type(value: &Value) -> Oid {
 /// `value` as the type `kind`; `None` for NULL.
 pub fn make(value: &Value, kind: Oid) -> Option<Datum> {
     Some(match (value, kind) {
-        (Value::Bool(b), pg_sys::BOOLOID) => Datum::from(*b),
+        (Value::Bool(truth), pg_sys::BOOLOID) => Datum::from(*truth),
         (Value::Int(n), pg_sys::INT8OID) => Datum::from(*n),
         (Value::Real(x), pg_sys::FLOAT8OID) => Datum::from(x.to_bits()),
         _ => {
             let text = c_string(&value.text()?);
-            let (mut input, mut parameter) = (Oid::INVALID, Oid::INVALID);
+            let mut input = Oid::INVALID;
+            let mut parameter = Oid::INVALID;
             // SAFETY: an input function takes any C string, and raises if it isn't of its type.
             unsafe {
                 pg_sys::getTypeInputInfo(kind, &mut input, &mut parameter);
@@ -165,19 +154,23 @@ impl Drop for Scratch {
     }
 }
 
-/// The name, and the type under any domain, of each column.
-///
+/// The columns of a result.
+pub struct Columns {
+    pub names: Vec<String>,
+    /// For a domain, the type under it.
+    pub types: Vec<Oid>,
+}
+
 /// # Safety
 /// `description` is valid.
-pub unsafe fn columns(description: pg_sys::TupleDesc) -> (Vec<String>, Vec<Oid>) {
+pub unsafe fn columns(description: pg_sys::TupleDesc) -> Columns {
+    let mut columns = Columns { names: Vec::new(), types: Vec::new() };
     // SAFETY: the caller's promise; SPI numbers columns from 1.
     unsafe {
-        let column = |n| {
-            (
-                string(pg_sys::SPI_fname(description, n)),
-                pg_sys::getBaseType(pg_sys::SPI_gettypeid(description, n)),
-            )
-        };
-        (1..=(*description).natts).map(column).unzip()
+        for number in 1..=(*description).natts {
+            columns.names.push(string(pg_sys::SPI_fname(description, number)));
+            columns.types.push(pg_sys::getBaseType(pg_sys::SPI_gettypeid(description, number)));
+        }
     }
+    columns
 }

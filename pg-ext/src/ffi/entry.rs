@@ -6,7 +6,8 @@ use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid};
 
 use super::datum::{self, Scratch};
-use super::raise;
+use super::error::raising;
+use crate::dispatch;
 
 static VERSION_1: pg_sys::Pg_finfo_record = pg_sys::Pg_finfo_record { api_version: 1 };
 
@@ -23,6 +24,15 @@ extern "C" fn pg_finfo_canary_helper() -> &'static pg_sys::Pg_finfo_record {
 #[pg_guard]
 extern "C-unwind" fn _PG_init() {
     super::watch_relations();
+}
+
+/// A helper runs once per row, so what it looks up is kept with the expression.
+#[derive(Clone, Copy)]
+struct ResolvedHelper {
+    helper: &'static Helper,
+    /// Invalid past the last argument.
+    argument_types: [Oid; 2],
+    result_type: Oid,
 }
 
 /// A call in progress. Postgres keeps it valid until the entry point returns.
@@ -49,7 +59,8 @@ impl Invocation {
         // SAFETY: the call is valid, and its signature has a type for each argument. The expression
         // is absent only when C code calls us, and then the declared type is the actual one.
         unsafe {
-            let (mut declared, mut count) = (std::ptr::null_mut(), 0);
+            let mut declared = std::ptr::null_mut();
+            let mut count = 0;
             pg_sys::get_func_signature(self.function(), &mut declared, &mut count);
             let actual = |index| match pg_sys::get_fn_expr_argtype((*self.0).flinfo, index) {
                 Oid::INVALID => *declared.add(index as usize),
@@ -65,6 +76,43 @@ impl Invocation {
             pgrx::pg_getarg_datum(self.0, index).map_or(Value::Null, |datum| datum::read(datum, *kind))
         };
         types.iter().enumerate().map(read).collect()
+    }
+
+    fn returns_rows(self) -> bool {
+        // SAFETY: the function manager always supplies `flinfo`.
+        unsafe { (*(*self.0).flinfo).fn_retset }
+    }
+
+    fn run_call(self) -> Result<Datum> {
+        let args = self.arguments(&self.argument_types());
+        let rows = dispatch::run_call(&self.name(), self.schema(), &args)?;
+        if self.returns_rows() { self.table(&rows) } else { Ok(self.scalar(&rows[0][0], self.result_type())) }
+    }
+
+    fn run_helper(self) -> Result<Datum> {
+        let ResolvedHelper { helper, argument_types, result_type } = self.resolved_helper()?;
+        let count = argument_types.iter().take_while(|kind| **kind != Oid::INVALID).count();
+        let value = dispatch::run_helper(helper, &self.arguments(&argument_types[..count]))?;
+        Ok(self.scalar(&value, result_type))
+    }
+
+    fn resolved_helper(self) -> Result<ResolvedHelper> {
+        // SAFETY: `fn_extra` is null, or what an earlier call put in the expression's memory below.
+        unsafe {
+            let function = (*self.0).flinfo;
+            if (*function).fn_extra.is_null() {
+                let actual = self.argument_types();
+                let resolved = ResolvedHelper {
+                    helper: dispatch::find_helper(&self.name())?,
+                    argument_types: std::array::from_fn(|at| actual.get(at).copied().unwrap_or(Oid::INVALID)),
+                    result_type: self.result_type(),
+                };
+                let memory = pg_sys::MemoryContextAlloc((*function).fn_mcxt, size_of::<ResolvedHelper>());
+                memory.cast::<ResolvedHelper>().write(resolved);
+                (*function).fn_extra = memory;
+            }
+            Ok(*(*function).fn_extra.cast())
+        }
     }
 
     fn result_type(self) -> Oid {
@@ -100,16 +148,22 @@ impl Invocation {
                 (*info).allowedModes as u32 & pg_sys::SetFunctionReturnMode::SFRM_Materialize_Random != 0;
             let store = pg_sys::tuplestore_begin_heap(rewinds, false, pg_sys::work_mem);
             pg_sys::MemoryContextSwitchTo(outer);
-            ((*info).returnMode, (*info).setResult, (*info).setDesc) = (materialize, store, description);
+            (*info).returnMode = materialize;
+            (*info).setResult = store;
+            (*info).setDesc = description;
 
-            let (types, scratch) = (datum::columns(description).1, Scratch::new());
+            let types = datum::columns(description).types;
+            let scratch = Scratch::new();
             for row in rows {
                 pgrx::check_for_interrupts!();
                 scratch.with(|| {
-                    let made =
-                        types.iter().enumerate().map(|(column, kind)| datum::make(row.get(column)?, *kind));
-                    let (mut values, mut nulls): (Vec<_>, Vec<_>) =
-                        made.map(|datum| (datum.unwrap_or(Datum::null()), datum.is_none())).unzip();
+                    let mut values = Vec::with_capacity(types.len());
+                    let mut nulls = Vec::with_capacity(types.len());
+                    for (column, kind) in types.iter().enumerate() {
+                        let datum = row.get(column).and_then(|value| datum::make(value, *kind));
+                        values.push(datum.unwrap_or(Datum::null()));
+                        nulls.push(datum.is_none());
+                    }
                     pg_sys::tuplestore_putvalues(store, description, values.as_mut_ptr(), nulls.as_mut_ptr());
                 });
             }
@@ -118,50 +172,14 @@ impl Invocation {
     }
 }
 
-#[pg_guard]
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn canary_call(fcinfo: FunctionCallInfo) -> Datum {
-    let call = Invocation(fcinfo);
-    let result = crate::run_call(&call.name(), call.schema(), &call.arguments(&call.argument_types()))
-        .and_then(|rows| {
-            // SAFETY: the function manager always supplies `flinfo`.
-            if unsafe { (*(*fcinfo).flinfo).fn_retset } {
-                call.table(&rows)
-            } else {
-                Ok(call.scalar(&rows[0][0], call.result_type()))
-            }
-        });
-    result.unwrap_or_else(|error| raise(&error))
+    // SAFETY: Postgres is the caller, and nothing here must be dropped.
+    unsafe { raising(|| Invocation(fcinfo).run_call()) }
 }
 
-/// A helper runs once per row, so what it looks up is kept with the expression.
-#[derive(Clone, Copy)]
-struct Resolved {
-    helper: &'static Helper,
-    types: [Oid; 2],
-    result: Oid,
-}
-
-#[pg_guard]
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn canary_helper(fcinfo: FunctionCallInfo) -> Datum {
-    let call = Invocation(fcinfo);
-    // SAFETY: `fn_extra` is null, or the `Resolved` that an earlier call put in the expression's memory.
-    let Resolved { helper, types, result } = unsafe {
-        let function = (*fcinfo).flinfo;
-        if (*function).fn_extra.is_null() {
-            let helper = crate::find_helper(&call.name()).unwrap_or_else(|error| raise(&error));
-            let actual = call.argument_types();
-            let types = std::array::from_fn(|index| actual.get(index).copied().unwrap_or(Oid::INVALID));
-            let resolved = Resolved { helper, types, result: call.result_type() };
-            (*function).fn_extra = pg_sys::MemoryContextAlloc((*function).fn_mcxt, size_of::<Resolved>());
-            (*function).fn_extra.cast::<Resolved>().write(resolved);
-        }
-        *(*function).fn_extra.cast()
-    };
-    let given = types.iter().take_while(|kind| **kind != Oid::INVALID).count();
-    match crate::run_helper(helper, &call.arguments(&types[..given])) {
-        Ok(value) => call.scalar(&value, result),
-        Err(error) => raise(&error),
-    }
+    // SAFETY: Postgres is the caller, and nothing here must be dropped.
+    unsafe { raising(|| Invocation(fcinfo).run_helper()) }
 }

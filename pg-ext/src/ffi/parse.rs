@@ -35,7 +35,9 @@ unsafe extern "C-unwind" fn constant(state: *mut ParseState, reference: *mut pg_
             Value::Null | Value::Text(_) | Value::Json(_) => pg_sys::UNKNOWNOID,
             _ => datum::natural_type(value),
         };
-        let (made, mut length, mut by_value) = (datum::make(value, kind), 0, false);
+        let made = datum::make(value, kind);
+        let mut length = 0;
+        let mut by_value = false;
         pg_sys::get_typlenbyval(kind, &mut length, &mut by_value);
         pg_sys::makeConst(
             kind,
@@ -55,40 +57,47 @@ unsafe extern "C-unwind" fn constant(state: *mut ParseState, reference: *mut pg_
 unsafe fn elements<T>(list: *mut pg_sys::List) -> impl Iterator<Item = *mut T> {
     // SAFETY: the caller's promise.
     unsafe {
-        (0..list.as_ref().map_or(0, |list| list.length as usize))
-            .map(move |index| (*(*list).elements.add(index)).ptr_value.cast())
+        let length = list.as_ref().map_or(0, |list| list.length as usize);
+        (0..length).map(move |index| (*(*list).elements.add(index)).ptr_value.cast())
+    }
+}
+
+/// A view prints every arm of a UNION with the first arm's names.
+///
+/// # Safety
+/// `query` is an analyzed set operation.
+unsafe fn name_arms_alike(query: *mut pg_sys::Query) {
+    // SAFETY: the caller's promise; each list holds the nodes that it is read as.
+    unsafe {
+        for entry in elements::<pg_sys::RangeTblEntry>((*query).rtable) {
+            let Some(arm) = (*entry).subquery.as_ref() else { continue };
+            let first_columns = elements::<pg_sys::TargetEntry>((*query).targetList);
+            for (column, first) in elements::<pg_sys::TargetEntry>(arm.targetList).zip(first_columns) {
+                (*column).resname = (*first).resname;
+            }
+        }
     }
 }
 
 /// Analyzes a SELECT and prints it again. Nothing is planned, run or stored.
 pub fn deparse(sql: &str) -> Result<String> {
+    let not_one_select = || Err(Error::new(Kind::BadSql, "expected one SELECT"));
     // SAFETY: the list is checked to hold one SELECT. Every node is in the current memory context.
     unsafe {
         let text = datum::c_string(sql);
-        let statements = pg_sys::pg_parse_query(text);
-        let only = (!statements.is_null() && (*statements).length == 1)
-            .then(|| (*(*statements).elements).ptr_value.cast::<pg_sys::RawStmt>());
-        let Some(raw) = only.filter(|raw| (*(**raw).stmt).type_ == pg_sys::NodeTag::T_SelectStmt) else {
-            return Err(Error::new(Kind::BadSql, "expected one SELECT"));
-        };
+        let statements: Vec<_> = elements::<pg_sys::RawStmt>(pg_sys::pg_parse_query(text)).collect();
+        let [raw] = statements[..] else { return not_one_select() };
+        if (*(*raw).stmt).type_ != pg_sys::NodeTag::T_SelectStmt {
+            return not_one_select();
+        }
         let state = pg_sys::make_parsestate(std::ptr::null_mut());
         (*state).p_sourcetext = text;
         let query = pg_sys::transformTopLevelStmt(state, raw);
         if (*query).commandType != pg_sys::CmdType::CMD_SELECT {
-            return Err(Error::new(Kind::BadSql, "expected one SELECT"));
+            return not_one_select();
         }
-        // A view prints every arm of a UNION with the first arm's names.
         if !(*query).setOperations.is_null() {
-            for arm in elements::<pg_sys::RangeTblEntry>((*query).rtable)
-                .filter_map(|entry| (*entry).subquery.as_ref())
-            {
-                for (own, first) in
-                    elements::<pg_sys::TargetEntry>(arm.targetList)
-                        .zip(elements::<pg_sys::TargetEntry>((*query).targetList))
-                {
-                    (*own).resname = (*first).resname;
-                }
-            }
+            name_arms_alike(query);
         }
         // Postgres 14 can print a query only as a subquery of an expression.
         let mut link = pg_sys::SubLink {

@@ -57,7 +57,7 @@ impl Statement<'_> {
             unsafe { pg_sys::SPI_keepplan(plan) };
             if KEPT.with_borrow(HashMap::len) >= MOST_KEPT {
                 for old in KEPT.take().into_values() {
-                    // SAFETY: canary's calls don't nest, so no kept plan is running.
+                    // SAFETY: `Session::call` lets no call nest, so no kept plan is running.
                     unsafe { pg_sys::SPI_freeplan(old) };
                 }
             }
@@ -90,10 +90,16 @@ impl Statement<'_> {
             // Any kind that neither SPI nor the executor treats specially.
             mydest: pg_sys::CommandDest::DestTuplestore,
         };
-        let mut receiver =
-            Receiver { base, sink, types: Vec::new(), scratch: Scratch::new(), outcome: Ok(()) };
+        let mut receiver = Receiver {
+            base,
+            sink,
+            types: Vec::new(),
+            has_result: false,
+            scratch: Scratch::new(),
+            outcome: Ok(()),
+        };
         // SAFETY: the list has room for each parameter, and the receiver outlives the execution.
-        let (code, rows) = unsafe {
+        let code = unsafe {
             let params = pg_sys::makeParamList(types.len() as c_int);
             for (index, (value, kind)) in self.params.iter().zip(types).enumerate() {
                 let datum = datum::make(value, *kind);
@@ -107,7 +113,7 @@ impl Statement<'_> {
             let dest = (&raw mut receiver).cast();
             let options =
                 pg_sys::SPIExecuteOptions { params, read_only: self.read_only, dest, ..Default::default() };
-            (pg_sys::SPI_execute_plan_extended(plan, &options), pg_sys::SPI_processed)
+            pg_sys::SPI_execute_plan_extended(plan, &options)
         };
         if code < 0 {
             return Err(Error::new(
@@ -115,7 +121,14 @@ impl Statement<'_> {
                 "Postgres can't run this kind of statement inside a function",
             ));
         }
-        receiver.outcome.map(|()| rows)
+        receiver.outcome?;
+        // SPI also counts the rows that a query gave. One with RETURNING has a code of its own.
+        let only_read = [pg_sys::SPI_OK_SELECT, pg_sys::SPI_OK_UTILITY].contains(&(code as u32));
+        if receiver.has_result && only_read {
+            return Ok(0);
+        }
+        // SAFETY: a plain read of what the execution has just set.
+        Ok(unsafe { pg_sys::SPI_processed })
     }
 }
 
@@ -132,6 +145,8 @@ struct Receiver<'a> {
     base: DestReceiver,
     sink: &'a mut dyn Sink,
     types: Vec<Oid>,
+    /// Whether the statement is one that gives rows.
+    has_result: bool,
     scratch: Scratch,
     outcome: Result<()>,
 }
@@ -142,11 +157,13 @@ unsafe extern "C-unwind" fn start(
     _command: c_int,
     description: pg_sys::TupleDesc,
 ) {
-    // SAFETY: the executor passes back our receiver, with a valid description.
-    let (receiver, (names, types)) =
-        unsafe { (&mut *receiver.cast::<Receiver>(), datum::columns(description)) };
-    receiver.types = types;
-    receiver.outcome = receiver.sink.columns(names);
+    // SAFETY: the executor passes back our receiver.
+    let receiver = unsafe { &mut *receiver.cast::<Receiver>() };
+    // SAFETY: the executor passes a valid description.
+    let columns = unsafe { datum::columns(description) };
+    receiver.has_result = true;
+    receiver.types = columns.types;
+    receiver.outcome = receiver.sink.columns(columns.names);
 }
 
 /// Returning false stops the query.
@@ -179,8 +196,10 @@ impl Row for Slot<'_> {
     }
 
     fn get(&self, column: usize) -> Result<Value> {
-        let kind = self.types[column];
-        // SAFETY: the column exists, or the line above would have panicked, and `receive` has deformed it.
+        let Some(&kind) = self.types.get(column) else {
+            return Err(Error::internal(format_args!("a row has no column {column}")));
+        };
+        // SAFETY: the column exists, and `receive` has deformed it.
         unsafe {
             let slot = &*self.slot;
             Ok(if *slot.tts_isnull.add(column) {

@@ -51,7 +51,8 @@ pub fn within_deadline(timeout: Option<Duration>, body: impl FnOnce() -> Result<
         enable_timeout_after(timer, timeout.as_millis().min(c_int::MAX as u128) as c_int);
         let result = super::catch(body);
         disable_timeout(timer, false);
-        if !FIRED.load(Ordering::SeqCst) || (callers_timer_ran && !get_timeout_active(STATEMENT_TIMEOUT)) {
+        let callers_timer_fired = callers_timer_ran && !get_timeout_active(STATEMENT_TIMEOUT);
+        if !FIRED.load(Ordering::SeqCst) || callers_timer_fired {
             return result;
         }
         if !result.is_err_and(|error| error.kind == Kind::Canceled) {

@@ -19,7 +19,8 @@ pub fn subtransaction(ending: Ending, body: impl FnOnce() -> Result<()>) -> Resu
     // SAFETY: the subtransaction is ended on every path, since `catch` never unwinds, and then the
     // caller's memory context and resource owner are current again.
     unsafe {
-        let (memory, owner) = (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner);
+        let memory = pg_sys::CurrentMemoryContext;
+        let owner = pg_sys::CurrentResourceOwner;
         pg_sys::BeginInternalSubTransaction(std::ptr::null());
         pg_sys::MemoryContextSwitchTo(memory);
         let result = catch(body);
@@ -66,7 +67,8 @@ pub fn setting(name: &CStr) -> String {
 }
 
 fn set(settings: &[(&CStr, &str)], action: GucAction::Type) {
-    let (context, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+    let context = pg_sys::GucContext::PGC_USERSET;
+    let source = pg_sys::GucSource::PGC_S_SESSION;
     for (name, value) in settings {
         // SAFETY: both are C strings, which Postgres copies.
         unsafe {
@@ -102,6 +104,7 @@ pub fn with_settings<T>(settings: &[(&CStr, &str)], body: impl FnOnce() -> Resul
 thread_local! {
     /// When the transaction began in which this backend last heard that a relation had changed.
     static CHANGED_IN: Cell<pg_sys::TimestampTz> = const { Cell::new(0) };
+    /// How many such changes it has heard of.
     static CHANGES: Cell<u64> = const { Cell::new(0) };
 }
 

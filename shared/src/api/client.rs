@@ -6,7 +6,7 @@ use crate::base::{Dialect, Result, json, limits};
 pub use crate::catalog::attest::inventory::markdown;
 pub use crate::catalog::attest::merge::merge;
 use crate::catalog::attest::{self, Declaration};
-pub use crate::checks::{NO_CHECKS, Status, UNDECLARED};
+pub use crate::checks::Status;
 pub use crate::cycles::client_state::ClientState;
 pub use crate::cycles::outage::outage;
 use crate::engine::Database;

@@ -6,6 +6,7 @@ mod checks;
 pub mod client;
 mod cycles;
 mod migrations;
+pub mod postgres_values;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -13,13 +14,12 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::base::Rows;
-use crate::base::{Error, Result, Value};
-use crate::engine::Transaction;
+use crate::base::{Error, Result, Rows, Value, json, limits};
 use crate::engine::session::CallShape;
-use crate::engine::{Database, Session};
+use crate::engine::{Database, Session, Transaction};
 use crate::store::{LOCK_TIMEOUT, Store};
 
+/// A function or a table-valued function of SQL.
 pub struct Call {
     pub name: &'static str,
     pub parameters: &'static [&'static str],
@@ -101,42 +101,48 @@ fn shape_of(name: &str) -> Option<CallShape> {
 impl Call {
     /// A scalar's result is one row of one value.
     pub fn invoke(&'static self, db: &dyn Database, session: &Session, args: &[Value]) -> Result<Rows> {
-        let run = || {
-            if let Some(missing) = self.parameters[..self.required].get(args.len()) {
-                return Err(Error::input(format!("the argument `{missing}` is required")));
-            }
-            let request = Request { db, session, parameters: self.parameters, args };
-            match self.body {
-                Body::Scalar(run) => Ok(vec![vec![run(&request)?]]),
-                Body::Table(_, run) => run(&request),
-            }
-        };
-        session.call(self.name, shape_of, || run().map(Rc::new).map_err(|error| error.at(self.name)))
+        let request = Request { db, session, parameters: self.parameters, args };
+        session.call(self.name, shape_of, || match self.answer(&request) {
+            Ok(rows) => Ok(Rc::new(rows)),
+            Err(error) => Err(error.at(self.name)),
+        })
+    }
+
+    fn answer(&self, request: &Request) -> Result<Vec<Vec<Value>>> {
+        if let Some(missing) = self.parameters[..self.required].get(request.args.len()) {
+            return Err(Error::input(format!("the argument `{missing}` is required")));
+        }
+        match self.body {
+            Body::Scalar(run) => Ok(vec![vec![run(request)?]]),
+            Body::Table(_, run) => run(request),
+        }
     }
 }
 
 /// The virtual table through which SQLite reads the facts of the check that is running.
 pub mod bound_rows {
-    use super::{Result, Rows, Session, Value};
+    use super::{Error, Result, Rows, Session, Value, limits};
 
     pub const NAME: &str = "canary_bound_rows";
 
     pub fn columns() -> impl Iterator<Item = String> {
-        (0..crate::base::limits::COLUMNS.max).map(|column| format!("c{column}"))
+        (0..limits::COLUMNS.max).map(|column| format!("c{column}"))
     }
 
     pub fn read(session: &Session, args: &[Value]) -> Result<Rows> {
-        let rows = session
-            .context(|context| context.bound.get(usize::try_from(args.first()?.as_int()?).ok()?).cloned());
-        rows.ok_or_else(|| crate::base::Error::input(format!("{NAME} is for canary's own use")))
+        let number = args.first().and_then(Value::as_int);
+        let index = number.and_then(|number| usize::try_from(number).ok());
+        let rows = session.context(|context| context.bound.get(index?).cloned());
+        rows.ok_or_else(|| Error::input(format!("{NAME} is for canary's own use")))
     }
 }
 
+/// One use of a call: its arguments, and the connection that it was made on.
 pub struct Request<'a> {
-    db: &'a dyn Database,
+    pub db: &'a dyn Database,
     session: &'a Session,
     parameters: &'static [&'static str],
-    args: &'a [Value],
+    pub args: &'a [Value],
 }
 
 impl<'a> Request<'a> {
@@ -165,7 +171,7 @@ impl<'a> Request<'a> {
     /// An argument that may be left out. A NULL is refused: it is usually a file or a subquery that
     /// turned out to be missing.
     fn optional(&self, index: usize) -> Result<Option<&'a str>> {
-        (index < self.args.len()).then(|| self.text(index)).transpose()
+        if index < self.args.len() { self.text(index).map(Some) } else { Ok(None) }
     }
 
     fn store(&self) -> Result<Store<'a>> {
@@ -178,9 +184,10 @@ impl<'a> Request<'a> {
     }
 
     fn options<T: Default + serde::Deserialize<'a>>(&self, index: usize) -> Result<T> {
-        let read =
-            |text| crate::base::json::read(text, self.parameters[index], &crate::base::limits::OPTIONS);
-        Ok(self.optional(index)?.map(read).transpose()?.unwrap_or_default())
+        match self.optional(index)? {
+            Some(text) => json::read(text, self.parameters[index], &limits::OPTIONS),
+            None => Ok(T::default()),
+        }
     }
 
     /// The result of a call that may have written.
@@ -192,7 +199,8 @@ impl<'a> Request<'a> {
             #[serde(skip_serializing_if = "std::ops::Not::not")]
             awaits_commit: bool,
         }
-        Value::json(&Written { result, awaits_commit: wrote && self.db.transaction() == Transaction::Open })
+        let awaits_commit = wrote && self.db.transaction() == Transaction::Open;
+        Value::json(&Written { result, awaits_commit })
     }
 
     /// Like [`Self::written`], for a result whose status tells.

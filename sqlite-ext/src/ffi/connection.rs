@@ -83,14 +83,8 @@ impl Connection {
     /// Interrupts `body`'s statements once `timeout` has passed. SQLite has one progress handler and
     /// no way to read it, so this removes the host's.
     pub fn within_deadline(self, timeout: Option<Duration>, body: impl FnOnce() -> Result<()>) -> Result<()> {
-        type Deadline = (Instant, Cell<bool>);
-        unsafe extern "C" fn is_late(deadline: *mut c_void) -> c_int {
-            // SAFETY: it is the `deadline` below, which outlives the handler.
-            let (at, passed) = unsafe { &*deadline.cast::<Deadline>() };
-            (Instant::now() >= *at && !passed.replace(true)).into()
-        }
         let Some(timeout) = timeout else { return body() };
-        let deadline: Deadline = (Instant::now() + timeout, Cell::new(false));
+        let deadline = Deadline { at: Instant::now() + timeout, has_fired: Cell::new(false) };
         // SAFETY: the connection is open, and the handler is removed before `deadline` goes.
         unsafe {
             sqlite!(progress_handler(self.0, 1000, Some(is_late), ptr::from_ref(&deadline).cast_mut().cast()))
@@ -98,6 +92,22 @@ impl Connection {
         // SAFETY: the connection is open.
         let _remove = Finally(|| unsafe { sqlite!(progress_handler(self.0, 0, None, ptr::null_mut())) });
         let result = body();
-        if deadline.1.get() { Err(Error::timeout(timeout)) } else { result }
+        if deadline.has_fired.get() { Err(Error::timeout(timeout)) } else { result }
     }
+}
+
+struct Deadline {
+    at: Instant,
+    has_fired: Cell<bool>,
+}
+
+/// The progress handler. It interrupts only once, so that what cleans up afterwards can run.
+unsafe extern "C" fn is_late(deadline: *mut c_void) -> c_int {
+    // SAFETY: it is the `Deadline` of `within_deadline`, which outlives the handler.
+    let deadline = unsafe { &*deadline.cast::<Deadline>() };
+    if deadline.has_fired.get() || Instant::now() < deadline.at {
+        return 0;
+    }
+    deadline.has_fired.set(true);
+    1
 }

@@ -35,7 +35,7 @@ impl Connection {
                 Safety::Innocuous => Flags::INNOCUOUS.bits(),
                 Safety::DirectOnly => Flags::DIRECTONLY.bits() | RESULT_SUBTYPE,
             };
-        let (name, arguments) = (c_string(name), arguments as c_int);
+        let name = c_string(name);
         let data = Box::into_raw(Box::<Function>::new(Box::new(function))).cast();
         let free = destroy::<Function>;
         // SAFETY: the connection is open. SQLite owns `data` from here on, even if this fails.
@@ -43,7 +43,7 @@ impl Connection {
             sqlite3ext_create_function_v2(
                 self.0,
                 name.as_ptr(),
-                arguments,
+                arguments as c_int,
                 flags,
                 data,
                 Some(call),
@@ -58,8 +58,10 @@ impl Connection {
 unsafe extern "C" fn call(context: *mut sqlite3_context, count: c_int, values: *mut *mut sqlite3_value) {
     // SAFETY: SQLite passes a live context and arguments, and the user data is our `Function`.
     unsafe {
-        let result =
-            guard(|| (*sqlite!(user_data(context)).cast::<Function>())(&value::read_all(count, values)?));
+        let result = guard(|| {
+            let function = &*sqlite!(user_data(context)).cast::<Function>();
+            function(&value::read_all(count, values)?)
+        });
         value::set_result(context, result.as_ref());
     }
 }

@@ -88,7 +88,7 @@ pub unsafe extern "C" fn sqlite3_canary_init(
     static SHARED: std::sync::Once = std::sync::Once::new();
     // SAFETY: `api` is valid for the life of the process, and is stored once, before any use.
     SHARED.call_once(|| unsafe { faux_sqlite_extension_init2(api) });
-    match guard(|| crate::register(Connection(db))) {
+    match guard(|| crate::register::register(Connection(db))) {
         Ok(()) => OK,
         Err(error) => {
             // SAFETY: SQLite passes a valid out-parameter, and frees the message.

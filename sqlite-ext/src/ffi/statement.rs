@@ -23,18 +23,25 @@ impl Connection {
     pub fn prepare(self, sql: &str) -> Result<Statement> {
         let length =
             c_int::try_from(sql.len()).map_err(|_| Error::new(Kind::Limit, "the statement is too long"))?;
-        let (mut raw, mut tail) = (ptr::null_mut(), ptr::null());
+        let mut raw = ptr::null_mut();
+        let mut tail = ptr::null();
         // SAFETY: the connection is open, and `sql` is readable for `length` bytes.
         self.check(unsafe { sqlite!(prepare_v2(self.0, sql.as_ptr().cast(), length, &mut raw, &mut tail)) })?;
         if raw.is_null() {
             return Err(Error::new(Kind::BadSql, "the SQL is empty"));
         }
         let statement = Statement { connection: self, raw };
-        match sql.get(tail.addr().wrapping_sub(sql.as_ptr().addr())..).map(str::trim) {
+        let consumed = tail.addr().wrapping_sub(sql.as_ptr().addr());
+        match sql.get(consumed..).map(str::trim) {
             Some("") => Ok(statement),
             _ => Err(Error::new(Kind::WriteAttempt, "only one statement is allowed")),
         }
     }
+}
+
+fn parameter_named<'a>(name: &str, params: &'a [Value]) -> Option<&'a Value> {
+    let number: usize = name.strip_prefix('$')?.parse().ok()?;
+    params.get(number.checked_sub(1)?)
 }
 
 impl Statement {
@@ -49,10 +56,9 @@ impl Statement {
         for index in 1..=unsafe { sqlite!(bind_parameter_count(self.raw)) } {
             // SAFETY: the statement is valid, and the name is null or a C string.
             let name = unsafe { string(sqlite!(bind_parameter_name(self.raw, index))) };
-            let param =
-                name.strip_prefix('$').and_then(|n| params.get(n.parse::<usize>().ok()?.checked_sub(1)?));
-            let param =
-                param.ok_or_else(|| Error::new(Kind::BadSql, format!("nothing is bound to {name:?}")))?;
+            let Some(param) = parameter_named(&name, params) else {
+                return Err(Error::new(Kind::BadSql, format!("nothing is bound to {name:?}")));
+            };
             // SAFETY: the statement is valid.
             self.connection.check(unsafe { value::bind(self.raw, index, param) })?;
         }
@@ -85,7 +91,11 @@ impl Row for Statement {
 
     fn get(&self, column: usize) -> Result<Value> {
         // SAFETY: a column out of range gives a NULL value, and the connection's mutex is held.
-        unsafe { value::read(sqlite!(column_value(self.raw, column as c_int))) }
+        let value = unsafe { value::read(sqlite!(column_value(self.raw, column as c_int))) }?;
+        if value.is_null() && column >= self.width() {
+            return Err(Error::internal(format_args!("a row has no column {column}")));
+        }
+        Ok(value)
     }
 }
 

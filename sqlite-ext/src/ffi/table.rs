@@ -4,7 +4,8 @@ use std::ffi::{c_char, c_int, c_void};
 use std::mem;
 
 use canary_core::base::Rows;
-use canary_core::{Result, Value};
+use canary_core::sql::quote;
+use canary_core::{Dialect, Result, Value};
 use sqlite_loadable::ext::{
     sqlite3, sqlite3_context, sqlite3_index_info, sqlite3_module, sqlite3_value, sqlite3_vtab,
     sqlite3_vtab_cursor, sqlite3ext_create_module_v2,
@@ -23,6 +24,16 @@ pub struct Table {
     pub columns: Vec<String>,
     pub parameters: &'static [&'static str],
     pub rows: MakeRows,
+}
+
+impl Table {
+    /// Each parameter is a hidden column.
+    fn declaration(&self) -> String {
+        let visible = self.columns.iter().map(|name| quote(Dialect::Sqlite, name));
+        let hidden = self.parameters.iter().map(|name| format!("arg_{name} HIDDEN"));
+        let columns: Vec<_> = visible.chain(hidden).collect();
+        format!("CREATE TABLE x({})", columns.join(", "))
+    }
 }
 
 #[repr(C)]
@@ -85,11 +96,7 @@ unsafe extern "C" fn connect(
     // SAFETY: `data` is our `Table`, `out` is SQLite's out-parameter, and a zeroed base is what it expects.
     unsafe {
         let table = &*data.cast::<Table>();
-        let visible = table.columns.iter().map(|name| format!("\"{name}\""));
-        let columns: Vec<_> =
-            visible.chain(table.parameters.iter().map(|name| format!("arg_{name} HIDDEN"))).collect();
-        let code =
-            sqlite!(declare_vtab(db, c_string(&format!("CREATE TABLE x({})", columns.join(", "))).as_ptr()));
+        let code = sqlite!(declare_vtab(db, c_string(&table.declaration()).as_ptr()));
         if code == OK {
             sqlite!(vtab_config(db, DIRECT_ONLY));
             *out = Box::into_raw(Box::new(Connected { base: mem::zeroed(), table })).cast();
@@ -102,22 +109,27 @@ unsafe extern "C" fn connect(
 unsafe extern "C" fn best_index(connected: *mut sqlite3_vtab, info: *mut sqlite3_index_info) -> c_int {
     // SAFETY: `connected` is ours, and both of `info`'s arrays have `nConstraint` elements.
     unsafe {
-        let (table, info) = (&*(*connected.cast::<Connected>()).table, &mut *info);
+        let table = &*(*connected.cast::<Connected>()).table;
+        let info = &mut *info;
         for parameter in 0..table.parameters.len() {
             let column = (table.columns.len() + parameter) as c_int;
             let constraint = |index: &usize| *info.aConstraint.add(*index);
-            let mut given = (0..info.nConstraint as usize)
+            let mut equalities = (0..info.nConstraint as usize)
                 .filter(|index| constraint(index).iColumn == column && constraint(index).op == EQUALS)
                 .peekable();
-            if given.peek().is_none() {
+            if equalities.peek().is_none() {
                 break;
             }
             // The argument comes from a table that this join order reaches later.
-            let Some(index) = given.find(|index| constraint(index).usable != 0) else { return CONSTRAINT };
+            let Some(index) = equalities.find(|index| constraint(index).usable != 0) else {
+                return CONSTRAINT;
+            };
             let usage = &mut *info.aConstraintUsage.add(index);
-            (usage.argvIndex, usage.omit) = (parameter as c_int + 1, 1);
+            usage.argvIndex = parameter as c_int + 1;
+            usage.omit = 1;
         }
-        (info.estimatedCost, info.estimatedRows) = (1000.0, 1000);
+        info.estimatedCost = 1000.0;
+        info.estimatedRows = 1000;
     }
     OK
 }
@@ -158,19 +170,22 @@ unsafe extern "C" fn filter(
             // The inner loop of a join comes back for every outer row; it must see the same rows.
             if cursor.rows.is_none() || cursor.args != args {
                 cursor.rows = None;
-                (cursor.rows, cursor.args) = (Some((table.rows)(&args)?), args);
+                cursor.rows = Some((table.rows)(&args)?);
+                cursor.args = args;
             }
             Ok(())
         });
         let Err(error) = filled else { return OK };
-        sqlite!(free(mem::replace(&mut (*cursor.base.pVtab).zErrMsg, owned_message(&error)).cast()));
+        let earlier_message = mem::replace(&mut (*cursor.base.pVtab).zErrMsg, owned_message(&error));
+        sqlite!(free(earlier_message.cast()));
         error.sqlite_code()
     }
 }
 
 unsafe extern "C" fn next(cursor: *mut sqlite3_vtab_cursor) -> c_int {
     // SAFETY: SQLite passes an open cursor.
-    unsafe { parts(cursor) }.0.position += 1;
+    let (cursor, _) = unsafe { parts(cursor) };
+    cursor.position += 1;
     OK
 }
 
@@ -199,6 +214,9 @@ unsafe extern "C" fn column(
 
 unsafe extern "C" fn rowid(cursor: *mut sqlite3_vtab_cursor, out: *mut i64) -> c_int {
     // SAFETY: SQLite passes an open cursor and its out-parameter.
-    unsafe { *out = parts(cursor).0.position as i64 };
+    unsafe {
+        let (cursor, _) = parts(cursor);
+        *out = cursor.position as i64;
+    }
     OK
 }

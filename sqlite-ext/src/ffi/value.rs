@@ -11,6 +11,11 @@ use super::{c_string, sqlite};
 const UTF8: u8 = 1;
 const NOMEM: c_int = 7;
 
+const INTEGER: c_int = 1;
+const FLOAT: c_int = 2;
+const TEXT: c_int = 3;
+const BLOB: c_int = 4;
+
 /// SQLite's five storage classes.
 enum Stored<'a> {
     Null,
@@ -50,10 +55,10 @@ pub unsafe fn read(value: *mut sqlite3_value) -> Result<Value> {
             length => Ok(slice::from_raw_parts(data, length)),
         };
         Ok(match sqlite!(value_type(value)) {
-            1 => Value::Int(sqlite!(value_int64(value))),
-            2 => Value::Real(sqlite!(value_double(value))),
-            3 => Value::from_text_bytes(bytes(sqlite!(value_text(value)))?),
-            4 => Value::Blob(bytes(sqlite!(value_blob(value)).cast())?.into()),
+            INTEGER => Value::Int(sqlite!(value_int64(value))),
+            FLOAT => Value::Real(sqlite!(value_double(value))),
+            TEXT => Value::from_text_bytes(bytes(sqlite!(value_text(value)))?),
+            BLOB => Value::Blob(bytes(sqlite!(value_blob(value)).cast())?.into()),
             _ => Value::Null,
         })
     }

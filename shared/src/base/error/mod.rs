@@ -80,6 +80,25 @@ impl Error {
         self
     }
 
+    /// The kind's code and any subject, such as `undeclared_fact fact:stock`, for a client in
+    /// another process.
+    pub fn label(&self) -> String {
+        match &self.subject {
+            Some(subject) => format!("{} {subject}", self.kind.code()),
+            None => self.kind.code().into(),
+        }
+    }
+
+    /// Takes over the kind and the subject of a [`Self::label`], as far as this version knows them.
+    pub fn with_label(mut self, label: &str) -> Self {
+        let (code, subject) = label.split_once(' ').unwrap_or((label, ""));
+        if let Some(kind) = Kind::from_code(code) {
+            self.kind = kind;
+        }
+        self.subject = Subject::parse(subject).map(Box::new);
+        self
+    }
+
     /// Says where the error happened.
     pub fn at(mut self, place: impl fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);
@@ -131,6 +150,22 @@ mod tests {
     fn a_hint_is_a_sentence_of_its_own() {
         assert_eq!(Error::input("it is late").hint("Hurry.").to_string(), "it is late. Hurry.");
         assert_eq!(Error::input("is it late?").hint("Hurry.").to_string(), "is it late? Hurry.");
+    }
+
+    #[test]
+    fn a_label_carries_the_kind_and_the_subject() {
+        let sent = Error::new(Kind::NoChecks, "none").about(Subject::Database("my app".into()));
+        assert_eq!(sent.label(), "no_checks database:my app");
+        let received = Error::from_postgres("42704", "none".into()).with_label(&sent.label());
+        assert_eq!(received.kind, Kind::NoChecks);
+        assert_eq!(received.subject, sent.subject);
+    }
+
+    #[test]
+    fn a_label_of_a_later_release_leaves_what_the_sqlstate_says() {
+        let received = Error::from_postgres("55P03", "later".into()).with_label("new_kind new_sort:x");
+        assert_eq!(received.kind, Kind::Busy);
+        assert_eq!(received.subject, None);
     }
 
     #[test]

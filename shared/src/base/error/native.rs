@@ -1,5 +1,7 @@
 //! The engines' own errors: the one place where each engine's are classified.
 
+use std::ffi::CStr;
+
 use super::kind::SQLITE_BUSY_SNAPSHOT;
 use super::{Error, Kind, Subject};
 
@@ -11,6 +13,9 @@ pub(super) enum Native {
 }
 
 impl Error {
+    /// The routine that the Postgres extension names in the errors that it raises.
+    pub const POSTGRES_ROUTINE: &CStr = c"canary";
+
     /// Classifies an extended SQLite result code and its message.
     pub fn from_sqlite(code: i32, message: String) -> Self {
         let kind = match code & 0xff {
@@ -43,12 +48,22 @@ impl Error {
             "40001" => Kind::StaleSnapshot,
             "57014" => Kind::Canceled,
             "25006" => Kind::ReadOnly,
-            "42P19" if message.contains("canary") => Kind::NestedCall,
             "XX001" | "XX002" => Kind::Corrupt,
             _ if sqlstate.starts_with("42") || sqlstate == "0A000" => Kind::BadSql,
             _ => Kind::QueryFailed,
         };
         Self { native: Some(Native::Postgres(sqlstate.into())), ..Self::new(kind, message) }
+    }
+
+    /// Adds the routine that Postgres names as the error's source. Postgres has errors of its own
+    /// with the SQLSTATE of a nested call.
+    pub fn raised_in(self, routine: &str) -> Self {
+        let is_ours = routine.as_bytes() == Self::POSTGRES_ROUTINE.to_bytes();
+        if is_ours && self.sqlstate() == Kind::NestedCall.codes().sqlstate {
+            self.with_kind(Kind::NestedCall)
+        } else {
+            self
+        }
     }
 
     pub fn sqlstate(&self) -> &str {
@@ -119,6 +134,13 @@ mod tests {
         let error = Error::from_sqlite(1811, "no such table: t".into());
         assert_eq!(error.kind, Kind::QueryFailed);
         assert_eq!(error.subject, None);
+    }
+
+    #[test]
+    fn only_canary_refuses_a_nested_call() {
+        let raised = || Error::from_postgres("42P19", "recursive reference to query canary".into());
+        assert_eq!(raised().raised_in("canary").kind, Kind::NestedCall);
+        assert_eq!(raised().raised_in("checkWellFormedRecursionWalker").kind, Kind::BadSql);
     }
 
     #[test]

@@ -1,0 +1,87 @@
+//! A user's statement, made to mean over a connection what it means in the extension. There each
+//! `$n` becomes a constant; here it is still bound, so that no value reaches the server's log.
+
+use canary_core::sql::lexer::{self, Class};
+use canary_core::{Dialect, Error, Kind, Result, Value};
+
+use crate::db::postgres::Parameter;
+
+/// The SQLSTATEs with which the server says that a parameter's place gives it no type.
+const NO_TYPE: [&str; 2] = ["42P18", "42P08"];
+/// These would end or leave the transaction that the scopes rest on, or take over the connection.
+const REFUSED: [&str; 10] =
+    ["abort", "begin", "commit", "copy", "end", "prepare", "release", "rollback", "savepoint", "start"];
+
+pub struct UserSql<'a> {
+    pub sql: String,
+    pub params: Vec<Parameter<'a>>,
+}
+
+impl<'a> UserSql<'a> {
+    /// Each use of a parameter gets a number of its own, so that each can take its own type.
+    pub fn new(text: &str, values: &'a [Value]) -> Result<Self> {
+        let tokens = lexer::code(Dialect::Postgres, text)?;
+        let first = tokens.iter().find(|token| !token.is(";"));
+        if first.is_some_and(|first| REFUSED.iter().any(|word| first.is(word))) {
+            return Err(Error::new(Kind::Unsupported, "canary can't run this kind of statement"));
+        }
+        let mut statement = Self { sql: String::new(), params: Vec::new() };
+        let mut copied = 0;
+        for token in tokens.iter().filter(|token| token.class == Class::Parameter) {
+            let Some(Ok(number)) = token.text.strip_prefix('$').map(str::parse::<usize>) else { continue };
+            let Some(value) = values.get(number.wrapping_sub(1)) else {
+                return Err(Error::from_postgres("42P02", format!("there is no parameter ${number}")));
+            };
+            statement.params.push(Parameter::like_a_constant(value));
+            statement.sql += &format!("{}${}", &text[copied..token.start], statement.params.len());
+            copied = token.end();
+        }
+        statement.sql += &text[copied..];
+        Ok(statement)
+    }
+
+    /// A constant whose place gives it no type is text, as in `$1 IS NULL`, but a parameter is an
+    /// error. If `error` is that one, this makes the parameter text and returns true.
+    pub fn settle_type(&mut self, error: &Error) -> bool {
+        if !NO_TYPE.contains(&error.sqlstate()) {
+            return false;
+        }
+        match parameter_number(&error.message).and_then(|number| self.params.get_mut(number.checked_sub(1)?))
+        {
+            Some(param) if param.is_untyped() => {
+                *param = Parameter::typed(param.value);
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+/// In every language, the server's message has the parameter as `$n`.
+fn parameter_number(message: &str) -> Option<usize> {
+    let (_, after) = message.split_once('$')?;
+    after.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_use_of_a_parameter_is_bound_by_itself() {
+        let values = ["unused".into(), Value::Int(7)];
+        let statement = UserSql::new("SELECT $2, '$1', $2 -- $1", &values).unwrap();
+        assert_eq!(statement.sql, "SELECT $1, '$1', $2 -- $1");
+        let bound: Vec<_> = statement.params.iter().map(|param| param.value).collect();
+        assert_eq!(bound, [&Value::Int(7), &Value::Int(7)]);
+    }
+
+    #[test]
+    fn a_parameter_without_a_type_is_made_text_once() {
+        let values = [Value::Null];
+        let mut statement = UserSql::new("SELECT $1 IS NULL", &values).unwrap();
+        let error = Error::from_postgres("42P18", "konnte Datentyp von Parameter $1 nicht ermitteln".into());
+        assert!(statement.settle_type(&error));
+        assert!(!statement.settle_type(&error));
+    }
+}
