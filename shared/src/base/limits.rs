@@ -21,6 +21,9 @@ pub const SAMPLE: Limit = Limit { max: 10_000, name: "10,000 sampled violations"
 pub const FINDINGS: Limit = Limit { max: 1024 * MIB, name: "1 GiB" };
 pub const NAME: Limit = Limit { max: 200, name: "200 bytes" };
 
+/// The grammar builds no taller tree. SQL that needs one is not understood, and so still runs in full.
+pub const GRAMMAR_DEPTH: usize = 256;
+
 /// Evidence values are cut at this many bytes.
 pub const EVIDENCE_BYTES: usize = 1024;
 
@@ -31,6 +34,13 @@ impl Limit {
         }
         Ok(())
     }
+}
+
+/// Runs one level of a recursion, on a new stack if little of the present one is left. As with
+/// [`deeply`], it must not use the database.
+pub fn recurse<T>(level: impl FnOnce() -> T) -> T {
+    const NEEDED: usize = if cfg!(debug_assertions) { 128 << 10 } else { 32 << 10 };
+    stacker::maybe_grow(NEEDED, MIB, level)
 }
 
 /// Runs a recursion whose depth is bounded, but by more than a small host thread's stack can hold; then

@@ -3,12 +3,15 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde::Deserialize;
+
+use super::helpers::HELPERS;
 use super::relations::{Located, Location};
 use super::session::{CallShape, Context, nested};
 use super::{Database, Row, Scope, Session, Sink, SqlOrigin};
 use crate::base::{Error, Result, Value};
-use crate::sql::Relation;
-use crate::sql::query::Query;
+use crate::sql::user_query::{HelperSchema, Parameters};
+use crate::sql::{Relation, UserQuery};
 
 pub struct Sandbox<'a> {
     pub db: &'a dyn Database,
@@ -25,7 +28,7 @@ pub struct SandboxedQuery {
     pub sql: String,
     pub params: Vec<Value>,
     /// The users' queries that it is made of.
-    pub parts: Vec<Rc<Query>>,
+    pub parts: Vec<Rc<UserQuery>>,
     /// Whether it reads a fact from outside the snapshot.
     pub outside: bool,
 }
@@ -35,6 +38,13 @@ impl SandboxedQuery {
         self.sql += clause;
         self
     }
+}
+
+#[derive(Deserialize)]
+pub struct TemporaryRelation {
+    /// In lower case.
+    pub name: String,
+    pub is_view: bool,
 }
 
 /// What each engine's own read-only scope lets through, and so must be stopped here.
@@ -52,7 +62,7 @@ pub trait Guards {
     fn explain_refusal(&self, error: Error) -> Error;
 
     /// The temporary tables and views that the engine would take for a real one of the same name.
-    fn temporary_relations(&self, sandbox: &Sandbox) -> Result<Vec<String>>;
+    fn temporaries(&self, sandbox: &Sandbox) -> Result<Vec<TemporaryRelation>>;
 }
 
 impl Sandbox<'_> {
@@ -102,15 +112,33 @@ impl Sandbox<'_> {
         self.db.engine().locate(self.db, self.location, self.repeated(), relation)
     }
 
-    /// The names, in lower case, for which the engine would read a temporary table or view.
+    /// The temporary tables and views that the engine would take for a real one of the same name.
+    pub fn temporaries(&self) -> Result<Vec<TemporaryRelation>> {
+        self.db.engine().temporaries(self)
+    }
+
+    // SHIM
     pub fn temporary_relations(&self) -> Result<Vec<String>> {
-        self.db.engine().temporary_relations(self)
+        Ok(self.temporaries()?.into_iter().map(|relation| relation.name).collect())
     }
 
     /// The session refuses a nested call when it is reached; this refuses it even when no row reaches it.
-    fn refuse_nested_calls(&self, query: &Query) -> Result<()> {
-        let called = query.calls.iter().find(|name| self.session.reserved(name).is_some());
-        let read = query.relations.iter().find(|name| self.session.reserved(name) == Some(CallShape::Table));
-        called.or(read).map_or(Ok(()), |name| Err(nested(name)))
+    fn refuse_nested_calls(&self, query: &UserQuery) -> Result<()> {
+        if let Some(name) = query.possible_calls.iter().find(|name| self.session.reserved(name).is_some()) {
+            return Err(nested(name));
+        }
+        let mut relations =
+            query.reads.iter().flat_map(|reads| &reads.relations).map(|used| &used.relation.name);
+        match relations.find(|name| self.session.reserved(name) == Some(CallShape::Table)) {
+            Some(name) => Err(nested(name)),
+            None => Ok(()),
+        }
     }
+}
+
+/// Reads a user's query for this database.
+pub fn read_query(db: &dyn Database, sql: &str, parameters: Parameters) -> Result<UserQuery> {
+    let is_helper = |name: &str| HELPERS.iter().any(|helper| helper.name == name);
+    let helpers = db.postgres().map(|session| HelperSchema { schema: &session.extension_schema, is_helper });
+    UserQuery::parse(db.dialect(), sql, parameters, helpers)
 }

@@ -1,8 +1,11 @@
-//! Splits SQL into tokens as each engine does. Checks pass through this and never through a parser,
-//! so whatever syntax an engine accepts, today or later, can be stored and run.
+//! Splits SQL into tokens as each engine does. Storing and running a check needs no more than this,
+//! so it works with whatever syntax an engine accepts, today or later.
+//!
+//! Each symbol but `::` is a token of its own. The grammar joins them into operators.
 
 use std::borrow::Cow;
 
+use super::ast::Span;
 use crate::base::limits::SQL_DEPTH;
 use crate::base::{Dialect, Error, Kind, Result};
 
@@ -35,16 +38,13 @@ impl<'a> Token<'a> {
         self.start + self.text.len()
     }
 
+    pub fn span(&self) -> Span {
+        Span { start: self.start, end: self.end() }
+    }
+
     /// The text without its quotes.
     pub fn unquoted(&self) -> Cow<'a, str> {
-        match self.text.as_bytes()[0] {
-            b'[' if self.class == Class::Quoted => self.text[1..self.text.len() - 1].into(),
-            b'"' | b'`' | b'\'' => {
-                let mark = &self.text[..1];
-                self.text[1..self.text.len() - 1].replace(&mark.repeat(2), mark).into()
-            }
-            _ => self.text.into(),
-        }
+        unquote(self.text)
     }
 
     /// If this is an identifier, the name it stands for, folded as the engine folds it.
@@ -54,6 +54,18 @@ impl<'a> Token<'a> {
             Class::Word | Class::Quoted => Some(self.unquoted().to_ascii_lowercase()),
             _ => None,
         }
+    }
+}
+
+/// The text of one token without its quotes, if it begins with one.
+pub fn unquote(token: &str) -> Cow<'_, str> {
+    match token.as_bytes() {
+        [b'[', .., b']'] => token[1..token.len() - 1].into(),
+        [first @ (b'"' | b'`' | b'\''), .., last] if first == last => {
+            let (mark, inside) = (&token[..1], &token[1..token.len() - 1]);
+            if inside.contains(mark) { inside.replace(&mark.repeat(2), mark).into() } else { inside.into() }
+        }
+        _ => token.into(),
     }
 }
 
@@ -184,16 +196,7 @@ fn nested_comment(bytes: &[u8]) -> Option<usize> {
     Some(at)
 }
 
-/// Reads `name` or `schema.name`, each part bare or quoted as in SQL.
+// SHIM
 pub fn relation(dialect: Dialect, text: &str) -> Result<super::Relation> {
-    let tokens = code(dialect, text)?;
-    let relation = match &tokens[..] {
-        [name] => name.name(dialect).map(|name| (None, name)),
-        [schema, dot, name] if dot.is(".") => schema.name(dialect).map(Some).zip(name.name(dialect)),
-        _ => None,
-    };
-    relation.map(|(schema, name)| super::Relation { schema, name }).ok_or_else(|| {
-        Error::input(format!("{text:?} is not the name of a table"))
-            .hint("Put an unusual name in double quotes.")
-    })
+    super::Relation::read(dialect, text)
 }

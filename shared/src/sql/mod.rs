@@ -1,48 +1,40 @@
-//! SQL as text: quoting, and just enough reading to be safe without a grammar.
+//! SQL as text. Nothing here needs a database.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read a statement, a query or an expression into a tree with spans | [`grammar`], which gives an [`ast`] |
+//! | Learn which relations, columns and functions a tree reads | [`resolve`] |
+//! | Do both for a check's query, and make it fit to embed | [`UserQuery`] |
+//! | Split a script, or find its parameters | [`script`], [`parameters`] |
+//! | Change part of a text | [`Rewriter`] |
+//! | Turn a name or a text into SQL | [`write`] |
+//!
+//! What the grammar doesn't know is a [`NotUnderstood`], with the place and the cause.
 
-pub(crate) mod create;
-pub(crate) mod cursor;
-pub mod lexer;
-pub(crate) mod query;
-pub(crate) mod sqlite_table;
+mod affinity;
+pub mod ast;
+pub(crate) mod create; // SHIM
+pub(crate) mod cursor; // SHIM
+pub mod grammar;
+pub(crate) mod lexer;
+mod names;
+mod not_understood;
+pub mod parameters;
+pub(crate) mod query; // SHIM
+pub mod resolve;
+mod rewrite;
+pub mod script;
+pub(crate) mod sqlite_table; // SHIM
+pub mod user_query;
+pub mod write;
 
-use crate::base::Dialect;
+pub use affinity::Affinity;
+pub use names::Relation;
+pub use not_understood::{Cause, NotUnderstood, Understood};
+pub use rewrite::Rewriter;
+pub use user_query::UserQuery;
+pub use write::{literal, quote};
 
-/// They read the clock, and are called without parentheses.
+// SHIM
 pub const CLOCK_WORDS: [&str; 5] =
     ["current_timestamp", "current_date", "current_time", "localtime", "localtimestamp"];
-
-/// Quotes an identifier. SQLite reads a double-quoted name that matches no column as a string, which
-/// would hide a missing column, so it gets backticks.
-pub fn quote(dialect: Dialect, name: &str) -> String {
-    let mark = dialect.pick("`", "\"");
-    format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)))
-}
-
-/// The name of a table or view, folded as the engine folds it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Relation {
-    pub schema: Option<String>,
-    pub name: String,
-}
-
-impl Relation {
-    /// The quoted schema and a dot, if there is a schema.
-    pub fn prefix(&self, dialect: Dialect) -> String {
-        self.schema.as_ref().map(|schema| quote(dialect, schema) + ".").unwrap_or_default()
-    }
-
-    pub fn sql(&self, dialect: Dialect) -> String {
-        self.prefix(dialect) + &quote(dialect, &self.name)
-    }
-}
-
-/// Quotes a string. On Postgres it reads the same whatever `standard_conforming_strings` says.
-pub fn literal(dialect: Dialect, text: &str) -> String {
-    let quoted = format!("'{}'", text.replace('\'', "''"));
-    if dialect == Dialect::Postgres && text.contains('\\') {
-        format!("E{}", quoted.replace('\\', "\\\\"))
-    } else {
-        quoted
-    }
-}

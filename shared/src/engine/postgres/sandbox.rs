@@ -4,7 +4,7 @@ use super::Postgres;
 use crate::base::{Error, Kind, Result, json};
 use crate::engine::sandbox::Guards;
 use crate::engine::session::Context;
-use crate::engine::{Database, Sandbox, SandboxedQuery, Sink};
+use crate::engine::{Database, Sandbox, SandboxedQuery, Sink, TemporaryRelation};
 
 const REWRITTEN: &str = include_str!("../../../../sql/postgres/rewritten.sql");
 
@@ -38,7 +38,7 @@ impl Guards for Postgres {
     }
 
     /// None, since a check runs with `pg_temp` at the end of its `search_path`.
-    fn temporary_relations(&self, _: &Sandbox) -> Result<Vec<String>> {
+    fn temporaries(&self, _: &Sandbox) -> Result<Vec<TemporaryRelation>> {
         Ok(Vec::new())
     }
 }

@@ -10,8 +10,8 @@ use crate::base::cache::Cached;
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::sandbox::Guards;
 use crate::engine::session::Context;
-use crate::engine::{Database, Sandbox, SandboxedQuery, Sink};
-use crate::sql::lexer;
+use crate::engine::{Database, Sandbox, SandboxedQuery, Sink, TemporaryRelation};
+use crate::sql::UserQuery;
 
 /// A statement that has run, and that calls only functions whose flags can't change.
 struct Vetted;
@@ -28,14 +28,16 @@ impl Guards for Sqlite {
 
     fn run_vetted(&self, sandbox: &Sandbox, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()> {
         let vetted = sandbox.session.cache::<Vetted>();
-        for part in &query.parts {
-            refuse_optimize(&part.names)?;
+        let views = temporary_views_read(sandbox, query)?;
+        let queries = || query.parts.iter().map(|part| &**part).chain(&views);
+        // The one table-valued pragma that writes.
+        if queries().any(|query| query.may_read("pragma_optimize")) {
+            return Err(Error::new(Kind::WriteAttempt, "a check can't read pragma_optimize, which writes"));
         }
-        let indirect = temp_view_calls(sandbox, query)?;
         let mut is_settled = false;
-        if !indirect.is_empty() || vetted.get(&query.sql).is_none() {
-            let direct = query.parts.iter().flat_map(|part| &part.calls);
-            is_settled = vet_calls(sandbox.db, &direct.chain(&indirect).collect())? && indirect.is_empty();
+        if !views.is_empty() || vetted.get(&query.sql).is_none() {
+            let called = queries().flat_map(|query| &query.possible_calls).collect();
+            is_settled = vet_calls(sandbox.db, &called)? && views.is_empty();
         }
         sandbox.db.run(sandbox.origin(), &query.sql, &query.params, sink)?;
         if is_settled {
@@ -53,11 +55,13 @@ impl Guards for Sqlite {
         error
     }
 
-    fn temporary_relations(&self, sandbox: &Sandbox) -> Result<Vec<String>> {
+    fn temporaries(&self, sandbox: &Sandbox) -> Result<Vec<TemporaryRelation>> {
         if !sandbox.location.is_attached("temp") {
             return Ok(Vec::new());
         }
-        sandbox.db.query("SELECT lower(name) FROM temp.sqlite_master WHERE type IN ('table', 'view')", &[])
+        let sql = "SELECT lower(name) AS name, type = 'view' AS is_view FROM temp.sqlite_master
+                   WHERE type IN ('table', 'view')";
+        sandbox.db.query(sql, &[])
     }
 }
 
@@ -75,35 +79,24 @@ fn vet_calls(db: &dyn Database, called: &BTreeSet<&String>) -> Result<bool> {
     Ok(will_stand)
 }
 
-/// SQLite itself keeps direct-only functions out of stored views, but not out of temporary ones.
-fn temp_view_calls(sandbox: &Sandbox, query: &SandboxedQuery) -> Result<BTreeSet<String>> {
+/// The queries of the temporary views that are read, directly or through each other. SQLite itself
+/// keeps direct-only functions out of stored views, but not out of these.
+fn temporary_views_read(sandbox: &Sandbox, query: &SandboxedQuery) -> Result<Vec<UserQuery>> {
     #[derive(Deserialize)]
     struct View {
         name: String,
         sql: String,
     }
-    let mut calls = BTreeSet::new();
+    let mut read: Vec<UserQuery> = Vec::new();
     if !sandbox.location.is_attached("temp") {
-        return Ok(calls);
+        return Ok(read);
     }
     let sql = "SELECT lower(name) AS name, sql FROM temp.sqlite_master WHERE type = 'view'";
-    let mut views: Vec<View> = sandbox.db.query(sql, &[])?;
-    let mut names: BTreeSet<_> = query.parts.iter().flat_map(|part| part.names.iter().cloned()).collect();
-    while let Some(index) = views.iter().position(|view| names.contains(&view.name)) {
-        let sql = views.swap_remove(index).sql;
-        let tokens = lexer::code(Dialect::Sqlite, &sql)?;
-        let name = |token: &lexer::Token| token.unquoted().to_ascii_lowercase();
-        calls.extend(tokens.windows(2).filter(|pair| pair[1].is("(")).map(|pair| name(&pair[0])));
-        names.extend(tokens.iter().map(name));
+    let mut unread: Vec<View> = sandbox.db.query(sql, &[])?;
+    loop {
+        let readers = || query.parts.iter().map(|part| &**part).chain(&read);
+        let is_read = |view: &View| readers().any(|reader| reader.may_read(&view.name));
+        let Some(position) = unread.iter().position(is_read) else { return Ok(read) };
+        read.push(UserQuery::of_view(Dialect::Sqlite, &unread.swap_remove(position).sql)?);
     }
-    refuse_optimize(&names)?;
-    Ok(calls)
-}
-
-/// The one table-valued pragma that writes.
-fn refuse_optimize(names: &BTreeSet<String>) -> Result<()> {
-    if names.contains("pragma_optimize") {
-        return Err(Error::new(Kind::WriteAttempt, "a check can't read pragma_optimize, which writes"));
-    }
-    Ok(())
 }

@@ -1,0 +1,75 @@
+//! One recursive-descent grammar for both dialects.
+//!
+//! It reads what an engine accepts, and doesn't try to refuse all that the engine would. Where the
+//! dialects give one text two meanings, it follows the dialect that it is asked for.
+
+mod alter;
+mod call;
+mod create;
+mod expression;
+mod from;
+mod keywords;
+mod operand;
+mod operator;
+mod parser;
+mod query;
+mod statement;
+mod table;
+#[cfg(test)]
+mod tests;
+mod type_name;
+mod write;
+
+use parser::{Parsed, Parser};
+
+use super::Understood;
+use super::ast::{Expr, IndexKey, Name, Path, Query, Statement, TableDefinition, View};
+use crate::base::Dialect;
+
+/// One statement, with or without its semicolon.
+pub fn statement(dialect: Dialect, sql: &str) -> Understood<Statement> {
+    Parser::read(dialect, sql, Parser::whole_statement)
+}
+
+/// One query, with or without its semicolon.
+pub fn query(dialect: Dialect, sql: &str) -> Understood<Query> {
+    Parser::read(dialect, sql, |parser| {
+        let query = parser.query()?;
+        while parser.eat(";") {}
+        Ok(query)
+    })
+}
+
+/// The view that a plain `CREATE VIEW name …` makes, which is how SQLite stores every one.
+pub fn view(dialect: Dialect, sql: &str) -> Understood<View> {
+    Parser::read(dialect, sql, |parser| {
+        parser.expect("create view")?;
+        parser.path()?;
+        parser.view()
+    })
+}
+
+pub fn expression(dialect: Dialect, sql: &str) -> Understood<Expr> {
+    Parser::read(dialect, sql, Parser::expression)
+}
+
+pub fn index_key(dialect: Dialect, sql: &str) -> Understood<IndexKey> {
+    Parser::read(dialect, sql, Parser::index_key)
+}
+
+/// One constraint of a table, as `pg_get_constraintdef` prints it.
+pub fn table_constraint(dialect: Dialect, sql: &str) -> Understood<TableDefinition> {
+    Parser::read(dialect, sql, |parser| {
+        let mut table = TableDefinition::default();
+        parser.table_constraint(&mut table).map(|()| table)
+    })
+}
+
+/// `table(a, b)` or `schema.table(a, b)`, where even a keyword is a name.
+pub fn table_with_columns(dialect: Dialect, text: &str) -> Understood<(Path, Vec<Name>)> {
+    Parser::read(dialect, text, |parser| {
+        let first = parser.label()?;
+        let table = parser.path_from(first)?;
+        Ok((table, parser.parenthesized(|parser| parser.list(Parser::label))?))
+    })
+}

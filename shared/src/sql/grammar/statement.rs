@@ -1,0 +1,182 @@
+//! Whole statements, where they end, and passing over the parts of them that aren't read.
+
+use super::parser::Reason;
+use super::{Parsed, Parser};
+use crate::sql::Understood;
+use crate::sql::ast::*;
+use crate::sql::lexer::Class;
+
+const CONTROLS: [(&str, Control); 14] = [
+    ("begin", Control::Begin),
+    ("start transaction", Control::Begin),
+    ("commit", Control::Commit),
+    ("end", Control::Commit),
+    ("rollback", Control::Rollback),
+    ("abort", Control::Rollback),
+    ("savepoint", Control::Savepoint),
+    ("release", Control::Release),
+    ("prepare transaction", Control::PrepareTransaction),
+    ("set constraints", Control::SetConstraints),
+    ("reset", Control::Reset),
+    ("attach", Control::Attach),
+    ("detach", Control::Detach),
+    ("vacuum", Control::Vacuum),
+];
+
+/// Outside parentheses, these words can only begin a statement.
+const STATEMENT_STARTS: [&str; 10] = [
+    "create",
+    "alter table",
+    "alter type",
+    "drop table",
+    "drop index",
+    "drop view",
+    "drop trigger",
+    "insert into",
+    "insert or",
+    "delete from",
+];
+
+/// Where a part of a statement ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    StatementEnd,
+    /// A comma outside parentheses, or the statement's end.
+    Comma,
+    /// The parenthesis that closes the part.
+    Closer,
+}
+
+impl Parser<'_> {
+    pub fn whole_statement(&mut self) -> Parsed<Statement> {
+        let statement = self.statement()?;
+        if self.at_next_statement() {
+            return self.stop(Reason::RunsOn);
+        }
+        while self.eat(";") {}
+        Ok(statement)
+    }
+
+    fn statement(&mut self) -> Parsed<Statement> {
+        if self.at_query() || self.at_write() {
+            return self.row_statement();
+        }
+        if let Some((_, control)) = CONTROLS.iter().find(|(words, _)| self.eat(words)) {
+            self.skip(Until::StatementEnd)?;
+            return Ok(Statement::Control(*control));
+        }
+        if self.at("create") {
+            Ok(Statement::Create(Box::new(self.create()?)))
+        } else if self.at("drop") {
+            self.drop_objects().map(Statement::Drop)
+        } else if self.at("alter table") {
+            self.alter_table().map(Statement::AlterTable)
+        } else if self.eat("alter type") {
+            self.add_enum_label()
+        } else if self.eat("pragma") {
+            self.pragma()
+        } else if self.eat("set") {
+            self.set()
+        } else {
+            self.stop(Reason::UnknownStatement)
+        }
+    }
+
+    /// A query, an INSERT, an UPDATE or a DELETE.
+    pub fn row_statement(&mut self) -> Parsed<Statement> {
+        Ok(match self.nested(Self::query_or_write)? {
+            CommonTableBody::Query(query) => Statement::Query(query),
+            CommonTableBody::Write(write) => Statement::Write(write),
+        })
+    }
+
+    fn pragma(&mut self) -> Parsed<Statement> {
+        let name = self.path()?;
+        let value = if self.at("(") {
+            Some(self.skip_group()?)
+        } else if self.eat("=") {
+            let start = self.position;
+            self.eat_any(&["=", "+", "-"]);
+            if self.at_statement_end() || self.class(0) == Some(Class::Symbol) {
+                return self.expected("a value");
+            }
+            self.advance(1);
+            Some(self.span_from(start))
+        } else {
+            None
+        };
+        Ok(Statement::Pragma { name, value })
+    }
+
+    fn set(&mut self) -> Parsed<Statement> {
+        self.eat_any(&["local", "session"]);
+        let first = self.label()?;
+        let name = self.path_from(first)?;
+        self.eat_any(&["=", "to"]);
+        Ok(Statement::Set { name, value: self.skip(Until::StatementEnd)? })
+    }
+
+    /// Whether another statement begins here, for want of a semicolon.
+    pub fn at_next_statement(&self) -> bool {
+        let is_update = self.at("update")
+            && (self.at_offset(2, "set") || self.at_offset(4, "set") && self.at_offset(2, "."));
+        // PRAGMA can also be a name.
+        let is_pragma =
+            self.is_sqlite() && self.at("pragma") && self.is_name(1, super::keywords::can_be_a_name);
+        is_update || is_pragma || self.at_any(&STATEMENT_STARTS)
+    }
+
+    fn at_part_end(&self, until: Until) -> bool {
+        self.at_statement_end() || self.at(")") || (until == Until::Comma && self.at(","))
+    }
+
+    /// Passes over a part whose contents aren't read. It never swallows another statement: one that
+    /// canary finds done doesn't reach the engine, which would have noticed.
+    pub fn skip(&mut self, until: Until) -> Parsed<Span> {
+        let start = self.position;
+        let mut brackets = 0_usize;
+        while !self.at_part_end(if brackets > 0 { Until::StatementEnd } else { until }) {
+            if until != Until::Closer && self.at_next_statement() {
+                return self.stop(Reason::RunsOn);
+            }
+            if self.at("(") {
+                self.skip_group()?;
+            } else if self.at_any(&[".", "as"]) && self.class(1) == Some(Class::Word) {
+                // Even a keyword is a name here.
+                self.advance(2);
+            } else {
+                brackets = (brackets + usize::from(self.at("["))).saturating_sub(usize::from(self.at("]")));
+                self.advance(1);
+            }
+        }
+        Ok(self.span_from(start))
+    }
+
+    /// Reads a part by `rule`. If that fails, the part is passed over and is not understood, while the
+    /// rest of the statement still is.
+    pub fn part<T>(
+        &mut self,
+        until: Until,
+        rule: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Understood<T>> {
+        let start = self.position;
+        let result = rule(self)
+            .and_then(|part| if self.at_part_end(until) { Ok(part) } else { self.expected("the end") });
+        match result {
+            Ok(part) => Ok(Ok(part)),
+            Err(stop) if stop.reason == Reason::RunsOn => Err(stop),
+            Err(stop) => {
+                self.position = start;
+                self.skip(until)?;
+                Ok(Err(self.explain(stop)))
+            }
+        }
+    }
+
+    /// An expression that reaches to the end of its part.
+    pub fn expression_part(&mut self, until: Until) -> Parsed<Clause> {
+        let start = self.position;
+        let expr = self.part(until, Self::expression)?;
+        Ok(Clause { expr, span: self.span_from(start) })
+    }
+}

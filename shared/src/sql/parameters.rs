@@ -1,0 +1,62 @@
+//! Finds the parameters in a text. They are replaced before any grammar or engine reads it.
+
+use super::ast::Span;
+use super::lexer::{self, Class};
+use crate::base::{Dialect, Result};
+
+#[derive(Debug, PartialEq)]
+pub struct Parameter<'a> {
+    /// `:`, `$`, `@` or `?`.
+    pub sigil: char,
+    /// What follows the sigil.
+    pub name: &'a str,
+    pub span: Span,
+    /// It stands in Postgres's square brackets, where `:name` can also be the end of a slice.
+    pub may_be_a_slice: bool,
+}
+
+pub fn find(dialect: Dialect, sql: &str) -> Result<Vec<Parameter<'_>>> {
+    let tokens = lexer::code(dialect, sql)?;
+    let mut parameters = Vec::new();
+    let mut brackets = 0_usize;
+    for (position, token) in tokens.iter().enumerate() {
+        brackets = (brackets + usize::from(token.is("["))).saturating_sub(usize::from(token.is("]")));
+        // Postgres has no `:name` of its own, so the lexer gives that as two tokens.
+        let end = match tokens.get(position + 1) {
+            _ if token.class == Class::Parameter => token.end(),
+            Some(next) if token.is(":") && next.class == Class::Word && next.start == token.end() => {
+                next.end()
+            }
+            _ => continue,
+        };
+        parameters.push(Parameter {
+            sigil: char::from(token.text.as_bytes()[0]),
+            name: &sql[token.start + 1..end],
+            span: Span { start: token.start, end },
+            may_be_a_slice: brackets > 0 && token.is(":"),
+        });
+    }
+    Ok(parameters)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(dialect: Dialect, sql: &str) -> Vec<&str> {
+        find(dialect, sql).unwrap().iter().map(|parameter| parameter.name).collect()
+    }
+
+    #[test]
+    fn strings_comments_and_casts_hold_no_parameter() {
+        assert_eq!(names(Dialect::Postgres, "SELECT :a, $1, b::text, ':c' -- :d"), ["a", "1"]);
+        assert_eq!(names(Dialect::Sqlite, "SELECT :a, @b, $c, ?4, [:e]"), ["a", "b", "c", "4"]);
+    }
+
+    #[test]
+    fn the_end_of_a_slice_is_told_apart() {
+        let found = find(Dialect::Postgres, "SELECT a[1:n], :m").unwrap();
+        assert!(found[0].may_be_a_slice);
+        assert!(!found[1].may_be_a_slice);
+    }
+}

@@ -1,0 +1,139 @@
+//! Name resolution: which relations, columns and functions a statement reads.
+//!
+//! Relations need no schema: a name is a CTE's by the dialect's rules, or else a relation's. Columns
+//! do. Where a relation's columns aren't known, a name that could be several things is said to be so.
+
+mod column;
+mod from;
+mod query;
+mod scope;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::collections::BTreeSet;
+
+use scope::{CommonTables, Scope};
+
+use super::Relation;
+use super::ast::{Expr, Name, Query, Span, Write};
+use crate::base::Dialect;
+
+/// Gives a relation's columns, folded and in order; `None` if they aren't known.
+pub type Schema<'a> = &'a dyn Fn(&Relation) -> Option<Vec<String>>;
+
+pub const UNKNOWN_SCHEMA: Schema = &|_| None;
+
+#[derive(Debug, Default)]
+pub struct Reads {
+    /// One for each place that names a table or a view. SQLite never looks into a CTE that nothing
+    /// uses, so what such a CTE names is left out there.
+    pub relations: Vec<RelationUse>,
+    pub columns: Vec<ColumnUse>,
+    pub functions: Vec<FunctionUse>,
+    /// Where CURRENT_TIMESTAMP or one of its kin stands.
+    pub clock: Vec<Span>,
+}
+
+#[derive(Debug)]
+pub struct RelationUse {
+    pub relation: Relation,
+    pub span: Span,
+    pub role: Role,
+    /// It is read through `*` or as a whole row, so [`Reads::columns`] may not list all that is read.
+    pub reads_whole_rows: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Read,
+    /// A SQLite table function, which is a virtual table with arguments.
+    Called,
+    /// What an INSERT, an UPDATE or a DELETE changes.
+    Written,
+}
+
+#[derive(Debug)]
+pub struct ColumnUse {
+    /// For a relation's column it is the real name, even behind a list of aliases.
+    pub name: String,
+    /// With any qualifiers. For a column that a star or a join's USING reads, where that stands.
+    pub span: Span,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// By its index in [`Reads::relations`].
+    Relation(usize),
+    /// A column of a subquery, a CTE or a function, or an alias. What that reads has its own entries.
+    Derived,
+    /// Of the row that an upsert would have inserted.
+    Excluded,
+    /// It takes more of the schema to tell. These relations are among what it could be.
+    Undecided(Vec<usize>),
+    /// Nothing in scope has it. SQLite would take it for a string if it is in double quotes.
+    Missing,
+}
+
+#[derive(Debug)]
+pub struct FunctionUse {
+    pub function: Relation,
+    /// That of its name.
+    pub span: Span,
+}
+
+pub fn query(dialect: Dialect, query: &Query, schema: Schema) -> Reads {
+    let mut resolver = Resolver::new(dialect, schema);
+    resolver.query(query, &Scope::TOP);
+    resolver.reads
+}
+
+pub fn write(dialect: Dialect, write: &Write, schema: Schema) -> Reads {
+    let mut resolver = Resolver::new(dialect, schema);
+    resolver.write(write, &Scope::TOP);
+    resolver.reads
+}
+
+/// An expression on one row of `table`, as in a CHECK. The table is the first of the relations.
+pub fn expression(dialect: Dialect, expr: &Expr, table: &Relation, schema: Schema) -> Reads {
+    let mut resolver = Resolver::new(dialect, schema);
+    let sources = [resolver.relation(table.clone(), Span::default(), Role::Read)];
+    resolver.expression(expr, &Scope::TOP.with_sources(&sources));
+    resolver.reads
+}
+
+impl Reads {
+    /// The columns that are certainly read, each with its relation.
+    pub fn relation_columns(&self) -> BTreeSet<(&Relation, &str)> {
+        let mut columns = BTreeSet::new();
+        for column in &self.columns {
+            if let Origin::Relation(index) = column.origin {
+                columns.insert((&self.relations[index].relation, column.name.as_str()));
+            }
+        }
+        columns
+    }
+
+    /// Whether it changes rows, as a Postgres query can in its WITH clause.
+    pub fn writes(&self) -> bool {
+        self.relations.iter().any(|used| used.role == Role::Written)
+    }
+}
+
+struct Resolver<'a> {
+    dialect: Dialect,
+    schema: Schema<'a>,
+    common_tables: Vec<CommonTables<'a>>,
+    reads: Reads,
+}
+
+impl<'a> Resolver<'a> {
+    fn new(dialect: Dialect, schema: Schema<'a>) -> Self {
+        Self { dialect, schema, common_tables: Vec::new(), reads: Reads::default() }
+    }
+}
+
+fn folded(names: &[Name]) -> impl Iterator<Item = &str> {
+    names.iter().map(|name| name.folded.as_str())
+}

@@ -1,0 +1,116 @@
+//! Splits a script into statements, as the engine's own client would. It needs only tokens, so a
+//! statement that the grammar doesn't know still ends where it should.
+
+use super::ast::Span;
+use super::lexer::{self, Class, Token};
+use crate::base::{Dialect, Result};
+
+/// One statement, with the comments that belong to it.
+#[derive(Debug, Default)]
+pub struct Piece {
+    /// From its first word to its last, without the semicolon. `None` if there are only comments.
+    pub code: Option<Span>,
+    /// The line on which its code begins, or else its first comment.
+    pub line: usize,
+    /// Each with its marks. These stand between the last semicolon and its first word.
+    pub comments_above: Vec<Span>,
+    pub comments_inside: Vec<Span>,
+}
+
+/// A semicolon in a trigger's or a function's body ends no statement.
+pub fn split(dialect: Dialect, script: &str) -> Result<Vec<Piece>> {
+    let mut pieces = Vec::new();
+    let mut piece = Piece::default();
+    let mut nesting = Nesting::default();
+    for token in lexer::written(dialect, script)? {
+        match (token.class, &mut piece.code) {
+            (Class::Comment, None) => piece.comments_above.push(token.span()),
+            (Class::Comment, Some(_)) => piece.comments_inside.push(token.span()),
+            _ if nesting.is_ended_by(token) => {
+                pieces.push(std::mem::take(&mut piece));
+                nesting = Nesting::default();
+            }
+            (_, code) => code.get_or_insert(token.span()).end = token.end(),
+        }
+    }
+    pieces.push(piece);
+    pieces.retain(|piece| piece.code.is_some() || !piece.comments_above.is_empty());
+
+    let mut line = 1;
+    let mut counted = 0;
+    for piece in &mut pieces {
+        let start = piece.code.or(piece.comments_above.first().copied()).map_or(counted, |span| span.start);
+        line += script[counted..start].matches('\n').count();
+        counted = start;
+        piece.line = line;
+    }
+    Ok(pieces)
+}
+
+/// How far into its statement a token is.
+#[derive(Default)]
+struct Nesting<'a> {
+    words_seen: usize,
+    previous: Option<Token<'a>>,
+    parentheses: usize,
+    is_create: bool,
+    is_trigger: bool,
+    in_body: bool,
+}
+
+impl<'a> Nesting<'a> {
+    /// Takes in the statement's next token, and returns whether that is the semicolon which ends it.
+    fn is_ended_by(&mut self, token: Token<'a>) -> bool {
+        let previous = self.previous.replace(token);
+        let follows = |word: &str| previous.is_some_and(|previous| previous.is(word));
+        self.words_seen += 1;
+        self.is_create |= self.words_seen == 1 && token.is("create");
+        self.is_trigger |= self.words_seen <= 3 && token.is("trigger");
+        if token.is("(") {
+            self.parentheses += 1;
+        } else if token.is(")") {
+            self.parentheses = self.parentheses.saturating_sub(1);
+        }
+        if self.parentheses > 0 {
+            return false;
+        }
+        let opens_a_trigger = self.is_trigger && token.is("begin") && !follows(".");
+        if self.is_create && (opens_a_trigger || (token.is("atomic") && follows("begin"))) {
+            self.in_body = true;
+        } else if token.is("end") && (follows(";") || follows("atomic")) {
+            self.in_body = false;
+        }
+        token.is(";") && !self.in_body
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn statements(dialect: Dialect, script: &str) -> Vec<&str> {
+        split(dialect, script).unwrap().iter().filter_map(|piece| Some(piece.code?.text(script))).collect()
+    }
+
+    #[test]
+    fn a_semicolon_in_a_body_or_a_string_ends_nothing() {
+        let trigger =
+            "CREATE TEMP TRIGGER t AFTER INSERT ON a BEGIN SELECT CASE WHEN 1 THEN ';' END; SELECT 2; END";
+        assert_eq!(statements(Dialect::Sqlite, &format!("{trigger}; ;SELECT 3")), [trigger, "SELECT 3"]);
+        let function = "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1; SELECT 2; END";
+        assert_eq!(
+            statements(Dialect::Postgres, &format!("{function}; DO $$ ; $$")),
+            [function, "DO $$ ; $$"]
+        );
+    }
+
+    #[test]
+    fn a_statement_has_its_line_and_its_comments() {
+        let script = "SELECT 1;\n-- above\nSELECT /* inside */ 2;\n-- alone";
+        let pieces = split(Dialect::Sqlite, script).unwrap();
+        assert_eq!(pieces.iter().map(|piece| piece.line).collect::<Vec<_>>(), [1, 3, 4]);
+        assert_eq!(pieces[1].comments_above[0].text(script), "-- above");
+        assert_eq!(pieces[1].comments_inside[0].text(script), "/* inside */");
+        assert!(pieces[2].code.is_none());
+    }
+}
