@@ -27,7 +27,7 @@ fn connect(dsn: &str) -> Option<Conn> {
         return Some(conn);
     }
     let client = Box::new(postgres::Client::connect(dsn, postgres::NoTls).ok()?);
-    Some(Conn::Postgres { client, notices: Default::default() })
+    Some(Conn::Postgres { client, notices: Default::default(), booleans: Default::default() })
 }
 
 fn migration(number: &str) -> String {

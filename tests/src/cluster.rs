@@ -85,19 +85,18 @@ impl Cluster {
     fn empty(built: &Path) -> Self {
         let dir = tempfile::Builder::new().prefix("canary-pg-").tempdir_in("/tmp").unwrap().keep();
         let moved = |option| dir.join("root").join(pg_config(option).trim_start_matches('/'));
-        let (bin, lib, share) = (moved("--bindir"), moved("--pkglibdir"), moved("--sharedir"));
+        let bin = moved("--bindir");
+        let lib = moved("--pkglibdir");
+        let share = moved("--sharedir");
         fs::create_dir_all(&bin).unwrap();
         fs::copy(Path::new(&pg_config("--bindir")).join("postgres"), bin.join("postgres")).unwrap();
         link_all(&Path::new(&pg_config("--sharedir")).join("extension"), &share.join("extension"));
         link_all(pg_config("--sharedir").as_ref(), &share);
         link_all(pg_config("--pkglibdir").as_ref(), &lib);
         for file in fs::read_dir(built).unwrap_or_else(|_| panic!("{built:?} is missing: run make test")) {
-            let (path, name) = file.map(|file| (file.path(), file.file_name())).unwrap();
-            fs::copy(
-                path,
-                if name == "canary.so" { lib.join(name) } else { share.join("extension").join(name) },
-            )
-            .unwrap();
+            let file = file.unwrap();
+            let folder = if file.file_name() == "canary.so" { lib.clone() } else { share.join("extension") };
+            fs::copy(file.path(), folder.join(file.file_name())).unwrap();
         }
         symlink(bin.join("postgres"), dir.join("postgres")).unwrap();
         fs::set_permissions(&dir, fs::Permissions::from_mode(0o700)).unwrap();

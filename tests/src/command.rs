@@ -39,10 +39,8 @@ impl Ran {
     /// Asserts the exit code, and that either stream has this text.
     #[track_caller]
     pub fn gave(self, code: i32, text: &str) -> Self {
-        assert!(
-            self.code == code && (self.out.contains(text) || self.err.contains(text)),
-            "{code}, {text:?}: {self:#?}"
-        );
+        assert_eq!(self.code, code, "the exit code of {self:#?}");
+        assert!(self.out.contains(text) || self.err.contains(text), "{text:?} is not in {self:#?}");
         self
     }
 

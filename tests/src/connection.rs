@@ -3,15 +3,15 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use postgres::SimpleQueryMessage;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
 
-use crate::Json;
+use crate::postgres_rows::{self, Booleans};
+use crate::{Json, pick};
 
 pub enum Conn {
     Sqlite(rusqlite::Connection),
-    Postgres { client: Box<postgres::Client>, notices: Arc<Mutex<Vec<String>>> },
+    Postgres { client: Box<postgres::Client>, notices: Arc<Mutex<Vec<String>>>, booleans: Booleans },
 }
 
 #[derive(Debug)]
@@ -55,19 +55,6 @@ pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
-/// The values at the space-separated, dotted `paths`, joined by spaces. Objects have sorted keys.
-pub fn pick(json: &Json, paths: &str) -> String {
-    let at = |path: &str| match json.pointer(&format!("/{}", path.replace('.', "/"))).cloned() {
-        None => "absent".into(),
-        Some(Json::String(text)) => text,
-        Some(mut other) => {
-            other.sort_all_objects();
-            other.to_string()
-        }
-    };
-    paths.split_whitespace().map(at).collect::<Vec<_>>().join(" ")
-}
-
 impl Conn {
     pub fn sqlite(path: &str, flags: rusqlite::OpenFlags) -> Self {
         let conn = rusqlite::Connection::open_with_flags(path, flags).unwrap();
@@ -85,7 +72,8 @@ impl Conn {
         let notices = Arc::new(Mutex::new(Vec::new()));
         let heard = notices.clone();
         config.notice_callback(move |notice| heard.lock().unwrap().push(notice.to_string()));
-        Self::Postgres { client: Box::new(config.connect(postgres::NoTls).unwrap()), notices }
+        let client = Box::new(config.connect(postgres::NoTls).unwrap());
+        Self::Postgres { client, notices, booleans: Booleans::default() }
     }
 
     pub fn raw_sqlite(&self) -> &rusqlite::Connection {
@@ -115,27 +103,10 @@ impl Conn {
 
     /// Runs one or more statements, and returns all their rows.
     pub fn try_rows(&mut self, sql: &str) -> Result<Vec<Vec<String>>, Failure> {
-        let mut rows = Vec::new();
         match self {
-            Self::Sqlite(conn) => {
-                let mut batch = rusqlite::Batch::new(conn, sql);
-                while let Some(mut statement) = batch.next()? {
-                    let width = statement.column_count();
-                    let mut cursor = statement.raw_query();
-                    while let Some(row) = cursor.next()? {
-                        rows.push((0..width).map(|column| sqlite_text(row.get_ref_unwrap(column))).collect());
-                    }
-                }
-            }
-            Self::Postgres { client, .. } => {
-                for message in client.simple_query(sql)? {
-                    if let SimpleQueryMessage::Row(row) = message {
-                        rows.push((0..row.len()).map(|column| postgres_text(row.get(column))).collect());
-                    }
-                }
-            }
+            Self::Sqlite(conn) => Ok(sqlite_rows(conn, sql)?),
+            Self::Postgres { client, booleans, .. } => Ok(postgres_rows::rows(client, sql, booleans)?),
         }
-        Ok(rows)
     }
 
     #[track_caller]
@@ -195,7 +166,8 @@ impl Conn {
 
     /// Applies a script without waiting long for a lock, and returns the status.
     pub fn try_apply(&mut self, script: &str, mut options: Json) -> Result<String, Failure> {
-        (options["apply"], options["lock_timeout_ms"]) = (true.into(), 100.into());
+        options["apply"] = true.into();
+        options["lock_timeout_ms"] = 100.into();
         self.try_call("migrate_if_needed", &[script, &options.to_string()])
             .map(|result| pick(&result, "status"))
     }
@@ -252,6 +224,19 @@ impl Conn {
     }
 }
 
+fn sqlite_rows(conn: &rusqlite::Connection, script: &str) -> rusqlite::Result<Vec<Vec<String>>> {
+    let mut rows = Vec::new();
+    let mut batch = rusqlite::Batch::new(conn, script);
+    while let Some(mut statement) = batch.next()? {
+        let width = statement.column_count();
+        let mut cursor = statement.raw_query();
+        while let Some(row) = cursor.next()? {
+            rows.push((0..width).map(|column| sqlite_text(row.get_ref_unwrap(column))).collect());
+        }
+    }
+    Ok(rows)
+}
+
 fn sqlite_text(value: ValueRef) -> String {
     match value {
         ValueRef::Null => "NULL".into(),
@@ -259,14 +244,4 @@ fn sqlite_text(value: ValueRef) -> String {
         ValueRef::Real(x) => x.to_string(),
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
     }
-}
-
-fn postgres_text(value: Option<&str>) -> String {
-    match value {
-        None => "NULL",
-        Some("t") => "1",
-        Some("f") => "0",
-        Some(text) => text,
-    }
-    .into()
 }

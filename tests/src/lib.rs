@@ -5,6 +5,8 @@ mod cluster;
 mod command;
 mod connection;
 mod database;
+mod pick;
+mod postgres_rows;
 mod usage;
 mod webhook;
 
@@ -13,8 +15,9 @@ use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
 pub use command::{Ran, Running, canary, output};
-pub use connection::{Conn, Failure, literal, pick};
+pub use connection::{Conn, Failure, literal};
 pub use database::{Db, Engine};
+pub use pick::pick;
 pub use serde_json::{Value as Json, json};
 pub use usage::Usage;
 pub use webhook::{Post, Webhook};

@@ -22,9 +22,12 @@ pub struct Webhook {
 }
 
 fn body(stream: &TcpStream) -> Option<Json> {
-    let (mut reader, mut length) = (BufReader::new(stream), 0);
+    let mut reader = BufReader::new(stream);
+    let mut length = 0;
     for line in reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
-        length = line.to_lowercase().strip_prefix("content-length: ").map_or(length, |n| n.parse().unwrap());
+        if let Some(digits) = line.to_lowercase().strip_prefix("content-length: ") {
+            length = digits.parse().unwrap();
+        }
     }
     serde_json::from_reader(reader.take(length)).ok()
 }
@@ -35,7 +38,8 @@ impl Webhook {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let webhook =
             Self { url: format!("http://{}/hush", listener.local_addr().unwrap()), posts: Arc::default() };
-        let (posts, mut answers) = (webhook.posts.clone(), VecDeque::from(answers.to_vec()));
+        let posts = webhook.posts.clone();
+        let mut answers = VecDeque::from(answers.to_vec());
         std::thread::spawn(move || {
             let mut hanging = Vec::new();
             for mut stream in listener.incoming().map(Result::unwrap) {

@@ -3,8 +3,11 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use canary_tests::{Db, Engine, eventually, pick};
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
 /// Another process that keeps the database open, under a name that says nothing about it.
 struct Stranger(Child);
@@ -117,14 +120,32 @@ fn the_journal_mode_is_read_first_and_a_refusal_names_the_idle_holder() {
 
     // SQLite alone would give up at once here, whatever the busy timeout.
     let mut writer = db.with("BEGIN IMMEDIATE");
+    let attempts = count_switches(&conn);
     std::thread::scope(|scope| {
         let call =
             scope.spawn(|| conn.call("canary_journal_mode", &["wal", r#"{"lock_timeout_ms": 60000}"#]));
-        std::thread::sleep(std::time::Duration::from_millis(100));
+        canary_tests::eventually("the switch has failed, and is tried again", || {
+            assert!(!call.is_finished(), "the call did not wait");
+            attempts.load(Ordering::SeqCst) >= 2
+        });
         writer.exec("ROLLBACK");
         assert_eq!(call.join().unwrap()["status"], "switched");
     });
     assert_eq!(writer.call("canary_journal_mode", &["wal"])["status"], "unchanged");
+}
+
+/// Counts the connection's attempts to set its journal mode.
+fn count_switches(conn: &canary_tests::Conn) -> Arc<AtomicUsize> {
+    let attempts = Arc::new(AtomicUsize::new(0));
+    let counter = attempts.clone();
+    let count = move |context: AuthContext| {
+        if let AuthAction::Pragma { pragma_name: "journal_mode", pragma_value: Some(_) } = context.action {
+            counter.fetch_add(1, Ordering::SeqCst);
+        }
+        Authorization::Allow
+    };
+    conn.raw_sqlite().authorizer(Some(count)).unwrap();
+    attempts
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Whole scripts: real shapes, races, failures, and the engines' own rules.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use canary_tests::{Conn, Db, Engine, eventually, json, literal, on_both_engines, pick};
 
 on_both_engines!(
@@ -100,6 +102,14 @@ fn a_required_check_is_judged_again_under_the_lock(db: &Db) {
     // Another migration holds the lock, and breaks the check as it commits.
     let mut other = db.with("BEGIN");
     other.apply("UPDATE t SET a = 2");
+    static SQLITE_WAS_BUSY: AtomicBool = AtomicBool::new(false);
+    if db.is_sqlite() {
+        let note_and_give_up = |_| {
+            SQLITE_WAS_BUSY.store(true, Ordering::SeqCst);
+            false
+        };
+        conn.raw_sqlite().busy_handler(Some(note_and_give_up)).unwrap();
+    }
     std::thread::scope(|scope| {
         let call = scope.spawn(|| {
             conn.try_call(
@@ -107,7 +117,10 @@ fn a_required_check_is_judged_again_under_the_lock(db: &Db) {
                 &["CREATE TABLE u (a INTEGER)", r#"{"apply": true, "require": ["drained"]}"#],
             )
         });
-        std::thread::sleep(std::time::Duration::from_millis(500));
+        canary_tests::eventually("the call has passed the check, and waits for the lock", || {
+            assert!(!call.is_finished(), "the call did not wait");
+            if db.is_sqlite() { SQLITE_WAS_BUSY.load(Ordering::SeqCst) } else { other.is_waited_for() }
+        });
         other.exec("COMMIT");
         assert!(call.join().unwrap().unwrap_err().message.contains("drained: fail"));
     });

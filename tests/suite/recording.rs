@@ -9,6 +9,7 @@ use rusqlite::functions::FunctionFlags;
 use crate::cycles::{START, brief, run_with, timeline, watch_bad};
 
 on_both_engines!(
+    a_damaged_record_or_alert_stops_no_cycle_and_no_delivery,
     eight_processes_record_one_alert_for_each_transition,
     an_older_snapshot_never_overwrites_a_newer_verdict,
     without_the_write_the_verdicts_still_come_back,
@@ -125,6 +126,28 @@ fn a_cycle_joins_the_callers_transaction(db: &Db) {
     );
 }
 
+/// Users can write to the state tables, and SQLite takes any value in any column.
+fn a_damaged_record_or_alert_stops_no_cycle_and_no_delivery(db: &Db) {
+    let mut conn = db.with("SELECT canary_define('A', 'SELECT 1'), canary_define('B', 'SELECT 1')");
+    timeline(&mut conn, &[(0, "", "fail fail +fired:A +fired:B")]);
+    let prefix = db.pick("_canary_", "canary.own_");
+    let no_time = db.pick("'never'", "9223372036854775807");
+    conn.exec(&format!(
+        "UPDATE {prefix}records SET status = 'fine', severity = '', checked_at = {no_time}, tracking = '{{' WHERE id = 'A';
+         UPDATE {prefix}alerts SET kind = 'odd', payload = '{{', created_at = {no_time} WHERE check_id = 'A'"
+    ));
+
+    let status = format!("SELECT id, status, stale FROM canary_status('{}')", json!({ "now": START }));
+    assert_eq!(conn.text(&status), "A error 1, B fail 0");
+    assert_eq!(conn.text("SELECT id, status FROM canary_history"), "A error, B fail");
+    let claimed = conn.call("canary_claim_alerts", &[]);
+    assert_eq!(claimed["alerts"][0]["kind"], "fired");
+    assert_eq!(claimed["alerts"][0]["payload"], "{");
+    assert_eq!(claimed["alerts"][1]["payload"]["id"], "B");
+    timeline(&mut conn, &[(1, "", "fail fail +fired:A")]);
+    assert_eq!(conn.text(&status), "A fail 0, B fail 0");
+}
+
 #[test]
 fn a_standby_judges_but_does_not_record_until_it_is_promoted() {
     let cluster = Cluster::start("");
@@ -218,7 +241,11 @@ fn a_real_pg_cron_job_records_a_cycle() {
     let mut conn = db.with("SELECT canary_define('it''s', 'SELECT 1')");
     assert!(conn.fails("SELECT canary_schedule()").message.contains("GRANT USAGE ON SCHEMA cron"));
     admin.exec("GRANT USAGE ON SCHEMA cron TO app");
-    assert_eq!(conn.call("canary_schedule", &[])["cron"], "*/5 * * * *");
+    let scheduled = conn.call("canary_schedule", &[]);
+    assert_eq!(scheduled["cron"], "*/5 * * * *");
+    assert_eq!(scheduled["status"], "scheduled");
+    assert_eq!(scheduled["job_id"], 1);
+    assert_eq!(scheduled["command"], r#"SELECT "public".canary_run()"#);
     conn.fails("SELECT canary_schedule('often')");
     conn.fails(r#"SELECT canary_schedule('* * * * *', '{"only": ["typo"]}')"#);
     assert!(conn.fails(r#"SELECT canary_schedule('* * * * *', '{"now": 0}')"#).message.contains("for ever"));
