@@ -21,8 +21,9 @@ pub const SAMPLE: Limit = Limit { max: 10_000, name: "10,000 sampled violations"
 pub const FINDINGS: Limit = Limit { max: 1024 * MIB, name: "1 GiB" };
 pub const NAME: Limit = Limit { max: 200, name: "200 bytes" };
 
-/// The grammar builds no taller tree. SQL that needs one is not understood, and so still runs in full.
-pub const GRAMMAR_DEPTH: usize = 256;
+/// The grammar builds no taller tree, which leaves room for the deepest expression that SQLite takes.
+/// SQL that needs one is not understood, and so still runs in full.
+pub const GRAMMAR_DEPTH: usize = 2500;
 
 /// Evidence values are cut at this many bytes.
 pub const EVIDENCE_BYTES: usize = 1024;

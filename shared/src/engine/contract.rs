@@ -267,6 +267,6 @@ impl dyn Database + '_ {
 
 impl Error {
     pub fn is_contention(&self) -> bool {
-        matches!(self.kind, Kind::Busy | Kind::StaleSnapshot) && !self.fatal
+        (self.kind.is_busy() || self.kind == Kind::StaleSnapshot) && !self.fatal
     }
 }

@@ -6,6 +6,7 @@
 //! | Learn which relations, columns and functions a tree reads | [`resolve`] |
 //! | Do both for a check's query, and make it fit to embed | [`UserQuery`] |
 //! | Split a script, or find its parameters | [`script`], [`parameters`] |
+//! | Compare texts word by word | [`words`] |
 //! | Change part of a text | [`Rewriter`] |
 //! | Turn a name or a text into SQL | [`write`] |
 //!
@@ -26,6 +27,7 @@ mod rewrite;
 pub mod script;
 pub(crate) mod sqlite_table; // SHIM
 pub mod user_query;
+pub mod words;
 pub mod write;
 
 pub use affinity::Affinity;

@@ -30,11 +30,28 @@ pub enum Cause {
     Malformed(String),
 }
 
-impl NotUnderstood {
-    pub(super) fn at(source: &str, offset: usize, cause: Cause) -> Self {
-        let line_start = source[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-        let column = source[line_start..offset].chars().count() + 1;
-        Self { line: super::lexer::line_of(source, offset), column, cause }
+/// A position in a text, as people count it.
+#[derive(Clone, Copy)]
+pub struct Place {
+    offset: usize,
+    line: usize,
+    column: usize,
+}
+
+impl Place {
+    pub const START: Self = Self { offset: 0, line: 1, column: 1 };
+
+    pub fn moved_to(self, source: &str, offset: usize) -> Self {
+        let mut place = if offset < self.offset { Self::START } else { self };
+        for character in source[place.offset..offset].chars() {
+            (place.line, place.column) =
+                if character == '\n' { (place.line + 1, 1) } else { (place.line, place.column + 1) };
+        }
+        Self { offset, ..place }
+    }
+
+    pub fn with(self, cause: Cause) -> NotUnderstood {
+        NotUnderstood { line: self.line, column: self.column, cause }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The tree that the grammar builds. It keeps what was written: every node has its place in the
 //! text, and parentheses, qualifiers and spellings stay as they are.
 
+mod drop;
 mod expression;
 mod query;
 mod schema;

@@ -1,62 +1,7 @@
-//! Calls: their arguments, the forms that SQL spells with words, and windows.
+//! Calls: their arguments, their clauses and their windows.
 
-use super::operator::Precedence;
 use super::{Parsed, Parser};
 use crate::sql::ast::*;
-
-/// What a word inside the parentheses of a special form is followed by.
-#[derive(Clone, Copy)]
-enum Then {
-    /// More words, an expression, or nothing.
-    Anything,
-    /// A name that is no column's.
-    Label,
-    Type,
-}
-
-use Then::{Anything, Label, Type};
-
-/// A function whose arguments are set apart by words as well as by commas.
-struct SpecialForm {
-    names: &'static [&'static str],
-    /// Words that count as such only before the first argument.
-    opening: &'static [(&'static str, Then)],
-    /// Words that count as such only after an argument, or after other words.
-    later: &'static [(&'static str, Then)],
-}
-
-const fn form(
-    names: &'static [&'static str],
-    opening: &'static [(&'static str, Then)],
-    later: &'static [(&'static str, Then)],
-) -> SpecialForm {
-    SpecialForm { names, opening, later }
-}
-
-#[rustfmt::skip]
-const SQLITE_FORMS: &[SpecialForm] =
-    &[form(&["raise"], &[("ignore", Anything), ("rollback", Anything), ("abort", Anything), ("fail", Anything)], &[])];
-
-#[rustfmt::skip]
-const POSTGRES_FORMS: &[SpecialForm] = &[
-    form(&["substring"], &[], &[("from", Anything), ("for", Anything), ("similar", Anything), ("escape", Anything)]),
-    form(&["overlay"], &[], &[("placing", Anything), ("from", Anything), ("for", Anything)]),
-    form(&["position"], &[], &[("in", Anything)]),
-    form(&["extract"], &[("", Label)], &[("from", Anything)]),
-    form(&["trim"], &[("both", Anything), ("leading", Anything), ("trailing", Anything), ("from", Anything)], &[("from", Anything)]),
-    form(&["normalize"], &[], &[(",", Label)]),
-    form(&["treat"], &[], &[("as", Type)]),
-    form(&["xmlelement", "xmlpi"], &[("name", Label)], &[]),
-    form(&["xmlattributes", "xmlforest"], &[], &[("as", Label)]),
-    form(&["xmlparse"], &[("document", Anything), ("content", Anything)], &[("preserve whitespace", Anything), ("strip whitespace", Anything)]),
-    form(&["xmlserialize"], &[("document", Anything), ("content", Anything)], &[("as", Type), ("no indent", Anything), ("indent", Anything)]),
-    form(&["xmlroot"], &[], &[(", version no value", Anything), (", version", Anything), (", standalone no value", Anything), (", standalone", Label)]),
-    form(&["xmlexists"], &[], &[("passing", Anything), ("by ref", Anything), ("by value", Anything)]),
-    form(&["json_object", "json_objectagg"], &[], &[
-        (":", Anything), ("value", Anything), ("format json", Anything), ("null on null", Anything), ("absent on null", Anything),
-        ("with unique keys", Anything), ("without unique keys", Anything), ("returning", Type),
-    ]),
-];
 
 impl Parser<'_> {
     /// From the parenthesis after the function's name.
@@ -64,12 +9,13 @@ impl Parser<'_> {
         let opener = self.position;
         self.expect("(")?;
         let distinct = !self.eat("all") && self.eat("distinct");
+        let mut order_by = Vec::new();
         let arguments = match self.special_form(&name) {
-            Some(form) => self.special_arguments(form, name.name.folded == "position")?,
+            Some(form) => self.special_arguments(form, &mut order_by)?,
             None if self.at(")") || self.at("order by") => Vec::new(),
             None => self.list(Self::argument)?,
         };
-        let order_by = self.list_clause("order by", Self::order_key)?;
+        order_by.extend(self.list_clause("order by", Self::order_key)?);
         self.expect(")")?;
         let parentheses = self.span_from(opener);
 
@@ -87,7 +33,7 @@ impl Parser<'_> {
         Ok(Call { name, distinct, arguments, parentheses, order_by, within_group, filter, over, span })
     }
 
-    fn argument(&mut self) -> Parsed<Argument> {
+    pub fn argument(&mut self) -> Parsed<Argument> {
         let start = self.position;
         if self.at("* )") {
             let lead = self.span_from(start);
@@ -105,51 +51,6 @@ impl Parser<'_> {
             }
         }
         Ok(Argument { lead: self.span_from(start), value: Some(self.expression()?) })
-    }
-
-    fn special_form(&self, name: &Path) -> Option<&'static SpecialForm> {
-        let word = name.unqualified().filter(|_| name.name.quoting == Quoting::Bare)?;
-        self.dialect.pick(SQLITE_FORMS, POSTGRES_FORMS).iter().find(|form| form.names.contains(&word))
-    }
-
-    /// With `stops_at_in`, an IN after an argument is one of the form's words and no operator.
-    fn special_arguments(&mut self, form: &SpecialForm, stops_at_in: bool) -> Parsed<Vec<Argument>> {
-        let floor = if stops_at_in { Precedence::Membership } else { Precedence::Lowest };
-        let mut arguments = Vec::new();
-        while !self.at(")") && !self.at("order by") {
-            let start = self.position;
-            let may_have_words = !arguments.is_empty() || self.form_words(form.opening)?;
-            while may_have_words && self.form_words(form.later)? {}
-            let has_words = self.position > start;
-            let mut lead = self.span_from(start);
-            if self.eat(",") {
-                if has_words {
-                    arguments.push(Argument { lead, value: None });
-                }
-                lead = self.span_from(self.position);
-            } else if !has_words && !arguments.is_empty() {
-                return self.expected(")");
-            } else if has_words && self.at(")") {
-                arguments.push(Argument { lead, value: None });
-                break;
-            }
-            arguments.push(Argument { lead, value: Some(self.expression_above(floor)?) });
-        }
-        Ok(arguments)
-    }
-
-    /// Reads one of these phrases, if one comes next, with the label or the type that belongs to it.
-    fn form_words(&mut self, phrases: &[(&str, Then)]) -> Parsed<bool> {
-        let Some((_, then)) = phrases.iter().find(|(words, _)| words.is_empty() || self.eat(words)) else {
-            return Ok(false);
-        };
-        match then {
-            Anything => {}
-            Label if self.at_any(&["(", ")"]) => return self.expected("a name"),
-            Label => self.advance(1),
-            Type => drop(self.type_name()?),
-        }
-        Ok(true)
     }
 
     /// On SQLite, an OVER with no window after it is an alias.

@@ -120,7 +120,7 @@ impl Parser<'_> {
         let class_start = self.position;
         if self.is_postgres()
             && self.at_name()
-            && !self.at_any(&["nulls first", "nulls last", "without overlaps"])
+            && !self.at_any(&["asc", "desc", "nulls first", "nulls last", "without overlaps"])
         {
             self.path()?;
             if self.at("(") {

@@ -70,7 +70,7 @@ impl Parser<'_> {
         if self.eat("not") {
             return Some((UnaryOperator::Not, Precedence::Not));
         }
-        if self.is_sqlite() && self.eat("~") {
+        if (self.is_sqlite() || self.is_portable) && self.eat("~") {
             return Some((UnaryOperator::BitNot, Precedence::Sign));
         }
         let symbols = self.symbols()?;
@@ -105,7 +105,7 @@ impl Parser<'_> {
             (Infix::Is, Precedence::Is)
         } else if self.at("isnull") {
             (Infix::NullTest { negated: false }, Precedence::Is)
-        } else if self.at("notnull") || (!is_postgres && self.at("not null")) {
+        } else if self.at("notnull") || ((!is_postgres || self.is_portable) && self.at("not null")) {
             (Infix::NullTest { negated: true }, Precedence::Is)
         } else if self.at("collate") {
             (Infix::Collate, Precedence::Collate)
@@ -129,8 +129,9 @@ impl Parser<'_> {
         if self.at_offset(ahead, "between") {
             return Some(Infix::Between);
         }
-        let patterns = self.dialect.pick(SQLITE_PATTERNS, POSTGRES_PATTERNS);
-        let (_, operator) = patterns.iter().find(|(words, _)| self.at_offset(ahead, words))?;
+        let own = self.dialect.pick(SQLITE_PATTERNS, POSTGRES_PATTERNS);
+        let borrowed = if self.is_portable { SQLITE_PATTERNS } else { &[] };
+        let (_, operator) = own.iter().chain(borrowed).find(|(words, _)| self.at_offset(ahead, words))?;
         Some(Infix::Pattern(*operator))
     }
 
@@ -243,6 +244,8 @@ impl Parser<'_> {
             self.eat_any(&["value", "scalar", "array", "object"]);
             self.eat_any(&["with unique keys", "with unique", "without unique keys", "without unique"]);
             Ok(IsTest::Other(self.span_from(start)))
+        } else if self.is_portable {
+            self.boxed_above(Precedence::Is).map(IsTest::SameAs)
         } else {
             if !self.eat("document") {
                 self.eat_any(&["nfc", "nfd", "nfkc", "nfkd"]);

@@ -13,6 +13,7 @@ mod operand;
 mod operator;
 mod parser;
 mod query;
+mod special_form;
 mod statement;
 mod table;
 #[cfg(test)]
@@ -55,6 +56,23 @@ pub fn expression(dialect: Dialect, sql: &str) -> Understood<Expr> {
 
 pub fn index_key(dialect: Dialect, sql: &str) -> Understood<IndexKey> {
     Parser::read(dialect, sql, Parser::index_key)
+}
+
+/// An expression of a declaration, which serves both engines. It is read as Postgres would read it,
+/// but may have SQLite's operators, and any word for a name.
+pub fn portable_expression(sql: &str) -> Understood<Expr> {
+    Parser::read(Dialect::Postgres, sql, |parser| {
+        parser.is_portable = true;
+        parser.expression()
+    })
+}
+
+/// The key of an index in a declaration; see [`portable_expression`].
+pub fn portable_index_key(sql: &str) -> Understood<IndexKey> {
+    Parser::read(Dialect::Postgres, sql, |parser| {
+        parser.is_portable = true;
+        parser.index_key()
+    })
 }
 
 /// One constraint of a table, as `pg_get_constraintdef` prints it.

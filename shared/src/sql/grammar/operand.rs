@@ -151,7 +151,8 @@ impl Parser<'_> {
         } else if self.at("array (") {
             self.advance(1);
             ExprKind::ArrayQuery(Box::new(self.parenthesized(Self::query)?))
-        } else if self.eat("array") {
+        } else if self.at("array [") {
+            self.advance(1);
             self.array()?
         } else if self.eat("row ( )") {
             ExprKind::Row(Vec::new())
@@ -210,7 +211,7 @@ impl Parser<'_> {
     /// What a parenthesis opens: a subquery, a row, or an expression.
     fn group(&mut self) -> Parsed<ExprKind> {
         if self.at_parenthesized_query() {
-            return self.subquery().map(|subquery| subquery.kind);
+            return Ok(ExprKind::Subquery(Box::new(self.parenthesized(Self::query)?)));
         }
         Ok(match <[Expr; 1]>::try_from(self.expression_list()?) {
             Ok([only]) => ExprKind::Parenthesized(Box::new(only)),
@@ -222,6 +223,12 @@ impl Parser<'_> {
         let start = self.position;
         let query = self.parenthesized(Self::query)?;
         Ok(Expr { kind: ExprKind::Subquery(Box::new(query)), span: self.span_from(start) })
+    }
+
+    /// A subquery that is an argument, and so has no parentheses of its own.
+    pub fn bare_query(&mut self) -> Parsed<Expr> {
+        let query = self.query()?;
+        Ok(Expr { span: query.span, kind: ExprKind::Subquery(Box::new(query)) })
     }
 
     fn case(&mut self) -> Parsed<Case> {

@@ -1,10 +1,13 @@
 //! A position in a list of tokens, and the moves that every rule of the grammar is made of.
 
+use std::cell::Cell;
+
 use super::keywords;
 use crate::base::Dialect;
 use crate::base::limits::{GRAMMAR_DEPTH, recurse};
 use crate::sql::ast::{Name, Path, Quoting, Span};
 use crate::sql::lexer::{self, Class, Token};
+use crate::sql::not_understood::Place;
 use crate::sql::{Cause, NotUnderstood, Understood};
 
 /// Postgres cuts a longer name to this many bytes.
@@ -29,6 +32,8 @@ pub type Parsed<T> = Result<T, Stop>;
 
 pub struct Parser<'a> {
     pub dialect: Dialect,
+    /// SQLite's operators are taken too, and any word for a name.
+    pub is_portable: bool,
     pub source: &'a str,
     tokens: Vec<Token<'a>>,
     /// For each `(`, the position of its `)`.
@@ -38,6 +43,8 @@ pub struct Parser<'a> {
     /// How deep in the tree the node that is being read will be, and how deep its lowest leaf.
     depth: usize,
     deepest: usize,
+    /// Where the latest explanation pointed. Many parts may need one, and each counts lines from there.
+    last_place: Cell<Place>,
 }
 
 impl<'a> Parser<'a> {
@@ -50,7 +57,7 @@ impl<'a> Parser<'a> {
 
     fn new(dialect: Dialect, source: &'a str) -> Understood<Self> {
         let tokens = lexer::code(dialect, source)
-            .map_err(|error| NotUnderstood::at(source, 0, Cause::Malformed(error.message)))?;
+            .map_err(|error| Place::START.with(Cause::Malformed(error.message)))?;
         let mut closers = vec![0; tokens.len()];
         let mut open = Vec::new();
         for (position, token) in tokens.iter().enumerate() {
@@ -62,7 +69,18 @@ impl<'a> Parser<'a> {
                 closers[opener] = position;
             }
         }
-        Ok(Self { dialect, source, tokens, closers, position: 0, depth: 0, deepest: 0 })
+        let last_place = Cell::new(Place::START);
+        Ok(Self {
+            dialect,
+            is_portable: false,
+            last_place,
+            source,
+            tokens,
+            closers,
+            position: 0,
+            depth: 0,
+            deepest: 0,
+        })
     }
 
     pub fn explain(&self, stop: Stop) -> NotUnderstood {
@@ -83,7 +101,10 @@ impl<'a> Parser<'a> {
             Reason::RunsOn => Cause::RunsOn,
             Reason::TooDeep => Cause::TooDeep,
         };
-        NotUnderstood::at(self.source, token.map_or(self.source.len(), |token| token.start), cause)
+        let place =
+            self.last_place.get().moved_to(self.source, token.map_or(self.source.len(), |token| token.start));
+        self.last_place.set(place);
+        place.with(cause)
     }
 
     pub fn is_sqlite(&self) -> bool {
@@ -257,7 +278,7 @@ impl<'a> Parser<'a> {
     /// Whether the token `ahead` is a quoted name, or a word that `allows` lets be one.
     pub fn is_name(&self, ahead: usize, allows: fn(Dialect, &str) -> bool) -> bool {
         self.peek(ahead).is_some_and(|token| match token.class {
-            Class::Word => allows(self.dialect, token.text),
+            Class::Word => self.is_portable || allows(self.dialect, token.text),
             Class::Quoted => true,
             Class::String => self.is_sqlite() && token.text.starts_with('\''),
             _ => false,

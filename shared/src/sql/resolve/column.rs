@@ -17,11 +17,12 @@ impl<'a> Resolver<'a> {
                 ExprKind::Column(path) => self.column(path, scope),
                 ExprKind::Star(Some(source)) => drop(self.qualified_star(source, part.span, scope)),
                 ExprKind::Clock => self.reads.clock.push(part.span),
-                ExprKind::Call(call) => {
-                    self.reads
-                        .functions
-                        .push(FunctionUse { function: call.name.relation(), span: call.name.span() });
-                }
+                ExprKind::Literal(Literal::String) => self.reads.strings.push(part.span),
+                ExprKind::Call(call) => self.reads.functions.push(FunctionUse {
+                    function: call.name.relation(),
+                    span: call.name.span(),
+                    arguments: call.arguments.len(),
+                }),
                 ExprKind::Subquery(query) | ExprKind::Exists(query) | ExprKind::ArrayQuery(query) => {
                     self.query(query, scope);
                 }
@@ -53,7 +54,7 @@ impl<'a> Resolver<'a> {
             PatternOperator::Match => "match",
             PatternOperator::Like | PatternOperator::Ilike | PatternOperator::SimilarTo => "like",
         };
-        self.reads.functions.push(FunctionUse { function: Relation::unqualified(name), span });
+        self.reads.functions.push(FunctionUse { function: Relation::unqualified(name), span, arguments: 2 });
     }
 
     /// Looks from the innermost query outwards. A source whose columns aren't known may have it too.

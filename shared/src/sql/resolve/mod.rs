@@ -33,6 +33,8 @@ pub struct Reads {
     pub functions: Vec<FunctionUse>,
     /// Where CURRENT_TIMESTAMP or one of its kin stands.
     pub clock: Vec<Span>,
+    /// Where plain strings stand. To SQLite's date functions, `'now'` is the clock too.
+    pub strings: Vec<Span>,
 }
 
 #[derive(Debug)]
@@ -81,6 +83,7 @@ pub struct FunctionUse {
     pub function: Relation,
     /// That of its name.
     pub span: Span,
+    pub arguments: usize,
 }
 
 pub fn query(dialect: Dialect, query: &Query, schema: Schema) -> Reads {

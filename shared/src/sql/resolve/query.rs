@@ -6,8 +6,8 @@ use crate::base::Dialect;
 use crate::base::limits::recurse;
 use crate::sql::ast::*;
 
-/// Neither engine allows a wider result. Stars in a chain of CTEs could double the width at each link.
-const WIDEST_RESULT: usize = 32_767;
+/// The columns of a wider result count as unknown. Stars in a chain of CTEs could double it at each link.
+const WIDEST_RESULT: usize = 2000;
 
 impl<'a> Resolver<'a> {
     /// Returns its result columns.

@@ -1,0 +1,39 @@
+//! A text as its plain words, for comparing what no tree describes.
+
+use super::lexer::{self, Token};
+use super::write::quote_portably;
+use crate::base::{Dialect, Result};
+
+/// The text without what can't matter: spacing, comments, and the quotes and case of names.
+/// Canonical forms hold it, so it must never change.
+pub fn normalized(dialect: Dialect, sql: &str) -> Result<String> {
+    Ok(normalized_tokens(dialect, &lexer::code(dialect, sql)?))
+}
+
+pub fn normalized_tokens(dialect: Dialect, tokens: &[Token]) -> String {
+    let is_plain = |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    let word = |token: &Token| match token.name(dialect) {
+        // To SQLite this may be a string.
+        Some(name) if token.text.starts_with('"') && token.unquoted() != name => token.text.into(),
+        Some(name) if is_plain(&name) => name,
+        Some(name) => quote_portably(&name),
+        None => token.text.into(),
+    };
+    tokens.iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// Each token of the text, without its quotes.
+pub fn unquoted(dialect: Dialect, sql: &str) -> Result<Vec<String>> {
+    Ok(lexer::code(dialect, sql)?.iter().map(|token| token.unquoted().into_owned()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_could_be_a_string_keeps_its_case() {
+        let sql = "SELECT  [A], `b c`, \"D\", 'E' -- f";
+        assert_eq!(normalized(Dialect::Sqlite, sql).unwrap(), r#"select a , "b c" , "D" , 'E'"#);
+    }
+}
