@@ -17,7 +17,7 @@ pub mod ast;
 pub(crate) mod create; // SHIM
 pub(crate) mod cursor; // SHIM
 pub mod grammar;
-pub(crate) mod lexer;
+pub mod lexer;
 mod names;
 mod not_understood;
 pub mod parameters;
