@@ -75,7 +75,7 @@ impl StateFile {
         if let Some((_, contents)) = opened.as_mut().filter(|_| !self.ahead) {
             self.state = contents.databases.remove(&self.database).unwrap_or_else(|| self.state.clone());
         }
-        self.state.ledger.fleeting = opened.is_none();
+        self.state.ledger.set_persisted(opened.is_some());
         let result = change(&mut self.state);
         self.state.written_at = Some(Instant::now());
         let saved = opened.map(|(_lock, mut contents)| {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::confirm::{Confirmed, Markers, Mode, TRACKED, confirm, date};
+use super::confirm::{Confirmed, Mode, confirm, date};
 use super::{Evaluation, LiveInputs, Status, Verdict};
 use crate::base::{Error, Result};
-use crate::cycles::alerts::Alerted;
+use crate::model::alert_state::Alerted;
+use crate::model::marker::{Markers, TRACKED};
 use crate::model::pack::fold;
 use crate::store::{Entry, Record};
 

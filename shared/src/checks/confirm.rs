@@ -3,8 +3,7 @@
 use super::{Evaluation, observer};
 use crate::base::key_encoding::digest;
 use crate::base::time::{Instant, Span};
-use crate::model::marker::{Marker, Readings, Sighting};
-pub use crate::model::marker::{Markers, TRACKED}; // SHIM
+use crate::model::marker::{Marker, Markers, Readings, Sighting, TRACKED};
 use crate::model::verdict::{Status, Verdict};
 use crate::model::violation::{Evidence, Violation};
 

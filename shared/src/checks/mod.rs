@@ -18,19 +18,17 @@ mod readings;
 mod rows;
 mod rules;
 mod select;
-mod shim;
 mod substitutes;
 pub mod suggest;
 
-pub use crate::model::marker::{Marker, Sighting};
+pub use crate::model::marker::{Marker, Markers, Sighting, TRACKED};
 pub use crate::model::verdict::{Identity, Status, Verdict};
 pub use attestation::attest;
 pub use batch::{Batch, BatchItem, Outcome, Purpose};
-pub use confirm::{Confirmed, Markers, Mode, TRACKED, confirm};
+pub use confirm::{Confirmed, Mode, confirm};
 pub use evaluator::{Evaluation, KeptByClient, LiveInputs};
 pub use observer::unreachable;
 pub use options::{CommonOptions, CycleOptions, ManyChecksOptions, OneCheckOptions};
 pub use prove::prove;
 pub use readings::{UNDECLARED, declarations};
 pub use select::{NO_CHECKS, select};
-pub use shim::{Evaluator, Options}; // SHIM

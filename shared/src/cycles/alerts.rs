@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Outcome;
-pub use crate::model::alert_state::Alerted; // SHIM
-use crate::model::alert_state::{Event, Failure, News};
+use crate::model::alert_state::{Alerted, Event, Failure, News};
 use crate::model::pack::Check;
 use crate::model::verdict::{Status, Verdict};
 use crate::store::{Alert, JsonText};
@@ -21,7 +20,7 @@ pub struct Payload {
 }
 
 impl Payload {
-    pub(super) fn new(check: &Check, outcome: &Outcome) -> Self {
+    fn new(check: &Check, outcome: &Outcome) -> Self {
         let mut verdict = outcome.confirmed.verdict.clone();
         let firing = outcome.confirmed.firing.iter().take(STORED_SAMPLE);
         verdict.sample = firing.map(|firing| firing.violation.clone()).collect();
@@ -35,7 +34,7 @@ pub(super) fn raise(alerted: &mut Alerted, check: &Check, outcome: &Outcome, mut
     Some(alert(news, &Payload::new(check, outcome)))
 }
 
-pub(super) fn event(outcome: &Outcome) -> Event {
+fn event(outcome: &Outcome) -> Event {
     let verdict = &outcome.confirmed.verdict;
     match verdict.status {
         Status::Pass => Event::Passed,
@@ -52,7 +51,7 @@ pub(super) fn event(outcome: &Outcome) -> Event {
     }
 }
 
-pub(super) fn alert(news: News, payload: &Payload) -> Alert {
+fn alert(news: News, payload: &Payload) -> Alert {
     Alert {
         id: None,
         check_id: payload.verdict.id.clone(),

@@ -18,16 +18,16 @@ use crate::store::{Alert, Mute};
 #[serde(deny_unknown_fields, default)]
 pub struct ClientState {
     /// The caller has nowhere to keep this state, so a wait could last for ever.
-    // SHIM: others use `is_persisted` and `set_persisted`, so that this can become `not_persisted`.
-    pub fleeting: bool,
+    #[serde(rename = "fleeting")]
+    not_persisted: bool,
     /// The database has answered a cycle before.
     pub known: bool,
     /// It has also recorded one of ours, so that what it has alerted came our way.
     has_recorded: bool,
     /// The checks whose latest cycle was not recorded, by key.
     checks: BTreeMap<String, KeptCheck>,
-    // SHIM: others use `outage()`.
-    pub(super) sentry: OutageState,
+    #[serde(rename = "sentry")]
+    outage: OutageState,
 }
 
 /// What the database would have recorded of one check.
@@ -59,16 +59,16 @@ impl KeptByClient for ClientState {
 
 impl ClientState {
     pub fn is_persisted(&self) -> bool {
-        !self.fleeting
+        !self.not_persisted
     }
 
     /// Says whether the caller will be able to keep this state after the next cycle.
     pub fn set_persisted(&mut self, is_persisted: bool) {
-        self.fleeting = !is_persisted;
+        self.not_persisted = !is_persisted;
     }
 
     pub(super) fn outage(&mut self) -> &mut OutageState {
-        &mut self.sentry
+        &mut self.outage
     }
 
     /// Whether the markers of a cycle that the database doesn't record will be kept.
@@ -97,13 +97,13 @@ impl ClientState {
         now: Instant,
     ) -> Option<Alert> {
         self.known = true;
-        let recovery = self.outage().recover(dialect, now);
+        let recovery = self.outage.recover(dialect, now);
         if has_every_check {
             let installed: BTreeSet<_> = batch.items().iter().map(|item| item.entry.key()).collect();
             self.checks.retain(|key, _| installed.contains(key));
         }
-        self.outage().appoint(batch.observer(), has_every_check);
-        recovery.map(Alert::from) // SHIM
+        self.outage.appoint(batch.observer(), has_every_check);
+        recovery
     }
 
     /// The database has recorded these checks, and knows all that we knew of them.

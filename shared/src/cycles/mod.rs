@@ -1,6 +1,6 @@
 //! Cycles: judging everything, recording it, and alerting on what has changed.
 
-pub mod alerts;
+mod alerts;
 pub mod client_state;
 pub mod configure;
 pub mod outage;
@@ -10,5 +10,4 @@ pub mod report;
 pub mod results;
 pub mod run;
 pub mod schedule;
-mod shim;
 pub mod status;

@@ -1,104 +1,117 @@
 //! The one cycle that runs outside the database: the one that finds it down.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 
-use super::alerts::Payload;
-use super::outbox;
-use super::run::Cycle;
+use super::alerts;
+use super::client_state::ClientState;
+use super::results::Cycle;
 use crate::base::time::Instant;
 use crate::base::{Dialect, Result, json};
-use crate::checks::{self, Confirmed, Identity, Markers, Options, Outcome, Status, Verdict};
+use crate::checks::{self, Confirmed, CycleOptions, Mode, Outcome};
+use crate::model::alert_state::Tracking;
+use crate::model::marker::Markers;
 use crate::model::pack::{Check, Observer, Severity, Sql, fold};
-use crate::store::{Entry, Tracking};
+use crate::model::verdict::{Identity, Status, Verdict};
+use crate::store::{Alert, Entry};
 
-/// The observer that speaks for the database while none can be read from it.
+/// The observer that speaks for the database while none can be read from it, and what it has said.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OutageState {
-    /// It declares its witnesses' facts itself.
+    /// It declares its witnesses' facts itself, since its pack is out of reach.
     observer: Option<Check>,
     tracking: Tracking,
-    /// As the outage's alert named it, so that its recovery can be paired with it.
+    /// The database as the outage's alert named it, so that the recovery can be paired with that alert.
     database: String,
-}
-
-fn self_contained(entry: &Entry) -> Check {
-    let mut check = Check { examples: Vec::new(), ..(*entry.check).clone() };
-    let declared =
-        entry.check.uses().filter_map(|(name, _)| Some((name, entry.check.fact(&entry.shared, name)?)));
-    check.facts.extend(declared.map(|(name, fact)| (name.into(), fact.clone())));
-    check
-}
-
-/// For a database whose checks have no observer.
-fn stand_in() -> Check {
-    Check {
-        id: "database".into(),
-        name: Some("The database can be checked".into()),
-        severity: Severity::Critical,
-        runbook: Some(
-            "Nothing is being checked. See that the database is up, and still has its checks.".into(),
-        ),
-        observer: Some(Observer {
-            roster: Sql::portable("SELECT 1"),
-            subject: None,
-            witnesses: Default::default(),
-        }),
-        ..Check::default()
-    }
-}
-
-/// For a database that has never answered: a bundled observer that the call has something to do with.
-fn guess(options: &Options) -> Check {
-    let is_meant = |entry: &Entry| {
-        entry.check.uses().any(|(fact, _)| options.facts.contains_key(fact))
-            || options.only.iter().flatten().any(|id| fold(id) == entry.key())
-    };
-    Entry::bundled()
-        .find(|entry| entry.observer && is_meant(entry))
-        .map_or_else(stand_in, |entry| self_contained(&entry))
-}
-
-impl OutageState {
-    /// A run of only some checks may not have met the observer, so it dismisses none.
-    pub(super) fn appoint(&mut self, observer: Option<&Entry>, saw_every_check: bool) {
-        if saw_every_check || self.observer.is_none() {
-            self.observer = Some(observer.map_or_else(stand_in, self_contained));
-        }
-    }
-
-    fn advance(&mut self, check: &Check, confirmed: Confirmed) -> (Outcome, Option<Json>) {
-        self.tracking.markers.clone_from(&confirmed.markers);
-        let outcome = Outcome { confirmed, shielded: false, guarded: false };
-        let news = self.tracking.alerted.advance(&outcome, false);
-        let alert =
-            news.map(|(kind, severity)| outbox::unstored(kind, severity, &Payload::new(check, &outcome)));
-        (outcome, alert)
-    }
-
-    pub(super) fn recover(&mut self, dialect: Dialect, now: Instant) -> Option<Json> {
-        let (check, database) =
-            (self.observer.clone()?, Identity { dialect, name: std::mem::take(&mut self.database) });
-        let mut verdict = Verdict::unjudged(&check, database, now);
-        (verdict.status, verdict.reason, verdict.message) =
-            (Status::Pass, None, "the database answers again".into());
-        self.advance(&check, Confirmed { verdict, markers: Markers::new(), firing: Vec::new() }).1
-    }
 }
 
 /// What `canary_run(options)` would have answered about a database that it couldn't be run in.
 pub fn outage(dialect: Dialect, database: &str, options: &str, why: &str) -> Result<String> {
-    let options = Options::for_cycle(Some(options))?;
-    let mut ledger = options.ledger.clone().unwrap_or_default();
-    let check = ledger.sentry.observer.get_or_insert_with(|| guess(&options)).clone();
-    ledger.sentry.database = database.into();
-    let (database, now) =
-        (Identity { dialect, name: database.into() }, options.now.unwrap_or_else(Instant::now));
-    let judged = checks::unreachable(&check, Verdict::unjudged(&check, database, now), &options, why)?;
-    ledger.sentry.tracking.markers.retain(|_, _| !ledger.fleeting);
-    let confirmed = checks::confirm(&judged, check.wait(), &ledger.sentry.tracking.markers, ledger.mode());
-    let (outcome, alert) = ledger.sentry.advance(&check, confirmed);
-    let unrecorded = Some(("unreachable", why.into()));
-    Ok(json::write(&Cycle::new(vec![outcome], alert.into_iter().collect(), unrecorded, Some(ledger))))
+    let mut options = CycleOptions::<ClientState>::read(Some(options))?;
+    let mut client_state = options.client_state.take().unwrap_or_default();
+    let mode = client_state.mode();
+    let state = client_state.outage();
+    let observer = state.observer.get_or_insert_with(|| likely_observer(&options)).clone();
+    state.database = database.into();
+    if mode == Mode::ReadOnly {
+        state.tracking.markers.clear();
+    }
+
+    let now = options.common.now.unwrap_or_else(Instant::now);
+    let verdict = Verdict::unjudged(&observer, Identity { dialect, name: database.into() }, now);
+    let evaluation = checks::unreachable(&observer, verdict, &options.common, why)?;
+    let outcome = unguarded(checks::confirm(&evaluation, observer.wait(), &state.tracking.markers, mode));
+    let alert = state.record(&observer, &outcome);
+    Ok(json::write(&Cycle::unreachable(outcome, alert, why, client_state)))
+}
+
+impl OutageState {
+    /// Takes the observer that a cycle found in the database. A cycle of only some checks may not
+    /// have met the observer, so it dismisses none.
+    pub(super) fn appoint(&mut self, observer: Option<&Entry>, has_every_check: bool) {
+        if has_every_check || self.observer.is_none() {
+            self.observer = Some(observer.map_or_else(stand_in, self_contained));
+        }
+    }
+
+    /// Notes that the database answers, and returns the alert that ends an outage, if one was alerted.
+    pub(super) fn recover(&mut self, dialect: Dialect, now: Instant) -> Option<Alert> {
+        let observer = self.observer.clone()?;
+        let database = Identity { dialect, name: std::mem::take(&mut self.database) };
+        let mut verdict = Verdict::unjudged(&observer, database, now);
+        verdict.status = Status::Pass;
+        verdict.reason = None;
+        verdict.message = "the database answers again".into();
+        let outcome = unguarded(Confirmed { verdict, markers: Markers::new(), firing: Vec::new() });
+        self.record(&observer, &outcome)
+    }
+
+    /// Mutes are in the database, so none applies.
+    fn record(&mut self, observer: &Check, outcome: &Outcome) -> Option<Alert> {
+        self.tracking.markers.clone_from(&outcome.confirmed.markers);
+        alerts::raise(&mut self.tracking.alerted, observer, outcome, false)
+    }
+}
+
+/// No observer guards an observer.
+fn unguarded(confirmed: Confirmed) -> Outcome {
+    Outcome { confirmed, shielded: false, guarded: false }
+}
+
+/// The check without its examples, and with the declarations of the facts that it uses.
+fn self_contained(entry: &Entry) -> Check {
+    let mut check = Check { examples: Vec::new(), ..(*entry.check).clone() };
+    for (name, _) in entry.check.uses() {
+        if let Some(fact) = entry.check.fact(entry.scope(), name) {
+            check.facts.insert(name.into(), fact.clone());
+        }
+    }
+    check
+}
+
+/// The observer of a database whose checks have none.
+fn stand_in() -> Check {
+    let runbook = "Nothing is being checked. See that the database is up, and still has its checks.";
+    let observer =
+        Observer { roster: Sql::portable("SELECT 1"), subject: None, witnesses: Default::default() };
+    Check {
+        id: "database".into(),
+        name: Some("The database can be checked".into()),
+        severity: Severity::Critical,
+        runbook: Some(runbook.into()),
+        observer: Some(observer),
+        ..Check::default()
+    }
+}
+
+/// The observer of a database that has never answered: a bundled one that the call names or has a fact for.
+fn likely_observer(options: &CycleOptions<ClientState>) -> Check {
+    for entry in Entry::bundled().filter(|entry| entry.observer) {
+        let is_named = options.only.iter().flatten().any(|id| fold(id) == entry.key());
+        let has_a_fact = entry.check.uses().any(|(fact, _)| options.common.facts.contains_key(fact));
+        if is_named || has_a_fact {
+            return self_contained(&entry);
+        }
+    }
+    stand_in()
 }

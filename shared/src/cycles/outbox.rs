@@ -5,8 +5,6 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 
 use super::results::{AlertUpdate, Claimed, Effect};
-#[allow(unused_imports)]
-pub use super::shim::unstored; // SHIM
 use crate::base::time::{Instant, Span};
 use crate::base::{Error, Kind, Result};
 use crate::store::{Alert, Store};

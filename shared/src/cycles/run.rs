@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use super::client_state::ClientState;
 use super::recording::Recording;
-use super::results::Cause;
-pub use super::results::Cycle; // SHIM
+use super::results::{Cause, Cycle};
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result};
 use crate::checks::{Batch, CycleOptions, KeptByClient, LiveInputs, Mode, Outcome, Purpose, select};
@@ -91,7 +90,7 @@ impl Unrecorded {
         let cause = match error.kind {
             Kind::ReadOnly if db.engine().is_standby(db)? => Cause::Standby,
             Kind::ReadOnly => Cause::ReadOnly,
-            Kind::Busy => Cause::Busy,
+            kind if kind.is_busy() => Cause::Busy,
             Kind::StaleSnapshot => Cause::StaleSnapshot,
             _ => Cause::WriteFailed,
         };

@@ -3,7 +3,6 @@
 
 use super::Store;
 use crate::base::{Result, Value};
-pub use crate::model::alert_state::Tracking;
 
 impl Store<'_> {
     pub(super) fn rows(&self, sql: &str, params: &[Value]) -> Result<Vec<Vec<Value>>> {
