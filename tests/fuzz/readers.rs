@@ -7,6 +7,9 @@ mod targets;
 
 use std::sync::LazyLock;
 
+use canary_core::Dialect;
+use canary_core::sql::ast::Statement;
+use canary_core::sql::{Relation, grammar, resolve};
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
@@ -30,7 +33,26 @@ fn said(db: &Connection, sql: &str, input: &str) -> rusqlite::Result<Vec<String>
     statement.query_map(rusqlite::params_from_iter([input].into_iter().take(bound)), row)?.collect()
 }
 
+/// The grammar and name resolution alone, which reaches the Postgres dialect too.
+fn read_in_both_dialects(sql: &str) {
+    for dialect in [Dialect::Sqlite, Dialect::Postgres] {
+        let schema =
+            |relation: &Relation| (relation.name.len() > 5).then(|| vec!["id".into(), "line".into()]);
+        let reads = match grammar::statement(dialect, sql) {
+            Ok(Statement::Query(query)) => resolve::query(dialect, &query, &schema),
+            Ok(Statement::Write(write)) => resolve::write(dialect, &write, &schema),
+            Ok(_) | Err(_) => continue,
+        };
+        for used in &reads.relations {
+            assert!(!used.span.text(sql).is_empty());
+        }
+    }
+}
+
 libfuzzer_sys::fuzz_target!(|input: &str| {
+    if *TARGET == "grammar" {
+        return read_in_both_dialects(input);
+    }
     let Some((_, statements)) = targets::TARGETS.iter().find(|(name, _)| *name == *TARGET) else {
         // What /proc gives as a command line.
         return drop(canary_core::client::mask(input));

@@ -1,7 +1,7 @@
 //! What the fuzzer and the seeded tests share: SQL that feeds one input to each of our readers.
 
 /// A name, which is also that of its folder of seeds, and statements in which `$1` is the input.
-pub const TARGETS: [(&str, &[&str]); 7] = [
+pub const TARGETS: [(&str, &[&str]); 8] = [
     (
         "pack",
         &[
@@ -27,6 +27,14 @@ pub const TARGETS: [(&str, &[&str]); 7] = [
         &[
             "SELECT canary_json_valid($1), canary_json_remove($1, '$.a[*].b')",
             "SELECT canary_json_remove('{\"a\": [1]}', $1)",
+        ],
+    ),
+    (
+        "query",
+        &[
+            r#"SELECT canary_define('Q', $1, '{"example": [{"name": "e", "expect": "fail", "rows": {"entry": [{"line": 1}]}}]}')"#,
+            r#"SELECT canary_check('Q', '{"timeout_ms": 200}')"#,
+            r#"SELECT * FROM canary_prove('Q', '{"timeout_ms": 200}')"#,
         ],
     ),
     ("script", &["SELECT * FROM canary_migration_plan($1)"]),

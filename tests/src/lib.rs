@@ -31,6 +31,17 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// Every file in a folder and in those below it, sorted. Given a file, just that.
+pub fn files_under(path: &Path) -> Vec<PathBuf> {
+    if path.is_file() {
+        return vec![path.into()];
+    }
+    let entries = path.read_dir().unwrap();
+    let mut files: Vec<_> = entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect();
+    files.sort();
+    files
+}
+
 pub fn sqlite_library() -> PathBuf {
     root().join("dist/canary").with_extension(std::env::consts::DLL_EXTENSION)
 }

@@ -26,6 +26,7 @@ mod mutated;
 mod observers;
 mod postgres_host;
 mod read_only;
+mod reader;
 mod recording;
 mod relations;
 mod roles;

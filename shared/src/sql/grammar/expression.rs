@@ -87,7 +87,8 @@ impl Parser<'_> {
     }
 
     fn next_infix(&self) -> Option<(Infix, Precedence)> {
-        if self.at(",") || self.at(")") {
+        // On Postgres even AND can be a result column's label.
+        if self.at(",") || self.at(")") || self.at_keyword_label() {
             return None;
         }
         if let Some(symbols) = self.symbols() {
@@ -118,6 +119,14 @@ impl Parser<'_> {
         } else {
             (self.next_membership()?, self.dialect.pick(Precedence::Is, Precedence::Membership))
         })
+    }
+
+    /// Whether the next word can't be an operator, since the select list's item ends with it.
+    fn at_keyword_label(&self) -> bool {
+        self.is_postgres()
+            && self.class(0) == Some(Class::Word)
+            && self.is_name(0, super::keywords::can_be_a_bare_column_alias)
+            && self.peek(1).is_none_or(|next| [",", ")", ";", "from"].iter().any(|end| next.is(end)))
     }
 
     /// The operators that NOT may precede.

@@ -120,9 +120,11 @@ impl Parser<'_> {
     pub fn at_next_statement(&self) -> bool {
         let is_update = self.at("update")
             && (self.at_offset(2, "set") || self.at_offset(4, "set") && self.at_offset(2, "."));
-        // PRAGMA can also be a name.
-        let is_pragma =
-            self.is_sqlite() && self.at("pragma") && self.is_name(1, super::keywords::can_be_a_name);
+        // PRAGMA can also be a name, or a word of a type, which is followed by a comma or a parenthesis.
+        let is_pragma = self.is_sqlite()
+            && self.at("pragma")
+            && self.is_name(1, super::keywords::can_be_a_name)
+            && self.peek(2).is_none_or(|next| [";", "=", "(", "."].iter().any(|symbol| next.is(symbol)));
         is_update || is_pragma || self.at_any(&STATEMENT_STARTS)
     }
 

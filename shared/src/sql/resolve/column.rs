@@ -69,6 +69,9 @@ impl<'a> Resolver<'a> {
                 return self.record(&column.real_name, path.span(), &candidates);
             }
             candidates.extend(sources.iter().flat_map(|source| &source.columns.unknown));
+            if could_be_an_expression(name) && sources.iter().any(|source| source.columns.has_unnamed()) {
+                candidates.push(Provider::Derived);
+            }
             if path.qualifiers.is_empty() && level.aliases.contains(&name) {
                 candidates.push(Provider::Derived);
                 return self.record(name, path.span(), &candidates);
@@ -160,4 +163,11 @@ impl<'a> Resolver<'a> {
         };
         self.reads.columns.push(ColumnUse { name: name.into(), span, origin });
     }
+}
+
+/// SQLite names a result column without an alias after its text, as in `[count(*)]`, and Postgres
+/// calls it `"?column?"`.
+fn could_be_an_expression(name: &str) -> bool {
+    let is_a_word = name.chars().all(|character| character.is_alphanumeric() || character == '_');
+    !is_a_word || name.starts_with(|first: char| first.is_ascii_digit())
 }

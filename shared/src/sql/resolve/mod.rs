@@ -74,7 +74,8 @@ pub enum Origin {
     Excluded,
     /// It takes more of the schema to tell. These relations are among what it could be.
     Undecided(Vec<usize>),
-    /// Nothing in scope has it. SQLite would take it for a string if it is in double quotes.
+    /// Nothing in scope has it. SQLite would take it for a string if it is in double quotes, and
+    /// Postgres would take `t.f` for `f(t)` if it has such a function.
     Missing,
 }
 

@@ -128,9 +128,10 @@ impl<'a> Resolver<'a> {
             first.get_or_insert(columns);
         }
         // Only what the operands return can be sorted by, and each has read that already.
-        let results = [Source::new(None, Columns::unknown(Provider::Derived))];
-        for key in order_by {
-            self.expression(key, &Scope { sources: &results, tables: scope.tables, ..Scope::TOP });
+        for part in order_by.iter().flat_map(|key| key.descendants()) {
+            if let ExprKind::Column(path) = &part.kind {
+                self.read_derived(&path.name.folded, part.span);
+            }
         }
         first.unwrap_or_default()
     }

@@ -54,6 +54,11 @@ impl Columns {
         self.known.iter().find(|column| column.name == name)
     }
 
+    /// Whether one has no name that we know.
+    pub fn has_unnamed(&self) -> bool {
+        self.known.iter().any(|column| column.name.is_empty())
+    }
+
     pub fn append(&mut self, more: Self) {
         self.known.extend(more.known);
         self.unknown.extend(more.unknown);

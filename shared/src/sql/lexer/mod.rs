@@ -1,0 +1,184 @@
+//! Splits SQL into tokens as each engine does. Storing and running a check needs no more than this,
+//! so it works with whatever syntax an engine accepts, today or later.
+//!
+//! Each symbol but `::` is a token of its own. The grammar joins them into operators.
+
+mod scan;
+
+use std::borrow::Cow;
+
+use super::ast::Span;
+use crate::base::limits::SQL_DEPTH;
+use crate::base::{Dialect, Error, Kind, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// A keyword or a bare name.
+    Word,
+    Quoted,
+    String,
+    Number,
+    Parameter,
+    Symbol,
+    Comment,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'a> {
+    pub class: Class,
+    pub text: &'a str,
+    pub start: usize,
+}
+
+impl<'a> Token<'a> {
+    /// Whether this is the given keyword or symbol.
+    pub fn is(&self, text: &str) -> bool {
+        matches!(self.class, Class::Word | Class::Symbol) && self.text.eq_ignore_ascii_case(text)
+    }
+
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    pub fn span(&self) -> Span {
+        Span { start: self.start, end: self.end() }
+    }
+
+    /// The text without its quotes.
+    pub fn unquoted(&self) -> Cow<'a, str> {
+        unquote(self.text)
+    }
+
+    /// If this is an identifier, the name it stands for, folded as the engine folds it.
+    pub fn name(&self, dialect: Dialect) -> Option<String> {
+        match self.class {
+            Class::Quoted if dialect == Dialect::Postgres => Some(self.unquoted().into_owned()),
+            Class::Word | Class::Quoted => Some(self.unquoted().to_ascii_lowercase()),
+            _ => None,
+        }
+    }
+}
+
+/// The text of one token without its quotes, if it begins with one.
+pub fn unquote(token: &str) -> Cow<'_, str> {
+    match token.as_bytes() {
+        [b'[', .., b']'] => token[1..token.len() - 1].into(),
+        [first @ (b'"' | b'`' | b'\''), .., last] if first == last => {
+            let mark = &token[..1];
+            let inside = &token[1..token.len() - 1];
+            if inside.contains(mark) { inside.replace(&mark.repeat(2), mark).into() } else { inside.into() }
+        }
+        _ => token.into(),
+    }
+}
+
+pub fn line_of(sql: &str, offset: usize) -> usize {
+    sql[..offset].matches('\n').count() + 1
+}
+
+fn malformed(sql: &str, offset: usize, problem: &str) -> Error {
+    Error::new(Kind::BadSql, format!("{problem} on line {}", line_of(sql, offset)))
+}
+
+/// All tokens but white space. Quotes are closed, and parentheses balance within the nesting limit.
+pub fn tokens(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
+    if let Some(offset) = sql.find('\0') {
+        return Err(malformed(sql, offset, "a NUL character"));
+    }
+    let mut tokens = Vec::new();
+    let mut open_parentheses = Vec::new();
+    let mut start = 0;
+    while start < sql.len() {
+        let rest = &sql[start..];
+        if scan::is_space(rest.as_bytes()[0]) {
+            start += 1;
+            continue;
+        }
+        let Some((class, length)) = scan::first_token(dialect, rest) else {
+            return Err(malformed(sql, start, "an unclosed quote or comment"));
+        };
+        let token = Token { class, text: &rest[..length], start };
+        if token.is("(") {
+            open_parentheses.push(start);
+            SQL_DEPTH.check(open_parentheses.len(), "the SQL")?;
+        } else if token.is(")") && open_parentheses.pop().is_none() {
+            return Err(malformed(sql, start, "an unmatched \")\""));
+        }
+        tokens.push(token);
+        start += length;
+    }
+    match open_parentheses.pop() {
+        Some(offset) => Err(malformed(sql, offset, "an unclosed \"(\"")),
+        None => Ok(tokens),
+    }
+}
+
+/// [`tokens`] of SQL that a user wrote. To SQLite a lone carriage return ends no comment, so the lines
+/// after it would be lost without a word, where Postgres would run them.
+pub fn written(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
+    let tokens = tokens(dialect, sql)?;
+    match tokens.iter().find(|token| token.text.starts_with("--") && token.text.trim_end().contains('\r')) {
+        Some(comment) => Err(malformed(sql, comment.start, "a comment runs on past a lone carriage return")
+            .hint("Save the SQL with LF or CRLF line ends.")),
+        None => Ok(tokens),
+    }
+}
+
+/// The tokens that mean something: [`tokens`] without comments.
+pub fn code(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
+    let mut tokens = tokens(dialect, sql)?;
+    tokens.retain(|token| token.class != Class::Comment);
+    Ok(tokens)
+}
+
+// SHIM
+pub fn relation(dialect: Dialect, text: &str) -> Result<super::Relation> {
+    super::Relation::read(dialect, text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Dialect::{Postgres, Sqlite};
+
+    fn texts(dialect: Dialect, sql: &str) -> Vec<&str> {
+        code(dialect, sql).unwrap().iter().map(|token| token.text).collect()
+    }
+
+    #[test]
+    fn only_postgres_nests_comments() {
+        let sql = "/* a /* b */ c */ d";
+        assert_eq!(texts(Sqlite, sql), ["c", "*", "/", "d"]);
+        assert_eq!(texts(Postgres, sql), ["d"]);
+    }
+
+    #[test]
+    fn brackets_quote_a_name_only_on_sqlite() {
+        assert_eq!(texts(Sqlite, "a[b c]"), ["a", "[b c]"]);
+        assert_eq!(texts(Postgres, "a[b c]"), ["a", "[", "b", "c", "]"]);
+    }
+
+    #[test]
+    fn a_postgres_string_ends_at_its_own_kind_of_quote() {
+        assert_eq!(texts(Postgres, r"E'a\'' 'b\' $x$ $$ ' $x$"), [r"E'a\''", r"'b\'", "$x$ $$ ' $x$"]);
+    }
+
+    #[test]
+    fn only_an_exponent_takes_a_sign() {
+        assert_eq!(texts(Sqlite, "1e-3-.5 0x1e-3"), ["1e-3", "-", ".5", "0x1e", "-", "3"]);
+        assert_eq!(texts(Sqlite, "0X1E+3"), ["0X1E", "+", "3"]);
+    }
+
+    #[test]
+    fn a_sqlite_parameter_may_have_a_tcl_namespace() {
+        assert_eq!(texts(Sqlite, "$::a::b + :c"), ["$::a::b", "+", ":c"]);
+    }
+
+    #[test]
+    fn what_is_left_open_is_refused_with_its_line() {
+        for sql in ["a\n'b", "a\n\"b", "a\n(b", "a\n)", "a\n/* b", "a\n$$ b", "a\n\0"] {
+            let message = tokens(Postgres, sql).unwrap_err().message;
+            assert!(message.ends_with("on line 2"), "{message}");
+        }
+    }
+}
