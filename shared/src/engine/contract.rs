@@ -226,7 +226,9 @@ impl dyn Database + '_ {
     }
 
     pub fn within<T>(&self, scope: Scope, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (mut body, mut result) = (Some(body), None);
+        // `scope` takes a closure that can be called again and returns nothing, so that it can be in a trait object.
+        let mut body = Some(body);
+        let mut result = None;
         self.scope(scope, &mut || {
             result = body.take().map(|body| body()).transpose()?;
             Ok(())

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Kind, Result};
-use crate::engine::Database;
-use crate::engine::SqlOrigin;
+use crate::engine::{Database, SqlOrigin};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SearchPath {
@@ -13,21 +12,25 @@ pub struct SearchPath {
     schemas: Vec<String>,
 }
 
+/// The schemas that `setting` lists, as they are written there, but for `pg_temp`.
 fn without_temp(setting: &str) -> Vec<&str> {
-    let mut quoted = false;
-    let schemas = setting.split(|c| {
-        quoted ^= c == '"';
-        c == ',' && !quoted
-    });
-    schemas
-        .map(str::trim)
-        .filter(|schema| !schema.is_empty() && !schema.trim_matches('"').eq_ignore_ascii_case("pg_temp"))
-        .collect()
+    let mut is_in_quotes = false;
+    let is_separator = |character| {
+        if character == '"' {
+            is_in_quotes = !is_in_quotes;
+        }
+        character == ',' && !is_in_quotes
+    };
+    let is_temp = |schema: &str| schema.trim_matches('"').eq_ignore_ascii_case("pg_temp");
+    let schemas = setting.split(is_separator).map(str::trim);
+    schemas.filter(|schema| !schema.is_empty() && !is_temp(schema)).collect()
 }
 
 /// `setting` with `pg_temp` last, so that a temporary table can't stand in for a real one.
 pub fn temp_last(setting: &str) -> String {
-    [without_temp(setting), vec!["pg_temp"]].concat().join(", ")
+    let mut schemas = without_temp(setting);
+    schemas.push("pg_temp");
+    schemas.join(", ")
 }
 
 impl SearchPath {
@@ -50,12 +53,20 @@ impl SearchPath {
                 Some(false) => (Kind::Denied, "may no longer be used by this role"),
                 None => (Kind::MissingTable, "no longer exists"),
             };
-            return Err(Error::new(
-                kind,
-                format!("the schema {schema:?}, which was on the check's search_path, {problem}"),
-            )
-            .hint("Restore it, or install the check again."));
+            let message = format!("the schema {schema:?}, which was on the check's search_path, {problem}");
+            return Err(Error::new(kind, message).hint("Restore it, or install the check again."));
         }
         Ok(temp_last(&self.setting))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pg_temp_goes_last_and_a_quoted_comma_stays() {
+        assert_eq!(temp_last(r#"PG_TEMP, "a,b",public, "pg_temp""#), r#""a,b", public, pg_temp"#);
+        assert_eq!(temp_last(""), "pg_temp");
     }
 }

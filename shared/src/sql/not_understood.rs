@@ -44,8 +44,12 @@ impl Place {
     pub fn moved_to(self, source: &str, offset: usize) -> Self {
         let mut place = if offset < self.offset { Self::START } else { self };
         for character in source[place.offset..offset].chars() {
-            (place.line, place.column) =
-                if character == '\n' { (place.line + 1, 1) } else { (place.line, place.column + 1) };
+            if character == '\n' {
+                place.line += 1;
+                place.column = 1;
+            } else {
+                place.column += 1;
+            }
         }
         Self { offset, ..place }
     }

@@ -240,7 +240,7 @@ pub struct Argument {
     pub value: Option<Expr>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Window {
     /// The named window that it is, or that it builds on.
     pub base: Option<Name>,

@@ -67,8 +67,7 @@ impl Parser<'_> {
         }
         self.advance(1);
         let name = self.name()?;
-        let (partition_by, order_by, frame_offsets) = Default::default();
-        Ok(Some(Window { span: name.span, base: Some(name), partition_by, order_by, frame_offsets }))
+        Ok(Some(Window { span: name.span, base: Some(name), ..Window::default() }))
     }
 
     pub fn window(&mut self) -> Parsed<Window> {

@@ -58,9 +58,15 @@ impl Parser<'_> {
         let is_integer = self.peek(0).is_some_and(|token| token.unquoted().eq_ignore_ascii_case("integer"));
         let declared_type = self.type_name()?;
         let is_integer = is_integer && self.position == type_start + 1;
-        let (not_null, default, collation, generated) = Default::default();
-        let mut column =
-            ColumnDefinition { name, declared_type, is_integer, not_null, default, collation, generated };
+        let mut column = ColumnDefinition {
+            name,
+            declared_type,
+            is_integer,
+            not_null: None,
+            default: None,
+            collation: None,
+            generated: None,
+        };
         while self.column_constraint(&mut column, table)? {}
         table.columns.push(column);
         Ok(())
