@@ -1,6 +1,6 @@
 //! Exit codes.
 
-use canary_core::client::Status;
+use canary_core::api::results::Status;
 use canary_core::{Error, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

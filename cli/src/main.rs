@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use canary_core::Result;
 use clap::CommandFactory;
-use commands::{checks, cycles, migrations, schema, status};
+use commands::{attest, checks, cycles, migrations, schema, status};
 use exit::Exit;
 
 fn dispatch(command: Command) -> Result<Exit> {
@@ -38,7 +38,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Locks(args) => migrations::locks(&args),
         Command::JournalMode(args) => migrations::journal_mode(&args),
         Command::Export(args) => schema::export(&args),
-        Command::Attest(args) => schema::attest(&args),
+        Command::Attest(args) => attest::attest(&args),
         Command::Diff(args) => schema::diff(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

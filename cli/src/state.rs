@@ -7,10 +7,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use canary_core::api::results::{Alert, Received};
 use canary_core::base::time::Instant;
 use canary_core::client::{ClientState, fingerprint};
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 
 use crate::{output, stop};
 
@@ -20,11 +20,42 @@ const FORMAT: u64 = 1;
 #[serde(default)]
 pub struct State {
     pub written_at: Option<Instant>,
-    pub ledger: ClientState,
+    #[serde(rename = "ledger")]
+    pub client_state: ClientState,
     /// Alerts that the database's outbox could not take, oldest first.
-    pub outbox: Vec<Json>,
+    pub outbox: Vec<HeldAlert>,
     /// The webhook has asked to be left alone until then.
     pub quiet_until: Option<Instant>,
+}
+
+/// An alert as its cycle gave it, with the attempts since, and the time of the next.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct HeldAlert(Received<Alert>);
+
+impl HeldAlert {
+    pub fn alert(&self) -> &Alert {
+        &self.0.value
+    }
+
+    pub fn retry_at(&self) -> Option<Instant> {
+        Instant::parse(self.0.json.get("retry_at")?.as_str()?)
+    }
+
+    pub fn count_attempt(&mut self) {
+        self.0.value.attempts = self.0.value.attempts.saturating_add(1);
+        self.set("attempts", self.0.value.attempts.into());
+    }
+
+    pub fn put_off_until(&mut self, time: Instant) {
+        self.set("retry_at", time.to_string().into());
+    }
+
+    fn set(&mut self, field: &str, value: serde_json::Value) {
+        if let Some(fields) = self.0.json.as_object_mut() {
+            fields.insert(field.into(), value);
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,15 +64,21 @@ struct Contents {
     databases: BTreeMap<String, State>,
 }
 
+/// The file's contents, while no other watcher can have them.
+struct Opened {
+    _lock: File,
+    contents: Contents,
+}
+
 pub struct StateFile {
     path: Option<PathBuf>,
     database: String,
     /// How long another watcher may keep the file.
-    patience: Duration,
+    lock_timeout: Duration,
     /// This process's own copy, which is all there is while the file can't be used.
     state: State,
     /// The copy holds something that the file doesn't.
-    ahead: bool,
+    is_ahead: bool,
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -49,45 +86,89 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 }
 
 /// Evidence may hold users' data.
-fn private(path: &Path) -> io::Result<File> {
+fn create_private(path: &Path) -> io::Result<File> {
     File::options().create(true).write(true).truncate(true).mode(0o600).open(path)
 }
 
-impl StateFile {
-    pub fn new(given: Option<&Path>, database: String, patience: Duration) -> Self {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let own = variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-        let folder = variable("STATE_DIRECTORY").or(own.map(|folder| folder.join("canary")));
-        let usual = folder.map(|folder| folder.join(fingerprint(&database) + ".json"));
-        Self {
-            path: given.map(PathBuf::from).or(usual),
-            database,
-            patience,
-            state: State::default(),
-            ahead: false,
+fn usual_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    if let Some(of_service) = variable("STATE_DIRECTORY") {
+        return Some(of_service);
+    }
+    let of_user = match variable("XDG_STATE_HOME") {
+        Some(folder) => folder,
+        None => std::env::home_dir()?.join(".local/state"),
+    };
+    Some(of_user.join("canary"))
+}
+
+/// Why a file's bytes are not its contents.
+#[derive(Debug, PartialEq)]
+enum Unreadable {
+    Newer,
+    Damaged,
+    /// It was never a state file.
+    Foreign,
+}
+
+fn parse(bytes: &[u8]) -> Result<Contents, Unreadable> {
+    #[derive(Deserialize)]
+    struct Head {
+        format: u64,
+    }
+
+    if bytes.trim_ascii().is_empty() {
+        return Ok(Contents { format: FORMAT, databases: BTreeMap::new() });
+    }
+    // A list would also read as a struct.
+    let is_object = bytes.trim_ascii_start().starts_with(b"{");
+    match serde_json::from_slice(bytes) {
+        Ok(Head { format }) if is_object && format > FORMAT => Err(Unreadable::Newer),
+        Ok(Head { format: FORMAT }) if is_object && let Ok(contents) = serde_json::from_slice(bytes) => {
+            Ok(contents)
         }
+        // A crash can leave a file full of zeros.
+        _ if bytes.starts_with(br#"{"format":"#) || bytes[0] == 0 => Err(Unreadable::Damaged),
+        _ => Err(Unreadable::Foreign),
+    }
+}
+
+impl StateFile {
+    pub fn new(path: Option<&Path>, database: String, lock_timeout: Duration) -> Self {
+        let path = match path {
+            Some(path) => Some(path.into()),
+            None => usual_folder().map(|folder| folder.join(fingerprint(&database) + ".json")),
+        };
+        Self { path, database, lock_timeout, state: State::default(), is_ahead: false }
     }
 
     /// Runs `change` on the state, as the only watcher to have it, and writes it back. If that won't
-    /// be possible, the ledger says so first.
+    /// be possible, the client state says so first.
     pub fn update<T>(&mut self, change: impl FnOnce(&mut State) -> T) -> T {
-        let mut opened = self.open().inspect_err(|error| self.complain(error)).ok();
-        if let Some((_, contents)) = opened.as_mut().filter(|_| !self.ahead) {
-            self.state = contents.databases.remove(&self.database).unwrap_or_else(|| self.state.clone());
+        let mut opened = self.open();
+        match &mut opened {
+            Ok(Opened { contents, .. }) => {
+                if !self.is_ahead
+                    && let Some(stored) = contents.databases.remove(&self.database)
+                {
+                    self.state = stored;
+                }
+            }
+            Err(error) => self.complain(error),
         }
-        self.state.ledger.set_persisted(opened.is_some());
+        self.state.client_state.set_persisted(opened.is_ok());
         let result = change(&mut self.state);
         self.state.written_at = Some(Instant::now());
-        let saved = opened.map(|(_lock, mut contents)| {
-            contents.databases.insert(self.database.clone(), self.state.clone());
-            self.save(&contents).inspect_err(|error| self.complain(error))
-        });
-        self.ahead = !matches!(saved, Some(Ok(())));
+        self.is_ahead = match opened {
+            Ok(opened) => self.save(opened).inspect_err(|error| self.complain(error)).is_err(),
+            Err(_) => true,
+        };
         result
     }
 
+    /// It says so once, until the file has worked again.
     fn complain(&self, error: &io::Error) {
-        if !self.ahead && stop::signal().is_none() {
+        if !self.is_ahead && stop::signal().is_none() {
             let path = self.path.as_deref().map(|path| format!(" {}", path.display())).unwrap_or_default();
             output::warn(&format!(
                 "the state file{path} can't be used, so an outage would alert unconfirmed: {error}"
@@ -99,58 +180,84 @@ impl StateFile {
         self.path.as_deref().ok_or_else(|| io::Error::other("there is no home directory; give --state"))
     }
 
-    /// The lock, and the file's contents, once it is known that they can be written back.
-    fn open(&self) -> io::Result<(File, Contents)> {
+    /// It succeeds only once it is known that the contents can be written back.
+    fn open(&self) -> io::Result<Opened> {
         let path = self.path()?;
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
         }
-        path.parent()
-            .map(|folder| fs::DirBuilder::new().recursive(true).mode(0o700).create(folder))
-            .transpose()?;
+        if let Some(folder) = path.parent() {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        }
         let lock = self.lock(path)?;
         let bytes = match fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             bytes => bytes?,
         };
-        let mut trial = private(&beside(path, "new"))?;
+        let mut trial = create_private(&beside(path, "new"))?;
         trial.write_all(&vec![b' '; bytes.len() + 4096])?;
-        if bytes.trim_ascii().is_empty() {
-            return Ok((lock, Contents { format: FORMAT, databases: BTreeMap::new() }));
-        }
-        let format = serde_json::from_slice::<Json>(&bytes).ok().map(|json| json["format"].as_u64());
-        match (format, serde_json::from_slice(&bytes)) {
-            (Some(Some(FORMAT)), Ok(contents)) => Ok((lock, contents)),
-            (Some(Some(newer)), _) if newer > FORMAT => {
-                Err(io::Error::other("it has a newer format; upgrade canary"))
-            }
-            // The next cycle starts afresh. A file that was never ours stays where it is.
-            _ if bytes.starts_with(br#"{"format":"#) || bytes[0] == 0 => {
+        match parse(&bytes) {
+            Ok(contents) => Ok(Opened { _lock: lock, contents }),
+            Err(Unreadable::Newer) => Err(io::Error::other("it has a newer format; upgrade canary")),
+            Err(Unreadable::Foreign) => Err(io::Error::other("it holds something else")),
+            // The next cycle starts afresh.
+            Err(Unreadable::Damaged) => {
                 fs::rename(path, beside(path, "damaged"))?;
                 Err(io::Error::other("it was damaged, and has been set aside"))
             }
-            _ => Err(io::Error::other("it holds something else")),
         }
     }
 
     fn lock(&self, path: &Path) -> io::Result<File> {
-        let (lock, start) = (private(&beside(path, "lock"))?, std::time::Instant::now());
+        let lock = create_private(&beside(path, "lock"))?;
+        let start = std::time::Instant::now();
         loop {
             match lock.try_lock() {
-                Err(TryLockError::WouldBlock) if start.elapsed() < self.patience => {
-                    stop::sleep_until(std::time::Instant::now() + Duration::from_millis(5))
-                        .map_err(io::Error::other)?
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::WouldBlock) if start.elapsed() < self.lock_timeout => {
+                    let next_try = std::time::Instant::now() + Duration::from_millis(5);
+                    stop::sleep_until(next_try).map_err(io::Error::other)?;
                 }
-                locked => return locked.map(|()| lock).map_err(io::Error::other),
+                Err(error) => return Err(io::Error::other(error)),
             }
         }
     }
 
-    fn save(&self, contents: &Contents) -> io::Result<()> {
-        let (path, next) = (self.path()?, beside(self.path()?, "new"));
-        let mut file = private(&next)?;
-        file.write_all(&serde_json::to_vec(contents)?)?;
+    fn save(&self, mut opened: Opened) -> io::Result<()> {
+        opened.contents.databases.insert(self.database.clone(), self.state.clone());
+        let path = self.path()?;
+        let next = beside(path, "new");
+        let mut file = create_private(&next)?;
+        file.write_all(&serde_json::to_vec(&opened.contents)?)?;
         file.sync_data()?;
         fs::rename(next, path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_file_that_was_ours_counts_as_damaged() {
+        let problem = |bytes: &[u8]| parse(bytes).err();
+        assert_eq!(problem(b" \n"), None);
+        assert_eq!(problem(br#"{"format":1,"databases":{}}"#), None);
+        assert_eq!(problem(br#"{"format":2,"other":[]}"#), Some(Unreadable::Newer));
+        assert_eq!(problem(br#"{"format":1,"databa"#), Some(Unreadable::Damaged));
+        assert_eq!(problem(&[0; 8]), Some(Unreadable::Damaged));
+        assert_eq!(problem(b"[2]"), Some(Unreadable::Foreign));
+        assert_eq!(problem(b"SQLite format 3"), Some(Unreadable::Foreign));
+    }
+
+    #[test]
+    fn a_held_alert_is_stored_as_it_came_with_its_attempts() {
+        let fields = r#""kind":"fired","added_later":1.0,"check_id":"T","severity":"major","payload":{}"#;
+        let mut held: HeldAlert = serde_json::from_str(&format!(r#"{{"attempts":0,{fields}}}"#)).unwrap();
+        held.count_attempt();
+        held.put_off_until(Instant::EPOCH);
+        assert_eq!(held.retry_at(), Some(Instant::EPOCH));
+        let stored = format!(r#"{{"attempts":1,{fields},"retry_at":"1970-01-01T00:00:00Z"}}"#);
+        assert_eq!(serde_json::to_string(&held).unwrap(), stored);
     }
 }

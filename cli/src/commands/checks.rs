@@ -3,54 +3,68 @@
 use std::fs::File;
 use std::io::Write;
 
-use canary_core::client::Status;
+use canary_core::api::results::{
+    FactSource, FactState, Installed, ProofRow, Received, Status, Verdict, VerdictRow,
+};
 use canary_core::{Error, Result, Value};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use crate::advice::after_judging as advised;
-use crate::args::{Check, Init, Install, Listing, Prove};
+use crate::args::{Check, Init, Install, Judging, Listing, Prove};
 use crate::db::{Db, Target};
 use crate::exit::Exit;
-use crate::facts::{self, CallOptions as Options};
-use crate::input;
-use crate::output::{self, Case, Progress, Report, Table, plain};
-
-/// A fact of ours and the database were read at different instants.
-fn may_be_a_race(verdict: &Json) -> bool {
-    let mut facts = verdict["facts"].as_object().into_iter().flat_map(|facts| facts.values());
-    verdict["status"] == "fail" && facts.any(|fact| fact["from"] == "call" && fact["state"] == "up")
-}
+use crate::facts::{self, CallOptions};
+use crate::output::{self, Case, Progress, Report, Table};
+use crate::{advice, input, secrets};
 
 pub fn check(args: &Check) -> Result<Exit> {
-    let report = || {
-        let target = Target::chosen(&args.judging.database)?;
-        let mut options = Options::new(&args.judging, args.now.as_deref())?;
-        options.pack = args.pack.as_deref().map(input::pack).transpose()?;
-        let db = target.connect()?;
-        let mut judge = || -> Result<Vec<Json>> {
-            options.collect(&args.judging)?;
-            let rows = Progress::during("checking", || {
-                options.pass_to(|json| db.table::<Json>("canary_checks", &[json.into()]))
-            });
-            Ok(rows.map_err(advised)?.into_iter().map(|mut row| row["verdict"].take()).collect())
-        };
-        let mut checks = judge()?;
-        if checks.iter().any(may_be_a_race) && facts::readable_once(&args.judging).is_none() {
-            checks = judge()?;
-        }
-        Ok(Report::of_verdicts(
-            json!({ "status": checks.iter().map(Case::status_in).max(), "checks": checks }),
-        ))
-    };
-    Report::print(report(), args.format)
+    Report::print(check_report(args), args.format)
+}
+
+fn check_report(args: &Check) -> Result<Report> {
+    let target = Target::chosen(&args.judging.database)?;
+    let mut options = CallOptions::new(&args.judging, args.now.as_deref())?;
+    options.pack = args.pack.as_deref().map(input::pack).transpose()?;
+    let db = target.connect()?;
+    let mut received = evaluate(&db, &mut options, &args.judging)?;
+    let is_in_doubt = received.iter().any(|verdict| may_be_a_race(&verdict.value));
+    if is_in_doubt && facts::readable_once(&args.judging).is_none() {
+        received = evaluate(&db, &mut options, &args.judging)?;
+    }
+    let worst = received.iter().map(|verdict| verdict.value.status).max();
+    let mut verdicts = Vec::new();
+    let mut checks = Vec::new();
+    for Received { value, json } in received {
+        verdicts.push(value);
+        checks.push(json);
+    }
+    let json = [("status", json!(worst)), ("checks", checks.into())].into_iter().collect();
+    Ok(Report::of_verdicts(&verdicts, json))
+}
+
+fn evaluate(db: &Db, options: &mut CallOptions, args: &Judging) -> Result<Vec<Received<Verdict>>> {
+    options.collect(args)?;
+    let _progress = Progress::start("checking");
+    let rows = options.pass_to(|json| db.table::<VerdictRow>("canary_checks", &[json.into()]));
+    Ok(rows.map_err(advice::after_judging)?.into_iter().map(|row| row.verdict).collect())
+}
+
+/// A fact of ours and the database were read at different instants.
+fn may_be_a_race(verdict: &Verdict) -> bool {
+    let mut facts = verdict.facts.values();
+    verdict.status == Status::Fail
+        && facts.any(|fact| fact.from == Some(FactSource::Call) && fact.state == FactState::Up)
 }
 
 pub fn init(args: &Init) -> Result<Exit> {
     let target = Target::chosen(&args.database)?;
-    let (db, options) = (target.connect()?, args.catalog.options(target.dsn.dialect()));
+    let db = target.connect()?;
+    let options = args.catalog.options(target.dsn.dialect());
     let pack = Progress::during("looking at the data", || db.text("canary_suggest", &[options.into()]))?;
-    let Some(path) = &args.file else { return output::print(&pack).map(|()| Exit::Holds) };
-    let name = crate::secrets::masked(&path.to_string_lossy()).to_owned();
+    let Some(path) = &args.file else {
+        output::print(&pack)?;
+        return Ok(Exit::Holds);
+    };
+    let name = secrets::masked(&path.to_string_lossy()).to_owned();
     let written = File::create_new(path).and_then(|mut file| file.write_all(pack.as_bytes()));
     written.map_err(|error| Error::input(error.to_string()).at(&name))?;
     output::line(&format!(
@@ -61,39 +75,50 @@ pub fn init(args: &Init) -> Result<Exit> {
 
 pub fn install(args: &Install) -> Result<Exit> {
     let pack = input::pack(&args.pack)?;
-    let result: Json = Db::open(&args.database)?.call("canary_install", &[pack.into()])?;
-    let [status, pack, checks] = ["status", "pack", "checks"].map(|field| plain(&result[field]));
+    let result: Received<Installed> = Db::open(&args.database)?.call("canary_install", &[pack.into()])?;
     match args.format {
-        Listing::Json => output::json(&result)?,
-        Listing::Table => output::line(&format!(
-            "{pack}: {status}, {checks} check{}",
-            if checks == "1" { "" } else { "s" }
-        ))?,
+        Listing::Json => output::json(&result.json)?,
+        Listing::Table => {
+            let Installed { status, pack, checks } = result.value;
+            let plural = if checks == 1 { "" } else { "s" };
+            output::line(&format!("{pack}: {}, {checks} check{plural}", status.name()))?;
+        }
     }
     Ok(Exit::Holds)
 }
 
 pub fn prove(args: &Prove) -> Result<Exit> {
-    let report = || {
-        let options = Value::json(&json!({ "pack": args.pack.as_deref().map(input::pack).transpose()? }));
-        let (db, mut rows, _progress) = (Db::open(&args.database)?, Vec::new(), Progress::start("proving"));
-        let ids = args.ids.iter().map(|id| Value::from(crate::secrets::masked(id)));
-        for id in ids.chain(args.ids.is_empty().then_some(Value::Null)) {
-            rows.extend(db.table("canary_prove", &[id, options.clone()])?);
+    Report::print(proofs(args).map(|rows| proof_report(&rows)), args.format)
+}
+
+fn proofs(args: &Prove) -> Result<Vec<Received<ProofRow>>> {
+    let pack = args.pack.as_deref().map(input::pack).transpose()?;
+    let options = Value::json(&json!({ "pack": pack }));
+    let db = Db::open(&args.database)?;
+    let _progress = Progress::start("proving");
+    if args.ids.is_empty() {
+        return db.table("canary_prove", &[Value::Null, options]);
+    }
+    let mut rows = Vec::new();
+    for id in &args.ids {
+        rows.extend(db.table("canary_prove", &[secrets::masked(id).into(), options.clone()])?);
+    }
+    Ok(rows)
+}
+
+fn proof_report(rows: &[Received<ProofRow>]) -> Report {
+    let mut table = Table::new(&["id", "status", "example", "detail"]);
+    let mut cases = Vec::new();
+    for Received { value: row, .. } in rows {
+        let example = row.example.as_deref().unwrap_or_default();
+        let detail = row.detail.as_deref().unwrap_or_default();
+        if row.ok {
+            table.add(&[&row.id, "ok", example, ""]);
+        } else {
+            table.add(&[&row.id, "failed", example, detail]);
         }
-        let case = |row: &Json| {
-            let [id, name, message] = ["id", "example", "detail"].map(|field| plain(&row[field]));
-            let status = if row["ok"] == true { Status::Pass } else { Status::Fail };
-            Case { id, name, status, message, details: Vec::new(), fields: Json::Null }
-        };
-        let cases: Vec<_> = rows.iter().map(case).collect();
-        let row = |case: &Case| match case.status {
-            Status::Pass => [&case.id, "ok", &case.name, ""].map(String::from).to_vec(),
-            _ => [&case.id, "failed", &case.name, &case.message].map(String::from).to_vec(),
-        };
-        let text = Table::new(&["id", "status", "example", "detail"], cases.iter().map(row)).render();
-        let json = json!({ "status": cases.iter().map(|case| case.status).max(), "examples": rows });
-        Ok(Report { suite: "canary.prove", cases, json, text, up: true })
-    };
-    Report::print(report(), args.format)
+        cases.push(Case::new(&row.id, example, if row.ok { Status::Pass } else { Status::Fail }, detail));
+    }
+    let json = json!({ "status": cases.iter().map(|case| case.status).max(), "examples": rows });
+    Report { suite: "canary.prove", cases, json, text: table.render(), is_up: true }
 }

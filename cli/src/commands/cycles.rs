@@ -3,135 +3,35 @@
 
 use std::time::{Duration, Instant};
 
-use canary_core::client::{self, Status};
-use canary_core::{Error, Result};
+use canary_core::api::results::{self, Cause, Cycle, Received, Status};
+use canary_core::base::time;
+use canary_core::{Error, Kind, Result, client};
 use serde::Deserialize;
-use serde_json::Value as Json;
 
-use crate::advice::after_judging as advised;
 use crate::args::{Cycling, Listing, Run, Watch};
-use crate::db::{Db, Target};
+use crate::db::Target;
 use crate::delivery::{Round, Webhook};
 use crate::exit::Exit;
-use crate::facts::{self, CallOptions as Options};
-use crate::output::{self, Progress, Report, list, plain};
-use crate::state::{State, StateFile};
-use crate::stop;
+use crate::facts::{self, CallOptions};
+use crate::output::{self, Progress, Report};
+use crate::state::{HeldAlert, State, StateFile};
+use crate::{advice, stop};
 
 /// While an outage awaits confirmation, cycles are at most this far apart.
 const WHILE_IN_DOUBT: Duration = Duration::from_secs(15);
 /// Without a webhook, the state file keeps this many alerts for a later one.
 const MOST_UNWANTED: usize = 100;
-
-struct Watcher<'a> {
-    args: &'a Cycling,
-    target: Target,
-    options: Options,
-    file: StateFile,
-    webhook: Option<Webhook>,
-    /// No cycle has ended yet, so a call that is refused may be this command's own fault.
-    is_new: bool,
-    /// Whether the database's outbox could be written at the last cycle.
-    has_outbox: bool,
-}
-
-impl<'a> Watcher<'a> {
-    fn new(args: &'a Cycling, now: Option<&str>) -> Result<Self> {
-        let mut target = Target::chosen(&args.judging.database)?;
-        target.timeout = Some(args.cycle_timeout);
-        let file = StateFile::new(args.state.as_deref(), target.dsn.name(), args.cycle_timeout * 2);
-        let (options, webhook) = (Options::new(&args.judging, now)?, Webhook::chosen(args)?);
-        Ok(Self { args, target, options, file, webhook, is_new: true, has_outbox: false })
-    }
-
-    fn cycle(&mut self) -> Result<Report> {
-        self.options.collect(&self.args.judging)?;
-        let Self { target, options, file, webhook, is_new, .. } = self;
-        let cycle = file.update(|state| {
-            let mut cycle = judge(target, options, state, std::mem::take(is_new))?;
-            let ledger = cycle.as_object_mut().and_then(|fields| fields.shift_remove("ledger"));
-            state.ledger = Deserialize::deserialize(ledger.unwrap_or_default()).map_err(Error::internal)?;
-            state.outbox.extend(list(&cycle["alerts"]).iter().filter(|alert| alert["id"].is_null()).cloned());
-            if webhook.is_none() {
-                state.outbox.drain(..state.outbox.len().saturating_sub(MOST_UNWANTED));
-            }
-            Ok(cycle)
-        })?;
-        self.has_outbox =
-            !["unreachable", "standby", "read_only"].iter().any(|cause| cycle["cause"] == *cause);
-        if cycle["recorded"] == false && self.has_outbox && cycle["cause"] != "superseded" {
-            output::warn(&format!("the cycle was not recorded: {}", plain(&cycle["message"])));
-        }
-        Ok(Report::of_verdicts(cycle))
-    }
-
-    /// Delivers what is due, and tries again whenever something falls due before `deadline`.
-    fn deliver(&mut self, deadline: Instant) -> Result<()> {
-        let Some(webhook) = &self.webhook else { return Ok(()) };
-        loop {
-            let again = self.file.update(|state| {
-                let (mut round, _progress) =
-                    (Round { webhook, state, deadline, again: None }, Progress::start("delivering"));
-                round.deliver_own()?;
-                if self.has_outbox
-                    && let Err(error) = self.target.connect().and_then(|db| round.deliver_stored(&db))
-                {
-                    stop::check()?;
-                    output::warn(&format!("the outbox could not be worked through: {error}"));
-                }
-                Ok(round.again)
-            })?;
-            let due = again
-                .map(|time| Instant::now() + (time - canary_core::base::time::Instant::now()).duration());
-            match due.filter(|due| *due < deadline) {
-                Some(due) => stop::sleep_until(due)?,
-                None => return Ok(()),
-            }
-        }
-    }
-}
-
-/// Whatever keeps a cycle from running is an outage, once this is known not to be a mistake in the command.
-fn judge(target: &Target, options: &mut Options, state: &State, is_new: bool) -> Result<Json> {
-    (options.client_state, options.is_lenient) = (Some(state.ledger.clone()), !is_new);
-    let run = |db: Db| options.pass_to(|json| db.call("canary_run", &[json.into()]));
-    let error = match Progress::during("checking", || target.connect().and_then(run)) {
-        Ok(cycle) => return Ok(cycle),
-        Err(error) => advised(error),
-    };
-    stop::check()?;
-    let is_not_set_up = Exit::of(&error) == Exit::Unsupported || error.kind == canary_core::Kind::NoChecks;
-    if is_new && (Exit::of(&error) == Exit::Usage || (is_not_set_up && !state.ledger.known)) {
-        return Err(error);
-    }
-    output::warn(&error.to_string());
-    let cycle = client::outage(target.dsn.dialect(), &target.dsn.name(), &options.json()?, &error.message)?;
-    serde_json::from_str(&cycle).map_err(Error::internal)
-}
+/// A cycle's line names at most this many checks that don't pass.
+const MOST_NAMED: usize = 10;
 
 pub fn run(args: &Run) -> Result<Exit> {
-    let mut watcher = None;
-    let report = Watcher::new(&args.cycling, args.now.as_deref()).and_then(|new| watcher.insert(new).cycle());
-    let exit = Report::print(report, args.format);
-    watcher.iter_mut().try_for_each(|watcher| watcher.deliver(Instant::now() + args.retry_for))?;
+    let mut watcher = match Watcher::new(&args.cycling, args.now.as_deref()) {
+        Ok(watcher) => watcher,
+        Err(error) => return Report::print(Err(error), args.format),
+    };
+    let exit = Report::print(watcher.cycle().map(Report::of_cycle), args.format);
+    watcher.deliver(Instant::now() + args.retry_for)?;
     exit
-}
-
-fn summary(report: &Report) -> String {
-    let troubled = report.cases.iter().filter(|case| case.status != Status::Pass);
-    let troubled: Vec<_> =
-        troubled.take(10).map(|case| format!("{} {}", case.id, case.status.name())).collect();
-    let alerts = list(&report.json["alerts"])
-        .iter()
-        .map(|alert| format!("; {} {}", plain(&alert["kind"]), plain(&alert["check_id"])));
-    format!(
-        "{} {}{}{}{}",
-        plain(&report.json["checks"][0]["checked_at"]),
-        report.counts(),
-        if troubled.is_empty() { String::new() } else { format!(" ({})", troubled.join(", ")) },
-        report.json["cause"].as_str().map(|cause| format!("; not recorded: {cause}")).unwrap_or_default(),
-        alerts.collect::<String>()
-    )
 }
 
 /// Returns only with an error, and a signal is one.
@@ -144,15 +44,136 @@ pub fn watch(args: &Watch) -> Result<Exit> {
     let mut watcher = Watcher::new(&args.cycling, None)?;
     loop {
         let start = Instant::now();
-        let report = watcher.cycle()?;
+        let Received { value: cycle, json } = watcher.cycle()?;
         // A log that can't be written is no reason to stop alerting.
         let _ = match args.format {
-            Listing::Table => output::line(&summary(&report)),
-            Listing::Json => output::json_line(&report.json),
+            Listing::Table => output::line(&summary(&cycle)),
+            Listing::Json => output::json_line(&json),
         };
-        let in_doubt = !report.up && report.worst() == Status::Pending;
-        let next = start + if in_doubt { args.every.min(WHILE_IN_DOUBT) } else { args.every };
+        let is_in_doubt = cycle.cause == Some(Cause::Unreachable) && cycle.status == Status::Pending;
+        let next = start + if is_in_doubt { args.every.min(WHILE_IN_DOUBT) } else { args.every };
         watcher.deliver(next)?;
         stop::sleep_until(next)?;
+    }
+}
+
+fn summary(cycle: &Cycle) -> String {
+    let checked_at = output::or_blank(cycle.checks.first().map(|verdict| verdict.checked_at));
+    let mut line = format!("{checked_at} {}", output::counts(&cycle.checks));
+    let troubled = cycle.checks.iter().filter(|verdict| verdict.status != Status::Pass).take(MOST_NAMED);
+    let troubled: Vec<_> =
+        troubled.map(|verdict| format!("{} {}", verdict.id, verdict.status.name())).collect();
+    if !troubled.is_empty() {
+        line += &format!(" ({})", troubled.join(", "));
+    }
+    if let Some(cause) = cycle.cause {
+        line += &format!("; not recorded: {}", cause.name());
+    }
+    for alert in &cycle.alerts {
+        line += &format!("; {} {}", alert.kind.name(), alert.check_id);
+    }
+    line
+}
+
+struct Watcher<'a> {
+    args: &'a Cycling,
+    runner: Runner,
+    file: StateFile,
+    webhook: Option<Webhook>,
+    /// Whether the database's outbox could be written at the last cycle.
+    has_outbox: bool,
+}
+
+impl<'a> Watcher<'a> {
+    fn new(args: &'a Cycling, now: Option<&str>) -> Result<Self> {
+        let mut target = Target::chosen(&args.judging.database)?;
+        target.timeout = Some(args.cycle_timeout);
+        let file = StateFile::new(args.state.as_deref(), target.dsn.name(), args.cycle_timeout * 2);
+        let runner = Runner { target, options: CallOptions::new(&args.judging, now)?, is_first_cycle: true };
+        Ok(Self { args, runner, file, webhook: Webhook::chosen(args)?, has_outbox: false })
+    }
+
+    fn cycle(&mut self) -> Result<Received<Cycle>> {
+        self.runner.options.collect(&self.args.judging)?;
+        let cycle = self.file.update(|state| -> Result<_> {
+            let cycle = keep_in(state, &self.runner.run(state)?)?;
+            if self.webhook.is_none() {
+                state.outbox.drain(..state.outbox.len().saturating_sub(MOST_UNWANTED));
+            }
+            Ok(cycle)
+        })?;
+        let Cycle { cause, message, .. } = &cycle.value;
+        self.has_outbox = !matches!(cause, Some(Cause::Unreachable | Cause::Standby | Cause::ReadOnly));
+        if self.has_outbox && cause.is_some_and(|cause| cause != Cause::Superseded) {
+            output::warn(&format!("the cycle was not recorded: {}", output::or_blank(message.as_ref())));
+        }
+        Ok(cycle)
+    }
+
+    /// Delivers what is due, and tries again whenever something falls due before `deadline`.
+    fn deliver(&mut self, deadline: Instant) -> Result<()> {
+        let Some(webhook) = &self.webhook else { return Ok(()) };
+        let outbox = if self.has_outbox { Some(&self.runner.target) } else { None };
+        while let Some(again) = self.file.update(|state| Round::run(webhook, state, outbox, deadline))? {
+            let due = Instant::now() + (again - time::Instant::now()).duration();
+            if due >= deadline {
+                break;
+            }
+            stop::sleep_until(due)?;
+        }
+        Ok(())
+    }
+}
+
+/// Reads a cycle's result, and moves into `state` what the database has left to its client.
+fn keep_in(state: &mut State, result: &str) -> Result<Received<Cycle>> {
+    #[derive(Deserialize)]
+    struct Alerts {
+        alerts: Vec<HeldAlert>,
+    }
+
+    let mut cycle: Received<Cycle> = results::read(result)?;
+    let Alerts { alerts } = results::read(result)?;
+    let client_state = cycle.value.client_state.take();
+    state.client_state = client_state.ok_or_else(|| Error::internal("a cycle gave no state back"))?;
+    state.outbox.extend(alerts.into_iter().filter(|held| held.alert().id.is_none()));
+    if let Some(fields) = cycle.json.as_object_mut() {
+        fields.shift_remove("ledger");
+    }
+    Ok(cycle)
+}
+
+/// Runs cycles in the database, or here if the database can't.
+struct Runner {
+    target: Target,
+    options: CallOptions,
+    /// No cycle has ended yet, so a call that is refused may be this command's own fault.
+    is_first_cycle: bool,
+}
+
+impl Runner {
+    /// Whatever keeps a cycle from running is an outage, once this is known not to be a mistake in the command.
+    fn run(&mut self, state: &State) -> Result<String> {
+        let is_first_cycle = std::mem::take(&mut self.is_first_cycle);
+        self.options.client_state = Some(state.client_state.clone());
+        self.options.is_lenient = !is_first_cycle;
+        let error = match Progress::during("checking", || self.run_in_database()) {
+            Ok(cycle) => return Ok(cycle),
+            Err(error) => advice::after_judging(error),
+        };
+        stop::check()?;
+        let is_not_set_up = Exit::of(&error) == Exit::Unsupported || error.kind == Kind::NoChecks;
+        let is_mistake = Exit::of(&error) == Exit::Usage || (is_not_set_up && !state.client_state.known);
+        if is_first_cycle && is_mistake {
+            return Err(error);
+        }
+        output::warn(&error.to_string());
+        let dsn = &self.target.dsn;
+        client::outage(dsn.dialect(), &dsn.name(), &self.options.json()?, &error.message)
+    }
+
+    fn run_in_database(&mut self) -> Result<String> {
+        let db = self.target.connect()?;
+        self.options.pass_to(|json| db.text("canary_run", &[json.into()]))
     }
 }

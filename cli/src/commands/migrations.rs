@@ -1,5 +1,8 @@
 //! `migrate`, `locks` and `journal-mode`.
 
+use canary_core::api::results::{
+    self, Holder, JournalModeOutcome, JournalModeStatus, MigrationOutcome, MigrationStatus, Received,
+};
 use canary_core::{Error, Kind, Result, Value};
 use serde_json::{Value as Json, json};
 
@@ -7,88 +10,100 @@ use crate::args::{JournalMode, Listing, Locks, Migrate};
 use crate::db::Db;
 use crate::exit::Exit;
 use crate::input;
-use crate::output::{self, Progress, Table, list, plain};
+use crate::output::{self, Progress, Table, or_blank};
 
-/// A statement on one line, and no longer than a line.
-fn brief(sql: &str) -> String {
-    let line = sql.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.char_indices().nth(100).map_or(line.clone(), |(end, _)| format!("{}...", &line[..end]))
-}
+/// How much of a statement a table shows.
+const STATEMENT_CHARS: usize = 100;
 
 pub fn migrate(args: &Migrate) -> Result<Exit> {
-    let (script, db) = (input::file(&args.file)?, Db::open(&args.database)?);
+    let script = input::file(&args.file)?;
+    let db = Db::open(&args.database)?;
     if let Db::Sqlite(sqlite) = &db {
         sqlite.enforce_foreign_keys(args.foreign_keys)?;
         sqlite.wait_for_locks(args.lock_timeout)?;
     }
-    let param = |crate::args::Named { name, value }: &crate::args::Named| {
-        // As a number, 1.10 would lose its last digit.
-        let is_exact = |json: &Json| !(json.is_number() && value.contains('.') && value.ends_with('0'));
-        (name.clone(), serde_json::from_str(value).ok().filter(is_exact).unwrap_or(json!(value)))
-    };
+    let params: Json = args.params.iter().map(|param| (&param.name, param_value(&param.value))).collect();
     let options = json!({
         "apply": args.apply,
         "require": args.require,
-        "params": Json::from_iter(args.params.iter().map(param)),
+        "params": params,
         "lock_timeout_ms": args.lock_timeout.as_millis(),
     });
     let arguments = [script.into(), Value::json(&options)];
     if args.emit_probes {
-        return output::print(&db.text("canary_migration_probes", &arguments)?).map(|()| Exit::Holds);
+        output::print(&db.text("canary_migration_probes", &arguments)?)?;
+        return Ok(Exit::Holds);
     }
-    let result: Json = Progress::during("migrating", || db.call("migrate_if_needed", &arguments))?;
-    let needed = result["status"] == "needed";
-    let row = |(index, statement): (usize, &Json)| {
-        let status = match (statement["needed"] == true, needed) {
-            (true, true) => "needed",
-            (true, false) => "applied",
-            (false, _) if statement["note"].is_string() => "not run",
-            (false, _) => "done",
-        };
-        vec![
-            (index + 1).to_string(),
-            status.into(),
-            plain(&statement["changes"]),
-            brief(&plain(&statement["sql"])),
-        ]
-    };
-    let table = Table::new(
-        &["#", "status", "changes", "statement"],
-        list(&result["statements"]).iter().enumerate().map(row),
-    );
-    let summary =
-        if needed { "there is work to do; add --apply to do it".into() } else { plain(&result["message"]) };
+    let outcome: Received<MigrationOutcome> =
+        Progress::during("migrating", || db.call("migrate_if_needed", &arguments))?;
     match args.format {
-        Listing::Json => output::json(&result)?,
-        Listing::Table => output::print(&format!("{}\n{summary}\n", table.render()))?,
+        Listing::Json => output::json(&outcome.json)?,
+        Listing::Table => output::print(&migration_text(&outcome.value))?,
     }
-    Ok(Exit::violated_if(needed))
+    Ok(Exit::violated_if(outcome.value.status == MigrationStatus::Needed))
+}
+
+/// JSON, or else text. As a number, 1.10 would lose its last digit.
+fn param_value(text: &str) -> Json {
+    match serde_json::from_str(text) {
+        Ok(Json::Number(_)) if text.contains('.') && text.ends_with('0') => text.into(),
+        Ok(json) => json,
+        Err(_) => text.into(),
+    }
+}
+
+fn migration_text(outcome: &MigrationOutcome) -> String {
+    let is_pending = outcome.status == MigrationStatus::Needed;
+    let mut table = Table::new(&["#", "status", "changes", "statement"]);
+    for (index, line) in outcome.statements.iter().enumerate() {
+        let status = match line.needed {
+            true if is_pending => "needed",
+            true => "applied",
+            false if line.note.is_some() => "not run",
+            false => "done",
+        };
+        table.add(&[&(index + 1).to_string(), status, &or_blank(line.changes), &brief(&line.sql)]);
+    }
+    let summary = if is_pending { "there is work to do; add --apply to do it" } else { &outcome.message };
+    format!("{}\n{summary}\n", table.render())
+}
+
+/// A statement on one line, and no longer than a line.
+fn brief(sql: &str) -> String {
+    let line = sql.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(STATEMENT_CHARS) {
+        Some((end, _)) => format!("{}...", &line[..end]),
+        None => line,
+    }
 }
 
 pub fn locks(args: &Locks) -> Result<Exit> {
-    let holders = match Db::open(&args.database)? {
-        Db::Sqlite(sqlite) => json!(sqlite.lock_holders()),
+    let mut holders = match Db::open(&args.database)? {
+        Db::Sqlite(sqlite) => sqlite.lock_holders(),
         postgres => postgres.call("canary_lock_report", &[])?,
     };
-    let others: Vec<_> = list(&holders).iter().filter(|holder| holder["is_self"] != true).cloned().collect();
-    let row = |holder: &Json| {
-        let blockers: Vec<_> = list(&holder["blocked_by"]).iter().map(plain).collect();
-        let state = match holder["granted"].as_bool() {
-            Some(false) => format!("waits for {}", blockers.join(", ")),
-            granted => granted.map(|_| "holds".into()).unwrap_or_default(),
-        };
-        let [pid, lock, object, command] =
-            ["pid", "lock", "object", "command"].map(|field| plain(&holder[field]));
-        vec![pid, state, lock, object, command]
-    };
+    holders.retain(|holder| !holder.is_self);
     match args.format {
-        Listing::Json => output::json(&others.into())?,
-        Listing::Table if others.is_empty() => output::line("nobody else holds a lock")?,
-        Listing::Table => output::print(
-            &Table::new(&["pid", "state", "lock", "object", "command"], others.iter().map(row)).render(),
-        )?,
+        Listing::Json => output::json(&json!(holders))?,
+        Listing::Table if holders.is_empty() => output::line("nobody else holds a lock")?,
+        Listing::Table => output::print(&holder_table(&holders).render())?,
     }
     Ok(Exit::Holds)
+}
+
+fn holder_table(holders: &[Holder]) -> Table {
+    let mut table = Table::new(&["pid", "state", "lock", "object", "command"]);
+    for holder in holders {
+        let blockers: Vec<_> = holder.blocked_by.iter().map(i64::to_string).collect();
+        let state = match holder.granted {
+            Some(true) => "holds".into(),
+            Some(false) => format!("waits for {}", blockers.join(", ")),
+            None => String::new(),
+        };
+        let object = holder.object.as_deref().unwrap_or_default();
+        table.add(&[&or_blank(holder.pid), &state, holder.lock.as_str(), object, &holder.command]);
+    }
+    table
 }
 
 pub fn journal_mode(args: &JournalMode) -> Result<Exit> {
@@ -97,9 +112,10 @@ pub fn journal_mode(args: &JournalMode) -> Result<Exit> {
         return Err(Error::new(Kind::Unsupported, "only SQLite has a journal mode"));
     };
     sqlite.wait_for_locks(args.lock_timeout)?;
-    let result = match args.mode.as_deref().map(str::to_ascii_lowercase).as_deref() {
+    let outcome: JournalModeOutcome = match args.mode.as_deref().map(str::to_ascii_lowercase).as_deref() {
         None => {
-            json!({ "status": "unchanged", "mode": sqlite.journal_mode()? })
+            let mode = results::read(&json!(sqlite.journal_mode()?).to_string())?;
+            JournalModeOutcome { status: JournalModeStatus::Unchanged, mode }
         }
         Some(mode @ ("wal" | "delete")) => {
             let options = Value::json(&json!({ "lock_timeout_ms": args.lock_timeout.as_millis() }));
@@ -109,11 +125,32 @@ pub fn journal_mode(args: &JournalMode) -> Result<Exit> {
             return Err(Error::input("the mode must be wal or delete: no other outlasts a connection"));
         }
     };
+    let status = match outcome.status {
+        JournalModeStatus::Switched => "switched",
+        JournalModeStatus::Unchanged => "unchanged",
+    };
     match args.format {
-        Listing::Json => output::json(&result)?,
-        Listing::Table => {
-            output::line(&format!("{} ({})", plain(&result["mode"]), plain(&result["status"])))?
-        }
+        Listing::Json => output::json(&json!(outcome))?,
+        Listing::Table => output::line(&format!("{} ({status})", outcome.mode.name()))?,
     }
     Ok(Exit::Holds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parameter_is_json_unless_that_would_change_it() {
+        assert_eq!(param_value("10"), json!(10));
+        assert_eq!(param_value("[true]"), json!([true]));
+        assert_eq!(param_value("1.10"), json!("1.10"));
+        assert_eq!(param_value("v2"), json!("v2"));
+    }
+
+    #[test]
+    fn a_long_statement_is_cut_between_characters() {
+        assert_eq!(brief("SELECT\n\t1"), "SELECT 1");
+        assert_eq!(brief(&"é".repeat(101)), "é".repeat(100) + "...");
+    }
 }

@@ -1,5 +1,6 @@
 //! One function for each command.
 
+pub mod attest;
 pub mod checks;
 pub mod cycles;
 pub mod migrations;

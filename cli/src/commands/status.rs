@@ -3,83 +3,143 @@
 use std::collections::BTreeMap;
 
 use canary_core::Result;
-use canary_core::client::Status;
-use serde_json::{Value as Json, json};
+use canary_core::api::results::{HistoryRow, Received, RecordedStatus, Status, StatusRow};
+use serde_json::json;
 
-use crate::args;
 use crate::db::Target;
 use crate::exit::Exit;
-use crate::output::{Case, Report, Table, plain};
+use crate::output::{Case, Report, Table, or_blank};
+use crate::{advice, args};
 
+/// How many of a check's latest cycles are shown.
 const CYCLES: usize = 40;
 const LEGEND: &str = "History, newest last:  . pass  X fail  ~ pending  ? blind  ! error\n";
 
-/// A mark for each of a check's latest cycles.
-fn strips(mut runs: Vec<Json>) -> BTreeMap<String, String> {
-    runs.sort_by_key(|run| run["checked_at"].as_str().and_then(canary_core::base::time::Instant::parse));
+pub fn status(args: &args::Status) -> Result<Exit> {
+    Report::print(report(&args.database), args.format)
+}
+
+fn report(database: &args::Database) -> Result<Report> {
+    let target = Target::chosen(database)?;
+    let db = target.connect()?;
+    let rows: Vec<Received<StatusRow>> = db.table("canary_status", &[])?;
+    let strips = strips(db.table("canary_history", &[])?);
+    if rows.is_empty() {
+        return Err(advice::no_checks(&target.dsn.name()));
+    }
+    let mut table = Table::new(&["id", "status", "severity", "violations", "since", "history", "note"]);
+    let mut cases = Vec::new();
+    let mut checks = Vec::new();
+    for Received { value: row, mut json } in rows {
+        let history = strips.get(&row.id.to_lowercase()).map_or("", String::as_str);
+        let case = case(&row);
+        let is_stale_pass = row.stale && row.status == RecordedStatus::Checked(Status::Pass);
+        table.add(&[
+            &row.id,
+            if is_stale_pass { "stale" } else { row.status.name() },
+            row.severity.name(),
+            &or_blank(row.violations),
+            &to_the_second(or_blank(row.since)),
+            history,
+            &case.message,
+        ]);
+        json["history"] = history.into();
+        checks.push(json);
+        cases.push(case);
+    }
+    let json = json!({ "status": cases.iter().map(|case| case.status).max(), "checks": checks });
+    Ok(Report { suite: "canary", cases, json, text: format!("{}\n{LEGEND}", table.render()), is_up: true })
+}
+
+fn to_the_second(time: String) -> String {
+    match time.split_once('.') {
+        Some((seconds, _)) => format!("{seconds}Z"),
+        None => time,
+    }
+}
+
+/// A mark for each of a check's latest cycles, by the check's id in lower case.
+fn strips(mut runs: Vec<HistoryRow>) -> BTreeMap<String, String> {
+    runs.sort_by_key(|run| run.checked_at);
     let mut strips: BTreeMap<String, String> = BTreeMap::new();
-    for run in &runs {
-        let mark = match Case::status_in(run) {
+    for run in runs {
+        let mark = match run.status {
             Status::Pass => ".",
             Status::Pending => "~",
             Status::Blind => "?",
             Status::Error => "!",
             Status::Fail => "X",
         };
-        let strip = strips.entry(plain(&run["id"]).to_lowercase()).or_default();
-        *strip += &mark.repeat(CYCLES.min(run["cycles"].as_u64().unwrap_or(1) as usize));
+        let cycles = usize::try_from(run.cycles).unwrap_or(1);
+        let strip = strips.entry(run.id.to_lowercase()).or_default();
+        *strip += &mark.repeat(cycles.min(CYCLES));
         strip.drain(..strip.len().saturating_sub(CYCLES));
     }
     strips
 }
 
 /// An old pass says nothing about now, but an old failure has not been seen to end.
-fn case(row: &Json) -> Case {
-    let (recorded, stale) = (Case::status_in(row), row["stale"] == true);
-    let notes = [
-        row["reason"].as_str().map(String::from),
-        stale.then(|| {
-            row["checked_at"]
-                .as_str()
-                .map_or("no cycle has judged it".into(), |at| format!("stale: last judged at {at}"))
-        }),
-        row["muted_until"].as_str().map(|until| format!("muted until {until}: {}", plain(&row["muted_why"]))),
-    ];
+fn case(row: &StatusRow) -> Case {
+    let status = match row.status {
+        RecordedStatus::Checked(Status::Fail) => Status::Fail,
+        _ if row.stale => Status::Blind,
+        RecordedStatus::Checked(status) => status,
+        RecordedStatus::Unchecked => Status::Error,
+    };
     Case {
-        id: plain(&row["id"]),
-        name: plain(&row["id"]),
-        status: if stale && recorded != Status::Fail { Status::Blind } else { recorded },
-        message: notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
-        details: Vec::new(),
-        fields: row.clone(),
+        violations: row.violations.map(|count| count as f64),
+        is_stale: Some(row.stale),
+        checked_at: row.checked_at,
+        ..Case::new(&row.id, &row.id, status, &notes(row).join("; "))
     }
 }
 
-pub fn status(args: &args::Status) -> Result<Exit> {
-    let report = || {
-        let target = Target::chosen(&args.database)?;
-        let db = target.connect()?;
-        let (mut rows, strips) =
-            (db.table::<Json>("canary_status", &[])?, strips(db.table("canary_history", &[])?));
-        if rows.is_empty() {
-            return Err(crate::advice::no_checks(&target.dsn.name()));
-        }
-        for row in &mut rows {
-            row["history"] =
-                strips.get(&plain(&row["id"]).to_lowercase()).cloned().unwrap_or_default().into();
-        }
-        let cases: Vec<_> = rows.iter().map(case).collect();
-        let line = |Case { id, fields, message, .. }: &Case| {
-            let [status, severity, violations, since, history] =
-                ["status", "severity", "violations", "since", "history"].map(|field| plain(&fields[field]));
-            let status = if status == "pass" && fields["stale"] == true { "stale".into() } else { status };
-            let since = since.split_once('.').map_or(since.clone(), |(seconds, _)| format!("{seconds}Z"));
-            vec![id.clone(), status, severity, violations, since, history, message.clone()]
+fn notes(row: &StatusRow) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(reason) = &row.reason {
+        notes.push(reason.clone());
+    }
+    if row.stale {
+        notes.push(match row.checked_at {
+            Some(at) => format!("stale: last judged at {at}"),
+            None => "no cycle has judged it".into(),
+        });
+    }
+    if let Some(until) = row.muted_until {
+        notes.push(format!("muted until {until}: {}", or_blank(row.muted_why.as_ref())));
+    }
+    notes
+}
+
+#[cfg(test)]
+mod tests {
+    use canary_core::api::results;
+
+    use super::*;
+
+    fn shown_status(recorded: &str, stale: bool) -> Status {
+        let row = json!({ "id": "a", "status": recorded, "severity": "major", "stale": stale });
+        case(&results::read(&row.to_string()).unwrap()).status
+    }
+
+    #[test]
+    fn a_stale_pass_is_blind_and_a_stale_failure_still_fails() {
+        assert_eq!(shown_status("pass", false), Status::Pass);
+        assert_eq!(shown_status("pass", true), Status::Blind);
+        assert_eq!(shown_status("unchecked", true), Status::Blind);
+        assert_eq!(shown_status("fail", true), Status::Fail);
+    }
+
+    #[test]
+    fn a_strip_has_the_latest_cycles_in_order_of_time() {
+        let run = |id, status, checked_at, cycles| {
+            let row = json!({
+                "id": id, "status": status, "severity": "major", "violations": 0,
+                "checked_at": checked_at, "cycles": cycles, "verdict": {},
+            });
+            results::read(&row.to_string()).unwrap()
         };
-        let header = ["id", "status", "severity", "violations", "since", "history", "note"];
-        let text = format!("{}\n{LEGEND}", Table::new(&header, cases.iter().map(line)).render());
-        let json = json!({ "status": cases.iter().map(|case| case.status).max(), "checks": rows });
-        Ok(Report { suite: "canary", cases, json, text, up: true })
-    };
-    Report::print(report(), args.format)
+        let strips = strips(vec![run("A", "fail", 200, 2), run("a", "pass", 100, 1000)]);
+        assert_eq!(strips["a"], ".".repeat(38) + "XX");
+    }
 }

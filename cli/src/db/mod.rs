@@ -9,7 +9,7 @@ mod sqlite;
 
 use std::time::Duration;
 
-use canary_core::api::{Body, CALLS, Call};
+use canary_core::api::{Body, CALLS, Call, results};
 use canary_core::engine::Row;
 use canary_core::sql::quote;
 use canary_core::{Database, Dialect, Error, Kind, Result, Session, Value};
@@ -107,7 +107,7 @@ impl Db {
 
     /// The result of one of canary's scalar calls that give JSON.
     pub fn call<T: DeserializeOwned>(&self, name: &str, args: &[Value]) -> Result<T> {
-        serde_json::from_str(&self.text(name, args)?).map_err(Error::internal)
+        results::read(&self.text(name, args)?)
     }
 
     /// The rows of one of canary's tables, each read as a JSON object of its columns.
@@ -116,7 +116,7 @@ impl Db {
         let Body::Table(columns, _) = call.body else { return Err(Error::internal("the call is no table")) };
         let read = |row: Vec<Value>| {
             let fields = columns.iter().zip(row).map(|(column, value)| (*column, field(column, value)));
-            serde_json::from_value(fields.collect()).map_err(Error::internal)
+            results::read(&fields.collect::<Json>().to_string())
         };
         self.rows(call, args)?.into_iter().map(read).collect()
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use canary_core::api::results::Holder;
 use canary_core::sql::quote;
 use canary_core::{Dialect, Error, Kind, Result, Value, client};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
@@ -108,7 +109,7 @@ impl Sqlite {
     }
 
     /// It works behind an exclusive lock, where no SQL does.
-    pub fn lock_holders(&self) -> Vec<client::Holder> {
+    pub fn lock_holders(&self) -> Vec<Holder> {
         client::holders_of_file(self.connection.path().unwrap_or_default())
     }
 

@@ -1,54 +1,167 @@
 //! An alert as plain JSON, or as a Slack message.
 
+use canary_core::api::results::{self, Alert, AlertKind, Severity};
+use canary_core::base::time::Instant;
+use canary_core::client;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
-use crate::output::{Case, list, plain, printable};
+use crate::output::{or_blank, printable, violation_line};
 
+/// How many violations a message has.
 const SHOWN: usize = 5;
+const HEADER_CHARS: usize = 150;
+const TEXT_CHARS: usize = 2000;
 
-/// The database, and each fact that the check reads.
-fn sources(verdict: &Json) -> Map<String, Json> {
-    let unread = verdict["reason"] == "roster_read_failed";
-    let mut sources = Map::from_iter([("database".into(), if unread { "unavailable" } else { "up" }.into())]);
-    for (name, fact) in verdict["facts"].as_object().into_iter().flatten() {
-        let state = if fact["state"] == "stale" { "unavailable".into() } else { fact["state"].clone() };
-        sources.insert(name.clone(), state);
+/// What a message takes from an alert's payload. Every field may be missing, since an alert whose
+/// stored payload is damaged must still go out. What is passed on whole stays JSON.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PayloadParts {
+    name: Option<String>,
+    status: Option<String>,
+    reason: Option<String>,
+    message: Option<String>,
+    confirmed: Option<bool>,
+    runbook: Option<String>,
+    violations: Option<u64>,
+    sample: Vec<Json>,
+    facts: Map<String, Json>,
+    database: Json,
+}
+
+/// An alert as a webhook gets it.
+#[derive(Serialize)]
+struct Event<'a> {
+    event_id: String,
+    kind: AlertKind,
+    check_id: &'a str,
+    name: Option<String>,
+    severity: Severity,
+    status: Option<String>,
+    reason: Option<String>,
+    message: Option<String>,
+    confirmed: Option<bool>,
+    runbook: Option<String>,
+    violations: Option<u64>,
+    sample: Vec<Json>,
+    sources: Map<String, Json>,
+    database: Json,
+    created_at: Option<Instant>,
+}
+
+fn database_name(database: &Json) -> Option<&str> {
+    database.get("name")?.as_str()
+}
+
+/// The state of the database, and of each fact that the check reads.
+fn sources(payload: &PayloadParts) -> Map<String, Json> {
+    let is_unread = payload.reason.as_deref() == Some("roster_read_failed");
+    let mut sources = Map::new();
+    sources.insert("database".into(), if is_unread { "unavailable" } else { "up" }.into());
+    for (name, fact) in &payload.facts {
+        let state = match fact.get("state").and_then(Json::as_str) {
+            Some("stale") => Some("unavailable"),
+            state => state,
+        };
+        sources.insert(name.clone(), state.into());
     }
     sources
 }
 
-pub fn json(alert: &Json) -> Json {
-    let verdict = &alert["payload"];
-    let identity = json!([
-        verdict["database"]["name"],
-        alert["check_id"],
-        alert["kind"],
-        alert["id"],
-        alert["created_at"]
-    ]);
+impl<'a> Event<'a> {
+    fn of(alert: &'a Alert) -> Self {
+        let mut payload: PayloadParts = alert.payload.read().unwrap_or_default();
+        payload.sample.truncate(SHOWN);
+        let identity =
+            json!([database_name(&payload.database), alert.check_id, alert.kind, alert.id, alert.created_at]);
+        Self {
+            event_id: client::fingerprint(&identity.to_string()),
+            kind: alert.kind,
+            check_id: &alert.check_id,
+            severity: alert.severity,
+            created_at: alert.created_at,
+            sources: sources(&payload),
+            name: payload.name,
+            status: payload.status,
+            reason: payload.reason,
+            message: payload.message,
+            confirmed: payload.confirmed,
+            runbook: payload.runbook,
+            violations: payload.violations,
+            sample: payload.sample,
+            database: payload.database,
+        }
+    }
+
+    fn title(&self) -> String {
+        let mut title = format!("[{}] {}", self.severity.name(), self.check_id);
+        if self.name.as_deref() != Some(self.check_id) {
+            title += &format!(" {}", or_blank(self.name.as_ref()));
+        }
+        printable(&format!("{title}: {}", self.kind.name()))
+    }
+
+    fn summary(&self) -> String {
+        let status = or_blank(self.status.as_ref());
+        let message = or_blank(self.message.as_ref());
+        let unconfirmed = if self.confirmed == Some(false) { " (unconfirmed)" } else { "" };
+        printable(&format!("{status}: {message}{unconfirmed}"))
+    }
+
+    fn sections(&self) -> Vec<String> {
+        let mut sections = vec![self.summary()];
+        for violation in &self.sample {
+            let text = violation.to_string();
+            let line = results::read(&text).map_or(text, |violation| violation_line(&violation));
+            sections.push(format!("• {}", printable(&line)));
+        }
+        if let Some(runbook) = &self.runbook
+            && self.kind != AlertKind::Resolved
+        {
+            sections.push(format!("Runbook: {runbook}"));
+        }
+        sections
+    }
+
+    fn footer(&self) -> String {
+        let mut sources = Vec::new();
+        for (name, state) in &self.sources {
+            sources.push(format!("{name} {}", or_blank(state.as_str()).replace('_', " ")));
+        }
+        let database = or_blank(database_name(&self.database));
+        format!("{database} at {}. Sources: {}", or_blank(self.created_at), sources.join(", "))
+    }
+}
+
+pub fn json(alert: &Alert) -> Json {
+    json!(Event::of(alert))
+}
+
+/// Every block is `plain_text`, in which Slack reads no markup.
+pub fn slack(alert: &Alert) -> Json {
+    let event = Event::of(alert);
+    let plain_text =
+        |text: &str, most| json!({ "type": "plain_text", "text": inert(text, most), "emoji": false });
+    let mut blocks = vec![json!({ "type": "header", "text": plain_text(&event.title(), HEADER_CHARS) })];
+    for section in event.sections() {
+        blocks.push(json!({ "type": "section", "text": plain_text(&section, TEXT_CHARS) }));
+    }
+    blocks.push(json!({ "type": "context", "elements": [plain_text(&event.footer(), TEXT_CHARS)] }));
     json!({
-        "event_id": canary_core::client::fingerprint(&identity.to_string()),
-        "kind": alert["kind"],
-        "check_id": alert["check_id"],
-        "name": verdict["name"],
-        "severity": alert["severity"],
-        "status": verdict["status"],
-        "reason": verdict["reason"],
-        "message": verdict["message"],
-        "confirmed": verdict["confirmed"],
-        "runbook": verdict["runbook"],
-        "violations": verdict["violations"],
-        "sample": Json::from_iter(list(&verdict["sample"]).iter().take(SHOWN).cloned()),
-        "sources": sources(verdict),
-        "database": verdict["database"],
-        "created_at": alert["created_at"],
+        "text": inert(&format!("{}. {}", event.title(), event.summary()), TEXT_CHARS),
+        "mrkdwn": false,
+        "unfurl_links": false,
+        "unfurl_media": false,
+        "blocks": blocks,
     })
 }
 
 /// Text that Slack shows as it is, in at most `most` characters. Slack's own mentions need `<`;
 /// services that copy its format also look for a bare `@`.
 fn inert(text: &str, most: usize) -> String {
-    let (mut out, mut length) = (String::new(), 0);
+    let mut out = String::new();
+    let mut length = 0;
     for c in text.chars() {
         let piece = match c {
             '&' => "&amp;".into(),
@@ -67,44 +180,38 @@ fn inert(text: &str, most: usize) -> String {
     out
 }
 
-/// Every block is `plain_text`, in which Slack reads no markup.
-pub fn slack(alert: &Json) -> Json {
-    let alert = json(alert);
-    let field = |name: &str| printable(&plain(&alert[name]));
-    let text = |text: &str, most| json!({ "type": "plain_text", "text": inert(text, most), "emoji": false });
-    let name = if alert["name"] == alert["check_id"] { String::new() } else { format!(" {}", field("name")) };
-    let title = format!("[{}] {}{name}: {}", field("severity"), field("check_id"), field("kind"));
-    let unconfirmed = if alert["confirmed"] == false { " (unconfirmed)" } else { "" };
-    let mut sections = vec![format!("{}: {}{unconfirmed}", field("status"), field("message"))];
-    sections.extend(
-        list(&alert["sample"])
-            .iter()
-            .map(|violation| format!("• {}", printable(&Case::violation(violation)))),
-    );
-    sections.extend(
-        alert["runbook"]
-            .as_str()
-            .filter(|_| alert["kind"] != "resolved")
-            .map(|runbook| format!("Runbook: {runbook}")),
-    );
-    let sources = alert["sources"].as_object().into_iter().flatten();
-    let sources: Vec<_> =
-        sources.map(|(name, state)| format!("{name} {}", plain(state).replace('_', " "))).collect();
-    let footer = format!(
-        "{} at {}. Sources: {}",
-        plain(&alert["database"]["name"]),
-        field("created_at"),
-        sources.join(", ")
-    );
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    let mut blocks = vec![json!({ "type": "header", "text": text(&title, 150) })];
-    blocks.extend(sections.iter().map(|section| json!({ "type": "section", "text": text(section, 2000) })));
-    blocks.push(json!({ "type": "context", "elements": [text(&footer, 2000)] }));
-    json!({
-        "text": inert(&format!("{title}. {}", sections[0]), 2000),
-        "mrkdwn": false,
-        "unfurl_links": false,
-        "unfurl_media": false,
-        "blocks": blocks,
-    })
+    fn alert(payload: &str) -> Alert {
+        let fields = r#""id":7,"check_id":"T","kind":"fired","severity":"major","attempts":1"#;
+        results::read(&format!(r#"{{{fields},"payload":{payload}}}"#)).unwrap()
+    }
+
+    #[test]
+    fn evidence_is_passed_on_as_it_came() {
+        let sample = r#"[{"key":[1.50],"added_later":true,"evidence":{"z":0.10,"a":1}}]"#;
+        let event = json(&alert(&format!(r#"{{"sample":{sample}}}"#)));
+        assert_eq!(event["sample"].to_string(), sample);
+    }
+
+    #[test]
+    fn a_stale_fact_is_an_unavailable_source() {
+        let event = json(&alert(r#"{"facts":{"z":{"state":"stale"},"a":{"state":"up"}}}"#));
+        assert_eq!(event["sources"].to_string(), r#"{"database":"up","z":"unavailable","a":"up"}"#);
+    }
+
+    #[test]
+    fn an_alert_with_a_damaged_payload_still_names_its_check() {
+        let damaged = alert(r#""not an object""#);
+        assert_eq!(json(&damaged)["check_id"], "T");
+        assert_eq!(slack(&damaged)["blocks"][0]["text"]["text"], "[major] T : fired");
+    }
+
+    #[test]
+    fn text_for_slack_mentions_nobody_and_is_never_cut_inside_an_escape() {
+        assert_eq!(inert("<!here> @all", 100), "&lt;!here&gt; @\u{200b}all");
+        assert_eq!(inert("a&b", 4), "a…");
+    }
 }

@@ -5,105 +5,171 @@ mod webhook;
 
 use std::time::Duration;
 
+use canary_core::api::results::{Alert, Claimed};
 use canary_core::base::time::{Instant, Span};
 use canary_core::{Result, Value};
-use serde_json::{Value as Json, json};
+use serde_json::json;
+use webhook::Answer;
 pub use webhook::Webhook;
 
-use crate::db::Db;
-use crate::output::{self, plain};
+use crate::db::{Db, Target};
+use crate::output::{self, Progress};
 use crate::state::State;
 use crate::stop;
 
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
+/// How much longer than the webhook's time limit an alert is leased for.
+const LEASE_MARGIN: Duration = Duration::from_secs(30);
+/// How long an alert of the database's waits for an earlier one in the state file.
+const WHILE_BEHIND: Span = Span::seconds(5);
+
+/// What became of an alert.
+#[derive(Clone, Copy)]
+enum Attempt {
+    Taken,
+    RetryAfter(Span),
+}
 
 /// One round of attempts.
 pub struct Round<'a> {
-    pub webhook: &'a Webhook,
-    pub state: &'a mut State,
+    webhook: &'a Webhook,
+    state: &'a mut State,
     /// No attempt but the first of each outbox starts after this, so that cycles keep their time.
-    pub deadline: std::time::Instant,
+    deadline: std::time::Instant,
     /// When something that is still undelivered can be tried.
-    pub again: Option<Instant>,
+    again: Option<Instant>,
+}
+
+/// One second after the first attempt, and twice as long after each later one.
+fn back_off(attempts: i64) -> Duration {
+    let doublings = attempts.clamp(1, 16) - 1;
+    Duration::from_secs(1 << doublings).min(LONGEST_BACK_OFF)
 }
 
 impl Round<'_> {
+    /// `outbox` is the database, if its outbox can be written. Returns when the next round is due,
+    /// if anything is left.
+    pub fn run(
+        webhook: &Webhook,
+        state: &mut State,
+        outbox: Option<&Target>,
+        deadline: std::time::Instant,
+    ) -> Result<Option<Instant>> {
+        let _progress = Progress::start("delivering");
+        let mut round = Round { webhook, state, deadline, again: None };
+        round.deliver_held()?;
+        if let Some(target) = outbox
+            && let Err(error) = target.connect().and_then(|db| round.deliver_stored(&db))
+        {
+            stop::check()?;
+            output::warn(&format!("the outbox could not be worked through: {error}"));
+        }
+        Ok(round.again)
+    }
+
     fn come_back_at(&mut self, time: Instant) {
         self.again = Some(self.again.map_or(time, |earlier| earlier.min(time)));
     }
 
-    /// Whether an attempt may start. A time that is absurdly far off comes from a clock that was wrong.
-    fn is_due(&mut self, not_before: Option<Instant>, is_first: bool) -> bool {
+    /// Whether an attempt may start. If not, the next round is due when it may.
+    fn may_start(&mut self, not_before: Option<Instant>, is_first: bool) -> bool {
         let now = Instant::now();
-        let waits = [not_before, self.state.quiet_until].into_iter().flatten();
-        let until =
-            waits.filter(|time| *time > now && (*time - now).duration() <= webhook::LONGEST_WAIT).max();
-        let until = until.or((!is_first && std::time::Instant::now() > self.deadline).then_some(now));
-        until.inspect(|time| self.come_back_at(*time)).is_none()
+        // A time that is absurdly far off comes from a clock that was wrong.
+        let binds = |time: &Instant| *time > now && (*time - now).duration() <= webhook::LONGEST_WAIT;
+        if let Some(until) = [not_before, self.state.quiet_until].into_iter().flatten().filter(binds).max() {
+            self.come_back_at(until);
+            return false;
+        }
+        if !is_first && std::time::Instant::now() > self.deadline {
+            self.come_back_at(now);
+            return false;
+        }
+        true
     }
 
-    /// `None` if it was taken; otherwise how long to leave it.
-    fn attempt(&mut self, alert: &Json) -> Result<Option<Span>> {
-        let Err(refusal) = self.webhook.send(alert)? else { return Ok(None) };
-        let doublings = alert["attempts"].as_u64().unwrap_or(1).clamp(1, 16) - 1;
-        let back_off = Duration::from_secs(1 << doublings).min(LONGEST_BACK_OFF);
-        let wait = Span::from(back_off.max(refusal.retry_after.unwrap_or_default()));
-        if let Some(asked) = refusal.retry_after {
+    fn attempt(&mut self, alert: &Alert) -> Result<Attempt> {
+        let Answer::Refused { why, retry_after } = self.webhook.send(alert)? else {
+            return Ok(Attempt::Taken);
+        };
+        let wait = Span::from(back_off(alert.attempts).max(retry_after.unwrap_or_default()));
+        if let Some(asked) = retry_after {
             self.state.quiet_until = Some(Instant::now() + asked.into());
         }
-        let (kind, id) = (plain(&alert["kind"]), plain(&alert["check_id"]));
         output::warn(&format!(
-            "the webhook did not take the `{kind}` alert of {id}: {}; it is due again in {wait}",
-            refusal.why
+            "the webhook did not take the `{}` alert of {}: {why}; it is due again in {wait}",
+            alert.kind.name(),
+            alert.check_id
         ));
-        Ok(Some(wait))
+        Ok(Attempt::RetryAfter(wait))
     }
 
     /// A check's later alerts wait for its first, and no other check's do.
-    pub fn deliver_own(&mut self) -> Result<()> {
-        let (mut held, mut index, mut is_first) = (Vec::new(), 0, true);
-        while let Some(mut alert) = self.state.outbox.get(index).cloned() {
-            let retry_at = alert["retry_at"].as_str().and_then(Instant::parse);
-            if !held.contains(&alert["check_id"]) && self.is_due(retry_at, is_first) {
-                (alert["attempts"], is_first) = ((alert["attempts"].as_u64().unwrap_or(0) + 1).into(), false);
-                let Some(wait) = self.attempt(&alert)? else {
+    fn deliver_held(&mut self) -> Result<()> {
+        let mut waiting_checks = Vec::new();
+        let mut index = 0;
+        let mut is_first = true;
+        while let Some(mut held) = self.state.outbox.get(index).cloned() {
+            let check_id = held.alert().check_id.clone();
+            if !waiting_checks.contains(&check_id) && self.may_start(held.retry_at(), is_first) {
+                is_first = false;
+                held.count_attempt();
+                let Attempt::RetryAfter(wait) = self.attempt(held.alert())? else {
                     self.state.outbox.remove(index);
                     continue;
                 };
-                self.come_back_at(Instant::now() + wait);
-                alert["retry_at"] = (Instant::now() + wait).to_string().into();
+                let retry_at = Instant::now() + wait;
+                self.come_back_at(retry_at);
+                held.put_off_until(retry_at);
+                self.state.outbox[index] = held;
             }
-            held.push(alert["check_id"].clone());
-            self.state.outbox[index] = alert;
+            waiting_checks.push(check_id);
             index += 1;
         }
         Ok(())
     }
 
     /// Each alert is leased while it is sent, so that no other watcher sends it too.
-    pub fn deliver_stored(&mut self, db: &Db) -> Result<()> {
-        let claim =
-            json!({ "limit": 1, "lease": Span::from(self.webhook.timeout + Duration::from_secs(30)) });
+    fn deliver_stored(&mut self, db: &Db) -> Result<()> {
+        let claim = json!({ "limit": 1, "lease": Span::from(self.webhook.timeout + LEASE_MARGIN) });
         let mut is_first = true;
-        while self.is_due(None, std::mem::take(&mut is_first)) {
+        while self.may_start(None, is_first) {
+            is_first = false;
             stop::check()?;
-            let claimed: Json = db.call("canary_claim_alerts", &[Value::json(&claim)])?;
-            claimed["next_at"]
-                .as_str()
-                .and_then(Instant::parse)
-                .into_iter()
-                .for_each(|time| self.come_back_at(time));
-            let alert = &claimed["alerts"][0];
-            let Some(id) = alert["id"].as_i64() else { break };
-            // A `resolved` from the database must not overtake the `fired` that we still hold.
-            let is_behind = self.state.outbox.iter().any(|own| own["check_id"] == alert["check_id"]);
-            let outcome = if is_behind { Ok(Some(Span::seconds(5))) } else { self.attempt(alert) };
-            stop::regardless(|| match outcome.clone().unwrap_or(Some(Span::ZERO)) {
-                None => db.call::<Json>("canary_mark_delivered", &[id.into()]),
-                Some(wait) => db.call("canary_defer_alert", &[id.into(), wait.to_string().into()]),
-            })?;
-            outcome?.into_iter().for_each(|wait| self.come_back_at(Instant::now() + wait));
+            let claimed: Claimed = db.call("canary_claim_alerts", &[Value::json(&claim)])?;
+            if let Some(time) = claimed.next_at {
+                self.come_back_at(time);
+            }
+            let Some(alert) = claimed.alerts.first() else { break };
+            self.deliver_claimed(db, alert)?;
         }
         Ok(())
+    }
+
+    fn deliver_claimed(&mut self, db: &Db, alert: &Alert) -> Result<()> {
+        // A `resolved` from the database must not overtake the `fired` that we still hold.
+        let is_behind = self.state.outbox.iter().any(|held| held.alert().check_id == alert.check_id);
+        let attempt = if is_behind { Ok(Attempt::RetryAfter(WHILE_BEHIND)) } else { self.attempt(alert) };
+        let defer = |wait: Span| db.text("canary_defer_alert", &[alert.id.into(), wait.to_string().into()]);
+        stop::regardless(|| match attempt {
+            Ok(Attempt::Taken) => db.text("canary_mark_delivered", &[alert.id.into()]),
+            Ok(Attempt::RetryAfter(wait)) => defer(wait),
+            // After a signal the lease is given back, for the next watcher.
+            Err(_) => defer(Span::ZERO),
+        })?;
+        if let Attempt::RetryAfter(wait) = attempt? {
+            self.come_back_at(Instant::now() + wait);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_doubles_from_a_second_up_to_five_minutes() {
+        let seconds = [0, 1, 2, 5, 10, i64::MAX].map(|attempts| back_off(attempts).as_secs());
+        assert_eq!(seconds, [1, 1, 2, 16, 300, 300]);
     }
 }

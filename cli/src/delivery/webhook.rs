@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use canary_core::api::results::Alert;
 use canary_core::{Error, Result};
-use serde_json::Value as Json;
 use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use ureq::{Agent, Body};
@@ -23,65 +23,73 @@ pub struct Webhook {
     pub timeout: Duration,
 }
 
-pub struct Refusal {
-    pub why: String,
-    pub retry_after: Option<Duration>,
+pub enum Answer {
+    Taken,
+    Refused { why: String, retry_after: Option<Duration> },
+}
+
+fn web_url(text: &str) -> Option<Uri> {
+    let url: Uri = text.parse().ok()?;
+    let is_web = matches!(url.scheme_str(), Some("http" | "https")) && !url.host()?.is_empty();
+    if is_web { Some(url) } else { None }
 }
 
 impl Webhook {
     pub fn chosen(args: &Cycling) -> Result<Option<Self>> {
         let Some(text) = args.webhook.as_deref().map(str::trim) else { return Ok(None) };
-        let is_web = |url: &Uri| {
-            matches!(url.scheme_str(), Some("http" | "https"))
-                && url.host().is_some_and(|host| !host.is_empty())
-        };
-        let url = text
-            .parse()
-            .ok()
-            .filter(is_web)
-            .ok_or_else(|| Error::input("the webhook is not an http or https URL"))?;
+        let url = web_url(text).ok_or_else(|| Error::input("the webhook is not an http or https URL"))?;
         secrets::keep(text);
         let usual =
             if url.host() == Some("hooks.slack.com") { MessageFormat::Slack } else { MessageFormat::Json };
         Ok(Some(Self { url, format: args.webhook_format.unwrap_or(usual), timeout: args.webhook_timeout }))
     }
 
-    /// The outer error is a signal.
-    pub fn send(&self, alert: &Json) -> Result<std::result::Result<(), Refusal>> {
-        let body =
-            if self.format == MessageFormat::Slack { message::slack(alert) } else { message::json(alert) };
+    fn agent(&self) -> Agent {
         let tls =
             TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier);
-        // A redirect would turn the POST into a GET, which would seem to succeed.
-        let config =
-            Agent::config_builder().http_status_as_error(false).max_redirects(0).tls_config(tls.build());
-        let config = config
+        Agent::config_builder()
+            .http_status_as_error(false)
+            // A redirect would turn the POST into a GET, which would seem to succeed.
+            .max_redirects(0)
+            .tls_config(tls.build())
             .timeout_global(Some(self.timeout))
-            .user_agent(concat!("canary/", env!("CARGO_PKG_VERSION")));
-        let request = config.build().new_agent().post(self.url.clone()).content_type("application/json");
+            .user_agent(concat!("canary/", env!("CARGO_PKG_VERSION")))
+            .build()
+            .new_agent()
+    }
+
+    /// It fails only for a signal.
+    pub fn send(&self, alert: &Alert) -> Result<Answer> {
+        let body = match self.format {
+            MessageFormat::Slack => message::slack(alert),
+            MessageFormat::Json => message::json(alert),
+        };
+        let request = self.agent().post(self.url.clone()).content_type("application/json");
         let receiver = stop::in_background(move || request.send(body.to_string()));
-        let answer = stop::receive(&receiver, None)
-            .or_else(|stop| receiver.recv_timeout(GRACE).map(Some).or(Err(stop)))?;
-        Ok(match answer {
-            Some(Ok(response)) if response.status().is_success() => Ok(()),
-            Some(Ok(response)) => Err(Refusal {
+        let response = match stop::receive(&receiver, None) {
+            Ok(response) => response,
+            Err(stopped) => Some(receiver.recv_timeout(GRACE).map_err(|_| stopped)?),
+        };
+        Ok(match response {
+            Some(Ok(response)) if response.status().is_success() => Answer::Taken,
+            Some(Ok(response)) => Answer::Refused {
                 why: format!("it answered {}", response.status()),
                 retry_after: retry_after(&response),
-            }),
-            failed => Err(Refusal {
-                why: failed.and_then(|answer| answer.err()).map_or("it failed".into(), cause),
-                retry_after: None,
-            }),
+            },
+            Some(Err(error)) => Answer::Refused { why: cause(error), retry_after: None },
+            None => Answer::Refused { why: "it failed".into(), retry_after: None },
         })
     }
 }
 
+/// The header has a number of seconds, or a date.
 fn retry_after(response: &Response<Body>) -> Option<Duration> {
     let text = response.headers().get("retry-after")?.to_str().ok()?.trim();
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let wait =
-        seconds.or_else(|| httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok());
-    wait.map(|wait| wait.min(LONGEST_WAIT))
+    let wait = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+        Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok()?,
+    };
+    Some(wait.min(LONGEST_WAIT))
 }
 
 fn cause(error: ureq::Error) -> String {

@@ -1,6 +1,6 @@
 //! A report as JUnit XML.
 
-use canary_core::client::Status;
+use canary_core::api::results::Status;
 
 use super::{Case, Report, printable};
 
@@ -18,9 +18,9 @@ fn element(status: Status) -> Option<&'static str> {
     }
 }
 
-fn case(suite: &str, case: &Case) -> String {
+fn test_case(suite: &str, case: &Case) -> String {
     let name = if case.name == case.id { case.id.clone() } else { format!("{} {}", case.id, case.name) };
-    let seconds = case.fields["duration_ms"].as_f64().unwrap_or(0.0) / 1000.0;
+    let seconds = case.duration_ms.unwrap_or(0.0) / 1000.0;
     let details: Vec<_> = case.details.iter().map(|detail| escaped(detail)).collect();
     let outcome = element(case.status).map(|element| {
         format!("<{element} message=\"{}\">{}</{element}>", escaped(&case.message), details.join("\n"))
@@ -42,6 +42,23 @@ pub fn render(report: &Report) -> String {
         count("failure"),
         count("error"),
         count("skipped"),
-        report.cases.iter().map(|one| case(report.suite, one)).collect::<String>()
+        report.cases.iter().map(|case| test_case(report.suite, case)).collect::<String>()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_status_is_counted_as_what_it_means_to_a_test_runner() {
+        let statuses = [Status::Pass, Status::Pending, Status::Blind, Status::Error, Status::Fail];
+        let xml = render(&Report::of_cases(statuses.map(|status| Case::new("a", "a", status, "")).into()));
+        assert!(xml.contains(r#"tests="5" failures="1" errors="2" skipped="1""#), "{xml}");
+    }
+
+    #[test]
+    fn no_text_can_break_the_xml() {
+        assert_eq!(escaped("<a b=\"&\">\u{1}"), r"&lt;a b=&quot;&amp;&quot;&gt;\u{1}");
+    }
 }

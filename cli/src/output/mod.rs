@@ -6,11 +6,12 @@ mod prometheus;
 mod report;
 mod table;
 
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
-use canary_core::{Error, Result};
+use canary_core::Result;
 pub use progress::Progress;
-pub use report::{Case, Format, Report};
+pub use report::{Case, Format, Report, counts, violation_line};
 use serde_json::Value as Json;
 pub use table::Table;
 
@@ -23,20 +24,20 @@ fn is_control(c: char) -> bool {
 }
 
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if is_control(c) { c.escape_default().to_string() } else { c.into() }).collect()
-}
-
-/// A field as a person would write it: text without quotes, and nothing for null.
-pub fn plain(json: &Json) -> String {
-    match json {
-        Json::Null => String::new(),
-        Json::String(text) => text.clone(),
-        other => other.to_string(),
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_control(c) {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
     }
+    out
 }
 
-pub fn list(json: &Json) -> &[Json] {
-    json.as_array().map_or(&[], Vec::as_slice)
+/// A value that may be missing, as a person would write it.
+pub fn or_blank(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 /// A reader that has left is no error, but a full disk is.
@@ -55,20 +56,41 @@ pub fn line(text: &str) -> Result<()> {
 }
 
 /// JSON escapes only some control characters by itself.
-fn print_encoded(json: serde_json::Result<String>) -> Result<()> {
-    let escape =
-        |c: char| if is_control(c) && c != '\n' { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    print(&(json.map_err(Error::internal)?.chars().map(escape).collect::<String>() + "\n"))
+fn printable_json(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_control(c) && c != '\n' {
+            out += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out
 }
 
 pub fn json(value: &Json) -> Result<()> {
-    print_encoded(serde_json::to_string_pretty(value))
+    print(&(printable_json(&format!("{value:#}")) + "\n"))
 }
 
 pub fn json_line(value: &Json) -> Result<()> {
-    print_encoded(serde_json::to_string(value))
+    print(&(printable_json(&value.to_string()) + "\n"))
 }
 
 pub fn warn(message: &str) {
     let _ = writeln!(std::io::stderr(), "{}canary: {}", progress::erase(), printable(message));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_that_could_steer_a_terminal_is_printed() {
+        assert_eq!(printable("é\x1b[2J\n\u{202e}"), r"é\u{1b}[2J\n\u{202e}");
+    }
+
+    #[test]
+    fn json_keeps_its_lines_and_its_meaning() {
+        assert_eq!(printable_json("[\n\"\u{9b}\u{202e}\"]"), "[\n\"\\u009b\\u202e\"]");
+    }
 }

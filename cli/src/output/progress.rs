@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, Write, stderr};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -14,24 +14,33 @@ pub(super) fn erase() -> &'static str {
 }
 
 /// Shown until it is dropped.
-pub struct Progress(Option<(Sender<()>, JoinHandle<()>)>);
+pub struct Progress(Option<Spinner>);
+
+struct Spinner {
+    /// Dropping it ends the thread.
+    done: Sender<()>,
+    thread: JoinHandle<()>,
+}
+
+fn spin(doing: &str, finished: &Receiver<()>) {
+    let start = Instant::now();
+    for frame in "|/-\\".chars().cycle() {
+        if finished.recv_timeout(Duration::from_millis(250)) != Err(RecvTimeoutError::Timeout) {
+            break;
+        }
+        let _ = write!(stderr(), "\r{frame} {doing}, {} s\x1b[K", start.elapsed().as_secs());
+        SHOWN.store(true, Ordering::Relaxed);
+    }
+    let _ = write!(stderr(), "{}", erase());
+}
 
 impl Progress {
     pub fn start(doing: &'static str) -> Self {
         if !stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
             return Self(None);
         }
-        let ((done, finished), start) = (mpsc::channel(), Instant::now());
-        let draw = move || {
-            let mut frames = "|/-\\".chars().cycle();
-            while finished.recv_timeout(Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout) {
-                let (frame, seconds) = (frames.next().unwrap_or(' '), start.elapsed().as_secs());
-                let _ = write!(stderr(), "\r{frame} {doing}, {seconds} s\x1b[K");
-                SHOWN.store(true, Ordering::Relaxed);
-            }
-            let _ = write!(stderr(), "{}", erase());
-        };
-        Self(Some((done, std::thread::spawn(draw))))
+        let (done, finished) = mpsc::channel();
+        Self(Some(Spinner { done, thread: std::thread::spawn(move || spin(doing, &finished)) }))
     }
 
     pub fn during<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
@@ -42,7 +51,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if let Some((done, thread)) = self.0.take() {
+        if let Some(Spinner { done, thread }) = self.0.take() {
             drop(done);
             let _ = thread.join();
         }

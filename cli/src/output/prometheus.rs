@@ -2,48 +2,114 @@
 
 use std::collections::BTreeMap;
 
-use canary_core::base::time::Instant;
-use canary_core::client::Status;
+use canary_core::api::results::Status;
 
 use super::{Case, Report, printable};
 
-type Reading = fn(&Case) -> Option<f64>;
+/// A gauge that has a sample for each check that it applies to.
+struct Gauge {
+    name: &'static str,
+    help: &'static str,
+    read: fn(&Case) -> Option<f64>,
+}
 
-const GAUGES: [(&str, &str, Reading); 5] = [
-    ("ok", "1 only for a pass", |case| Some(f64::from(case.status == Status::Pass))),
-    ("violations", "How many it found", |case| case.fields["violations"].as_f64()),
-    ("duration_seconds", "How long it took", |case| Some(case.fields["duration_ms"].as_f64()? / 1000.0)),
-    ("stale", "1 if no recent cycle has judged it", |case| case.fields["stale"].as_bool().map(f64::from)),
-    ("timestamp_seconds", "When it was judged", |case| {
-        Some(Instant::parse(case.fields["checked_at"].as_str()?)?.seconds())
-    }),
+const GAUGES: [Gauge; 5] = [
+    Gauge {
+        name: "ok",
+        help: "1 only for a pass",
+        read: |case| Some(f64::from(case.status == Status::Pass)),
+    },
+    Gauge { name: "violations", help: "How many it found", read: |case| case.violations },
+    Gauge {
+        name: "duration_seconds",
+        help: "How long it took",
+        read: |case| Some(case.duration_ms? / 1000.0),
+    },
+    Gauge {
+        name: "stale",
+        help: "1 if no recent cycle has judged it",
+        read: |case| case.is_stale.map(f64::from),
+    },
+    Gauge {
+        name: "timestamp_seconds",
+        help: "When it was judged",
+        read: |case| Some(case.checked_at?.seconds()),
+    },
 ];
 const STATUSES: [Status; 5] = [Status::Pass, Status::Pending, Status::Blind, Status::Error, Status::Fail];
 
-fn gauge(name: &str, help: &str, samples: impl Iterator<Item = (String, f64)>) -> String {
-    let lines: String = samples.map(|(labels, value)| format!("{name}{labels} {value}\n")).collect();
-    if lines.is_empty() { lines } else { format!("# HELP {name} {help}.\n# TYPE {name} gauge\n{lines}") }
+struct Sample {
+    labels: String,
+    value: f64,
+}
+
+fn write_gauge(out: &mut String, name: &str, help: &str, samples: &[Sample]) {
+    if !samples.is_empty() {
+        *out += &format!("# HELP {name} {help}.\n# TYPE {name} gauge\n");
+    }
+    for Sample { labels, value } in samples {
+        *out += &format!("{name}{labels} {value}\n");
+    }
+}
+
+/// A series may appear only once, so a check with several examples shows its worst.
+fn worst_by_label(cases: &[Case]) -> BTreeMap<String, &Case> {
+    let mut worst = BTreeMap::new();
+    for case in cases {
+        let label = printable(&case.id).replace('\\', "\\\\").replace('"', "\\\"");
+        let kept = worst.entry(label).or_insert(case);
+        if case.status >= kept.status {
+            *kept = case;
+        }
+    }
+    worst
 }
 
 pub fn render(report: &Report) -> String {
-    let mut out =
-        gauge("canary_up", "1 if the database answered", [(String::new(), f64::from(report.up))].into_iter());
-    // A series may appear only once, so a check with several examples shows its worst.
-    let mut worst: BTreeMap<String, &Case> = BTreeMap::new();
-    for case in &report.cases {
-        let label = printable(&case.id).replace('\\', "\\\\").replace('"', "\\\"");
-        let kept = worst.entry(label).or_insert(case);
-        *kept = std::cmp::max_by_key(*kept, case, |case| case.status);
+    let mut out = String::new();
+    let up = Sample { labels: String::new(), value: report.is_up.into() };
+    write_gauge(&mut out, "canary_up", "1 if the database answered", &[up]);
+
+    let cases = worst_by_label(&report.cases);
+    let mut statuses = Vec::new();
+    for (id, case) in &cases {
+        for status in STATUSES {
+            let labels = format!("{{id=\"{id}\",status=\"{}\"}}", status.name());
+            statuses.push(Sample { labels, value: (case.status == status).into() });
+        }
     }
-    let statuses = worst.iter().flat_map(|(id, case)| {
-        STATUSES.map(|status| {
-            (format!("{{id=\"{id}\",status=\"{}\"}}", status.name()), f64::from(case.status == status))
-        })
-    });
-    out += &gauge("canary_check_status", "1 for the check's status", statuses);
-    for (name, help, read) in GAUGES {
-        let samples = worst.iter().filter_map(|(id, case)| Some((format!("{{id=\"{id}\"}}"), read(case)?)));
-        out += &gauge(&format!("canary_check_{name}"), help, samples);
+    write_gauge(&mut out, "canary_check_status", "1 for the check's status", &statuses);
+
+    for Gauge { name, help, read } in GAUGES {
+        let mut samples = Vec::new();
+        for (id, case) in &cases {
+            if let Some(value) = read(case) {
+                samples.push(Sample { labels: format!("{{id=\"{id}\"}}"), value });
+            }
+        }
+        write_gauge(&mut out, &format!("canary_check_{name}"), help, &samples);
     }
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_check_with_several_cases_is_one_series_with_its_worst() {
+        let cases = [Status::Fail, Status::Pass].map(|status| Case::new(r#"a"b"#, "", status, ""));
+        let text = render(&Report::of_cases(cases.into()));
+        let samples: Vec<_> = text.lines().filter(|line| line.starts_with("canary_check_ok")).collect();
+        assert_eq!(samples, [r#"canary_check_ok{id="a\"b"} 0"#]);
+    }
+
+    #[test]
+    fn a_gauge_without_samples_is_left_out() {
+        let text = render(&Report::of_cases(Vec::new()));
+        assert_eq!(
+            text,
+            "# HELP canary_up 1 if the database answered.\n# TYPE canary_up gauge\ncanary_up 1\n"
+        );
+    }
 }

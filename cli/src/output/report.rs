@@ -1,11 +1,13 @@
 //! Results that have a status each, in any of the formats.
 
-use canary_core::client::Status;
+use std::collections::BTreeMap;
+
+use canary_core::api::results::{Cause, Cycle, Received, Status, Verdict, Violation};
+use canary_core::base::time::Instant;
 use canary_core::{Error, Result};
-use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Table, junit, list, plain, printable, prometheus};
+use super::{Table, junit, printable, prometheus};
 use crate::exit::Exit;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -22,9 +24,12 @@ pub struct Case {
     pub name: String,
     pub status: Status,
     pub message: String,
+    /// A line for each violation that is shown.
     pub details: Vec<String>,
-    /// The verdict or row that it was made from.
-    pub fields: Json,
+    pub violations: Option<f64>,
+    pub duration_ms: Option<f64>,
+    pub is_stale: Option<bool>,
+    pub checked_at: Option<Instant>,
 }
 
 pub struct Report {
@@ -33,94 +38,152 @@ pub struct Report {
     pub json: Json,
     pub text: String,
     /// False if the database could not be asked.
-    pub up: bool,
+    pub is_up: bool,
+}
+
+/// The key, the reason if there is one, and the evidence.
+pub fn violation_line(violation: &Violation) -> String {
+    let mut key = Vec::new();
+    for part in &violation.key {
+        key.push(match part.evidence() {
+            Json::String(text) => text,
+            other => other.to_string(),
+        });
+    }
+    let reason = violation.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    format!("{}{reason}: {}", key.join(", "), violation.evidence.to_json())
+}
+
+/// Such as "17 pass, 2 fail".
+pub fn counts(verdicts: &[Verdict]) -> String {
+    let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
+    for verdict in verdicts {
+        *counts.entry(verdict.status).or_default() += 1;
+    }
+    let counts: Vec<_> = counts.iter().map(|(status, count)| format!("{count} {}", status.name())).collect();
+    counts.join(", ")
 }
 
 impl Case {
-    /// A status that this version doesn't know is not a pass.
-    pub fn status_in(fields: &Json) -> Status {
-        Status::deserialize(&fields["status"]).unwrap_or(Status::Error)
+    pub fn new(id: &str, name: &str, status: Status, message: &str) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            status,
+            message: message.into(),
+            details: Vec::new(),
+            violations: None,
+            duration_ms: None,
+            is_stale: None,
+            checked_at: None,
+        }
     }
 
-    pub fn violation(violation: &Json) -> String {
-        let key: Vec<_> = list(&violation["key"])
-            .iter()
-            .map(|part| part.as_str().map_or_else(|| part.to_string(), String::from))
-            .collect();
-        let reason = violation["reason"].as_str().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        format!("{}{reason}: {}", key.join(", "), violation["evidence"])
-    }
-
-    fn of_verdict(verdict: &Json) -> Self {
-        let mut details: Vec<_> = list(&verdict["sample"]).iter().map(Self::violation).collect();
-        let more = verdict["violations"].as_u64().unwrap_or(0).saturating_sub(details.len() as u64);
-        details.extend((more > 0 && !details.is_empty()).then(|| format!("and {more} more")));
-        let [id, name, message] = ["id", "name", "message"].map(|field| plain(&verdict[field]));
-        Self { id, name, status: Self::status_in(verdict), message, details, fields: verdict.clone() }
+    fn of_verdict(verdict: &Verdict) -> Self {
+        let mut details: Vec<_> = verdict.sample.iter().map(violation_line).collect();
+        let not_shown = verdict.violations.saturating_sub(details.len() as u64);
+        if not_shown > 0 && !details.is_empty() {
+            details.push(format!("and {not_shown} more"));
+        }
+        Self {
+            details,
+            violations: Some(verdict.violations as f64),
+            duration_ms: Some(verdict.duration_ms),
+            checked_at: Some(verdict.checked_at),
+            ..Self::new(&verdict.id, &verdict.name, verdict.status, &verdict.message)
+        }
     }
 }
 
 impl Report {
-    /// `json` has the verdicts under `checks`.
-    pub fn of_verdicts(json: Json) -> Self {
-        let cases: Vec<_> = list(&json["checks"]).iter().map(Case::of_verdict).collect();
-        let row = |case: &Case| {
-            let Case { id, status, name, message, fields, .. } = case;
-            let name = if name == id { "" } else { name };
-            [id, status.name(), &plain(&fields["severity"]), name, message].map(String::from).to_vec()
-        };
-        let mut text =
-            Table::new(&["id", "status", "severity", "name", "message"], cases.iter().map(row)).render();
+    pub fn of_verdicts(verdicts: &[Verdict], json: Json) -> Self {
+        let mut table = Table::new(&["id", "status", "severity", "name", "message"]);
+        for Verdict { id, name, status, severity, message, .. } in verdicts {
+            table.add(&[id, status.name(), severity.name(), if name == id { "" } else { name }, message]);
+        }
+        let mut text = table.render();
+        let cases: Vec<_> = verdicts.iter().map(Case::of_verdict).collect();
         for case in cases.iter().filter(|case| !case.details.is_empty()) {
             text += &format!("\n{}\n", printable(&case.id));
-            text.extend(case.details.iter().map(|detail| format!("  {}\n", printable(detail))));
+            for detail in &case.details {
+                text += &format!("  {}\n", printable(detail));
+            }
         }
-        let database = plain(&json["checks"][0]["database"]["name"]);
-        let mut report = Self { suite: "canary", cases, up: json["cause"] != "unreachable", json, text };
-        report.text += &format!("\n{} in {}\n", report.counts(), printable(&database));
-        report
+        let database = verdicts.first().map_or("", |verdict| &verdict.database.name);
+        text += &format!("\n{} in {}\n", counts(verdicts), printable(database));
+        Self { suite: "canary", cases, json, text, is_up: true }
     }
 
-    /// Such as "17 pass, 2 fail".
-    pub fn counts(&self) -> String {
-        let mut statuses: Vec<_> = self.cases.iter().map(|case| case.status).collect();
-        statuses.sort();
-        let counts: Vec<_> =
-            statuses.chunk_by(Status::eq).map(|same| format!("{} {}", same.len(), same[0].name())).collect();
-        counts.join(", ")
+    pub fn of_cycle(Received { value: cycle, json }: Received<Cycle>) -> Self {
+        Self { is_up: cycle.cause != Some(Cause::Unreachable), ..Self::of_verdicts(&cycle.checks, json) }
     }
 
-    pub fn worst(&self) -> Status {
-        self.cases.iter().map(|case| case.status).max().unwrap_or(Status::Error)
+    fn of_failure(error: &Error) -> Self {
+        let message = error.to_string();
+        Self {
+            suite: "canary",
+            cases: vec![Case::new("database", "database", Status::Error, &message)],
+            json: json!({ "status": Status::Error, "message": message, "checks": [] }),
+            text: String::new(),
+            is_up: false,
+        }
     }
 
-    fn failure(error: &Error) -> Self {
-        let (id, message) = (String::from("database"), error.to_string());
-        let json = json!({ "status": Status::Error, "message": message, "checks": [] });
-        let case = Case {
-            name: id.clone(),
-            id,
-            status: Status::Error,
-            message,
-            details: Vec::new(),
-            fields: Json::Null,
-        };
-        Self { suite: "canary", cases: vec![case], json, text: String::new(), up: false }
+    fn exit(&self) -> Exit {
+        match self.cases.iter().map(|case| case.status).max() {
+            Some(worst) if self.is_up => worst.into(),
+            _ => Exit::Unobserved,
+        }
+    }
+
+    fn write(&self, format: Format) -> Result<()> {
+        match format {
+            Format::Table => super::print(&self.text),
+            Format::Json => super::json(&self.json),
+            Format::Junit => super::print(&junit::render(self)),
+            Format::Prometheus => super::print(&prometheus::render(self)),
+        }
     }
 
     /// A program that reads only stdout must hear of a failure too, or it would keep its last green.
     pub fn print(report: Result<Self>, format: Format) -> Result<Exit> {
-        let print = |report: &Self| match format {
-            Format::Table => super::print(&report.text),
-            Format::Json => super::json(&report.json),
-            Format::Junit => super::print(&junit::render(report)),
-            Format::Prometheus => super::print(&prometheus::render(report)),
-        };
         match report {
             Ok(report) => {
-                print(&report).map(|()| if report.up { report.worst().into() } else { Exit::Unobserved })
+                report.write(format)?;
+                Ok(report.exit())
             }
-            Err(error) => print(&Self::failure(&error)).and(Err(error)),
+            Err(error) => {
+                Self::of_failure(&error).write(format)?;
+                Err(error)
+            }
         }
+    }
+
+    #[cfg(test)]
+    pub(super) fn of_cases(cases: Vec<Case>) -> Self {
+        Self { suite: "canary", cases, json: Json::Null, text: String::new(), is_up: true }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use canary_core::api::results;
+
+    use super::*;
+
+    #[test]
+    fn a_violation_is_shown_with_every_digit() {
+        let text =
+            r#"{"key":["a b",1.50,null],"severity":"major","reason":"late","evidence":{"z":1.0,"a":"x"}}"#;
+        let line = violation_line(&results::read(text).unwrap());
+        assert_eq!(line, r#"a b, 1.50, null (late): {"z":1.0,"a":"x"}"#);
+    }
+
+    #[test]
+    fn a_report_holds_only_if_it_has_cases_and_the_database_is_up() {
+        let pending = || Report::of_cases(vec![Case::new("a", "a", Status::Pending, "")]);
+        assert_eq!(pending().exit(), Exit::Holds);
+        assert_eq!(Report { is_up: false, ..pending() }.exit(), Exit::Unobserved);
+        assert_eq!(Report::of_cases(Vec::new()).exit(), Exit::Unobserved);
     }
 }

@@ -28,40 +28,84 @@ fn painted(word: &str) -> String {
     colour(word).map_or_else(|| word.into(), |code| format!("\x1b[{code}m{word}\x1b[0m"))
 }
 
+/// Statuses have a colour, and so has each mark of a history.
+fn painted_cell(heading: &str, cell: &str) -> String {
+    match heading {
+        "STATUS" => painted(cell),
+        "HISTORY" => cell.chars().map(|mark| painted(&mark.to_string())).collect(),
+        _ => cell.into(),
+    }
+}
+
+fn stdout_takes_colour() -> bool {
+    let is_declined = std::env::var("NO_COLOR").is_ok_and(|value| !value.is_empty());
+    let is_dumb = std::env::var("TERM").is_ok_and(|term| term == "dumb");
+    std::io::stdout().is_terminal() && !is_declined && !is_dumb
+}
+
 impl Table {
-    pub fn new(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        let escaped = |row: Vec<String>| row.iter().map(|cell| printable(cell)).collect();
-        Self {
-            header: header.iter().map(|name| name.to_uppercase()).collect(),
-            rows: rows.into_iter().map(escaped).collect(),
-        }
+    pub fn new(header: &[&str]) -> Self {
+        Self { header: header.iter().map(|name| name.to_uppercase()).collect(), rows: Vec::new() }
+    }
+
+    /// The row has a cell for each heading.
+    pub fn add(&mut self, row: &[&str]) {
+        self.rows.push(row.iter().map(|cell| printable(cell)).collect());
     }
 
     /// For stdout.
     pub fn render(&self) -> String {
-        let is_set = |name: &str, to: fn(&str) -> bool| std::env::var(name).is_ok_and(|value| to(&value));
-        let is_plain = is_set("NO_COLOR", |value| !value.is_empty()) || is_set("TERM", |term| term == "dumb");
-        self.lines(std::io::stdout().is_terminal() && !is_plain)
+        self.lines(stdout_takes_colour())
     }
 
     pub fn lines(&self, in_colour: bool) -> String {
-        let all = || std::iter::once(&self.header).chain(&self.rows);
-        let width = |column: usize| all().map(|row| row[column].width().min(WIDEST)).max().unwrap_or(0);
-        let (widths, mut out) = ((0..self.header.len()).map(width).collect::<Vec<_>>(), String::new());
-        for row in all() {
-            for ((cell, name), width) in row.iter().zip(&self.header).zip(&widths) {
-                out += &match name.as_str() {
-                    "STATUS" if in_colour => painted(cell),
-                    "HISTORY" if in_colour && cell != name => {
-                        cell.split_inclusive(|_| true).map(painted).collect()
-                    }
-                    _ => cell.clone(),
-                };
-                out += &" ".repeat(width.saturating_sub(cell.width()) + 2);
+        let mut widths = vec![0; self.header.len()];
+        for row in std::iter::once(&self.header).chain(&self.rows) {
+            for (width, cell) in widths.iter_mut().zip(row) {
+                *width = cell.width().min(WIDEST).max(*width);
             }
-            out.truncate(out.trim_end_matches(' ').len());
-            out.push('\n');
+        }
+        let mut out = self.line(&self.header, &widths, false);
+        for row in &self.rows {
+            out += &self.line(row, &widths, in_colour);
         }
         out
+    }
+
+    fn line(&self, row: &[String], widths: &[usize], in_colour: bool) -> String {
+        let mut line = String::new();
+        for ((cell, heading), width) in row.iter().zip(&self.header).zip(widths) {
+            line += &if in_colour { painted_cell(heading, cell) } else { cell.clone() };
+            line += &" ".repeat(width.saturating_sub(cell.width()) + 2);
+        }
+        format!("{}\n", line.trim_end_matches(' '))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_by_their_width_on_a_screen() {
+        let mut table = Table::new(&["id", "note"]);
+        table.add(&["日本", "wide"]);
+        table.add(&["a\n", ""]);
+        assert_eq!(table.lines(false), "ID    NOTE\n日本  wide\na\\n\n");
+    }
+
+    #[test]
+    fn one_long_cell_does_not_widen_every_row() {
+        let mut table = Table::new(&["id", "note"]);
+        table.add(&[&"x".repeat(200), "long"]);
+        assert_eq!(table.lines(false).find("NOTE"), Some(WIDEST + 2));
+    }
+
+    #[test]
+    fn colour_takes_no_room_and_is_only_for_statuses() {
+        let mut table = Table::new(&["status", "history", "note"]);
+        table.add(&["fail", ".X", "pass"]);
+        let row = "\x1b[31mfail\x1b[0m    \x1b[32m.\x1b[0m\x1b[31mX\x1b[0m       pass\n";
+        assert_eq!(table.lines(true), format!("STATUS  HISTORY  NOTE\n{row}"));
     }
 }

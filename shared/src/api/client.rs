@@ -1,17 +1,18 @@
 //! What a program outside the database needs from the core, besides the calls themselves.
 
-use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
 
+use crate::base::value::hex;
 use crate::base::{Dialect, Result, json, limits};
 pub use crate::catalog::attest::inventory::markdown;
 pub use crate::catalog::attest::merge::merge;
 use crate::catalog::attest::{self, Declaration};
-pub use crate::checks::Status;
 pub use crate::cycles::client_state::ClientState;
 pub use crate::cycles::outage::outage;
 use crate::engine::Database;
 pub use crate::engine::locks::mask::command_line as mask;
-pub use crate::engine::locks::{Holder, holders_of_file, name_holders};
+pub use crate::engine::locks::{holders_of_file, name_holders};
+use crate::model::facts::FactInput;
 
 /// Refuses a declaration that this engine could not be attested against.
 pub fn validate(declaration: &str, dialect: Dialect) -> Result<()> {
@@ -19,19 +20,18 @@ pub fn validate(declaration: &str, dialect: Dialect) -> Result<()> {
 }
 
 /// `canary_attest_report` where there is no extension. A table's `invariants` are declared only.
-pub fn attest(db: &dyn Database, declaration: &str, options: &str) -> Result<Json> {
+pub fn attest(db: &dyn Database, declaration: &str, options: &str) -> Result<String> {
     let options = json::read(options, "options", &limits::OPTIONS)?;
     let report = attest::attest(db, Declaration::read(declaration, db.dialect())?, &options, None)?;
-    Ok(crate::base::Value::json(&report).to_json())
+    Ok(json::write(&report))
 }
 
 /// Refuses a fact that isn't JSON of the right shape and size, before it can spoil a whole call.
 pub fn validate_fact(json: &str) -> Result<()> {
-    crate::model::facts::FactInput::read(json).map(drop)
+    FactInput::read(json).map(drop)
 }
 
 /// The first 128 bits of a text's SHA-256, in hex.
 pub fn fingerprint(text: &str) -> String {
-    use sha2::Digest;
-    crate::base::value::hex(&sha2::Sha256::digest(text)[..16])
+    hex(&Sha256::digest(text)[..16])
 }

@@ -7,6 +7,7 @@ pub mod client;
 mod cycles;
 mod migrations;
 pub mod postgres_values;
+pub mod results;
 
 use std::rc::Rc;
 use std::time::Duration;

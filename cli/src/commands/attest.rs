@@ -1,0 +1,160 @@
+//! `attest`: the proof that a live SQLite and a live Postgres match one declaration.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::path::Path;
+
+use canary_core::api::results::AttestationReport;
+use canary_core::{Dialect, Error, Result, client};
+use serde::Serialize;
+use serde_json::json;
+
+use super::schema::{difference_table, target_of_engine};
+use crate::args::{Attest, Engine};
+use crate::db::Target;
+use crate::exit::Exit;
+use crate::{input, output, stop};
+
+/// What is wrong with one artifact on one engine.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Fault {
+    artifact: String,
+    key: String,
+    dialect: Option<&'static str>,
+    problem: &'static str,
+}
+
+/// Each fault, with the fields that have it.
+#[derive(Default)]
+struct Faults(BTreeMap<Fault, BTreeSet<String>>);
+
+/// A fault as the output lists it. The order of the fields is also that of the list.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Entry {
+    artifact: String,
+    key: String,
+    fields: BTreeSet<String>,
+    dialect: Option<&'static str>,
+    problem: &'static str,
+}
+
+impl Faults {
+    fn add(&mut self, fault: Fault, field: Option<String>) {
+        self.0.entry(fault).or_default().extend(field);
+    }
+
+    fn entries(self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        for (Fault { artifact, key, dialect, problem }, fields) in self.0 {
+            entries.push(Entry { artifact, key, fields, dialect, problem });
+        }
+        entries.sort();
+        entries
+    }
+}
+
+#[derive(Default)]
+struct Proof {
+    differences: Faults,
+    declared_only: Faults,
+    /// The worst way in which an engine could not be attested.
+    failure: Option<Exit>,
+}
+
+impl Proof {
+    fn add_report(&mut self, engine: Dialect, report: AttestationReport) {
+        if !report.differences.is_empty() {
+            let table = difference_table(&report.differences, "declared", engine.name());
+            let _ = write!(std::io::stderr(), "{}", table.lines(false));
+        }
+        let dialect = Some(engine.name());
+        for found in report.differences {
+            let fault =
+                Fault { artifact: found.artifact, key: found.key, dialect, problem: found.problem.name() };
+            self.differences.add(fault, found.field);
+        }
+        for found in report.declared_only {
+            let fault = Fault { artifact: found.artifact, key: found.key, dialect, problem: "declared_only" };
+            self.declared_only.add(fault, Some(found.field));
+        }
+    }
+
+    fn add_failure(&mut self, error: &Error) {
+        output::warn(&error.to_string());
+        let exit = if Exit::of(error) == Exit::Unsupported { Exit::Unsupported } else { Exit::Unobserved };
+        self.failure = self.failure.max(Some(exit));
+    }
+
+    fn check_inventory(&mut self, declaration: &str, file: &Path) -> Result<()> {
+        let wanted = client::markdown(declaration)?;
+        let found = input::file(file)?;
+        if !telling_lines(&wanted).eq(telling_lines(&found)) {
+            output::warn(
+                "the inventory is stale; write it again with `canary export --format markdown --from DECLARATION`",
+            );
+            let key = file.to_string_lossy().into();
+            self.differences
+                .add(Fault { artifact: "markdown".into(), key, dialect: None, problem: "stale" }, None);
+        }
+        Ok(())
+    }
+}
+
+/// Editors change blank lines and the ends of lines.
+fn telling_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim_end).filter(|line| !line.is_empty())
+}
+
+fn targets(args: &Attest) -> Result<Vec<Target>> {
+    let names_no_engine = args.only.is_none() && args.sqlite.is_none() && args.postgres.is_none();
+    if names_no_engine && args.check_markdown.is_some() {
+        return Ok(Vec::new());
+    }
+    let target = |dialect: Dialect, dsn: &Option<String>| match dsn {
+        Some(dsn) => target_of_engine(dialect, dsn),
+        None => Err(Error::input(format!("--{} is missing", dialect.name()))
+            .hint("The proof needs both engines, unless --only says otherwise. DATABASE_URL is not read.")),
+    };
+    let mut targets = Vec::new();
+    if args.only != Some(Engine::Postgres) {
+        targets.push(target(Dialect::Sqlite, &args.sqlite)?);
+    }
+    if args.only != Some(Engine::Sqlite) {
+        targets.push(target(Dialect::Postgres, &args.postgres)?);
+    }
+    Ok(targets)
+}
+
+pub fn attest(args: &Attest) -> Result<Exit> {
+    let targets = targets(args)?;
+    let declaration = input::file(&args.compare)?;
+    for target in &targets {
+        client::validate(&declaration, target.dsn.dialect())?;
+    }
+    let mut proof = Proof::default();
+    if let Some(file) = &args.check_markdown {
+        proof.check_inventory(&declaration, file)?;
+    }
+    for target in &targets {
+        match args.catalog.attest(target, &declaration) {
+            Ok(report) => proof.add_report(target.dsn.dialect(), report.value),
+            Err(error) => {
+                stop::check()?;
+                proof.add_failure(&error);
+            }
+        }
+    }
+    let entries = proof.differences.entries();
+    let status = match proof.failure {
+        Some(_) => "unobserved",
+        None if entries.is_empty() => "equal",
+        None => "different",
+    };
+    output::json(&json!({
+        "status": status,
+        "complete": targets.len() == 2 && proof.failure.is_none(),
+        "declared_only": proof.declared_only.entries(),
+        "entries": entries,
+    }))?;
+    Ok(proof.failure.unwrap_or(Exit::violated_if(!entries.is_empty())))
+}

@@ -1,0 +1,110 @@
+//! The results of canary's calls, as the types that the core writes and a client reads.
+
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value as Json;
+
+pub use super::migrations::{JournalModeOutcome, JournalModeStatus};
+use crate::base::{Error, Kind, Result, json};
+pub use crate::catalog::attest::{AttestationReport, AttestationStatus, DeclaredOnly, Difference, Problem};
+pub use crate::cycles::alerts::Payload;
+pub use crate::cycles::results::{AlertUpdate, Cause, Claimed, Cycle, RecordedStatus, StatusRow};
+pub use crate::engine::locks::Holder;
+pub use crate::migrate::{MigrationLine, MigrationOutcome, MigrationStatus};
+pub use crate::model::alert_state::AlertKind;
+pub use crate::model::facts::{Source as FactSource, State as FactState};
+pub use crate::model::pack::Severity;
+pub use crate::model::verdict::{Status, Verdict};
+pub use crate::model::violation::Violation;
+pub use crate::store::{Alert, HistoryRow};
+
+/// The result of `canary_install`.
+#[derive(Deserialize)]
+pub struct Installed {
+    pub status: InstallStatus,
+    pub pack: String,
+    pub checks: usize,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum InstallStatus {
+    Installed,
+    Unchanged,
+}
+
+impl InstallStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Installed => "installed",
+            Self::Unchanged => "unchanged",
+        }
+    }
+}
+
+/// A row of `canary_prove`.
+#[derive(Deserialize)]
+pub struct ProofRow {
+    pub id: String,
+    /// `None` in a row about the check as a whole.
+    pub example: Option<String>,
+    pub ok: bool,
+    pub detail: Option<String>,
+}
+
+/// A row of `canary_checks`. Its other columns repeat parts of the verdict.
+#[derive(Deserialize)]
+pub struct VerdictRow {
+    pub verdict: Received<Verdict>,
+}
+
+/// A result together with the JSON that it was read from. It is written as that JSON, so a client
+/// passes on the order of its fields, and any field that only a newer extension has.
+#[derive(Clone)]
+pub struct Received<T> {
+    pub value: T,
+    pub json: Json,
+}
+
+/// Reads a result, or a part of one. Fields that `T` doesn't have are ignored.
+pub fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
+    json::parse(text).map_err(|cause| {
+        Error::new(Kind::Internal, format!("canary's answer can't be read: {cause}"))
+            .hint("If the extension is newer than the command, upgrade the command.")
+    })
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Received<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let json = Json::deserialize(deserializer)?;
+        // Only by way of its text does every number keep its digits.
+        let value = json::parse(&json::write(&json)).map_err(de::Error::custom)?;
+        Ok(Self { value, json })
+    }
+}
+
+impl<T> Serialize for Received<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_is_passed_on_with_its_order_its_digits_and_its_unknown_fields() {
+        let text = r#"{"statements":[],"added_later":1.10,"message":"applied","status":"applied"}"#;
+        let received: Received<MigrationOutcome> = read(text).unwrap();
+        assert_eq!(received.value.status, MigrationStatus::Applied);
+        assert_eq!(json::write(&received), text);
+    }
+
+    #[test]
+    fn a_status_that_this_version_does_not_know_is_an_error() {
+        let error = read::<Status>(r#""splendid""#).unwrap_err();
+        assert_eq!(error.kind, Kind::Internal);
+        assert!(error.hint.unwrap().ends_with("upgrade the command."));
+    }
+}
