@@ -1,16 +1,14 @@
 //! A user's statement, made to mean over a connection what it means in the extension. There each
 //! `$n` becomes a constant; here it is still bound, so that no value reaches the server's log.
 
-use canary_core::sql::lexer::{self, Class};
+use canary_core::sql::ast::{Control, Statement};
+use canary_core::sql::{Cause, Rewriter, grammar, parameters, script};
 use canary_core::{Dialect, Error, Kind, Result, Value};
 
 use crate::db::postgres::Parameter;
 
 /// The SQLSTATEs with which the server says that a parameter's place gives it no type.
 const NO_TYPE: [&str; 2] = ["42P18", "42P08"];
-/// These would end or leave the transaction that the scopes rest on, or take over the connection.
-const REFUSED: [&str; 10] =
-    ["abort", "begin", "commit", "copy", "end", "prepare", "release", "rollback", "savepoint", "start"];
 
 pub struct UserSql<'a> {
     pub sql: String,
@@ -20,24 +18,22 @@ pub struct UserSql<'a> {
 impl<'a> UserSql<'a> {
     /// Each use of a parameter gets a number of its own, so that each can take its own type.
     pub fn new(text: &str, values: &'a [Value]) -> Result<Self> {
-        let tokens = lexer::code(Dialect::Postgres, text)?;
-        let first = tokens.iter().find(|token| !token.is(";"));
-        if first.is_some_and(|first| REFUSED.iter().any(|word| first.is(word))) {
-            return Err(Error::new(Kind::Unsupported, "canary can't run this kind of statement"));
+        for code in script::split(Dialect::Postgres, text)?.iter().filter_map(|piece| piece.code) {
+            if takes_over(&text[code.start..code.end]) {
+                return Err(Error::new(Kind::Unsupported, "canary can't run this kind of statement"));
+            }
         }
-        let mut statement = Self { sql: String::new(), params: Vec::new() };
-        let mut copied = 0;
-        for token in tokens.iter().filter(|token| token.class == Class::Parameter) {
-            let Some(Ok(number)) = token.text.strip_prefix('$').map(str::parse::<usize>) else { continue };
+        let mut rewriter = Rewriter::new(text);
+        let mut params = Vec::new();
+        for found in parameters::find(Dialect::Postgres, text)? {
+            let ('$', Ok(number)) = (found.sigil, found.name.parse::<usize>()) else { continue };
             let Some(value) = values.get(number.wrapping_sub(1)) else {
                 return Err(Error::from_postgres("42P02", format!("there is no parameter ${number}")));
             };
-            statement.params.push(Parameter::like_a_constant(value));
-            statement.sql += &format!("{}${}", &text[copied..token.start], statement.params.len());
-            copied = token.end();
+            params.push(Parameter::like_a_constant(value));
+            rewriter.replace(found.span, format!("${}", params.len()));
         }
-        statement.sql += &text[copied..];
-        Ok(statement)
+        Ok(Self { sql: rewriter.finish()?, params })
     }
 
     /// A constant whose place gives it no type is text, as in `$1 IS NULL`, but a parameter is an
@@ -54,6 +50,18 @@ impl<'a> UserSql<'a> {
             }
             _ => false,
         }
+    }
+}
+
+/// Whether a statement would end or leave the transaction that the scopes rest on, or would take
+/// the connection over for a copy.
+fn takes_over(statement: &str) -> bool {
+    match grammar::statement(Dialect::Postgres, statement) {
+        Ok(Statement::Control(control)) => {
+            !matches!(control, Control::SetConstraints | Control::Reset | Control::Vacuum)
+        }
+        Ok(_) => false,
+        Err(unknown) => matches!(unknown.cause, Cause::UnknownStatement(verb) if verb == "COPY"),
     }
 }
 
