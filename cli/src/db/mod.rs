@@ -88,16 +88,14 @@ impl Db {
     }
 
     fn rows(&self, call: &'static Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
-        let rows = match self {
-            Self::Sqlite(sqlite) => return sqlite.query(&select(call, "", args), args),
+        match self {
+            Self::Sqlite(sqlite) => sqlite.query(&select(call, "", args), args),
             Self::Postgres(postgres) if NEED_NO_EXTENSION.contains(&call.name) => {
                 let invoke = |db: &dyn Database| call.invoke(db, &Session::default(), args);
                 Plain::serve(postgres, Permission::Read, invoke).map(|rows| rows.to_vec())
             }
             Self::Postgres(postgres) => call_extension(postgres, call, args),
-        };
-        // SHIM: the core doesn't yet raise every narrow kind itself.
-        rows.map_err(extension_0_1::recognize)
+        }
     }
 
     /// The result of one of canary's scalar calls, as text.

@@ -33,8 +33,7 @@ pub struct Attachment {
 }
 
 fn failure(error: rusqlite::Error) -> Error {
-    // SHIM: the core doesn't yet raise every narrow kind itself.
-    match canary_sqlite::take_failure().map(super::extension_0_1::recognize) {
+    match canary_sqlite::take_failure() {
         Some(ours) if advice::has_own_hint(ours.kind) => ours,
         // SQLite has no place for a hint but the message.
         Some(mut ours) => {

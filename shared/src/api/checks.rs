@@ -34,7 +34,8 @@ pub fn assert(request: &Request) -> Result<Value> {
         .db
         .dialect()
         .pick("Roll back: SQLite would still commit. canary_check shows why.", "canary_check shows why.");
-    Err(Error::new(Kind::Assertion, verdict.summary()).hint(hint))
+    let subject = crate::base::Subject::Check(verdict.id.clone());
+    Err(Error::new(Kind::CheckNotPassed, verdict.summary()).about(subject).hint(hint))
 }
 
 /// A scheduler such as pg_cron throws results away, so the log must hear of it.

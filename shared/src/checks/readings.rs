@@ -26,7 +26,9 @@ impl Typed {
         {
             return Ok(rows.clone());
         }
-        let rows = given.typed(name, &fact.columns)?;
+        let rows = given.typed(name, &fact.columns).map_err(|error| {
+            error.with_kind(crate::base::Kind::BadFact).about(crate::base::Subject::Fact(name.into()))
+        })?;
         known.push((name.into(), fact.columns.clone(), rows.clone()));
         Ok(rows)
     }
@@ -137,6 +139,8 @@ pub fn declarations(store: &Store, name: &str) -> Result<Vec<Fact>> {
         known.extend(entries);
     }
     let names = known.iter().flat_map(|entry| entry.shared.facts.keys().chain(entry.check.facts.keys()));
-    let unknown = Error::input(format!("{UNDECLARED} {:?}", crate::base::value::cut(name)));
+    let shown = crate::base::value::cut(name);
+    let unknown = Error::new(crate::base::Kind::UndeclaredFact, format!("{UNDECLARED} {shown:?}"))
+        .about(crate::base::Subject::Fact(shown));
     Err(unknown.suggest(name, names.map(String::as_str)))
 }

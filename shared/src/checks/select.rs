@@ -18,9 +18,11 @@ pub fn select(store: &Store, only: Option<&[String]>) -> Result<Vec<Entry>> {
     match only {
         _ if !entries.is_empty() => Ok(entries),
         Some(_) => Err(Error::input("there are no checks to judge: `only` is empty")),
-        None => Err(Error::new(Kind::NotFound, format!("{NO_CHECKS} in {}", store.location.database)).hint(
-            "Add some with canary_install or canary_define, or name bundled ones in the option `only`.",
-        )),
+        None => Err(Error::new(Kind::NoChecks, format!("{NO_CHECKS} in {}", store.location.database))
+            .about(crate::base::Subject::Database(store.location.database.clone()))
+            .hint(
+                "Add some with canary_install or canary_define, or name bundled ones in the option `only`.",
+            )),
     }
 }
 

@@ -49,9 +49,13 @@ pub fn read_pack(text: &str) -> Result<Pack> {
     }
     let name = text.trim();
     bundled(name).map(|bundled| bundled.pack.clone()).ok_or_else(|| {
-        Error::new(Kind::NotFound, format!("there is no bundled pack {:?}", crate::base::value::cut(name)))
-            .suggest(name, BUNDLED.map(|(name, _)| name))
-            .hint("To install a file, pass its text rather than its path.")
+        Error::new(
+            Kind::NoBundledPack,
+            format!("there is no bundled pack {:?}", crate::base::value::cut(name)),
+        )
+        .about(crate::base::Subject::Pack(crate::base::value::cut(name)))
+        .suggest(name, BUNDLED.map(|(name, _)| name))
+        .hint("To install a file, pass its text rather than its path.")
     })
 }
 
