@@ -7,10 +7,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use canary_core::api::results::{Alert, Received};
+use canary_core::api::results::{self, Alert, Received};
 use canary_core::base::time::Instant;
 use canary_core::client::{ClientState, fingerprint};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{output, stop};
 
@@ -29,32 +29,50 @@ pub struct State {
 }
 
 /// An alert as its cycle gave it, with the attempts since, and the time of the next.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct HeldAlert(Received<Alert>);
+#[derive(Clone, Deserialize)]
+#[serde(from = "Received<Alert>")]
+pub struct HeldAlert {
+    received: Received<Alert>,
+    retry_at: Option<Instant>,
+}
+
+impl From<Received<Alert>> for HeldAlert {
+    /// A time that can't be read makes the alert due at once.
+    fn from(received: Received<Alert>) -> Self {
+        #[derive(Default, Deserialize)]
+        struct Schedule {
+            retry_at: Option<Instant>,
+        }
+
+        let Schedule { retry_at } = results::read(&received.json.to_string()).unwrap_or_default();
+        Self { received, retry_at }
+    }
+}
+
+impl Serialize for HeldAlert {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.received.serialize(serializer)
+    }
+}
 
 impl HeldAlert {
     pub fn alert(&self) -> &Alert {
-        &self.0.value
+        &self.received.value
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
-        Instant::parse(self.0.json.get("retry_at")?.as_str()?)
+        self.retry_at
     }
 
     pub fn count_attempt(&mut self) {
-        self.0.value.attempts = self.0.value.attempts.saturating_add(1);
-        self.set("attempts", self.0.value.attempts.into());
+        let attempts = self.alert().attempts.saturating_add(1);
+        self.received.value.attempts = attempts;
+        self.received.set_field("attempts", attempts);
     }
 
     pub fn put_off_until(&mut self, time: Instant) {
-        self.set("retry_at", time.to_string().into());
-    }
-
-    fn set(&mut self, field: &str, value: serde_json::Value) {
-        if let Some(fields) = self.0.json.as_object_mut() {
-            fields.insert(field.into(), value);
-        }
+        self.retry_at = Some(time);
+        self.received.set_field("retry_at", time.to_string());
     }
 }
 
@@ -256,8 +274,9 @@ mod tests {
         let mut held: HeldAlert = serde_json::from_str(&format!(r#"{{"attempts":0,{fields}}}"#)).unwrap();
         held.count_attempt();
         held.put_off_until(Instant::EPOCH);
-        assert_eq!(held.retry_at(), Some(Instant::EPOCH));
         let stored = format!(r#"{{"attempts":1,{fields},"retry_at":"1970-01-01T00:00:00Z"}}"#);
         assert_eq!(serde_json::to_string(&held).unwrap(), stored);
+        let reopened: HeldAlert = serde_json::from_str(&stored).unwrap();
+        assert_eq!(reopened.retry_at(), Some(Instant::EPOCH));
     }
 }

@@ -8,6 +8,7 @@ use std::process::Command;
 use std::sync::Once;
 use std::time::Duration;
 
+use canary_core::api::{CALLS, SqlType};
 use canary_tests::{Conn, Db, Engine, output};
 
 /// None of these may change a value that the core reads.
@@ -166,4 +167,26 @@ fn each_error_that_a_client_acts_on_has_its_narrow_kind_and_its_subject() {
     let migrate =
         r#"SELECT migrate_if_needed('CREATE TABLE t (a int)', '{"apply": true, "require": ["T"]}')"#;
     assert_eq!(label(&format!("{DEFINE} {migrate}")), "check_not_passed check:T");
+}
+
+#[test]
+fn every_call_returns_the_types_that_the_install_script_declares() {
+    let db = Db::new(Engine::Postgres);
+    let mut connection = db.connect();
+    let name = |kind: &SqlType| match kind {
+        SqlType::Text => "text",
+        SqlType::Int => "bigint",
+        SqlType::Bool => "boolean",
+        SqlType::Json => "jsonb",
+    };
+    for call in CALLS {
+        let declared = connection.rows(&format!(
+            "SELECT DISTINCT array_to_string(
+                 coalesce(proallargtypes[pronargs + 1:], ARRAY[prorettype])::regtype[], ' ')
+             FROM pg_proc WHERE proname = '{}'",
+            call.name
+        ));
+        let types: Vec<_> = call.returns.iter().map(name).collect();
+        assert_eq!(declared.concat(), [types.join(" ")], "{}", call.name);
+    }
 }

@@ -53,6 +53,15 @@ impl Faults {
     }
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum ProofStatus {
+    Equal,
+    Different,
+    /// An engine could not be attested, so the entries may not be all.
+    Unobserved,
+}
+
 #[derive(Default)]
 struct Proof {
     differences: Faults,
@@ -137,7 +146,7 @@ pub fn attest(args: &Attest) -> Result<Exit> {
     }
     for target in &targets {
         match args.catalog.attest(target, &declaration) {
-            Ok(report) => proof.add_report(target.dsn.dialect(), report.value),
+            Ok(report) => proof.add_report(target.dsn.dialect(), report),
             Err(error) => {
                 stop::check()?;
                 proof.add_failure(&error);
@@ -146,9 +155,9 @@ pub fn attest(args: &Attest) -> Result<Exit> {
     }
     let entries = proof.differences.entries();
     let status = match proof.failure {
-        Some(_) => "unobserved",
-        None if entries.is_empty() => "equal",
-        None => "different",
+        Some(_) => ProofStatus::Unobserved,
+        None if entries.is_empty() => ProofStatus::Equal,
+        None => ProofStatus::Different,
     };
     output::json(&json!({
         "status": status,
@@ -157,4 +166,33 @@ pub fn attest(args: &Attest) -> Result<Exit> {
         "entries": entries,
     }))?;
     Ok(proof.failure.unwrap_or(Exit::violated_if(!entries.is_empty())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fields_of_one_fault_are_one_entry() {
+        let fault = |key: &str| Fault {
+            artifact: "column".into(),
+            key: key.into(),
+            dialect: Some("sqlite"),
+            problem: "changed",
+        };
+        let mut faults = Faults::default();
+        faults.add(fault("t.b"), Some("type".into()));
+        faults.add(fault("t.a"), None);
+        faults.add(fault("t.b"), Some("nullable".into()));
+        let entries = faults.entries();
+        assert_eq!(entries.len(), 2);
+        assert_eq!(entries[0].key, "t.a");
+        assert_eq!(json!(entries[1].fields), json!(["nullable", "type"]));
+    }
+
+    #[test]
+    fn an_editors_white_space_does_not_make_an_inventory_stale() {
+        assert!(telling_lines("a \r\n\r\nb\r\n").eq(telling_lines("a\nb")));
+        assert!(!telling_lines("a\n b").eq(telling_lines("a\nb")));
+    }
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
+use canary_core::api::calls;
 use canary_core::api::results::{
     FactSource, FactState, Installed, ProofRow, Received, Status, Verdict, VerdictRow,
 };
@@ -44,7 +45,7 @@ fn check_report(args: &Check) -> Result<Report> {
 fn evaluate(db: &Db, options: &mut CallOptions, args: &Judging) -> Result<Vec<Received<Verdict>>> {
     options.collect(args)?;
     let _progress = Progress::start("checking");
-    let rows = options.pass_to(|json| db.table::<VerdictRow>("canary_checks", &[json.into()]));
+    let rows = options.pass_to(|json| db.table::<VerdictRow>(&calls::CHECKS, &[json.into()]));
     Ok(rows.map_err(advice::after_judging)?.into_iter().map(|row| row.verdict).collect())
 }
 
@@ -59,7 +60,7 @@ pub fn init(args: &Init) -> Result<Exit> {
     let target = Target::chosen(&args.database)?;
     let db = target.connect()?;
     let options = args.catalog.options(target.dsn.dialect());
-    let pack = Progress::during("looking at the data", || db.text("canary_suggest", &[options.into()]))?;
+    let pack = Progress::during("looking at the data", || db.text(&calls::SUGGEST, &[options.into()]))?;
     let Some(path) = &args.file else {
         output::print(&pack)?;
         return Ok(Exit::Holds);
@@ -75,7 +76,7 @@ pub fn init(args: &Init) -> Result<Exit> {
 
 pub fn install(args: &Install) -> Result<Exit> {
     let pack = input::pack(&args.pack)?;
-    let result: Received<Installed> = Db::open(&args.database)?.call("canary_install", &[pack.into()])?;
+    let result: Received<Installed> = Db::open(&args.database)?.call(&calls::INSTALL, &[pack.into()])?;
     match args.format {
         Listing::Json => output::json(&result.json)?,
         Listing::Table => {
@@ -97,11 +98,11 @@ fn proofs(args: &Prove) -> Result<Vec<Received<ProofRow>>> {
     let db = Db::open(&args.database)?;
     let _progress = Progress::start("proving");
     if args.ids.is_empty() {
-        return db.table("canary_prove", &[Value::Null, options]);
+        return db.table(&calls::PROVE, &[Value::Null, options]);
     }
     let mut rows = Vec::new();
     for id in &args.ids {
-        rows.extend(db.table("canary_prove", &[secrets::masked(id).into(), options.clone()])?);
+        rows.extend(db.table(&calls::PROVE, &[secrets::masked(id).into(), options.clone()])?);
     }
     Ok(rows)
 }

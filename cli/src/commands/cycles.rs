@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use canary_core::api::calls;
 use canary_core::api::results::{self, Cause, Cycle, Received, Status};
 use canary_core::base::time;
 use canary_core::{Error, Kind, Result, client};
@@ -60,9 +61,10 @@ pub fn watch(args: &Watch) -> Result<Exit> {
 fn summary(cycle: &Cycle) -> String {
     let checked_at = output::or_blank(cycle.checks.first().map(|verdict| verdict.checked_at));
     let mut line = format!("{checked_at} {}", output::counts(&cycle.checks));
-    let troubled = cycle.checks.iter().filter(|verdict| verdict.status != Status::Pass).take(MOST_NAMED);
-    let troubled: Vec<_> =
-        troubled.map(|verdict| format!("{} {}", verdict.id, verdict.status.name())).collect();
+    let mut troubled = Vec::new();
+    for verdict in cycle.checks.iter().filter(|verdict| verdict.status != Status::Pass).take(MOST_NAMED) {
+        troubled.push(format!("{} {}", verdict.id, verdict.status.name()));
+    }
     if !troubled.is_empty() {
         line += &format!(" ({})", troubled.join(", "));
     }
@@ -137,9 +139,7 @@ fn keep_in(state: &mut State, result: &str) -> Result<Received<Cycle>> {
     let client_state = cycle.value.client_state.take();
     state.client_state = client_state.ok_or_else(|| Error::internal("a cycle gave no state back"))?;
     state.outbox.extend(alerts.into_iter().filter(|held| held.alert().id.is_none()));
-    if let Some(fields) = cycle.json.as_object_mut() {
-        fields.shift_remove("ledger");
-    }
+    cycle.remove_field("ledger");
     Ok(cycle)
 }
 
@@ -174,6 +174,6 @@ impl Runner {
 
     fn run_in_database(&mut self) -> Result<String> {
         let db = self.target.connect()?;
-        self.options.pass_to(|json| db.text("canary_run", &[json.into()]))
+        self.options.pass_to(|json| db.text(&calls::RUN, &[json.into()]))
     }
 }

@@ -1,5 +1,6 @@
 //! `migrate`, `locks` and `journal-mode`.
 
+use canary_core::api::calls;
 use canary_core::api::results::{
     self, Holder, JournalModeOutcome, JournalModeStatus, MigrationOutcome, MigrationStatus, Received,
 };
@@ -31,11 +32,11 @@ pub fn migrate(args: &Migrate) -> Result<Exit> {
     });
     let arguments = [script.into(), Value::json(&options)];
     if args.emit_probes {
-        output::print(&db.text("canary_migration_probes", &arguments)?)?;
+        output::print(&db.text(&calls::MIGRATION_PROBES, &arguments)?)?;
         return Ok(Exit::Holds);
     }
     let outcome: Received<MigrationOutcome> =
-        Progress::during("migrating", || db.call("migrate_if_needed", &arguments))?;
+        Progress::during("migrating", || db.call(&calls::MIGRATE_IF_NEEDED, &arguments))?;
     match args.format {
         Listing::Json => output::json(&outcome.json)?,
         Listing::Table => output::print(&migration_text(&outcome.value))?,
@@ -80,7 +81,7 @@ fn brief(sql: &str) -> String {
 pub fn locks(args: &Locks) -> Result<Exit> {
     let mut holders = match Db::open(&args.database)? {
         Db::Sqlite(sqlite) => sqlite.lock_holders(),
-        postgres => postgres.call("canary_lock_report", &[])?,
+        postgres => postgres.call(&calls::LOCK_REPORT, &[])?,
     };
     holders.retain(|holder| !holder.is_self);
     match args.format {
@@ -114,12 +115,12 @@ pub fn journal_mode(args: &JournalMode) -> Result<Exit> {
     sqlite.wait_for_locks(args.lock_timeout)?;
     let outcome: JournalModeOutcome = match args.mode.as_deref().map(str::to_ascii_lowercase).as_deref() {
         None => {
-            let mode = results::read(&json!(sqlite.journal_mode()?).to_string())?;
+            let mode = results::JournalMode::named(&sqlite.journal_mode()?)?;
             JournalModeOutcome { status: JournalModeStatus::Unchanged, mode }
         }
         Some(mode @ ("wal" | "delete")) => {
             let options = Value::json(&json!({ "lock_timeout_ms": args.lock_timeout.as_millis() }));
-            Progress::during("switching", || db.call("canary_journal_mode", &[mode.into(), options]))?
+            Progress::during("switching", || db.call(&calls::JOURNAL_MODE, &[mode.into(), options]))?
         }
         Some(_) => {
             return Err(Error::input("the mode must be wal or delete: no other outlasts a connection"));

@@ -1,6 +1,7 @@
 //! `export` and `diff`, and reading a live schema, which needs no extension on Postgres.
 
-use canary_core::api::results::{self, AttestationReport, Difference, Received};
+use canary_core::api::calls;
+use canary_core::api::results::{self, AttestationReport, Difference};
 use canary_core::{Dialect, Error, Result, client};
 use serde_json::{Value as Json, json};
 
@@ -29,12 +30,12 @@ impl Catalog {
     fn export(&self, target: &Target) -> Result<Json> {
         let db = target.connect()?;
         let _progress = Progress::start("reading the schema");
-        let declaration = db.call("canary_catalog_export", &[self.options(target.dsn.dialect()).into()]);
+        let declaration = db.call(&calls::CATALOG_EXPORT, &[self.options(target.dsn.dialect()).into()]);
         declaration.map_err(|error| error.at(target.dsn.name()))
     }
 
     /// Only the extension can judge the checks that a declaration names, so then it does the work.
-    pub(super) fn attest(&self, target: &Target, declaration: &str) -> Result<Received<AttestationReport>> {
+    pub(super) fn attest(&self, target: &Target, declaration: &str) -> Result<AttestationReport> {
         let db = target.connect()?;
         let _progress = Progress::start("reading the schema");
         let options = self.options(target.dsn.dialect());
@@ -44,7 +45,7 @@ impl Catalog {
         {
             report
         } else {
-            db.text("canary_attest_report", &[declaration.into(), options.into()])
+            db.text(&calls::ATTEST_REPORT, &[declaration.into(), options.into()])
         };
         results::read(&report.map_err(|error| error.at(target.dsn.name()))?)
     }
@@ -86,7 +87,7 @@ fn live_declaration(args: &Export) -> Result<Json> {
 fn merged_declaration(catalog: &Catalog, sqlite: &Target, postgres: &Target) -> Result<Json> {
     let of_sqlite = catalog.export(sqlite)?;
     let merged = client::merge(&of_sqlite, &catalog.export(postgres)?);
-    let drift = catalog.attest(postgres, &of_sqlite.to_string())?.value.differences.len();
+    let drift = catalog.attest(postgres, &of_sqlite.to_string())?.differences.len();
     if drift > 0 {
         output::warn(&format!(
             "the two schemas differ in {drift} ways, now declared per engine; `canary diff` lists them"
@@ -119,15 +120,12 @@ pub(super) fn difference_table(differences: &[Difference], declared: &str, obser
 pub fn diff(args: &Diff) -> Result<Exit> {
     let a = Dsn::parse(&args.a).map_err(|error| error.at("A"))?.into();
     let b = Dsn::parse(&args.b).map_err(|error| error.at("B"))?.into();
-    let report = args.catalog.attest(&b, &args.catalog.export(&a)?.to_string())?;
-    let differences = &report.value.differences;
+    let declaration = args.catalog.export(&a)?.to_string();
+    let AttestationReport { status, differences, .. } = args.catalog.attest(&b, &declaration)?;
     match args.format {
-        Listing::Json => output::json(&json!({
-            "status": if differences.is_empty() { "equal" } else { "different" },
-            "differences": report.json.get("differences"),
-        }))?,
+        Listing::Json => output::json(&json!({ "status": status, "differences": differences }))?,
         Listing::Table if differences.is_empty() => output::line("the schemas are equal")?,
-        Listing::Table => output::print(&difference_table(differences, "a", "b").render())?,
+        Listing::Table => output::print(&difference_table(&differences, "a", "b").render())?,
     }
     Ok(Exit::violated_if(!differences.is_empty()))
 }

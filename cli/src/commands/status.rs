@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use canary_core::Result;
+use canary_core::api::calls;
 use canary_core::api::results::{HistoryRow, Received, RecordedStatus, Status, StatusRow};
 use serde_json::json;
 
@@ -22,17 +23,18 @@ pub fn status(args: &args::Status) -> Result<Exit> {
 fn report(database: &args::Database) -> Result<Report> {
     let target = Target::chosen(database)?;
     let db = target.connect()?;
-    let rows: Vec<Received<StatusRow>> = db.table("canary_status", &[])?;
-    let strips = strips(db.table("canary_history", &[])?);
+    let rows: Vec<Received<StatusRow>> = db.table(&calls::STATUS, &[])?;
+    let strips = strips(db.table(&calls::HISTORY, &[])?);
     if rows.is_empty() {
         return Err(advice::no_checks(&target.dsn.name()));
     }
     let mut table = Table::new(&["id", "status", "severity", "violations", "since", "history", "note"]);
     let mut cases = Vec::new();
     let mut checks = Vec::new();
-    for Received { value: row, mut json } in rows {
+    for mut received in rows {
+        let row = &received.value;
         let history = strips.get(&row.id.to_lowercase()).map_or("", String::as_str);
-        let case = case(&row);
+        let case = case(row);
         let is_stale_pass = row.stale && row.status == RecordedStatus::Checked(Status::Pass);
         table.add(&[
             &row.id,
@@ -43,8 +45,8 @@ fn report(database: &args::Database) -> Result<Report> {
             history,
             &case.message,
         ]);
-        json["history"] = history.into();
-        checks.push(json);
+        received.set_field("history", history);
+        checks.push(received);
         cases.push(case);
     }
     let json = json!({ "status": cases.iter().map(|case| case.status).max(), "checks": checks });

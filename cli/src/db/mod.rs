@@ -9,22 +9,18 @@ mod sqlite;
 
 use std::time::Duration;
 
-use canary_core::api::{Body, CALLS, Call, results};
+use canary_core::api::{Body, Call, Needs, SqlType, results};
 use canary_core::engine::Row;
 use canary_core::sql::quote;
 use canary_core::{Database, Dialect, Error, Kind, Result, Session, Value};
 use plain::{Permission, Plain};
 use postgres::{Parameter, Postgres};
 use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 pub use sqlite::{Attachment, Sqlite};
 
 use crate::args;
 use crate::dsn::Dsn;
-
-/// These only read catalogs, so on Postgres the core can make them from out here.
-const NEED_NO_EXTENSION: [&str; 3] =
-    ["canary_catalog_export", "canary_lock_report", "canary_migration_probes"];
 
 /// A database, and how to connect to it. Holding one holds no connection.
 pub struct Target {
@@ -46,9 +42,11 @@ impl Target {
         if dsn.dialect() == Dialect::Postgres && !args.attach.is_empty() {
             return Err(Error::input("--attach is for SQLite"));
         }
-        let attach =
-            args.attach.iter().cloned().map(|named| Attachment { name: named.name, file: named.value });
-        Ok(Self { dsn, attach: attach.collect(), timeout: None })
+        let mut attach = Vec::new();
+        for named in &args.attach {
+            attach.push(Attachment { name: named.name.clone(), file: named.value.clone() });
+        }
+        Ok(Self { dsn, attach, timeout: None })
     }
 
     pub fn connect(&self) -> Result<Db> {
@@ -90,7 +88,7 @@ impl Db {
     fn rows(&self, call: &'static Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
         match self {
             Self::Sqlite(sqlite) => sqlite.query(&select(call, "", args), args),
-            Self::Postgres(postgres) if NEED_NO_EXTENSION.contains(&call.name) => {
+            Self::Postgres(postgres) if call.needs == Needs::Connection => {
                 let invoke = |db: &dyn Database| call.invoke(db, &Session::default(), args);
                 Plain::serve(postgres, Permission::Read, invoke).map(|rows| rows.to_vec())
             }
@@ -99,30 +97,28 @@ impl Db {
     }
 
     /// The result of one of canary's scalar calls, as text.
-    pub fn text(&self, name: &str, args: &[Value]) -> Result<String> {
-        only_text(self.rows(find(name)?, args)?)
+    pub fn text(&self, call: &'static Call, args: &[Value]) -> Result<String> {
+        only_text(self.rows(call, args)?)
     }
 
     /// The result of one of canary's scalar calls that give JSON.
-    pub fn call<T: DeserializeOwned>(&self, name: &str, args: &[Value]) -> Result<T> {
-        results::read(&self.text(name, args)?)
+    pub fn call<T: DeserializeOwned>(&self, call: &'static Call, args: &[Value]) -> Result<T> {
+        results::read(&self.text(call, args)?)
     }
 
     /// The rows of one of canary's tables, each read as a JSON object of its columns.
-    pub fn table<T: DeserializeOwned>(&self, name: &str, args: &[Value]) -> Result<Vec<T>> {
-        let call = find(name)?;
+    pub fn table<T: DeserializeOwned>(&self, call: &'static Call, args: &[Value]) -> Result<Vec<T>> {
         let Body::Table(columns, _) = call.body else { return Err(Error::internal("the call is no table")) };
-        let read = |row: Vec<Value>| {
-            let fields = columns.iter().zip(row).map(|(column, value)| (*column, field(column, value)));
-            results::read(&fields.collect::<Json>().to_string())
-        };
-        self.rows(call, args)?.into_iter().map(read).collect()
+        let mut rows = Vec::new();
+        for values in self.rows(call, args)? {
+            let mut fields = Map::new();
+            for ((column, kind), value) in columns.iter().zip(call.returns).zip(values) {
+                fields.insert(column.to_string(), field(*kind, value));
+            }
+            rows.push(results::read(&Json::Object(fields).to_string())?);
+        }
+        Ok(rows)
     }
-}
-
-fn find(name: &str) -> Result<&'static Call> {
-    let call = CALLS.iter().find(|call| call.name == name);
-    call.ok_or_else(|| Error::internal(format!("there is no call {name}")))
 }
 
 fn select(call: &Call, qualifier: &str, args: &[Value]) -> String {
@@ -158,10 +154,33 @@ fn only_text(rows: Vec<Vec<Value>>) -> Result<String> {
 }
 
 /// SQLite returns JSON as text, and booleans as numbers.
-fn field(column: &str, value: Value) -> Json {
-    match (column, value) {
-        ("verdict", Value::Text(text)) => Value::Json(text).to_json(),
-        ("ok" | "stale", Value::Int(flag)) => (flag != 0).into(),
+fn field(kind: SqlType, value: Value) -> Json {
+    match (kind, value) {
+        (SqlType::Json, Value::Text(text)) => Value::Json(text).to_json(),
+        (SqlType::Bool, Value::Int(flag)) => (flag != 0).into(),
         (_, value) => value.to_json(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use canary_core::api::calls;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_from_sqlite_takes_the_type_of_its_column() {
+        assert_eq!(field(SqlType::Json, "[1]".into()), json!([1]));
+        assert_eq!(field(SqlType::Text, "[1]".into()), json!("[1]"));
+        assert_eq!(field(SqlType::Bool, Value::Int(1)), json!(true));
+        assert_eq!(field(SqlType::Int, Value::Int(1)), json!(1));
+    }
+
+    #[test]
+    fn a_call_is_selected_with_its_arguments_bound() {
+        let args = ["it's".into(), Value::Null];
+        assert_eq!(select(&calls::PROVE, "ext.", &args), "SELECT * FROM ext.canary_prove($1, $2)");
+        assert_eq!(select(&calls::RUN, "", &[]), "SELECT canary_run()");
     }
 }

@@ -1,10 +1,12 @@
 //! An alert as plain JSON, or as a Slack message.
 
-use canary_core::api::results::{self, Alert, AlertKind, Severity};
+use std::collections::BTreeMap;
+
+use canary_core::api::results::{self, Alert, AlertKind, FactState, Identity, Received, Severity, Status};
 use canary_core::base::time::Instant;
 use canary_core::client;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json, json};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value as Json, json};
 
 use crate::output::{or_blank, printable, violation_line};
 
@@ -12,6 +14,8 @@ use crate::output::{or_blank, printable, violation_line};
 const SHOWN: usize = 5;
 const HEADER_CHARS: usize = 150;
 const TEXT_CHARS: usize = 2000;
+/// The reason code of a verdict whose observer could not read the database.
+const DATABASE_UNREAD: &str = "roster_read_failed";
 
 /// What a message takes from an alert's payload. Every field may be missing, since an alert whose
 /// stored payload is damaged must still go out. What is passed on whole stays JSON.
@@ -19,15 +23,54 @@ const TEXT_CHARS: usize = 2000;
 #[serde(default)]
 struct PayloadParts {
     name: Option<String>,
-    status: Option<String>,
+    status: Option<Status>,
     reason: Option<String>,
     message: Option<String>,
     confirmed: Option<bool>,
     runbook: Option<String>,
     violations: Option<u64>,
     sample: Vec<Json>,
-    facts: Map<String, Json>,
-    database: Json,
+    facts: BTreeMap<String, FactPart>,
+    database: Option<Received<Identity>>,
+}
+
+#[derive(Deserialize)]
+struct FactPart {
+    state: FactState,
+}
+
+/// The database or a fact, and whether it could be read.
+struct Source {
+    name: String,
+    state: SourceState,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum SourceState {
+    Up,
+    Unavailable,
+    NotRead,
+}
+
+impl From<FactState> for SourceState {
+    fn from(state: FactState) -> Self {
+        match state {
+            FactState::Up => Self::Up,
+            FactState::Unavailable | FactState::Stale => Self::Unavailable,
+            FactState::NotRead => Self::NotRead,
+        }
+    }
+}
+
+impl SourceState {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Unavailable => "unavailable",
+            Self::NotRead => "not read",
+        }
+    }
 }
 
 /// An alert as a webhook gets it.
@@ -38,33 +81,30 @@ struct Event<'a> {
     check_id: &'a str,
     name: Option<String>,
     severity: Severity,
-    status: Option<String>,
+    status: Option<Status>,
     reason: Option<String>,
     message: Option<String>,
     confirmed: Option<bool>,
     runbook: Option<String>,
     violations: Option<u64>,
     sample: Vec<Json>,
-    sources: Map<String, Json>,
-    database: Json,
+    #[serde(serialize_with = "by_name")]
+    sources: Vec<Source>,
+    database: Option<Received<Identity>>,
     created_at: Option<Instant>,
 }
 
-fn database_name(database: &Json) -> Option<&str> {
-    database.get("name")?.as_str()
+fn by_name<S: Serializer>(sources: &[Source], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(sources.iter().map(|source| (&source.name, source.state)))
 }
 
-/// The state of the database, and of each fact that the check reads.
-fn sources(payload: &PayloadParts) -> Map<String, Json> {
-    let is_unread = payload.reason.as_deref() == Some("roster_read_failed");
-    let mut sources = Map::new();
-    sources.insert("database".into(), if is_unread { "unavailable" } else { "up" }.into());
+/// The database, and then each fact that the check reads.
+fn sources(payload: &PayloadParts) -> Vec<Source> {
+    let is_unread = payload.reason.as_deref() == Some(DATABASE_UNREAD);
+    let state = if is_unread { SourceState::Unavailable } else { SourceState::Up };
+    let mut sources = vec![Source { name: "database".into(), state }];
     for (name, fact) in &payload.facts {
-        let state = match fact.get("state").and_then(Json::as_str) {
-            Some("stale") => Some("unavailable"),
-            state => state,
-        };
-        sources.insert(name.clone(), state.into());
+        sources.push(Source { name: name.clone(), state: fact.state.into() });
     }
     sources
 }
@@ -73,8 +113,8 @@ impl<'a> Event<'a> {
     fn of(alert: &'a Alert) -> Self {
         let mut payload: PayloadParts = alert.payload.read().unwrap_or_default();
         payload.sample.truncate(SHOWN);
-        let identity =
-            json!([database_name(&payload.database), alert.check_id, alert.kind, alert.id, alert.created_at]);
+        let database = payload.database.as_ref().map(|database| &database.value.name);
+        let identity = json!([database, alert.check_id, alert.kind, alert.id, alert.created_at]);
         Self {
             event_id: client::fingerprint(&identity.to_string()),
             kind: alert.kind,
@@ -103,7 +143,7 @@ impl<'a> Event<'a> {
     }
 
     fn summary(&self) -> String {
-        let status = or_blank(self.status.as_ref());
+        let status = or_blank(self.status.map(Status::name));
         let message = or_blank(self.message.as_ref());
         let unconfirmed = if self.confirmed == Some(false) { " (unconfirmed)" } else { "" };
         printable(&format!("{status}: {message}{unconfirmed}"))
@@ -126,10 +166,10 @@ impl<'a> Event<'a> {
 
     fn footer(&self) -> String {
         let mut sources = Vec::new();
-        for (name, state) in &self.sources {
-            sources.push(format!("{name} {}", or_blank(state.as_str()).replace('_', " ")));
+        for Source { name, state } in &self.sources {
+            sources.push(format!("{name} {}", state.words()));
         }
-        let database = or_blank(database_name(&self.database));
+        let database = or_blank(self.database.as_ref().map(|database| &database.value.name));
         format!("{database} at {}. Sources: {}", or_blank(self.created_at), sources.join(", "))
     }
 }
@@ -199,7 +239,7 @@ mod tests {
     #[test]
     fn a_stale_fact_is_an_unavailable_source() {
         let event = json(&alert(r#"{"facts":{"z":{"state":"stale"},"a":{"state":"up"}}}"#));
-        assert_eq!(event["sources"].to_string(), r#"{"database":"up","z":"unavailable","a":"up"}"#);
+        assert_eq!(event["sources"].to_string(), r#"{"database":"up","a":"up","z":"unavailable"}"#);
     }
 
     #[test]

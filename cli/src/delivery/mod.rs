@@ -5,6 +5,7 @@ mod webhook;
 
 use std::time::Duration;
 
+use canary_core::api::calls;
 use canary_core::api::results::{Alert, Claimed};
 use canary_core::base::time::{Instant, Span};
 use canary_core::{Result, Value};
@@ -135,7 +136,7 @@ impl Round<'_> {
         while self.may_start(None, is_first) {
             is_first = false;
             stop::check()?;
-            let claimed: Claimed = db.call("canary_claim_alerts", &[Value::json(&claim)])?;
+            let claimed: Claimed = db.call(&calls::CLAIM_ALERTS, &[Value::json(&claim)])?;
             if let Some(time) = claimed.next_at {
                 self.come_back_at(time);
             }
@@ -149,9 +150,9 @@ impl Round<'_> {
         // A `resolved` from the database must not overtake the `fired` that we still hold.
         let is_behind = self.state.outbox.iter().any(|held| held.alert().check_id == alert.check_id);
         let attempt = if is_behind { Ok(Attempt::RetryAfter(WHILE_BEHIND)) } else { self.attempt(alert) };
-        let defer = |wait: Span| db.text("canary_defer_alert", &[alert.id.into(), wait.to_string().into()]);
+        let defer = |wait: Span| db.text(&calls::DEFER_ALERT, &[alert.id.into(), wait.to_string().into()]);
         stop::regardless(|| match attempt {
-            Ok(Attempt::Taken) => db.text("canary_mark_delivered", &[alert.id.into()]),
+            Ok(Attempt::Taken) => db.text(&calls::MARK_DELIVERED, &[alert.id.into()]),
             Ok(Attempt::RetryAfter(wait)) => defer(wait),
             // After a signal the lease is given back, for the next watcher.
             Err(_) => defer(Span::ZERO),

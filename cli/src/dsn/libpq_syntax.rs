@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use canary_core::{Error, Result};
 
 use super::decoded;
-use super::postgres::is_known;
+use super::names::is_known;
 
 /// Settings by name, as they were written. An empty value means that there is none.
 pub type Written = BTreeMap<String, String>;

@@ -1,6 +1,7 @@
 //! Which database is meant. No error here quotes what it was given, which may hold a password.
 
 mod libpq_syntax;
+mod names;
 mod pgpass;
 pub mod postgres;
 mod sqlite;

@@ -1,6 +1,8 @@
-//! The SQL surface, as data that both adapters register. Postgres also declares it in its install
-//! script, and a test keeps the two equal.
+//! What a call is, and how it reads its arguments. [`calls`] lists them all, and [`results`] has
+//! the types of what they return.
 
+pub mod bound_rows;
+pub mod calls;
 mod catalog;
 mod checks;
 pub mod client;
@@ -12,6 +14,7 @@ pub mod results;
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use calls::CALLS;
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -26,71 +29,35 @@ pub struct Call {
     pub parameters: &'static [&'static str],
     /// How many of the parameters must be given.
     pub required: usize,
+    /// The type of a scalar's result, or of each column of a table.
+    pub returns: &'static [SqlType],
+    pub needs: Needs,
     pub body: Body,
+}
+
+/// The type of a result. SQLite gives JSON as text, and a boolean as 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SqlType {
+    Text,
+    Int,
+    Bool,
+    Json,
+}
+
+/// What a call needs from its database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Needs {
+    /// It only reads the engine's catalogs, so a client can make it over any connection.
+    Connection,
+    /// It uses canary's state, its helpers, or what only code inside the engine can do.
+    Extension,
 }
 
 pub enum Body {
     Scalar(fn(&Request) -> Result<Value>),
+    /// The names of the columns, and what makes the rows.
     Table(&'static [&'static str], fn(&Request) -> Result<Vec<Vec<Value>>>),
 }
-
-const fn scalar(
-    name: &'static str,
-    parameters: &'static [&'static str],
-    required: usize,
-    run: fn(&Request) -> Result<Value>,
-) -> Call {
-    Call { name, parameters, required, body: Body::Scalar(run) }
-}
-
-const fn table(
-    name: &'static str,
-    parameters: &'static [&'static str],
-    required: usize,
-    columns: &'static [&'static str],
-    run: fn(&Request) -> Result<Vec<Vec<Value>>>,
-) -> Call {
-    Call { name, parameters, required, body: Body::Table(columns, run) }
-}
-
-/// Everything here runs stored SQL or writes, so on SQLite all of it is direct-only.
-#[rustfmt::skip]
-pub static CALLS: &[Call] = &[
-    scalar("canary_check", &["id", "options"], 1, checks::check),
-    scalar("canary_ok", &["id", "options"], 1, checks::ok),
-    scalar("canary_assert", &["id", "options"], 1, checks::assert),
-    table("canary_checks", &["options"], 0, &["id", "status", "severity", "violations", "reason", "verdict"], checks::all),
-    table("canary_findings", &["id", "options"], 1, &["key", "severity", "reason", "evidence"], checks::findings),
-    scalar("canary_define", &["id", "query", "fields"], 2, checks::define),
-    scalar("canary_install", &["pack"], 1, checks::install),
-    scalar("canary_drop", &["id"], 1, checks::drop),
-    scalar("canary_uninstall", &["pack"], 1, checks::uninstall),
-    table("canary_invariants", &[], 0, &["id", "pack", "name", "severity", "kind", "runbook", "definition"], checks::invariants),
-    table("canary_prove", &["check_id", "options"], 0, &["id", "example", "ok", "detail"], checks::prove),
-    scalar("canary_suggest", &["options"], 0, checks::suggest),
-    scalar("canary_run", &["options"], 0, cycles::run),
-    scalar("canary_report", &["name", "rows_or_error"], 2, cycles::report),
-    table("canary_status", &["options"], 0, &crate::cycles::status::COLUMNS, cycles::status),
-    table("canary_history", &[], 0, &crate::store::HISTORY_COLUMNS, cycles::history),
-    table("canary_alerts", &[], 0, &crate::cycles::outbox::COLUMNS, cycles::alerts),
-    scalar("canary_claim_alerts", &["options"], 0, cycles::claim_alerts),
-    scalar("canary_mark_delivered", &["id"], 1, cycles::mark_delivered),
-    scalar("canary_defer_alert", &["id", "duration"], 2, cycles::defer_alert),
-    scalar("canary_mute", &["id", "duration", "why", "options"], 3, cycles::mute),
-    scalar("canary_configure", &["settings"], 0, cycles::configure),
-    scalar("canary_schedule", &["cron", "options"], 0, cycles::schedule),
-    scalar("canary_unschedule", &[], 0, cycles::unschedule),
-    scalar("migrate_if_needed", &["script", "options"], 1, migrations::migrate),
-    table("canary_migration_plan", &["script", "options"], 1, &crate::migrate::PLAN_COLUMNS, migrations::plan),
-    scalar("canary_migration_probes", &["script", "options"], 1, migrations::probes),
-    scalar("canary_journal_mode", &["mode", "options"], 1, migrations::journal_mode),
-    table("canary_lock_holders", &[], 0, &crate::engine::locks::COLUMNS, migrations::lock_holders),
-    scalar("canary_lock_report", &[], 0, migrations::lock_report),
-    table("canary_catalog", &["options"], 0, &["artifact", "key", "fields"], catalog::list),
-    scalar("canary_catalog_export", &["options"], 0, catalog::export),
-    table("canary_attest", &["declaration", "options"], 1, &crate::catalog::attest::COLUMNS, catalog::attest),
-    scalar("canary_attest_report", &["declaration", "options"], 1, catalog::report),
-];
 
 fn shape_of(name: &str) -> Option<CallShape> {
     CALLS.iter().find(|call| call.name == name).map(|call| match call.body {
@@ -117,24 +84,6 @@ impl Call {
             Body::Scalar(run) => Ok(vec![vec![run(request)?]]),
             Body::Table(_, run) => run(request),
         }
-    }
-}
-
-/// The virtual table through which SQLite reads the facts of the check that is running.
-pub mod bound_rows {
-    use super::{Error, Result, Rows, Session, Value, limits};
-
-    pub const NAME: &str = "canary_bound_rows";
-
-    pub fn columns() -> impl Iterator<Item = String> {
-        (0..limits::COLUMNS.max).map(|column| format!("c{column}"))
-    }
-
-    pub fn read(session: &Session, args: &[Value]) -> Result<Rows> {
-        let number = args.first().and_then(Value::as_int);
-        let index = number.and_then(|number| usize::try_from(number).ok());
-        let rows = session.context(|context| context.bound.get(index?).cloned());
-        rows.ok_or_else(|| Error::input(format!("{NAME} is for canary's own use")))
     }
 }
 

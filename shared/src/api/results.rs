@@ -9,12 +9,12 @@ use crate::base::{Error, Kind, Result, json};
 pub use crate::catalog::attest::{AttestationReport, AttestationStatus, DeclaredOnly, Difference, Problem};
 pub use crate::cycles::alerts::Payload;
 pub use crate::cycles::results::{AlertUpdate, Cause, Claimed, Cycle, RecordedStatus, StatusRow};
-pub use crate::engine::locks::Holder;
+pub use crate::engine::locks::{Holder, JournalMode};
 pub use crate::migrate::{MigrationLine, MigrationOutcome, MigrationStatus};
 pub use crate::model::alert_state::AlertKind;
 pub use crate::model::facts::{Source as FactSource, State as FactState};
 pub use crate::model::pack::Severity;
-pub use crate::model::verdict::{Status, Verdict};
+pub use crate::model::verdict::{Identity, Status, Verdict};
 pub use crate::model::violation::Violation;
 pub use crate::store::{Alert, HistoryRow};
 
@@ -64,6 +64,22 @@ pub struct VerdictRow {
 pub struct Received<T> {
     pub value: T,
     pub json: Json,
+}
+
+impl<T> Received<T> {
+    /// Adds or replaces a field of what is passed on. The value stays as it was read.
+    pub fn set_field(&mut self, name: &str, field: impl Into<Json>) {
+        if let Some(fields) = self.json.as_object_mut() {
+            fields.insert(name.into(), field.into());
+        }
+    }
+
+    /// Leaves a field out of what is passed on.
+    pub fn remove_field(&mut self, name: &str) {
+        if let Some(fields) = self.json.as_object_mut() {
+            fields.shift_remove(name);
+        }
+    }
 }
 
 /// Reads a result, or a part of one. Fields that `T` doesn't have are ignored.

@@ -11,7 +11,7 @@ mod sandbox;
 mod scopes;
 mod values;
 
-use canary_core::api::{Body, Call, Request};
+use canary_core::api::{Body, Call, Needs, Request, SqlType};
 use canary_core::{Database, Error, Result, Value};
 
 /// Hands the list of cases to the macro `$receiver`.
@@ -85,8 +85,14 @@ macro_rules! define_lookup {
 with_cases!(define_lookup);
 
 /// `canary_conformance(name)` runs one case.
-pub static CALLS: &[Call] =
-    &[Call { name: "canary_conformance", parameters: &["name"], required: 1, body: Body::Scalar(run) }];
+pub static CALLS: &[Call] = &[Call {
+    name: "canary_conformance",
+    parameters: &["name"],
+    required: 1,
+    returns: &[SqlType::Text],
+    needs: Needs::Connection,
+    body: Body::Scalar(run),
+}];
 
 fn run(request: &Request) -> Result<Value> {
     let case = request.args[0].as_str().and_then(case_named);

@@ -42,8 +42,8 @@ impl<'a> UserSql<'a> {
         if !NO_TYPE.contains(&error.sqlstate()) {
             return false;
         }
-        match parameter_number(&error.message).and_then(|number| self.params.get_mut(number.checked_sub(1)?))
-        {
+        let Some(number) = parameter_number(&error.message) else { return false };
+        match self.params.get_mut(number.wrapping_sub(1)) {
             Some(param) if param.is_untyped() => {
                 *param = Parameter::typed(param.value);
                 true
@@ -82,6 +82,22 @@ mod tests {
         assert_eq!(statement.sql, "SELECT $1, '$1', $2 -- $1");
         let bound: Vec<_> = statement.params.iter().map(|param| param.value).collect();
         assert_eq!(bound, [&Value::Int(7), &Value::Int(7)]);
+    }
+
+    #[test]
+    fn a_statement_that_would_take_the_transaction_or_the_connection_over_is_refused() {
+        for sql in [
+            "commit",
+            "; /* c */ END",
+            "SELECT 1; START TRANSACTION",
+            "PREPARE TRANSACTION 'a'",
+            "copy t TO STDOUT",
+        ] {
+            assert_eq!(UserSql::new(sql, &[]).err().expect(sql).kind, Kind::Unsupported, "{sql}");
+        }
+        for sql in ["SELECT 'commit' AS begin", "SET CONSTRAINTS ALL DEFERRED", "DO $$ BEGIN END $$"] {
+            assert_eq!(UserSql::new(sql, &[]).unwrap().sql, sql);
+        }
     }
 
     #[test]
