@@ -136,14 +136,10 @@ impl Sqlite {
     /// Inside a transaction BEGIN IMMEDIATE fails, but only after it has taken the locks, which stay.
     /// No other statement takes them without changing something.
     fn lock(&self) -> Result<()> {
-        match self.execute("BEGIN IMMEDIATE") {
-            Err(error)
-                if error.kind == Kind::QueryFailed && error.message.contains("within a transaction") =>
-            {
-                Ok(())
-            }
-            result => result,
-        }
+        let Err(error) = self.execute("BEGIN IMMEDIATE") else { return Ok(()) };
+        // SQLite has no code for this failure, but never translates its messages.
+        let has_locks = error.kind == Kind::QueryFailed && error.message.contains("within a transaction");
+        if has_locks { Ok(()) } else { Err(error) }
     }
 
     fn busy_timeout(&self) -> Result<Duration> {
@@ -210,7 +206,9 @@ impl Database for Sqlite {
         if writes && self.in_sandbox.get() {
             return Err(Error::new(Kind::WriteAttempt, "the statement would write"));
         }
-        self.wrote.set(self.wrote.get() || writes);
+        if writes {
+            self.wrote.set(true);
+        }
         statement.bind(params)?;
         let before = self.connection.total_changes();
         // The first step may compile the statement again, with other columns.

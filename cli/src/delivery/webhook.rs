@@ -101,3 +101,35 @@ fn cause(error: ureq::Error) -> String {
         _ => "the request failed".into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wait_asked_by(header: &str) -> Option<Duration> {
+        let response = Response::builder().header("Retry-After", header).body(Body::builder().data(""));
+        retry_after(&response.unwrap())
+    }
+
+    #[test]
+    fn retry_after_is_believed_for_at_most_an_hour() {
+        assert_eq!(wait_asked_by("1.5"), Some(Duration::from_millis(1500)));
+        assert_eq!(wait_asked_by("86400"), Some(LONGEST_WAIT));
+        assert_eq!(wait_asked_by("Fri, 31 Dec 9999 23:59:59 GMT"), Some(LONGEST_WAIT));
+    }
+
+    #[test]
+    fn a_retry_after_that_is_past_or_unreadable_asks_for_nothing() {
+        for header in ["-1", "NaN", "soon", "Thu, 01 Jan 1970 00:00:00 GMT"] {
+            assert_eq!(wait_asked_by(header), None, "{header}");
+        }
+    }
+
+    #[test]
+    fn a_webhook_is_an_http_or_https_url_with_a_host() {
+        assert!(web_url("https://example.invalid/hook").is_some());
+        for text in ["", "example.invalid/hook", "ftp://example.invalid", "https:///hook"] {
+            assert_eq!(web_url(text), None, "{text}");
+        }
+    }
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use canary_core::{Error, Result};
 
 use super::libpq_syntax::Written;
-use super::names::{DRIVER, OURS, REFUSED, is_supported};
+use super::names::{DRIVER, OURS, REFUSED, Setting, is_supported};
 use super::pgpass::{self, Address};
 use crate::failure::with_causes;
 use crate::secrets;
@@ -21,7 +21,7 @@ fn refuse_unsupported(written: &Written) -> Result<()> {
         return Err(Error::input(format!("the setting {name} is not supported")));
     }
     // An unknown name may be the second half of a password, so it is not shown.
-    let supported = DRIVER.iter().chain(&OURS).map(|(name, _)| *name);
+    let supported = DRIVER.iter().chain(&OURS).map(|setting| setting.name);
     Err(Error::input("a setting has an unknown name").suggest(name, supported))
 }
 
@@ -65,11 +65,9 @@ impl Settings {
     }
 
     fn fill_in(&mut self, environment: Environment) {
-        for (name, variable) in DRIVER.iter().chain(&OURS) {
-            if !variable.is_empty()
-                && let Some(value) = environment(variable)
-            {
-                self.default_to(name, &value);
+        for setting in DRIVER.iter().chain(&OURS) {
+            if let Some(value) = setting.variable.and_then(environment) {
+                self.default_to(setting.name, &value);
             }
         }
         if let Some(user) = environment("USER").or_else(|| environment("LOGNAME")) {
@@ -128,7 +126,7 @@ impl Settings {
     /// Without TLS, which is set for each attempt. The password file is read anew, since passwords rotate.
     pub fn config(&self) -> Result<tokio_postgres::Config> {
         let mut keywords = String::new();
-        for (name, _) in DRIVER {
+        for Setting { name, .. } in DRIVER {
             let value = match self.get(name) {
                 Some(value) => Some(value.to_owned()),
                 None if name == "password" => self.password_from_file(),

@@ -25,7 +25,13 @@ fn last_words(mut stderr: impl Read) -> String {
     String::from_utf8_lossy(&tail).trim_end().lines().last().unwrap_or_default().into()
 }
 
-fn finish(child: &mut Child, timeout: Duration) -> Result<(Vec<u8>, ExitStatus)> {
+struct Finished {
+    output: Vec<u8>,
+    status: ExitStatus,
+}
+
+/// Reads all that the collector prints, and waits for it to end.
+fn finish(child: &mut Child, timeout: Duration) -> Result<Finished> {
     let deadline = Instant::now() + timeout;
     let late = || unreachable(format!("its collector ran past {}", Span::from(timeout)));
     let stdout = child.stdout.take().ok_or_else(|| Error::internal("a collector has no output"))?;
@@ -37,7 +43,7 @@ fn finish(child: &mut Child, timeout: Duration) -> Result<(Vec<u8>, ExitStatus)>
     }
     loop {
         match child.try_wait().map_err(Error::internal)? {
-            Some(status) => return Ok((bytes, status)),
+            Some(status) => return Ok(Finished { output: bytes, status }),
             None if Instant::now() > deadline => return Err(late()),
             None => stop::sleep_until(Instant::now() + Duration::from_millis(1))?,
         }
@@ -82,12 +88,12 @@ fn run(script: &str, timeout: Duration) -> Result<String> {
     let mut child = child.map_err(|error| unreachable(format!("its collector could not start: {error}")))?;
     let stderr = child.stderr.take();
     let complaint = in_background(|| stderr.map(last_words));
-    let (bytes, status) = finish(&mut child, timeout).inspect_err(|_| {
+    let Finished { output, status } = finish(&mut child, timeout).inspect_err(|_| {
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let _ = child.wait();
     })?;
     if status.success() {
-        return input::decode(bytes);
+        return input::decode(output);
     }
     let mut message = format!("its collector failed ({status})");
     if let Ok(Some(words)) = complaint.recv_timeout(Duration::from_secs(1))
@@ -96,4 +102,16 @@ fn run(script: &str, timeout: Duration) -> Result<String> {
         message += &format!(": {}", secrets::removed_from(&words));
     }
     Err(unreachable(message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_words_are_the_last_line_that_says_something() {
+        let complaints = "noise\n".repeat(10_000) + "it is down\n\n";
+        assert_eq!(last_words(complaints.as_bytes()), "it is down");
+        assert_eq!(last_words(std::io::empty()), "");
+    }
 }

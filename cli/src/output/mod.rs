@@ -19,8 +19,11 @@ use crate::failure::unreachable;
 
 /// Whether a character could move the cursor, or reorder what is around it.
 fn is_control(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    let sets_direction =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let breaks_line = matches!(c, '\u{2028}' | '\u{2029}');
+    let is_no_character = matches!(c, '\u{fffe}' | '\u{ffff}');
+    c.is_control() || sets_direction || breaks_line || is_no_character
 }
 
 pub fn printable(text: &str) -> String {

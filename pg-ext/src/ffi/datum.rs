@@ -11,18 +11,23 @@ const UTF8: c_int = pg_sys::pg_enc::PG_UTF8 as c_int;
 
 /// Text in the database's encoding, as UTF-8.
 fn from_server(bytes: &[u8]) -> Cow<'_, [u8]> {
-    // SAFETY: the conversion reads `len` bytes, and returns its input or a new C string.
-    unsafe {
-        if bytes.is_ascii()
-            || [UTF8, pg_sys::pg_enc::PG_SQL_ASCII as c_int].contains(&pg_sys::GetDatabaseEncoding())
-        {
-            return bytes.into();
-        }
-        match pg_sys::pg_server_to_any(bytes.as_ptr().cast(), bytes.len() as c_int, UTF8) {
-            same if same.cast_const().cast() == bytes.as_ptr() => bytes.into(),
-            converted => CStr::from_ptr(converted).to_bytes().to_vec().into(),
-        }
+    if bytes.is_ascii() || needs_no_conversion() {
+        return bytes.into();
     }
+    // SAFETY: the conversion reads `len` bytes.
+    let converted = unsafe { pg_sys::pg_server_to_any(bytes.as_ptr().cast(), bytes.len() as c_int, UTF8) };
+    if converted.cast_const().cast() == bytes.as_ptr() {
+        return bytes.into();
+    }
+    // SAFETY: a result that is not the input is a new C string.
+    unsafe { CStr::from_ptr(converted) }.to_bytes().to_vec().into()
+}
+
+/// SQL_ASCII says nothing about its bytes, so they are taken as they are.
+fn needs_no_conversion() -> bool {
+    // SAFETY: it only reads a variable.
+    let encoding = unsafe { pg_sys::GetDatabaseEncoding() };
+    encoding == UTF8 || encoding == pg_sys::pg_enc::PG_SQL_ASCII as c_int
 }
 
 /// A C string in the database's encoding. Postgres raises if `text` has a NUL or can't be converted.
@@ -98,8 +103,8 @@ pub fn natural_type(value: &Value) -> Oid {
 pub fn make(value: &Value, kind: Oid) -> Option<Datum> {
     Some(match (value, kind) {
         (Value::Bool(truth), pg_sys::BOOLOID) => Datum::from(*truth),
-        (Value::Int(n), pg_sys::INT8OID) => Datum::from(*n),
-        (Value::Real(x), pg_sys::FLOAT8OID) => Datum::from(x.to_bits()),
+        (Value::Int(number), pg_sys::INT8OID) => Datum::from(*number),
+        (Value::Real(number), pg_sys::FLOAT8OID) => Datum::from(number.to_bits()),
         _ => {
             let text = c_string(&value.text()?);
             let mut input = Oid::INVALID;

@@ -1,12 +1,13 @@
 //! The C functions that the install script names.
 
 use canary_core::engine::helpers::Helper;
-use canary_core::{Error, Kind, Result, Value};
+use canary_core::{Result, Value};
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid};
 
-use super::datum::{self, Scratch};
+use super::datum;
 use super::error::raising;
+use super::result_table::ResultTable;
 use crate::dispatch;
 
 static VERSION_1: pg_sys::Pg_finfo_record = pg_sys::Pg_finfo_record { api_version: 1 };
@@ -71,11 +72,14 @@ impl Invocation {
     }
 
     fn arguments(self, types: &[Oid]) -> Vec<Value> {
-        // SAFETY: there is an argument of each of these types.
-        let read = |(index, kind): (usize, &Oid)| unsafe {
-            pgrx::pg_getarg_datum(self.0, index).map_or(Value::Null, |datum| datum::read(datum, *kind))
-        };
-        types.iter().enumerate().map(read).collect()
+        let mut values = Vec::with_capacity(types.len());
+        for (index, kind) in types.iter().enumerate() {
+            // SAFETY: there is an argument of each of these types.
+            let value =
+                unsafe { pgrx::pg_getarg_datum(self.0, index).map(|datum| datum::read(datum, *kind)) };
+            values.push(value.unwrap_or(Value::Null));
+        }
+        values
     }
 
     fn returns_rows(self) -> bool {
@@ -86,7 +90,11 @@ impl Invocation {
     fn run_call(self) -> Result<Datum> {
         let args = self.arguments(&self.argument_types());
         let rows = dispatch::run_call(&self.name(), self.schema(), &args)?;
-        if self.returns_rows() { self.table(&rows) } else { Ok(self.scalar(&rows[0][0], self.result_type())) }
+        if self.returns_rows() {
+            return self.table(&rows);
+        }
+        // A scalar's result is one row of one value.
+        Ok(self.scalar(&rows[0][0], self.result_type()))
     }
 
     fn run_helper(self) -> Result<Datum> {
@@ -125,50 +133,14 @@ impl Invocation {
         datum::make(value, kind).unwrap_or_else(|| unsafe { pgrx::pg_return_null(self.0) })
     }
 
-    /// Hands the executor a tuple store. Columns that a newer library has added at the end are left
-    /// out, so the library can be upgraded before the extension's SQL.
     fn table(self, rows: &[Vec<Value>]) -> Result<Datum> {
-        // SAFETY: the result info is checked before use. The description and the store are made in the
-        // query's memory, as the executor expects, and each row has a value for each column.
-        unsafe {
-            let info = (*self.0).resultinfo.cast::<pg_sys::ReturnSetInfo>();
-            let materialize = pg_sys::SetFunctionReturnMode::SFRM_Materialize;
-            if info.is_null()
-                || (*info).allowedModes as u32 & materialize == 0
-                || (*info).expectedDesc.is_null()
-            {
-                return Err(Error::new(
-                    Kind::Unsupported,
-                    "this function must be called where a table can stand",
-                ));
-            }
-            let outer = pg_sys::MemoryContextSwitchTo((*(*info).econtext).ecxt_per_query_memory);
-            let description = pg_sys::CreateTupleDescCopy((*info).expectedDesc);
-            let rewinds =
-                (*info).allowedModes as u32 & pg_sys::SetFunctionReturnMode::SFRM_Materialize_Random != 0;
-            let store = pg_sys::tuplestore_begin_heap(rewinds, false, pg_sys::work_mem);
-            pg_sys::MemoryContextSwitchTo(outer);
-            (*info).returnMode = materialize;
-            (*info).setResult = store;
-            (*info).setDesc = description;
-
-            let types = datum::columns(description).types;
-            let scratch = Scratch::new();
-            for row in rows {
-                pgrx::check_for_interrupts!();
-                scratch.with(|| {
-                    let mut values = Vec::with_capacity(types.len());
-                    let mut nulls = Vec::with_capacity(types.len());
-                    for (column, kind) in types.iter().enumerate() {
-                        let datum = row.get(column).and_then(|value| datum::make(value, *kind));
-                        values.push(datum.unwrap_or(Datum::null()));
-                        nulls.push(datum.is_none());
-                    }
-                    pg_sys::tuplestore_putvalues(store, description, values.as_mut_ptr(), nulls.as_mut_ptr());
-                });
-            }
-            Ok(Datum::null())
+        // SAFETY: the call is valid, and the table is dropped before it returns.
+        let table = unsafe { ResultTable::begin(self.0) }?;
+        for row in rows {
+            pgrx::check_for_interrupts!();
+            table.add(row);
         }
+        Ok(Datum::null())
     }
 }
 

@@ -7,6 +7,8 @@ mod datum;
 mod entry;
 mod error;
 mod parse;
+mod receiver;
+mod result_table;
 mod spi;
 mod timeout;
 mod transaction;

@@ -1,17 +1,16 @@
 //! Runs statements through raw SPI. pgrx's own takes a new snapshot for each query once the
-//! transaction has written. Rows go to a receiver of ours as they are made: collecting them would
-//! take memory without bound, and a cursor or a row limit would turn parallel workers off.
+//! transaction has written.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::c_int;
 
-use canary_core::engine::{Row, Sink};
+use canary_core::engine::Sink;
 use canary_core::{Error, Kind, Result, Value};
-use pgrx::pg_guard;
-use pgrx::pg_sys::{self, Datum, DestReceiver, Oid, SPIPlanPtr};
+use pgrx::pg_sys::{self, Datum, Oid, SPIPlanPtr};
 
-use super::datum::{self, Scratch};
+use super::datum;
+use super::receiver::Receiver;
 
 pub struct Statement<'a> {
     pub sql: &'a str,
@@ -22,9 +21,15 @@ pub struct Statement<'a> {
 
 const MOST_KEPT: usize = 500;
 
+#[derive(PartialEq, Eq, Hash)]
+struct PlanKey {
+    sql: String,
+    parameter_types: Vec<Oid>,
+}
+
 thread_local! {
     /// Postgres makes a kept plan again when the schema or the `search_path` changes.
-    static KEPT: RefCell<HashMap<(String, Vec<Oid>), SPIPlanPtr>> = RefCell::default();
+    static KEPT: RefCell<HashMap<PlanKey, SPIPlanPtr>> = RefCell::default();
 }
 
 impl Statement<'_> {
@@ -43,9 +48,10 @@ impl Statement<'_> {
         Statement { params: &[], ..*self }.connected(sink, prepare)
     }
 
+    /// A statement whose plan is kept for the life of the backend, or until there are too many.
     pub fn run_kept(&self, sink: &mut dyn Sink) -> Result<u64> {
         self.connected(sink, |types| {
-            let key = (self.sql.to_owned(), types.to_vec());
+            let key = PlanKey { sql: self.sql.to_owned(), parameter_types: types.to_vec() };
             if let Some(plan) = KEPT.with_borrow(|kept| kept.get(&key).copied()) {
                 return Ok(plan);
             }
@@ -57,7 +63,8 @@ impl Statement<'_> {
             unsafe { pg_sys::SPI_keepplan(plan) };
             if KEPT.with_borrow(HashMap::len) >= MOST_KEPT {
                 for old in KEPT.take().into_values() {
-                    // SAFETY: `Session::call` lets no call nest, so no kept plan is running.
+                    // SAFETY: no kept plan is running. Only a call runs one, `Session::call` refuses
+                    // a call inside another, and a sink must not use the database.
                     unsafe { pg_sys::SPI_freeplan(old) };
                 }
             }
@@ -82,22 +89,7 @@ impl Statement<'_> {
     }
 
     fn execute(&self, plan: SPIPlanPtr, types: &[Oid], sink: &mut dyn Sink) -> Result<u64> {
-        let base = DestReceiver {
-            receiveSlot: Some(receive),
-            rStartup: Some(start),
-            rShutdown: Some(ignore),
-            rDestroy: Some(ignore),
-            // Any kind that neither SPI nor the executor treats specially.
-            mydest: pg_sys::CommandDest::DestTuplestore,
-        };
-        let mut receiver = Receiver {
-            base,
-            sink,
-            types: Vec::new(),
-            has_result: false,
-            scratch: Scratch::new(),
-            outcome: Ok(()),
-        };
+        let mut receiver = Receiver::new(sink);
         // SAFETY: the list has room for each parameter, and the receiver outlives the execution.
         let code = unsafe {
             let params = pg_sys::makeParamList(types.len() as c_int);
@@ -132,81 +124,11 @@ impl Statement<'_> {
     }
 }
 
+/// Refuses a plan of no statement, or of several.
 fn single(plan: SPIPlanPtr) -> Result<SPIPlanPtr> {
     // SAFETY: preparing raises rather than fail, so the plan is valid; an empty list is null.
     match unsafe { pg_sys::SPI_plan_get_plan_sources(plan).as_ref() } {
         Some(statements) if statements.length == 1 => Ok(plan),
         _ => Err(Error::new(Kind::WriteAttempt, "exactly one statement is allowed")),
-    }
-}
-
-#[repr(C)]
-struct Receiver<'a> {
-    base: DestReceiver,
-    sink: &'a mut dyn Sink,
-    types: Vec<Oid>,
-    /// Whether the statement is one that gives rows.
-    has_result: bool,
-    scratch: Scratch,
-    outcome: Result<()>,
-}
-
-#[pg_guard]
-unsafe extern "C-unwind" fn start(
-    receiver: *mut DestReceiver,
-    _command: c_int,
-    description: pg_sys::TupleDesc,
-) {
-    // SAFETY: the executor passes back our receiver.
-    let receiver = unsafe { &mut *receiver.cast::<Receiver>() };
-    // SAFETY: the executor passes a valid description.
-    let columns = unsafe { datum::columns(description) };
-    receiver.has_result = true;
-    receiver.types = columns.types;
-    receiver.outcome = receiver.sink.columns(columns.names);
-}
-
-/// Returning false stops the query.
-#[pg_guard]
-unsafe extern "C-unwind" fn receive(slot: *mut pg_sys::TupleTableSlot, receiver: *mut DestReceiver) -> bool {
-    // SAFETY: the executor passes back our receiver.
-    let Receiver { sink, types, scratch, outcome, .. } = unsafe { &mut *receiver.cast::<Receiver>() };
-    // SAFETY: the slot holds a row of the columns that `start` saw.
-    unsafe {
-        if ((*slot).tts_nvalid as usize) < types.len() {
-            pg_sys::slot_getsomeattrs_int(slot, types.len() as c_int);
-        }
-    }
-    if outcome.is_ok() {
-        *outcome = scratch.with(|| sink.row(&Slot { slot, types }));
-    }
-    outcome.is_ok()
-}
-
-unsafe extern "C-unwind" fn ignore(_: *mut DestReceiver) {}
-
-struct Slot<'a> {
-    slot: *mut pg_sys::TupleTableSlot,
-    types: &'a [Oid],
-}
-
-impl Row for Slot<'_> {
-    fn width(&self) -> usize {
-        self.types.len()
-    }
-
-    fn get(&self, column: usize) -> Result<Value> {
-        let Some(&kind) = self.types.get(column) else {
-            return Err(Error::internal(format_args!("a row has no column {column}")));
-        };
-        // SAFETY: the column exists, and `receive` has deformed it.
-        unsafe {
-            let slot = &*self.slot;
-            Ok(if *slot.tts_isnull.add(column) {
-                Value::Null
-            } else {
-                datum::read(*slot.tts_values.add(column), kind)
-            })
-        }
     }
 }

@@ -15,10 +15,22 @@ const RESULT_SUBTYPE: c_int = 0x100_0000;
 
 #[derive(Clone, Copy)]
 pub enum Safety {
+    /// Its result depends on its arguments alone, so an index or a constraint may use it.
     Pure,
+    /// It has no effects, but may read the clock or the running check.
     Innocuous,
     /// Out of reach of the triggers and views that a file brings with it.
     DirectOnly,
+}
+
+impl Safety {
+    fn flags(self) -> c_int {
+        match self {
+            Self::Pure => (Flags::INNOCUOUS | Flags::DETERMINISTIC).bits(),
+            Self::Innocuous => Flags::INNOCUOUS.bits(),
+            Self::DirectOnly => Flags::DIRECTONLY.bits() | RESULT_SUBTYPE,
+        }
+    }
 }
 
 impl Connection {
@@ -29,12 +41,7 @@ impl Connection {
         safety: Safety,
         function: impl Fn(&[Value]) -> Result<Value> + 'static,
     ) -> Result<()> {
-        let flags = Flags::UTF8.bits()
-            | match safety {
-                Safety::Pure => (Flags::INNOCUOUS | Flags::DETERMINISTIC).bits(),
-                Safety::Innocuous => Flags::INNOCUOUS.bits(),
-                Safety::DirectOnly => Flags::DIRECTONLY.bits() | RESULT_SUBTYPE,
-            };
+        let flags = Flags::UTF8.bits() | safety.flags();
         let name = c_string(name);
         let data = Box::into_raw(Box::<Function>::new(Box::new(function))).cast();
         let free = destroy::<Function>;

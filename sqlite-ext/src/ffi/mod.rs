@@ -24,7 +24,9 @@ pub use statement::Statement;
 pub use table::Table;
 
 const OK: c_int = 0;
+const ERROR: c_int = 1;
 
+/// The routines of the first SQLite that loaded this library.
 static API: AtomicPtr<sqlite3_api_routines> = AtomicPtr::new(std::ptr::null_mut());
 
 /// Calls a routine of the host's SQLite. Only the one field is read, since an older host's table is
@@ -55,8 +57,11 @@ fn owned_message(error: &Error) -> *mut c_char {
 /// # Safety
 /// `text` is null or a C string.
 unsafe fn string(text: *const c_char) -> String {
+    if text.is_null() {
+        return String::new();
+    }
     // SAFETY: the caller's promise.
-    if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into() }
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
 }
 
 /// Frees what was handed to SQLite with `Box::into_raw`.
@@ -83,7 +88,7 @@ pub unsafe extern "C" fn sqlite3_canary_init(
         unsafe {
             *message = (*api).mprintf.map_or(std::ptr::null_mut(), |mprintf| mprintf(refusal.as_ptr()))
         };
-        return 1;
+        return ERROR;
     }
     static SHARED: std::sync::Once = std::sync::Once::new();
     // SAFETY: `api` is valid for the life of the process, and is stored once, before any use.

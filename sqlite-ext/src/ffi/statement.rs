@@ -77,9 +77,8 @@ impl Statement {
 
     pub fn column_names(&self) -> Vec<String> {
         // SAFETY: the statement is valid, and each name is copied at once.
-        (0..self.width())
-            .map(|column| unsafe { string(sqlite!(column_name(self.raw, column as c_int))) })
-            .collect()
+        let name = |column| unsafe { string(sqlite!(column_name(self.raw, column as c_int))) };
+        (0..self.width()).map(name).collect()
     }
 }
 

@@ -107,31 +107,49 @@ unsafe extern "C" fn connect(
 
 /// Takes each argument from an equality on its hidden column.
 unsafe extern "C" fn best_index(connected: *mut sqlite3_vtab, info: *mut sqlite3_index_info) -> c_int {
-    // SAFETY: `connected` is ours, and both of `info`'s arrays have `nConstraint` elements.
-    unsafe {
-        let table = &*(*connected.cast::<Connected>()).table;
-        let info = &mut *info;
-        for parameter in 0..table.parameters.len() {
-            let column = (table.columns.len() + parameter) as c_int;
-            let constraint = |index: &usize| *info.aConstraint.add(*index);
-            let mut equalities = (0..info.nConstraint as usize)
-                .filter(|index| constraint(index).iColumn == column && constraint(index).op == EQUALS)
-                .peekable();
-            if equalities.peek().is_none() {
-                break;
+    // SAFETY: `connected` is ours.
+    let table = unsafe { &*(*connected.cast::<Connected>()).table };
+    // SAFETY: SQLite lends it to this call alone.
+    let info = unsafe { &mut *info };
+    for parameter in 0..table.parameters.len() {
+        let column = (table.columns.len() + parameter) as c_int;
+        match find_argument(info, column) {
+            Argument::Absent => break,
+            Argument::NotYetKnown => return CONSTRAINT,
+            Argument::Constraint(index) => {
+                // SAFETY: the array has an element for each constraint.
+                let usage = unsafe { &mut *info.aConstraintUsage.add(index) };
+                usage.argvIndex = parameter as c_int + 1;
+                usage.omit = 1;
             }
-            // The argument comes from a table that this join order reaches later.
-            let Some(index) = equalities.find(|index| constraint(index).usable != 0) else {
-                return CONSTRAINT;
-            };
-            let usage = &mut *info.aConstraintUsage.add(index);
-            usage.argvIndex = parameter as c_int + 1;
-            usage.omit = 1;
         }
-        info.estimatedCost = 1000.0;
-        info.estimatedRows = 1000;
     }
+    info.estimatedCost = 1000.0;
+    info.estimatedRows = 1000;
     OK
+}
+
+/// What a plan offers for one hidden column.
+enum Argument {
+    Absent,
+    /// It comes from a table that this join order reaches later.
+    NotYetKnown,
+    Constraint(usize),
+}
+
+fn find_argument(info: &sqlite3_index_info, column: c_int) -> Argument {
+    let mut found = Argument::Absent;
+    for index in 0..info.nConstraint as usize {
+        // SAFETY: only SQLite makes an `info`, and its array has `nConstraint` elements.
+        let constraint = unsafe { *info.aConstraint.add(index) };
+        if constraint.iColumn == column && constraint.op == EQUALS {
+            if constraint.usable != 0 {
+                return Argument::Constraint(index);
+            }
+            found = Argument::NotYetKnown;
+        }
+    }
+    found
 }
 
 unsafe extern "C" fn disconnect(connected: *mut sqlite3_vtab) -> c_int {

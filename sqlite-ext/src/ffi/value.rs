@@ -28,9 +28,9 @@ enum Stored<'a> {
 fn stored(value: &Value) -> Stored<'_> {
     match value {
         Value::Null => Stored::Null,
-        Value::Bool(b) => Stored::Int((*b).into()),
-        Value::Int(n) => Stored::Int(*n),
-        Value::Real(x) => Stored::Real(*x),
+        Value::Bool(truth) => Stored::Int((*truth).into()),
+        Value::Int(number) => Stored::Int(*number),
+        Value::Real(number) => Stored::Real(*number),
         Value::Decimal(digits) => value.exact_f64().map_or(Stored::Text(digits), Stored::Real),
         Value::Text(text) | Value::Json(text) => Stored::Text(text),
         Value::Blob(bytes) => Stored::Blob(bytes),
@@ -78,13 +78,20 @@ pub unsafe fn bind(statement: *mut sqlite3_stmt, index: c_int, value: &Value) ->
     unsafe {
         match stored(value) {
             Stored::Null => sqlite!(bind_null(statement, index)),
-            Stored::Int(n) => sqlite!(bind_int64(statement, index, n)),
-            Stored::Real(x) => sqlite!(bind_double(statement, index, x)),
-            Stored::Text(t) => {
-                sqlite!(bind_text64(statement, index, t.as_ptr().cast(), t.len() as u64, transient(), UTF8))
+            Stored::Int(number) => sqlite!(bind_int64(statement, index, number)),
+            Stored::Real(number) => sqlite!(bind_double(statement, index, number)),
+            Stored::Text(text) => {
+                sqlite!(bind_text64(
+                    statement,
+                    index,
+                    text.as_ptr().cast(),
+                    text.len() as u64,
+                    transient(),
+                    UTF8
+                ))
             }
-            Stored::Blob(b) => {
-                sqlite!(bind_blob64(statement, index, b.as_ptr().cast(), b.len() as u64, transient()))
+            Stored::Blob(bytes) => {
+                sqlite!(bind_blob64(statement, index, bytes.as_ptr().cast(), bytes.len() as u64, transient()))
             }
         }
     }
@@ -97,13 +104,13 @@ pub unsafe fn set_result(context: *mut sqlite3_context, result: std::result::Res
     unsafe {
         match result.map(stored) {
             Ok(Stored::Null) => sqlite!(result_null(context)),
-            Ok(Stored::Int(n)) => sqlite!(result_int64(context, n)),
-            Ok(Stored::Real(x)) => sqlite!(result_double(context, x)),
-            Ok(Stored::Text(t)) => {
-                sqlite!(result_text64(context, t.as_ptr().cast(), t.len() as u64, transient(), UTF8))
+            Ok(Stored::Int(number)) => sqlite!(result_int64(context, number)),
+            Ok(Stored::Real(number)) => sqlite!(result_double(context, number)),
+            Ok(Stored::Text(text)) => {
+                sqlite!(result_text64(context, text.as_ptr().cast(), text.len() as u64, transient(), UTF8))
             }
-            Ok(Stored::Blob(b)) => {
-                sqlite!(result_blob64(context, b.as_ptr().cast(), b.len() as u64, transient()))
+            Ok(Stored::Blob(bytes)) => {
+                sqlite!(result_blob64(context, bytes.as_ptr().cast(), bytes.len() as u64, transient()))
             }
             Err(error) => {
                 sqlite!(result_error(context, c_string(&error.to_string()).as_ptr(), -1));

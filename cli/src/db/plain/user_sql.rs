@@ -54,14 +54,16 @@ impl<'a> UserSql<'a> {
 }
 
 /// Whether a statement would end or leave the transaction that the scopes rest on, or would take
-/// the connection over for a copy.
+/// the connection over for a copy, or would leave a prepared statement behind on a pooled server.
 fn takes_over(statement: &str) -> bool {
     match grammar::statement(Dialect::Postgres, statement) {
         Ok(Statement::Control(control)) => {
             !matches!(control, Control::SetConstraints | Control::Reset | Control::Vacuum)
         }
         Ok(_) => false,
-        Err(unknown) => matches!(unknown.cause, Cause::UnknownStatement(verb) if verb == "COPY"),
+        Err(unknown) => {
+            matches!(unknown.cause, Cause::UnknownStatement(verb) if verb == "COPY" || verb == "PREPARE")
+        }
     }
 }
 

@@ -111,15 +111,20 @@ fn candidates(config: &Config) -> Result<Vec<Candidate>> {
     if ports.len() > 1 && ports.len() != hosts.len() {
         return Err(unreachable("invalid configuration: invalid number of ports"));
     }
-    let candidate = |(index, host): (usize, &Host)| Candidate {
-        place: addresses.get(index).map_or_else(|| host.clone(), |address| Host::Tcp(address.to_string())),
-        port: ports.get(index).or(ports.first()).copied().unwrap_or(5432),
-        tls_name: match host {
+    let mut candidates = Vec::new();
+    for (index, host) in hosts.iter().enumerate() {
+        let place = match addresses.get(index) {
+            Some(address) => Host::Tcp(address.to_string()),
+            None => host.clone(),
+        };
+        let port = ports.get(index).or(ports.first()).copied().unwrap_or(5432);
+        let tls_name = match host {
             Host::Tcp(name) => Some(name.clone()),
             Host::Unix(_) => None,
-        },
-    };
-    Ok(hosts.iter().enumerate().map(candidate).collect())
+        };
+        candidates.push(Candidate { place, port, tls_name });
+    }
+    Ok(candidates)
 }
 
 impl Candidate {
@@ -216,5 +221,34 @@ impl Canceller {
         self.token.cancel_query_raw(socket.clone(), self.route.start_tls()).await.map_err(driver_failure)?;
         let _ = socket.read(&mut [0]).await;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn candidates_of(keywords: &str) -> Result<Vec<Candidate>> {
+        candidates(&keywords.parse().unwrap())
+    }
+
+    #[test]
+    fn one_port_serves_every_host() {
+        let found = candidates_of("host=a,b port=6000").unwrap();
+        assert_eq!(found[1].place, Host::Tcp("b".into()));
+        assert_eq!(found[1].port, 6000);
+    }
+
+    #[test]
+    fn the_certificate_must_name_the_host_also_when_its_address_is_given() {
+        let found = candidates_of("host=db hostaddr=192.0.2.1").unwrap();
+        assert_eq!(found[0].place, Host::Tcp("192.0.2.1".into()));
+        assert_eq!(found[0].tls_name.as_deref(), Some("db"));
+    }
+
+    #[test]
+    fn lists_of_unequal_length_are_refused() {
+        assert!(candidates_of("host=a,b,c port=1,2").is_err());
+        assert!(candidates_of("host=a,b hostaddr=192.0.2.1").is_err());
     }
 }
