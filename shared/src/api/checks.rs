@@ -3,14 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Deserialize;
+
 use super::Request;
 use crate::base::time::Instant;
-use crate::base::{Error, Kind, Result, Value};
+use crate::base::{Error, Kind, Result, Subject, Value};
+use crate::checks::install::{self, Change};
 use crate::checks::{
-    self, Batch, CommonOptions, Identity, LiveInputs, ManyChecksOptions, OneCheckOptions, Purpose, Status,
-    Verdict, select,
+    self, Batch, CheckSource, CommonOptions, LiveInputs, ManyChecksOptions, OneCheckOptions, Proof, Purpose,
+    TriedPack,
 };
-use crate::model::pack::{self, Check, fold};
+use crate::model::pack::{self, Check};
+use crate::model::verdict::{Identity, Status, Verdict};
+use crate::model::violation::Violation;
 use crate::store::{Entry, Store};
 
 pub fn check(request: &Request) -> Result<Value> {
@@ -30,12 +35,117 @@ pub fn assert(request: &Request) -> Result<Value> {
     if verdict.status == Status::Pass {
         return Ok(true.into());
     }
-    let hint = request
-        .db
-        .dialect()
-        .pick("Roll back: SQLite would still commit. canary_check shows why.", "canary_check shows why.");
-    let subject = crate::base::Subject::Check(verdict.id.clone());
-    Err(Error::new(Kind::CheckNotPassed, verdict.summary()).about(subject).hint(hint))
+    Err(Error::new(Kind::CheckNotPassed, verdict.summary())
+        .about(Subject::Check(verdict.id))
+        .hint(request.db.engine().failed_assertion_hint()))
+}
+
+pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let ManyChecksOptions { common, pack, only } = ManyChecksOptions::read(request.optional(0)?)?;
+    let batch = judge(&mut request.store()?, only.as_deref(), &common, pack.as_deref(), Purpose::Verdict)?;
+    let mut rows = Vec::new();
+    for verdict in batch.verdicts() {
+        warn(request, &verdict);
+        rows.push(vec![
+            verdict.id.as_str().into(),
+            verdict.status.name().into(),
+            verdict.severity.name().into(),
+            verdict.violations.into(),
+            verdict.reason.as_deref().into(),
+            Value::json(&verdict),
+        ]);
+    }
+    Ok(rows)
+}
+
+pub fn findings(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let id = request.text(0)?;
+    let OneCheckOptions { common, pack } = OneCheckOptions::read(request.optional(1)?)?;
+    let batch =
+        judge(&mut request.store()?, Some(&[id.into()]), &common, pack.as_deref(), Purpose::Findings)?;
+    let row = |violation: Violation| {
+        let key: Vec<_> = violation.key.iter().map(Value::evidence).collect();
+        vec![
+            Value::json(&key),
+            violation.severity.name().into(),
+            violation.reason.into(),
+            Value::json(&violation.evidence),
+        ]
+    };
+    Ok(batch.into_findings()?.into_iter().map(row).collect())
+}
+
+pub fn define(request: &Request) -> Result<Value> {
+    let definition = pack::read_check(request.text(0)?, request.nullable(1)?, request.optional(2)?)?;
+    let result = install::define(&mut request.store()?, definition)?;
+    Ok(request.written(&result, result.status != Change::Unchanged))
+}
+
+pub fn install(request: &Request) -> Result<Value> {
+    let definition = pack::read_pack(request.text(0)?)?;
+    let result = install::install(&mut request.store()?, definition)?;
+    Ok(request.written(&result, result.status != Change::Unchanged))
+}
+
+pub fn drop(request: &Request) -> Result<Value> {
+    let result = install::drop_check(&mut request.store()?, request.text(0)?)?;
+    Ok(request.written(&result, true))
+}
+
+pub fn uninstall(request: &Request) -> Result<Value> {
+    let result = install::uninstall(&mut request.store()?, request.text(0)?)?;
+    Ok(request.written(&result, true))
+}
+
+pub fn invariants(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let row = |entry: &Entry| {
+        let check = &entry.check;
+        vec![
+            check.id.as_str().into(),
+            entry.pack.as_deref().into(),
+            check.name.as_deref().unwrap_or(&check.id).into(),
+            check.severity.name().into(),
+            check.kind.name().into(),
+            check.runbook.as_deref().into(),
+            Value::json(check.definition()),
+        ]
+    };
+    let entries = request.store()?.read(|store| store.entries())?;
+    Ok(entries.iter().map(row).collect())
+}
+
+/// Without an id: every installed check, or the bundled ones if there is none.
+pub fn prove(request: &Request) -> Result<Vec<Vec<Value>>> {
+    #[derive(Default, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Options {
+        pack: Option<String>,
+    }
+    let id = if request.args.len() > 1 { request.nullable(0)? } else { request.optional(0)? };
+    let mut store = request.store()?;
+    let tried = tried_pack(&store, request.options::<Options>(1)?.pack.as_deref())?;
+    store.read(|store| {
+        let source = CheckSource::new(store, tried.as_ref());
+        let mut entries = match id {
+            Some(id) => vec![source.find(id)?],
+            None => source.entries()?,
+        };
+        if entries.is_empty() {
+            entries
+                .extend(Entry::bundled().filter(|entry| entry.check.definition().is_for(store.db.dialect())));
+        }
+        let mut rows = Vec::new();
+        for entry in &entries {
+            for Proof { example, ok, detail } in checks::prove(store, entry)? {
+                rows.push(vec![entry.check.id.as_str().into(), example.into(), ok.into(), detail.into()]);
+            }
+        }
+        Ok(rows)
+    })
+}
+
+pub fn suggest(request: &Request) -> Result<Value> {
+    checks::suggest::suggest(&mut request.store()?, request.session, &request.options(0)?).map(Value::from)
 }
 
 /// A scheduler such as pg_cron throws results away, so the log must hear of it.
@@ -45,149 +155,50 @@ pub fn warn(request: &Request, verdict: &Verdict) {
     }
 }
 
-fn panel(
-    request: &Request,
+fn tried_pack(store: &Store, text: Option<&str>) -> Result<Option<TriedPack>> {
+    text.map(|text| TriedPack::read(text, store.db.dialect())).transpose()
+}
+
+/// Judges the named checks, or all of them, under one snapshot.
+fn judge(
     store: &mut Store,
     ids: Option<&[String]>,
     options: &CommonOptions,
     pack: Option<&str>,
     purpose: Purpose,
 ) -> Result<Batch> {
-    store.try_out(pack)?;
-    store.read(|store| LiveInputs::new(store, request.session, options).panel(select(store, ids)?, purpose))
-}
-
-fn judge_one(request: &Request) -> Result<Verdict> {
-    let (id, options) = (request.text(0)?, OneCheckOptions::read(request.optional(1)?)?);
-    let mut database = Identity { dialect: request.db.dialect(), name: "unknown".into() };
-    let panel = request.store_within(Duration::ZERO).and_then(|mut store| {
-        database = store.identity();
-        panel(
-            request,
-            &mut store,
-            Some(&[id.into()]),
-            &options.common,
-            options.pack.as_deref(),
-            Purpose::Verdict,
-        )
-    });
-    match panel {
-        // Even the check's definition is out of reach, but the caller still gets a verdict.
-        Err(error) if error.is_contention() || error.kind == Kind::Corrupt => {
-            let unknown = || Entry::standalone(Arc::new(Check { id: id.into(), ..Check::default() }));
-            let entry = Entry::bundled().find(|entry| entry.key() == fold(id)).unwrap_or_else(unknown);
-            let mut verdict =
-                Verdict::unjudged(&entry.check, database, options.common.now.unwrap_or_else(Instant::now));
-            verdict.broke(&error);
-            Ok(verdict)
-        }
-        panel => Ok(panel?.verdicts().remove(0)),
-    }
-}
-
-pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let options = ManyChecksOptions::read(request.optional(0)?)?;
-    let verdicts = panel(
-        request,
-        &mut request.store()?,
-        options.only.as_deref(),
-        &options.common,
-        options.pack.as_deref(),
-        Purpose::Verdict,
-    )?
-    .verdicts();
-    let row = |verdict: &Verdict| {
-        warn(request, verdict);
-        vec![
-            verdict.id.as_str().into(),
-            verdict.status.name().into(),
-            verdict.severity.name().into(),
-            verdict.violations.into(),
-            verdict.reason.as_deref().into(),
-            Value::json(verdict),
-        ]
-    };
-    Ok(verdicts.iter().map(row).collect())
-}
-
-pub fn findings(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let (id, options) = (request.text(0)?, OneCheckOptions::read(request.optional(1)?)?);
-    let judged = panel(
-        request,
-        &mut request.store()?,
-        Some(&[id.into()]),
-        &options.common,
-        options.pack.as_deref(),
-        Purpose::Findings,
-    )?
-    .into_findings()?;
-    let rows = judged.tally.kept.into_iter().map(|violation| {
-        let key: Vec<_> = violation.key.iter().map(Value::evidence).collect();
-        vec![
-            Value::json(&key),
-            violation.severity.name().into(),
-            violation.reason.into(),
-            Value::json(&violation.evidence),
-        ]
-    });
-    Ok(rows.collect())
-}
-
-pub fn define(request: &Request) -> Result<Value> {
-    let check = pack::read_check(request.text(0)?, request.nullable(1)?, request.optional(2)?)?;
-    Ok(request.changed(checks::install::define(&mut request.store()?, &check)?))
-}
-
-pub fn install(request: &Request) -> Result<Value> {
-    let pack = pack::read_pack(request.text(0)?)?;
-    Ok(request.changed(checks::install::install(&mut request.store()?, pack)?))
-}
-
-pub fn drop(request: &Request) -> Result<Value> {
-    Ok(request.changed(checks::install::drop_check(&mut request.store()?, request.text(0)?)?))
-}
-
-pub fn uninstall(request: &Request) -> Result<Value> {
-    Ok(request.changed(checks::install::uninstall(&mut request.store()?, request.text(0)?)?))
-}
-
-pub fn invariants(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let row = |Entry { check, pack, .. }: Entry| {
-        vec![
-            check.id.as_str().into(),
-            pack.into(),
-            check.name.as_deref().unwrap_or(&check.id).into(),
-            check.severity.name().into(),
-            check.form().ok().map(|form| form.name()).into(),
-            check.runbook.as_deref().into(),
-            Value::json(&check),
-        ]
-    };
-    Ok(request.store()?.read(|store| store.entries())?.into_iter().map(row).collect())
-}
-
-/// Without an id: every installed check, or the bundled ones if there is none.
-pub fn prove(request: &Request) -> Result<Vec<Vec<Value>>> {
-    #[derive(Default, serde::Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Options {
-        pack: Option<String>,
-    }
-    let id = if request.args.len() > 1 { request.nullable(0)? } else { request.optional(0)? };
-    let mut store = request.store()?;
-    store.try_out(request.options::<Options>(1)?.pack.as_deref())?;
+    let tried = tried_pack(store, pack)?;
     store.read(|store| {
-        let entries = id.map_or_else(|| store.entries(), |id| select(store, Some(&[id.into()])))?;
-        let entries = if entries.is_empty() {
-            Entry::bundled().filter(|entry| entry.check.is_for(store.db.dialect())).collect()
-        } else {
-            entries
-        };
-        let rows = entries.iter().map(|entry| checks::prove(store, request.session, entry));
-        Ok(rows.collect::<Result<Vec<_>>>()?.concat())
+        let source = CheckSource::new(store, tried.as_ref());
+        let inputs = LiveInputs::new(store, store.session, options).with_checks(source);
+        Batch::judge(&inputs, source.select(ids)?, purpose)
     })
 }
 
-pub fn suggest(request: &Request) -> Result<Value> {
-    checks::suggest::suggest(&mut request.store()?, request.session, &request.options(0)?).map(Value::from)
+fn judge_one(request: &Request) -> Result<Verdict> {
+    let id = request.text(0)?;
+    let OneCheckOptions { common, pack } = OneCheckOptions::read(request.optional(1)?)?;
+    let mut store = request.store_within(Duration::ZERO);
+    let judged = match &mut store {
+        Ok(store) => judge(store, Some(&[id.into()]), &common, pack.as_deref(), Purpose::Verdict),
+        Err(error) => Err(error.clone()),
+    };
+    match judged {
+        Ok(batch) => Ok(batch.verdicts().remove(0)),
+        // Even the check's definition is out of reach, but the caller still gets a verdict.
+        Err(error) if error.is_contention() || error.kind == Kind::Corrupt => {
+            let database = match store {
+                Ok(store) => store.identity(),
+                Err(_) => Identity { dialect: request.db.dialect(), name: "unknown".into() },
+            };
+            let check = match Entry::bundled_with_id(id) {
+                Some(entry) => entry.check,
+                None => Arc::new(Check::unreadable(id, error.clone())),
+            };
+            let mut verdict = Verdict::unjudged(&check, database, common.now.unwrap_or_else(Instant::now));
+            verdict.broke(&error);
+            Ok(verdict)
+        }
+        Err(error) => Err(error),
+    }
 }

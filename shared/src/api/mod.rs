@@ -16,7 +16,6 @@ use std::time::Duration;
 
 pub use calls::CALLS;
 use serde::Serialize;
-use serde_json::Value as Json;
 
 use crate::base::{Error, Result, Rows, Value, json, limits};
 use crate::engine::session::CallShape;
@@ -151,10 +150,5 @@ impl<'a> Request<'a> {
         }
         let awaits_commit = wrote && self.db.transaction() == Transaction::Open;
         Value::json(&Written { result, awaits_commit })
-    }
-
-    /// Like [`Self::written`], for a result whose status tells.
-    fn changed(&self, result: Json) -> Value {
-        self.written(&result, result["status"] != "unchanged")
     }
 }

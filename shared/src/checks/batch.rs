@@ -3,11 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::confirm::{Confirmed, Mode, confirm, date};
-use super::{Evaluation, LiveInputs, Status, Verdict};
-use crate::base::{Error, Result};
+use super::evaluator::{Demand, evaluate};
+use super::inputs::Inputs;
+use super::kinds::rule::share_scans;
+use super::{Evaluation, LiveInputs};
+use crate::base::{Error, Kind, Result};
 use crate::model::alert_state::Alerted;
 use crate::model::marker::{Markers, TRACKED};
 use crate::model::pack::fold;
+use crate::model::verdict::{Status, Verdict};
+use crate::model::violation::Violation;
 use crate::store::{Entry, Record};
 
 /// What the caller will do with the violations.
@@ -18,23 +23,21 @@ pub enum Purpose {
     Cycle,
 }
 
-pub struct BatchItem {
-    pub entry: Entry,
-    // SHIM: others use `evaluation()`.
-    pub judged: Evaluation,
-    /// What earlier cycles left. Outside a cycle it is read only if a marker could matter.
-    pub record: Option<Record>,
-    /// From the record, or from a ledger that has gone on without it.
-    markers: Markers,
-}
-
 /// All that was read under the snapshot. Verdicts follow from it without the database, so a cycle
 /// whose write fails can draw them again as a read-only call would.
 pub struct Batch {
-    // SHIM: others use `items()`.
-    pub cases: Vec<BatchItem>,
-    /// Observers that were judged only because they guard one of the cases.
+    items: Vec<BatchItem>,
+    /// Observers that were judged only because they guard one of the items.
     guards: Vec<BatchItem>,
+}
+
+pub struct BatchItem {
+    pub entry: Entry,
+    evaluation: Evaluation,
+    /// What earlier cycles left. Outside a cycle it is read only if a marker could matter.
+    pub record: Option<Record>,
+    /// From the record, or from a client that has gone on without it.
+    markers: Markers,
 }
 
 pub struct Outcome {
@@ -45,54 +48,120 @@ pub struct Outcome {
     pub guarded: bool,
 }
 
-fn waits(entry: &Entry) -> bool {
-    entry.check.confirm_after.is_some() || entry.observer
+/// An observer that doesn't pass.
+struct Alarm<'a> {
+    observer: &'a Entry,
+    status: Status,
+    reason: String,
+    /// It is part of this cycle, or has an alert open.
+    is_heard: bool,
 }
 
-impl LiveInputs<'_> {
-    pub fn panel(&self, entries: Vec<Entry>, purpose: Purpose) -> Result<Batch> {
-        self.accept_options(&entries)?;
-        self.share_scans(&entries, purpose)?;
-        let cases: Vec<_> =
-            entries.into_iter().map(|entry| self.case(entry, purpose)).collect::<Result<_>>()?;
-        let (mut guards, mut packs) = (Vec::new(), BTreeSet::new());
-        for BatchItem { entry, judged, .. } in &cases {
-            let matters = purpose == Purpose::Cycle || judged.verdict.status == Status::Pass;
-            if matters && entry.pack.is_some() && packs.insert((&entry.pack, entry.installed)) {
-                for observer in self.store.observers(entry)? {
-                    if !cases.iter().any(|case| case.entry.observer && case.entry.key() == observer.key()) {
-                        guards.push(self.case(observer, Purpose::Verdict)?);
-                    }
-                }
+impl Purpose {
+    fn demand(self, entry: &Entry, sample: usize) -> Demand {
+        let violations = match self {
+            Self::Findings => usize::MAX,
+            Self::Verdict if !may_wait(entry) => sample,
+            Self::Verdict | Self::Cycle => TRACKED + 1,
+        };
+        Demand { violations, next_memory: self == Self::Cycle }
+    }
+}
+
+fn may_wait(entry: &Entry) -> bool {
+    entry.check.has_own_wait() || entry.is_observer
+}
+
+impl Batch {
+    pub fn judge(inputs: &LiveInputs, entries: Vec<Entry>, purpose: Purpose) -> Result<Self> {
+        inputs.accept_options(&entries)?;
+        share_scans(inputs, &entries, &|entry| purpose.demand(entry, inputs.options().sample).violations)?;
+        let mut items = Vec::with_capacity(entries.len());
+        for entry in entries {
+            items.push(BatchItem::judge(inputs, entry, purpose)?);
+        }
+        let guards = judge_guards(inputs, &items, purpose)?;
+        Ok(Self { items, guards })
+    }
+
+    pub fn items(&self) -> &[BatchItem] {
+        &self.items
+    }
+
+    /// The first observer that was judged, as an item or as a guard.
+    pub fn observer(&self) -> Option<&Entry> {
+        let mut entries = self.items.iter().chain(&self.guards).map(|item| &item.entry);
+        entries.find(|entry| entry.check.as_observer().is_some())
+    }
+
+    /// One for each item.
+    pub fn outcomes(&self, mode: Mode) -> Vec<Outcome> {
+        let confirmed: Vec<_> = self.items.iter().map(|item| item.confirm(mode)).collect();
+        let mut alarms = Vec::new();
+        for (item, confirmed) in self.items.iter().zip(&confirmed) {
+            alarms.extend(Alarm::of(&item.entry, &confirmed.verdict, true));
+        }
+        for guard in &self.guards {
+            let verdict = guard.confirm(Mode::ReadOnly).verdict;
+            alarms.extend(Alarm::of(&guard.entry, &verdict, guard.alerted().is_open()));
+        }
+        let items = self.items.iter().zip(confirmed);
+        items.map(|(item, confirmed)| Outcome::under_guard(&item.entry, confirmed, &alarms)).collect()
+    }
+
+    pub fn verdicts(&self) -> Vec<Verdict> {
+        self.outcomes(Mode::ReadOnly).into_iter().map(|outcome| outcome.confirmed.verdict).collect()
+    }
+
+    /// The violations of the only item, if they are the whole truth.
+    pub fn into_findings(mut self) -> Result<Vec<Violation>> {
+        let Outcome { confirmed, guarded, .. } = self.outcomes(Mode::ReadOnly).remove(0);
+        let Confirmed { verdict, markers, .. } = confirmed;
+        let evaluation = self.items.remove(0).evaluation;
+        if guarded || !verdict.status.is_judged() {
+            let cause = evaluation.error.unwrap_or_else(|| Error::new(Kind::NotFound, verdict.message));
+            return Err(cause.at(format_args!("{} can't be judged ({})", verdict.id, verdict.status.name())));
+        }
+        let mut violations = evaluation.collector.into_kept();
+        date(violations.iter_mut(), &markers, verdict.checked_at);
+        Ok(violations)
+    }
+}
+
+/// Judges the observers of the items' packs, unless they are items themselves.
+fn judge_guards(inputs: &LiveInputs, items: &[BatchItem], purpose: Purpose) -> Result<Vec<BatchItem>> {
+    let mut guards = Vec::new();
+    let mut guarded_packs = BTreeSet::new();
+    for BatchItem { entry, evaluation, .. } in items {
+        let needs_guard = purpose == Purpose::Cycle || evaluation.verdict.status == Status::Pass;
+        if !needs_guard || !guarded_packs.insert((&entry.pack, entry.is_installed)) {
+            continue;
+        }
+        for observer in inputs.checks.observers_of(entry)? {
+            if !items.iter().any(|item| item.entry.is_observer && item.entry.key() == observer.key()) {
+                guards.push(BatchItem::judge(inputs, observer, Purpose::Verdict)?);
             }
         }
-        Ok(Batch { cases, guards })
     }
-
-    /// How many of a check's violations must be kept.
-    pub(super) fn keep(&self, entry: &Entry, purpose: Purpose) -> usize {
-        match purpose {
-            Purpose::Findings => usize::MAX,
-            Purpose::Verdict if !waits(entry) => self.options.sample,
-            Purpose::Verdict | Purpose::Cycle => TRACKED + 1,
-        }
-    }
-
-    fn case(&self, entry: Entry, purpose: Purpose) -> Result<BatchItem> {
-        let judged = self.judge(&entry, self.keep(&entry, purpose), purpose == Purpose::Cycle)?;
-        let needs_record =
-            purpose == Purpose::Cycle || (waits(&entry) && judged.verdict.status == Status::Fail);
-        let mut record = if needs_record { self.store.record(&entry.key())? } else { None };
-        let recorded = record.as_mut().map(|record| std::mem::take(&mut record.tracking.markers));
-        let kept = self.client.and_then(|ledger| ledger.markers(&entry.key()));
-        let markers = kept.or(recorded).unwrap_or_default();
-        Ok(BatchItem { entry, judged, record, markers })
-    }
+    Ok(guards)
 }
 
 impl BatchItem {
+    fn judge(inputs: &LiveInputs, entry: Entry, purpose: Purpose) -> Result<Self> {
+        let evaluation = evaluate(inputs, &entry, purpose.demand(&entry, inputs.options().sample))?;
+        let markers_matter = may_wait(&entry) && evaluation.verdict.status == Status::Fail;
+        let mut record = if purpose == Purpose::Cycle || markers_matter {
+            inputs.store.record(&entry.key())?
+        } else {
+            None
+        };
+        let recorded = record.as_mut().map(|record| std::mem::take(&mut record.tracking.markers));
+        let kept = inputs.client.and_then(|client| client.markers(&entry.key()));
+        Ok(Self { entry, evaluation, record, markers: kept.or(recorded).unwrap_or_default() })
+    }
+
     pub fn evaluation(&self) -> &Evaluation {
-        &self.judged
+        &self.evaluation
     }
 
     pub fn alerted(&self) -> Alerted {
@@ -100,99 +169,49 @@ impl BatchItem {
     }
 
     fn confirm(&self, mode: Mode) -> Confirmed {
-        confirm(&self.judged, self.entry.check.wait(), &self.markers, mode)
+        confirm(&self.evaluation, self.entry.check.wait(), &self.markers, mode)
     }
 }
 
-struct Alarm<'a> {
-    observer: &'a Entry,
-    status: Status,
-    reason: String,
-    /// Someone hears of it: it is part of this cycle, or has an alert open.
-    alerts: bool,
-}
-
-impl Batch {
-    pub fn judge(inputs: &LiveInputs, entries: Vec<Entry>, purpose: Purpose) -> Result<Self> {
-        inputs.panel(entries, purpose)
-    }
-
-    pub fn items(&self) -> &[BatchItem] {
-        &self.cases
-    }
-
-    /// The first observer that was judged, as a case or as a guard.
-    pub fn observer(&self) -> Option<&Entry> {
-        self.cases
-            .iter()
-            .chain(&self.guards)
-            .map(|case| &case.entry)
-            .find(|entry| entry.check.observer.is_some())
-    }
-
-    /// One for each case.
-    pub fn outcomes(&self, mode: Mode) -> Vec<Outcome> {
-        let confirmed: Vec<_> = self.cases.iter().map(|case| case.confirm(mode)).collect();
-        let guards: Vec<_> = self.guards.iter().map(|case| case.confirm(Mode::ReadOnly)).collect();
-        let own = self.cases.iter().zip(&confirmed).map(|(case, confirmed)| (case, confirmed, true));
-        let others = self
-            .guards
-            .iter()
-            .zip(&guards)
-            .map(|(case, confirmed)| (case, confirmed, case.alerted().is_open()));
-        let raised = own
-            .chain(others)
-            .filter(|(case, confirmed, _)| case.entry.observer && confirmed.verdict.status != Status::Pass);
-        let alarms: Vec<_> = raised
-            .map(|(case, Confirmed { verdict, .. }, alerts)| Alarm {
-                observer: &case.entry,
-                status: verdict.status,
-                reason: verdict.reason.clone().unwrap_or_default(),
-                alerts,
-            })
-            .collect();
-        self.cases
-            .iter()
-            .zip(confirmed)
-            .map(|(case, confirmed)| guard(&case.entry, confirmed, &alarms))
-            .collect()
-    }
-
-    pub fn verdicts(&self) -> Vec<Verdict> {
-        self.outcomes(Mode::ReadOnly).into_iter().map(|outcome| outcome.confirmed.verdict).collect()
-    }
-
-    /// The only case, if its violations are the whole truth.
-    pub fn into_findings(mut self) -> Result<Evaluation> {
-        let Outcome { confirmed: Confirmed { verdict, markers, .. }, guarded, .. } =
-            self.outcomes(Mode::ReadOnly).remove(0);
-        let mut judged = self.cases.remove(0).judged;
-        if verdict.status.is_judged() && !guarded {
-            date(judged.tally.kept.iter_mut(), &markers, verdict.checked_at);
-            return Ok(judged);
+impl<'a> Alarm<'a> {
+    fn of(entry: &'a Entry, verdict: &Verdict, is_heard: bool) -> Option<Self> {
+        if !entry.is_observer || verdict.status == Status::Pass {
+            return None;
         }
-        let cause = judged.error.unwrap_or_else(|| Error::new(crate::base::Kind::NotFound, verdict.message));
-        Err(cause.at(format_args!("{} can't be judged ({})", verdict.id, verdict.status.name())))
+        let reason = verdict.reason.clone().unwrap_or_default();
+        Some(Self { observer: entry, status: verdict.status, reason, is_heard })
+    }
+
+    fn concerns(&self, entry: &Entry) -> bool {
+        match (&self.observer.pack, &entry.pack) {
+            (Some(own), Some(other)) => !entry.is_observer && fold(own) == fold(other),
+            _ => false,
+        }
+    }
+
+    fn withhold_pass(&self, verdict: &mut Verdict) {
+        let id = &self.observer.check.id;
+        let message =
+            format!("it found nothing, but the observer {id} is {} ({})", self.status.name(), self.reason);
+        match self.status {
+            Status::Pending => verdict.set(Status::Pending, "observer_pending", &message),
+            _ => verdict.set(Status::Blind, "observer_failed", &message),
+        }
+        verdict.confirmed = self.status != Status::Pending;
     }
 }
 
-fn guard(entry: &Entry, mut confirmed: Confirmed, alarms: &[Alarm]) -> Outcome {
-    let pack = entry.pack.as_deref().filter(|_| !entry.observer).map(fold);
-    let alarms =
-        alarms.iter().filter(|alarm| pack.is_some() && alarm.observer.pack.as_deref().map(fold) == pack);
-    let worst =
-        alarms.clone().max_by_key(|alarm| alarm.status).filter(|_| confirmed.verdict.status == Status::Pass);
-    if let Some(Alarm { observer, status, reason, .. }) = worst {
-        let message = format!(
-            "it found nothing, but the observer {} is {} ({reason})",
-            observer.check.id,
-            status.name()
-        );
-        match status {
-            Status::Pending => confirmed.verdict.set(Status::Pending, "observer_pending", &message),
-            _ => confirmed.verdict.set(Status::Blind, "observer_failed", &message),
+impl Outcome {
+    fn under_guard(entry: &Entry, confirmed: Confirmed, alarms: &[Alarm]) -> Self {
+        let alarms: Vec<_> = alarms.iter().filter(|alarm| alarm.concerns(entry)).collect();
+        let mut outcome =
+            Self { confirmed, shielded: alarms.iter().any(|alarm| alarm.is_heard), guarded: false };
+        if outcome.confirmed.verdict.status == Status::Pass
+            && let Some(worst) = alarms.iter().max_by_key(|alarm| alarm.status)
+        {
+            worst.withhold_pass(&mut outcome.confirmed.verdict);
+            outcome.guarded = true;
         }
-        confirmed.verdict.confirmed = *status != Status::Pending;
+        outcome
     }
-    Outcome { confirmed, shielded: alarms.clone().any(|alarm| alarm.alerts), guarded: worst.is_some() }
 }

@@ -7,33 +7,54 @@ use crate::base::value::order_keys;
 use crate::base::{Result, Value};
 use crate::model::pack::Severity;
 use crate::model::verdict::{Status, Verdict};
-pub use crate::model::violation::{Evidence, Race, Violation};
-
-/// The most severe violation, and among those the first in key order.
-pub struct Worst {
-    pub severity: Severity,
-    pub reason: Option<String>,
-    key: Vec<Value>,
-}
+use crate::model::violation::{Evidence, Violation};
 
 pub struct ViolationCollector {
-    pub count: u64,
-    pub worst: Option<Worst>,
-    /// Sorted and trimmed once [`Self::finish`] has run.
-    pub kept: Vec<Violation>,
-    keep: usize,
-    /// Whether `kept[keep - 1]` is a bound past which nothing can be among the first.
-    full: bool,
+    count: u64,
+    worst: Option<Worst>,
+    /// In order, and no more than `limit`, once the verdict has been concluded.
+    kept: Vec<Violation>,
+    limit: usize,
+    /// Whether `kept[limit - 1]` is a bound past which nothing can be among the first.
+    has_bound: bool,
+    /// Roughly the memory that `kept` takes.
     weight: usize,
 }
 
+/// The most severe violation, and among those the first in key order.
+struct Worst {
+    severity: Severity,
+    reason: Option<String>,
+    key: Vec<Value>,
+}
+
+impl Worst {
+    fn gives_way_to(&self, key: &[Value], severity: Severity, reason: Option<&str>) -> bool {
+        match severity.cmp(&self.severity) {
+            // The verdict would be the same with either, so the keys needn't be compared.
+            Ordering::Equal if reason.is_none() && self.reason.is_none() => false,
+            Ordering::Equal => order_keys(key, &self.key).then(reason.cmp(&self.reason.as_deref())).is_lt(),
+            order => order.is_gt(),
+        }
+    }
+}
+
 impl ViolationCollector {
-    pub fn keeping(keep: usize) -> Self {
-        Self { count: 0, worst: None, kept: Vec::new(), keep: keep.max(1), full: false, weight: 0 }
+    pub fn keeping(limit: usize) -> Self {
+        Self { count: 0, worst: None, kept: Vec::new(), limit: limit.max(1), has_bound: false, weight: 0 }
     }
 
-    pub fn keep(&self) -> usize {
-        self.keep
+    /// How many violations it keeps.
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub fn kept(&self) -> &[Violation] {
+        &self.kept
+    }
+
+    pub fn into_kept(self) -> Vec<Violation> {
+        self.kept
     }
 
     /// Counts one violation. Its evidence is read only if it may be kept.
@@ -45,49 +66,85 @@ impl ViolationCollector {
         evidence: impl FnOnce() -> Result<Evidence>,
     ) -> Result<()> {
         self.count += 1;
-        let wanted = !self.full || order_keys(key, &self.kept[self.keep - 1].key).is_le();
-        let is_worse = |worst: &Worst| match severity.cmp(&worst.severity) {
-            Ordering::Equal if reason.is_none() && worst.reason.is_none() => false,
-            Ordering::Equal => order_keys(key, &worst.key).then(reason.cmp(&worst.reason.as_deref())).is_lt(),
-            order => order.is_gt(),
-        };
-        if self.worst.as_ref().is_none_or(is_worse) {
+        if self.worst.as_ref().is_none_or(|worst| worst.gives_way_to(key, severity, reason)) {
             self.worst = Some(Worst { severity, reason: reason.map(String::from), key: key.into() });
         }
-        if wanted {
-            let violation = Violation {
-                key: key.into(),
-                severity,
-                reason: reason.map(String::from),
-                evidence: evidence()?,
-            };
-            self.weight += violation.weight();
-            FINDINGS.check(self.weight, "the memory for these violations")?;
-            self.kept.push(violation);
-            if self.kept.len() >= self.keep.saturating_mul(2) {
-                self.finish();
+        if self.has_bound && order_keys(key, &self.kept[self.limit - 1].key).is_gt() {
+            return Ok(());
+        }
+        self.keep(Violation {
+            key: key.into(),
+            severity,
+            reason: reason.map(String::from),
+            evidence: evidence()?,
+        })
+    }
+
+    /// Gives the verdict what has been found, with at most `sample` violations to show.
+    pub fn conclude(&mut self, verdict: &mut Verdict, sample: usize) {
+        self.trim();
+        verdict.violations = self.count;
+        verdict.sample = self.kept.iter().take(sample).cloned().collect();
+        match &self.worst {
+            None => {
+                verdict.status = Status::Pass;
+                verdict.reason = None;
+                verdict.message = "no violations".into();
             }
+            Some(worst) => {
+                verdict.status = Status::Fail;
+                verdict.severity = worst.severity;
+                verdict.reason.clone_from(&worst.reason);
+                verdict.message = verdict.count();
+            }
+        }
+    }
+
+    fn keep(&mut self, violation: Violation) -> Result<()> {
+        self.weight += violation.weight();
+        FINDINGS.check(self.weight, "the memory for these violations")?;
+        self.kept.push(violation);
+        if self.kept.len() >= self.limit.saturating_mul(2) {
+            self.trim();
         }
         Ok(())
     }
 
-    /// Gives the verdict what has been found, with at most `sample` violations to show.
-    pub fn conclude(&self, verdict: &mut Verdict, sample: usize) {
-        verdict.violations = self.count;
-        verdict.sample = self.kept.iter().take(sample).cloned().collect();
-        (verdict.status, verdict.reason, verdict.message) = match &self.worst {
-            None => (Status::Pass, None, "no violations".into()),
-            Some(worst) => {
-                verdict.severity = worst.severity;
-                (Status::Fail, worst.reason.clone(), verdict.count())
-            }
-        };
+    fn trim(&mut self) {
+        self.kept.sort_by(Violation::order);
+        self.kept.truncate(self.limit);
+        self.has_bound = self.kept.len() == self.limit;
+        self.weight = self.kept.iter().map(Violation::weight).sum();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn add(collector: &mut ViolationCollector, key: i64, severity: Severity, reason: &str) {
+        let evidence = || Ok(Evidence::Object(serde_json::Map::new()));
+        collector.add(&[key.into()], severity, Some(reason), evidence).unwrap();
     }
 
-    pub fn finish(&mut self) {
-        self.kept.sort_by(Violation::order);
-        self.kept.truncate(self.keep);
-        self.full = self.kept.len() == self.keep;
-        self.weight = self.kept.iter().map(Violation::weight).sum();
+    #[test]
+    fn all_are_counted_and_the_first_in_key_order_are_kept() {
+        let mut collector = ViolationCollector::keeping(2);
+        for key in [7, 3, 9, 5, 8, 1, 6] {
+            add(&mut collector, key, Severity::Major, "why");
+        }
+        collector.trim();
+        let keys: Vec<_> = collector.kept().iter().map(|violation| violation.key[0].clone()).collect();
+        assert_eq!(keys, [Value::Int(1), Value::Int(3)]);
+        assert_eq!(collector.count, 7);
+    }
+
+    #[test]
+    fn the_first_of_the_most_severe_gives_the_reason_even_if_it_is_not_kept() {
+        let mut collector = ViolationCollector::keeping(1);
+        add(&mut collector, 1, Severity::Minor, "kept");
+        add(&mut collector, 9, Severity::Critical, "later");
+        add(&mut collector, 8, Severity::Critical, "first");
+        assert_eq!(collector.worst.unwrap().reason.as_deref(), Some("first"));
     }
 }

@@ -1,55 +1,103 @@
-//! Builds the statement that is really run: the check's query, under a WITH clause that gives it the
-//! facts and the pack's views that it names. Nothing is created in the database.
+//! Builds the statement that is really run: a check's query, under a WITH clause that gives it the
+//! facts, the pack's views and the substitutes for tables that it reads. Nothing is created in the
+//! database.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::substitutes::TableSubstitutes;
-use crate::base::Rows;
-use crate::base::json::Map;
-use crate::base::{Dialect, Error, Kind, Result, Value};
-use crate::engine::SandboxedQuery;
-use crate::engine::{Database, Session};
+use super::inputs::Inputs;
+use crate::base::{Dialect, Error, Kind, Result, Rows, Subject, json};
+use crate::engine::check_sql::BoundRows;
+use crate::engine::session::{Context, FactOrigin};
+use crate::engine::{Sandbox, SandboxedQuery, Sink, read_query};
 use crate::model::facts::{Body, Reading};
-use crate::model::pack::{Params, Sql, Type, params};
-use crate::sql::query::Query;
-use crate::sql::quote;
+use crate::model::pack::{Params, Sql, entry_for, names_relation, params};
+use crate::sql::user_query::Parameters;
+use crate::sql::write::quote_all;
+use crate::sql::{UserQuery, quote};
 use crate::store::Entry;
-
-pub struct Composer<'a> {
-    pub db: &'a dyn Database,
-    pub session: &'a Session,
-    pub entry: &'a Entry,
-    pub readings: &'a [Reading<'a>],
-    pub overlay: &'a TableSubstitutes<'a>,
-    pub params: &'a Params,
-}
-
-#[derive(Default)]
-struct Draft {
-    statement: SandboxedQuery,
-    clauses: Vec<String>,
-    seen: BTreeSet<String>,
-}
 
 const MOST_NESTED_VIEWS: usize = 32;
 
-impl Composer<'_> {
-    /// The rows that SQLite reads back by index; see [`Self::bind`].
-    pub fn bound(&self) -> Vec<Rows> {
-        let rows = |reading: &Reading| {
-            if let Body::Rows(rows) | Body::Remembered(rows) = &reading.body {
-                rows.clone()
-            } else {
-                Rows::default()
-            }
-        };
-        self.readings.iter().map(rows).collect()
+/// Composes and runs the SQL of one check.
+pub struct Composer<'a> {
+    pub inputs: &'a dyn Inputs,
+    pub entry: &'a Entry,
+    pub sandbox: &'a Sandbox<'a>,
+    /// The check's facts, and then its memory.
+    pub readings: &'a [Reading<'a>],
+    params: Params,
+    /// What the verdict's message should add.
+    notes: RefCell<BTreeSet<String>>,
+}
+
+/// What an unqualified name means in a check's SQL.
+enum Meaning<'a> {
+    /// By its index in [`Composer::readings`].
+    Fact(usize),
+    View(&'a Sql),
+    Table,
+}
+
+/// A statement, as far as it has been composed.
+#[derive(Default)]
+struct Draft {
+    statement: SandboxedQuery,
+    /// Each comes after those that it reads.
+    clauses: Vec<String>,
+    /// The names that have been given a clause, or found to need none.
+    settled: BTreeSet<String>,
+    /// The names whose clauses are being written, outermost first.
+    unfinished: Vec<String>,
+    /// By table, the optional columns that it lacks.
+    absent_columns: BTreeMap<String, Vec<String>>,
+}
+
+impl<'a> Composer<'a> {
+    pub fn new(
+        inputs: &'a dyn Inputs,
+        entry: &'a Entry,
+        sandbox: &'a Sandbox<'a>,
+        readings: &'a [Reading<'a>],
+    ) -> Self {
+        Self { inputs, entry, sandbox, readings, params: inputs.params(entry), notes: RefCell::default() }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.sandbox.db.dialect()
+    }
+
+    pub fn note(&self, note: String) {
+        self.notes.borrow_mut().insert(note);
+    }
+
+    pub fn take_notes(&self) -> BTreeSet<String> {
+        self.notes.take()
+    }
+
+    /// Runs `body` in the sandbox, where alone the check's SQL can be composed and run.
+    pub fn enter<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.sandbox.enter(self.context(), body)
+    }
+
+    pub fn run(&self, sql: &Sql, sink: &mut dyn Sink) -> Result<()> {
+        self.sandbox.run(&self.compose(sql)?, sink)
+    }
+
+    pub fn has_rows(&self, sql: &Sql) -> Result<bool> {
+        self.sandbox.has_rows(self.compose(sql)?)
+    }
+
+    /// Whether the name is that of a fact, the memory or a view of the pack's, and so of no table.
+    pub fn is_packs_own(&self, name: &str) -> bool {
+        !matches!(self.meaning(name), Meaning::Table) || self.refuse_unlisted_fact(name).is_err()
     }
 
     pub fn compose(&self, sql: &Sql) -> Result<SandboxedQuery> {
         let mut draft = Draft::default();
-        let query = self.include(sql, &mut draft, 0)?;
+        let query = self.include(sql, &mut draft)?;
+        self.note_absent_columns(&draft);
         let with = if draft.clauses.is_empty() {
             String::new()
         } else {
@@ -57,127 +105,146 @@ impl Composer<'_> {
         };
         // As a subquery it can only be a query: each engine's grammar refuses a write there.
         draft.statement.sql = format!("{with}SELECT * FROM (\n{}\n) AS canary_rows", query.text);
-        self.overlay.note_absent(&draft.statement);
         Ok(draft.statement)
     }
 
-    /// Reads a query, and first adds a clause for everything of the pack's that it names.
-    fn include(&self, sql: &Sql, draft: &mut Draft, depth: usize) -> Result<Rc<Query>> {
-        if depth > MOST_NESTED_VIEWS {
+    /// Reads a query, with the pack's parameters in place. A connection reads each text once.
+    pub fn read(&self, sql: &Sql) -> Result<Rc<UserQuery>> {
+        let db = self.sandbox.db;
+        let text = sql.on(db.dialect())?;
+        let helper_schema = db.postgres().map_or("", |session| &session.extension_schema);
+        let values = if text.contains(':') { json::write(&self.params) } else { String::new() };
+        let key = format!("{helper_schema}\0{values}\0{text}");
+        self.sandbox.session.cache::<UserQuery>().get_or_make(&key, || {
+            read_query(db, &params::substitute(db.dialect(), text, &self.params)?, Parameters::Refused)
+        })
+    }
+
+    fn context(&self) -> Context {
+        let mut context = Context::at(self.inputs.now());
+        for reading in self.readings {
+            if let Some(source) = reading.provenance.from.filter(|_| reading.is_up()) {
+                let observed_at = reading.provenance.observed_at.unwrap_or(context.now);
+                context
+                    .facts
+                    .insert(reading.name.into(), FactOrigin { source: source.name().into(), observed_at });
+            }
+            context.bound.push(match &reading.body {
+                Body::Rows(rows) | Body::Remembered(rows) => rows.clone(),
+                Body::Relation(_) | Body::Default => Rows::default(),
+            });
+        }
+        context
+    }
+
+    fn meaning(&self, name: &str) -> Meaning<'a> {
+        if let Some(index) = self.readings.iter().position(|reading| names_relation(reading.name, name)) {
+            return Meaning::Fact(index);
+        }
+        entry_for(&self.entry.scope().views, name).map_or(Meaning::Table, Meaning::View)
+    }
+
+    /// Reads a query, and adds the clauses for all that it may read.
+    fn include(&self, sql: &Sql, draft: &mut Draft) -> Result<Rc<UserQuery>> {
+        if draft.unfinished.len() > MOST_NESTED_VIEWS {
             return Err(Error::new(
                 Kind::Limit,
                 format!("views are past the limit of {MOST_NESTED_VIEWS} levels"),
             ));
         }
-        let dialect = self.db.dialect();
-        let text = sql.on(dialect)?;
-        let schema = self.db.postgres().map_or("", |session| &session.extension_schema);
-        let key = format!(
-            "{schema}\0{}\0{text}",
-            if text.contains(':') { crate::base::json::write(self.params) } else { String::new() }
-        );
-        let query = self
-            .session
-            .cache::<Query>()
-            .get_or_make(&key, || Query::read(self.db, &params::substitute(dialect, text, self.params)?))?;
-        if self.overlay.stage.is_some() && query.reads_qualified {
-            return Err(Error::input(
-                "it names a table with its schema, which an example can't stand in for",
-            ));
-        }
-        let wanted = |name: &str, draft: &mut Draft| {
-            query.relations.contains(&name.to_ascii_lowercase())
-                && draft.seen.insert(name.to_ascii_lowercase())
-        };
-        for (index, reading) in self.readings.iter().enumerate() {
-            if wanted(reading.name, draft) {
-                self.add_fact(index, reading, draft, depth)?;
+        let query = self.read(sql)?;
+        self.inputs.admit(&query)?;
+        let mut relations: Vec<_> =
+            query.possible_relations.iter().map(|name| (name, self.meaning(name))).collect();
+        // Facts come first, so that no view hides the relation that holds one.
+        relations.sort_by_key(|(_, meaning)| !matches!(meaning, Meaning::Fact(_)));
+        for (name, meaning) in relations {
+            if query.reads.is_ok() && matches!(meaning, Meaning::Table) {
+                self.refuse_unlisted_fact(name)?;
             }
-        }
-        for (name, sql) in self.entry.shared.views.iter() {
-            if wanted(name, draft) {
-                let view = self.include(sql, draft, depth + 1)?;
-                draft.clauses.push(format!("{} AS (\n{}\n)", self.name(name), view.text));
-            }
-        }
-        for name in &query.relations {
-            if draft.seen.insert(name.clone()) {
-                draft.clauses.extend(self.overlay.clause(name, &mut draft.statement.params)?);
-            }
+            self.provide(name, meaning, draft)?;
         }
         draft.statement.parts.push(query.clone());
         Ok(query)
     }
 
-    /// A pack's names are the same in any letter case, as they are on SQLite.
-    fn name(&self, name: &str) -> String {
-        quote(self.db.dialect(), &name.to_ascii_lowercase())
+    /// The query would read a table of that name, and never the fact.
+    fn refuse_unlisted_fact(&self, name: &str) -> Result<()> {
+        let mut declared = self.entry.check.declared_facts(self.entry.scope());
+        match declared.find(|fact| names_relation(fact, name)) {
+            Some(fact) => Err(unlisted_fact(fact)),
+            None => Ok(()),
+        }
     }
 
-    fn add_fact(&self, index: usize, reading: &Reading, draft: &mut Draft, depth: usize) -> Result<()> {
-        let dialect = self.db.dialect();
-        let columns =
-            reading.fact.columns.keys().map(|column| self.name(column)).collect::<Vec<_>>().join(", ");
-        let body = match (&reading.body, &reading.fact.default) {
-            (Body::Relation(relation), _) => format!("(SELECT {columns} FROM {})", relation.sql(dialect)),
-            (Body::Default, Some(sql)) => {
-                format!(
-                    "(SELECT {columns} FROM (\n{}\n) AS canary_default)",
-                    self.include(sql, draft, depth + 1)?.text
-                )
+    /// Adds the clause for one name, unless it has one or needs none.
+    fn provide(&self, name: &str, meaning: Meaning, draft: &mut Draft) -> Result<()> {
+        if draft.unfinished.iter().any(|outer| outer == name)
+            && !self.sandbox.db.engine().clause_sees_itself()
+        {
+            return self.inputs.admit_real_table(name);
+        }
+        if !draft.settled.insert(name.into()) {
+            return Ok(());
+        }
+        draft.unfinished.push(name.into());
+        let clause = match meaning {
+            Meaning::Fact(index) => Some(self.fact_clause(name, index, draft)?),
+            Meaning::View(sql) => {
+                Some(format!("{} AS (\n{}\n)", quote(self.dialect(), name), self.include(sql, draft)?.text))
             }
-            (Body::Default, None) => return Err(Error::internal("a fact has no default")),
-            (Body::Rows(rows) | Body::Remembered(rows), _) => {
-                draft.statement.outside |= reading.is_outside();
-                self.bind(index, &reading.fact.columns, rows, &mut draft.statement.params)
-            }
+            Meaning::Table => self.table_clause(name, draft)?,
         };
-        draft.clauses.push(format!("{}({columns}) AS {body}", self.name(reading.name)));
+        draft.unfinished.pop();
+        draft.clauses.extend(clause);
         Ok(())
     }
 
-    /// Values never become SQL text. SQLite reads them from a virtual table, materialized so that it
-    /// can build an index; Postgres from an array per column, whose length its planner can see.
-    fn bind(&self, index: usize, columns: &Map<Type>, rows: &Rows, params: &mut Vec<Value>) -> String {
-        let columns = columns.values().enumerate();
-        if self.db.dialect() == Dialect::Sqlite {
-            let list: Vec<_> = columns.map(|(column, kind)| sqlite_column(column, *kind)).collect();
-            return format!("MATERIALIZED (SELECT {} FROM canary_bound_rows({index}))", list.join(", "));
+    fn fact_clause(&self, name: &str, index: usize, draft: &mut Draft) -> Result<String> {
+        let dialect = self.dialect();
+        let reading = &self.readings[index];
+        // A fact's columns are the same in any letter case, as they are on SQLite.
+        let columns =
+            quote_all(dialect, reading.fact.columns.keys().map(|column| column.to_ascii_lowercase()));
+        let body = match &reading.body {
+            Body::Relation(relation) => format!("(SELECT {columns} FROM {})", relation.sql(dialect)),
+            Body::Default => {
+                let sql =
+                    reading.fact.default.as_ref().ok_or_else(|| Error::internal("a fact has no default"))?;
+                format!("(SELECT {columns} FROM (\n{}\n) AS canary_default)", self.include(sql, draft)?.text)
+            }
+            Body::Rows(rows) | Body::Remembered(rows) => {
+                draft.statement.outside |= reading.is_outside();
+                let types: Vec<_> = reading.fact.columns.values().copied().collect();
+                let bound = BoundRows { index, types: &types, rows };
+                self.sandbox.db.engine().bound_rows(&bound, &mut draft.statement.params)
+            }
+        };
+        Ok(format!("{}({columns}) AS {body}", quote(dialect, name)))
+    }
+
+    fn table_clause(&self, name: &str, draft: &mut Draft) -> Result<Option<String>> {
+        let params = &mut draft.statement.params;
+        let Some(substitute) = self.inputs.substitute(name, self.entry.scope(), self.sandbox, params)? else {
+            return Ok(None);
+        };
+        draft.absent_columns.insert(name.into(), substitute.absent_columns);
+        Ok(Some(substitute.clause))
+    }
+
+    /// A missing column is worth a note only if the statement names it.
+    fn note_absent_columns(&self, draft: &Draft) {
+        for (table, columns) in &draft.absent_columns {
+            for column in columns {
+                if draft.statement.parts.iter().any(|part| part.names.contains(column)) {
+                    self.note(format!("{table}.{column} was read as NULL, since this database lacks it"));
+                }
+            }
         }
-        let arrays = columns.map(|(column, kind)| {
-            params.push(array_literal(rows.iter().map(|row| &row[column])).into());
-            format!("pg_catalog.unnest(${}::pg_catalog.{}[])", params.len(), postgres_type(*kind))
-        });
-        format!("(SELECT * FROM ROWS FROM ({}))", arrays.collect::<Vec<_>>().join(", "))
     }
 }
 
-/// The cast gives the column the affinity that a table's would have.
-fn sqlite_column(column: usize, kind: Type) -> String {
-    match kind {
-        Type::Text => format!("CAST(c{column} AS TEXT)"),
-        Type::Integer | Type::Boolean => format!("CAST(c{column} AS INTEGER)"),
-        Type::Real => format!("CAST(c{column} AS REAL)"),
-        // A cast would round digits that SQLite's numbers can't hold.
-        Type::Numeric => format!("c{column}"),
-    }
-}
-
-/// SQLite takes these names too.
-pub fn postgres_type(kind: Type) -> &'static str {
-    match kind {
-        Type::Text => "text",
-        Type::Integer => "int8",
-        Type::Real => "float8",
-        Type::Numeric => "numeric",
-        Type::Boolean => "bool",
-    }
-}
-
-fn array_literal<'a>(values: impl Iterator<Item = &'a Value>) -> String {
-    let element = |value: &Value| match value.text() {
-        Some(text) => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
-        None => "NULL".into(),
-    };
-    format!("{{{}}}", values.map(element).collect::<Vec<_>>().join(","))
+pub fn unlisted_fact(fact: &str) -> Error {
+    Error::input(format!("it reads the fact {fact:?}, but `needs` doesn't list it"))
+        .about(Subject::Fact(fact.into()))
 }

@@ -1,9 +1,10 @@
 //! Decides which of a check's violations fire now, and which are still waiting.
 
-use super::{Evaluation, observer};
+use super::Evaluation;
+use super::kinds::observer;
 use crate::base::key_encoding::digest;
 use crate::base::time::{Instant, Span};
-use crate::model::marker::{Marker, Markers, Readings, Sighting, TRACKED};
+use crate::model::marker::{Marker, Markers, Sighting, TRACKED};
 use crate::model::verdict::{Status, Verdict};
 use crate::model::violation::{Evidence, Violation};
 
@@ -74,7 +75,7 @@ impl Confirmed {
     fn hold_back(&mut self, evaluation: &Evaluation, wait: Span, earlier: &Markers, mode: Mode) {
         let now = self.verdict.checked_at;
         let wall_clock = Instant::now();
-        let readings = evaluation.read_at.map(|(oldest, newest)| Readings { oldest, newest });
+        let readings = evaluation.read_at;
         let may_race = evaluation.race.is_some();
         let mut waiting = 0;
         self.verdict.confirmed = false;

@@ -1,282 +1,197 @@
-//! Judges checks, inside a snapshot that the caller has opened.
+//! Judges one check: gathers its inputs, lets its kind look for violations, and decides whether
+//! finding none can be believed.
 
-use super::collector::{Race, ViolationCollector};
 use super::compose::Composer;
+use super::inputs::{Inputs, SuppliedFact};
 use super::memory::LoadedMemory;
-use super::prove::ExampleFixture;
-use super::queries::find_violations;
-use super::readings::Typed;
-use super::rules::{self, Scanned};
-use super::substitutes::TableSubstitutes;
-use super::{CommonOptions, Status, Verdict};
-use crate::base::time::Instant;
+use super::{Evaluation, kinds};
 use crate::base::{Error, Result};
 use crate::engine::Sandbox;
-use crate::engine::Session;
-use crate::engine::search_path::temp_last;
-use crate::engine::session::{Context, FactOrigin};
-use crate::model::facts::{Body, Provenance, Reading};
-use crate::model::pack::{Form, Need, Params, fold};
-use crate::store::{Entry, Store};
+use crate::model::facts::{BlindSpot, Body, Reading};
+use crate::model::marker::Readings;
+use crate::model::pack::{Check, Need};
+use crate::model::verdict::{Status, Verdict};
+use crate::store::Entry;
 
-/// What a client has kept of the cycles that the database could not record, by a check's key.
-pub trait KeptByClient {
-    /// They take the place of the recorded markers.
-    fn markers(&self, key: &str) -> Option<super::Markers>;
-
-    /// When the check's memory was last written, and its rows as JSON.
-    fn memory(&self, key: &str) -> Option<(Instant, String)>;
+/// What the caller needs of an evaluation.
+#[derive(Clone, Copy)]
+pub struct Demand {
+    /// How many violations to keep.
+    pub violations: usize,
+    /// Whether to work out what the check will remember for the next cycle.
+    pub next_memory: bool,
 }
 
-pub struct LiveInputs<'a> {
-    pub store: &'a Store<'a>,
-    pub session: &'a Session,
-    pub options: &'a CommonOptions<'a>,
-    pub now: Instant,
-    pub(super) client: Option<&'a dyn KeptByClient>,
-    pub(super) typed: Typed,
-    pub(super) scanned: Scanned,
-    /// The example that stands in for all real data.
-    pub(super) stage: Option<&'a ExampleFixture<'a>>,
+/// What a kind of check has to work with.
+pub struct Evaluator<'a> {
+    pub check: &'a Check,
+    pub composer: Composer<'a>,
+    memory: Option<&'a LoadedMemory<'a>>,
+    demand: Demand,
 }
 
-/// What a check found, before any waiting or guarding.
-pub struct Evaluation {
-    pub verdict: Verdict,
-    // SHIM: others use `violations()`.
-    pub tally: ViolationCollector,
-    /// What kept the check from being judged.
-    pub error: Option<Error>,
-    /// Set if a violation may be a race with a fact.
-    pub race: Option<Race>,
-    /// When the oldest and the newest of the outside facts that carry a time were observed.
-    pub read_at: Option<(Instant, Instant)>,
-    /// What a cycle should store as the check's memory.
-    pub memory: Option<String>,
+/// How far a search got.
+enum Search {
+    /// The data turned out to need a fact that was not supplied.
+    NotBegun(BlindSpot),
+    /// With the first `blind_if` that had a row.
+    Done(Option<BlindSpot>),
 }
 
-impl Evaluation {
-    /// The first violations, in key order.
-    pub fn violations(&self) -> &[crate::model::violation::Violation] {
-        &self.tally.kept
+/// Only an error that must stop the whole call is returned; any other is the verdict.
+pub fn evaluate(inputs: &dyn Inputs, entry: &Entry, demand: Demand) -> Result<Evaluation> {
+    let start = std::time::Instant::now();
+    let verdict = Verdict::unjudged(&entry.check, inputs.connection().identity(), inputs.now());
+    let mut evaluation = Evaluation::new(verdict, demand.violations);
+    match examine(inputs, entry, demand, &mut evaluation) {
+        Err(error) if error.fatal => return Err(error),
+        Err(error) => evaluation.abandon(error),
+        Ok(()) => {}
     }
-
-    pub(super) fn new(verdict: Verdict, keep: usize) -> Self {
-        Self {
-            verdict,
-            tally: ViolationCollector::keeping(keep),
-            error: None,
-            race: None,
-            read_at: None,
-            memory: None,
-        }
-    }
-
-    pub(super) fn count(&mut self, sample: usize) {
-        self.tally.finish();
-        self.tally.conclude(&mut self.verdict, sample);
-    }
+    // A rule may have its share of a scan already.
+    let microseconds = evaluation.verdict.duration_ms * 1000.0 + start.elapsed().as_micros() as f64;
+    evaluation.verdict.duration_ms = microseconds.round() / 1000.0;
+    Ok(evaluation)
 }
 
-impl<'a> LiveInputs<'a> {
-    pub fn new(store: &'a Store<'a>, session: &'a Session, options: &'a CommonOptions<'a>) -> Self {
-        Self {
-            store,
-            session,
-            options,
-            now: options.now.unwrap_or_else(Instant::now),
-            typed: Typed::default(),
-            scanned: Scanned::default(),
-            stage: None,
-            client: None,
-        }
+fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut Evaluation) -> Result<()> {
+    let check = &*entry.check;
+    let kind = kinds::of(check)?;
+    if let Some(damage) = &entry.damage {
+        return Err(damage.clone());
     }
-
-    pub fn with_client(self, client: Option<&'a dyn KeptByClient>) -> Self {
-        Self { client, ..self }
+    let sandbox = inputs.sandbox(entry.search_path.as_ref())?;
+    let memory = check.memory().map(|memory| inputs.memory(entry, memory)).transpose()?;
+    let mut readings = read_facts(inputs, entry, &sandbox)?;
+    for reading in &readings {
+        evaluation.verdict.facts.insert(reading.name.into(), reading.provenance.clone());
     }
-
-    /// Judges one check, keeping its first `keep` violations. Only an error that must stop the whole
-    /// call is returned; any other is the verdict.
-    pub(super) fn judge(&self, entry: &Entry, keep: usize, in_cycle: bool) -> Result<Evaluation> {
-        let start = std::time::Instant::now();
-        let mut judged =
-            Evaluation::new(Verdict::unjudged(&entry.check, self.store.identity(), self.now), keep);
-        match self.examine(entry, in_cycle, &mut judged) {
-            Err(error) if error.fatal => return Err(error),
-            Err(error) => {
-                judged.verdict.broke(&error);
-                (judged.tally, judged.error, judged.memory) =
-                    (ViolationCollector::keeping(0), Some(error), None);
-            }
-            Ok(()) => {}
-        }
-        // It may have a share of a scan already.
-        judged.verdict.duration_ms =
-            (judged.verdict.duration_ms * 1000.0 + start.elapsed().as_micros() as f64).round() / 1000.0;
-        Ok(judged)
+    let essential = readings.iter().filter(|reading| reading.need != Need::Additive);
+    if let Some(spot) = BlindSpot::combine(essential.filter_map(Reading::blind_spot).collect()) {
+        evaluation.verdict.set(Status::Blind, &spot.reason, &spot.message);
+        return Ok(());
     }
+    evaluation.read_at = times_of_outside_facts(&readings);
+    if let Some(memory) = &memory {
+        readings.push(memory.as_reading());
+    }
+    let composer = Composer::new(inputs, entry, &sandbox, &readings);
+    kind.judge(&Evaluator { check, composer, memory: memory.as_ref(), demand }, evaluation)
+}
 
-    fn examine(&self, entry: &Entry, in_cycle: bool, judged: &mut Evaluation) -> Result<()> {
-        if let Some(damage) = &entry.damage {
-            return Err(damage.clone());
-        }
-        let (check, sandbox) = (&entry.check, self.sandbox(entry)?);
-        let recalled =
-            check.memory.as_ref().map(|memory| LoadedMemory::load(self, entry, memory)).transpose()?;
-        let mut readings = self.readings(entry, &sandbox)?;
-        judged.verdict.facts =
-            readings.iter().map(|reading| (reading.name.into(), reading.provenance.clone())).collect();
-        if let Some((reason, message)) =
-            gaps(readings.iter().filter(|reading| reading.need != Need::Additive))
-        {
-            judged.verdict.set(Status::Blind, reason, &message);
-            return Ok(());
-        }
-        let times = readings
-            .iter()
-            .filter(|reading| reading.is_outside())
-            .filter_map(|reading| reading.provenance.observed_at);
-        judged.read_at = times.clone().min().zip(times.max());
-        readings.extend(recalled.iter().map(|LoadedMemory { memory, shape, rows, .. }| Reading {
-            name: &memory.name,
-            fact: shape,
-            need: Need::Optional,
-            provenance: Provenance::NOT_READ,
-            body: Body::Remembered(rows.clone()),
-        }));
-
-        let (overlay, params) =
-            (&TableSubstitutes::new(&sandbox, &entry.shared, self.stage)?, &self.params(entry));
-        let composer = Composer {
-            db: self.store.db,
-            session: self.session,
-            entry,
-            readings: &readings,
-            overlay,
-            params,
+fn read_facts<'a>(inputs: &dyn Inputs, entry: &'a Entry, sandbox: &Sandbox) -> Result<Vec<Reading<'a>>> {
+    let mut readings = Vec::new();
+    for used in entry.check.uses() {
+        let name = used.name.as_str();
+        let Some(fact) = entry.check.fact(entry.scope(), name) else {
+            return Err(Error::input(format!("the fact {name:?} is no longer declared by the check's pack")));
         };
-        let form = check.form()?;
-        match form {
-            Form::Observer(observer) => return self.observe(observer, &composer, &sandbox, judged),
-            Form::Attestation(attestation) => {
-                return self.count_differences(attestation, check.severity, judged);
-            }
-            _ => {}
-        }
-        let mut obstacle = None;
-        let lacking = sandbox.enter(self.context(&composer), || {
-            if let Some(lacking) = lacking_facts(&composer, &sandbox)? {
-                return Ok(Some(lacking));
-            }
-            for (reason, sql) in check.blind_if.iter() {
-                if obstacle.is_none() && sandbox.has_rows(composer.compose(sql)?)? {
-                    obstacle = Some((
-                        reason.as_str(),
-                        format!("it can't see everything: {}", reason.replace('_', " ")),
-                    ));
-                }
-            }
-            match form {
-                Form::Rule(rule) => self.apply(rule, &composer, &sandbox, judged)?,
-                _ => judged.race = find_violations(&form, &composer, &sandbox, &mut judged.tally)?,
-            }
-            let to_remember = recalled.as_ref().filter(|_| in_cycle);
-            judged.memory =
-                to_remember.map(|recalled| recalled.next(&composer, &sandbox, self.now)).transpose()?;
-            Ok(None)
-        })?;
-        if let Some(message) = lacking {
-            judged.verdict.set(Status::Blind, "fact_not_read", &message);
-            return Ok(());
-        }
-        judged.count(self.options.sample);
-        if let Form::Rule(rule) = &form {
-            rules::conclude(rule, &mut judged.verdict);
-        }
+        let SuppliedFact { provenance, body } = inputs.fact(name, fact, sandbox)?;
+        readings.push(Reading { name, fact, need: used.need, provenance, body });
+    }
+    Ok(readings)
+}
 
-        let forgot = recalled.as_ref().filter(|recalled| !recalled.is_within(check.max_gap, self.now));
-        let no_memory = forgot
-            .and(check.max_gap)
-            .map(|gap| ("no_memory", format!("no cycle has judged it within {gap}")));
-        let verdict = &mut judged.verdict;
-        match gaps(readings.iter()).or(obstacle).or(no_memory) {
-            Some((reason, message)) if verdict.status == Status::Pass => {
-                verdict.set(Status::Blind, reason, &message)
+fn times_of_outside_facts(readings: &[Reading]) -> Option<Readings> {
+    let outside = readings.iter().filter(|reading| reading.is_outside());
+    let times = outside.filter_map(|reading| reading.provenance.observed_at);
+    Some(Readings { oldest: times.clone().min()?, newest: times.max()? })
+}
+
+impl Evaluator<'_> {
+    /// How many violations a verdict shows.
+    pub fn sample(&self) -> usize {
+        self.composer.inputs.options().sample
+    }
+
+    /// Runs `find` in the sandbox, along with the check's conditions and its memory, and draws the verdict.
+    pub fn search(
+        &self,
+        evaluation: &mut Evaluation,
+        find: &dyn Fn(&mut Evaluation) -> Result<()>,
+    ) -> Result<()> {
+        self.search_and_amend(evaluation, find, &|_| {})
+    }
+
+    /// Like [`Self::search`]. `amend` sees the verdict once the violations are counted.
+    pub fn search_and_amend(
+        &self,
+        evaluation: &mut Evaluation,
+        find: &dyn Fn(&mut Evaluation) -> Result<()>,
+        amend: &dyn Fn(&mut Verdict),
+    ) -> Result<()> {
+        let search = self.composer.enter(|| {
+            if let Some(lacking) = self.lacking_facts()? {
+                return Ok(Search::NotBegun(lacking));
             }
-            Some((_, message)) => verdict.note(&format!("there may be more, since {message}")),
-            None => {}
+            let obstacle = self.obstacle()?;
+            find(evaluation)?;
+            if let Some(memory) = self.memory.filter(|_| self.demand.next_memory) {
+                evaluation.memory = Some(memory.next(&self.composer)?);
+            }
+            Ok(Search::Done(obstacle))
+        })?;
+        match search {
+            Search::NotBegun(spot) => evaluation.verdict.set(Status::Blind, &spot.reason, &spot.message),
+            Search::Done(obstacle) => {
+                evaluation.conclude(self.sample());
+                amend(&mut evaluation.verdict);
+                self.add_caveats(obstacle, &mut evaluation.verdict);
+            }
         }
-        overlay.notes().iter().for_each(|note| verdict.note(note));
-        let defaults = readings.iter().filter(|reading| matches!(reading.body, Body::Default));
-        defaults
-            .filter_map(|reading| reading.fact.default_note.as_deref())
-            .for_each(|note| verdict.note(note));
         Ok(())
     }
 
-    /// The pack's own, under the stored overrides and then the call's. An example is written for the pack's own.
-    pub(super) fn params(&self, entry: &Entry) -> Params {
-        let mut params = entry.shared.params.clone();
-        let head = self.store.head.as_ref().filter(|_| self.stage.is_none());
-        let stored =
-            head.zip(entry.pack.as_ref()).and_then(|(head, pack)| head.settings.params.get(&fold(pack)));
-        params.extend(
-            stored
-                .into_iter()
-                .flat_map(|stored| stored.iter())
-                .filter_map(|(name, value)| Some((name.clone(), value.clone()?))),
-        );
-        params.extend(self.options.params.0.clone());
-        params
+    /// The facts that were not supplied, and whose `needs_if` has a row.
+    fn lacking_facts(&self) -> Result<Option<BlindSpot>> {
+        let mut lacking = Vec::new();
+        for reading in self.composer.readings.iter().filter(|reading| !reading.is_up()) {
+            if let Some(sql) = self.check.needs_if().get(reading.name)
+                && self.composer.has_rows(sql)?
+            {
+                lacking.push(BlindSpot::not_supplied(reading.name));
+            }
+        }
+        Ok(BlindSpot::combine(lacking))
     }
 
-    pub(super) fn sandbox(&self, entry: &Entry) -> Result<Sandbox<'a>> {
-        let search_path = match (self.store.db.postgres(), &entry.search_path) {
-            (Some(_), Some(installed)) => installed.verified(self.store.db)?,
-            (Some(caller), None) => temp_last(&caller.search_path),
-            (None, _) => String::new(),
-        };
-        Ok(Sandbox {
-            db: self.store.db,
-            location: &self.store.location,
-            session: self.session,
-            search_path,
-            timeout: self.options.timeout,
-        })
+    /// The first `blind_if` that has a row.
+    fn obstacle(&self) -> Result<Option<BlindSpot>> {
+        for (reason, sql) in self.check.blind_if().iter() {
+            if self.composer.has_rows(sql)? {
+                let message = format!("it can't see everything: {}", reason.replace('_', " "));
+                return Ok(Some(BlindSpot::new(reason, message)));
+            }
+        }
+        Ok(None)
     }
 
-    pub(super) fn context(&self, composer: &Composer) -> Context {
-        let up = composer.readings.iter().filter(|reading| reading.is_up());
-        let facts = up.filter_map(|Reading { name, provenance, .. }| {
-            Some((
-                name.to_string(),
-                FactOrigin {
-                    source: provenance.from?.name().into(),
-                    observed_at: provenance.observed_at.unwrap_or(self.now),
-                },
-            ))
-        });
-        Context { now: self.now, facts: facts.collect(), bound: composer.bound() }
+    fn gap_in_memory(&self) -> Option<BlindSpot> {
+        let max_gap = self.check.max_gap()?;
+        if self.memory?.was_written_within(max_gap, self.composer.inputs.now()) {
+            return None;
+        }
+        Some(BlindSpot::new("no_memory", format!("no cycle has judged it within {max_gap}")))
     }
-}
 
-/// Names the facts that were not supplied, and that the data turns out to need.
-fn lacking_facts(composer: &Composer, sandbox: &Sandbox) -> Result<Option<String>> {
-    let mut lacking = Vec::new();
-    for reading in composer.readings.iter().filter(|reading| !reading.is_up()) {
-        if let Some(sql) = composer.entry.check.needs_if.get(reading.name)
-            && sandbox.has_rows(composer.compose(sql)?)?
-        {
-            lacking.push(crate::model::facts::not_supplied(reading.name));
+    /// A check that couldn't see everything doesn't pass, though the violations that it found stand.
+    fn add_caveats(&self, obstacle: Option<BlindSpot>, verdict: &mut Verdict) {
+        let readings = self.composer.readings;
+        let missing_facts = BlindSpot::combine(readings.iter().filter_map(Reading::blind_spot).collect());
+        if let Some(spot) = missing_facts.or(obstacle).or_else(|| self.gap_in_memory()) {
+            if verdict.status == Status::Pass {
+                verdict.set(Status::Blind, &spot.reason, &spot.message);
+            } else {
+                verdict.note(&format!("there may be more, since {}", spot.message));
+            }
+        }
+        for note in self.composer.take_notes() {
+            verdict.note(&note);
+        }
+        for reading in readings {
+            if let (Body::Default, Some(note)) = (&reading.body, &reading.fact.default_note) {
+                verdict.note(note);
+            }
         }
     }
-    Ok((!lacking.is_empty()).then(|| lacking.join("; ")))
-}
-
-/// The first reason for which facts keep a check from passing, and a message that names them all.
-fn gaps<'a>(readings: impl Iterator<Item = &'a Reading<'a>>) -> Option<(&'static str, String)> {
-    readings
-        .filter_map(Reading::gap)
-        .reduce(|(reason, earlier), (_, message)| (reason, format!("{earlier}; {message}")))
 }

@@ -1,93 +1,135 @@
 //! Changing the installed checks. Each call looks first, and writes only if something would change.
 
-use serde_json::{Value as Json, json};
+use serde::Serialize;
 
+use super::validate::{Validator, make_check, validate_pack};
 use crate::base::value::cut;
-use crate::base::{Error, Kind, Result};
+use crate::base::{Error, Kind, Result, Subject};
 use crate::engine::search_path::SearchPath;
-use crate::model::pack::{Check, Pack};
-use crate::store::{Entry, Store, Stored};
+use crate::model::pack::{CheckDefinition, PackDefinition, PackScope};
+use crate::store::{Entry, Store, StoredCheck, StoredPack};
 
-pub fn install(store: &mut Store, pack: Pack) -> Result<Json> {
-    let pack = pack.fitted(store.db.dialect())?;
-    let path = SearchPath::current(store.db)?;
-    let definition = crate::base::json::write(&pack.shared());
-    let mut checks: Vec<_> =
-        pack.checks.iter().map(|check| Stored::new(path.as_ref(), Some(&pack.name), check)).collect();
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Change {
+    Installed,
+    Defined,
+    Dropped,
+    Uninstalled,
+    Unchanged,
+}
+
+/// The result of `canary_install` and `canary_uninstall`.
+#[derive(Serialize)]
+pub struct PackChange {
+    /// How many the pack has.
+    pub checks: usize,
+    pub pack: String,
+    pub status: Change,
+}
+
+/// The result of `canary_define` and `canary_drop`.
+#[derive(Serialize)]
+pub struct CheckChange {
+    pub id: String,
+    pub status: Change,
+}
+
+pub fn install(store: &mut Store, definition: PackDefinition) -> Result<PackChange> {
+    let pack = validate_pack(definition, store.db.dialect())?;
+    let search_path = SearchPath::current(store.db)?;
+    let stored_pack = StoredPack::new(&pack);
+    let mut checks: Vec<_> = pack
+        .checks
+        .iter()
+        .map(|check| StoredCheck::new(search_path.as_ref(), Some(&pack.name), check))
+        .collect();
     checks.sort_by(|a, b| a.key.cmp(&b.key));
-    let header = Some((pack.name.clone(), definition.as_str().into()));
-    let is_done =
-        |store: &Store| Ok(store.pack(&pack.name)? == header && store.members(&pack.name)? == checks);
-    let changed = change(store, is_done, |store| {
-        store.put_pack(&pack.name, &definition)?;
+
+    let is_done = |store: &Store| {
+        Ok(store.stored_pack(&pack.name)?.as_ref() == Some(&stored_pack)
+            && store.members(&pack.name)? == checks)
+    };
+    let has_changed = store.change(is_done, |store| {
+        store.put_pack(&stored_pack)?;
         for old in store.members(&pack.name)? {
             if checks.binary_search_by(|new| new.key.cmp(&old.key)).is_err() {
                 store.delete_check(&old.key)?;
             }
         }
-        checks.iter().try_for_each(|check| store.put_check(check))
+        for check in &checks {
+            store.put_check(check)?;
+        }
+        store.revise()
     })?;
-    Ok(
-        json!({ "status": if changed { "installed" } else { "unchanged" }, "pack": pack.name, "checks": checks.len() }),
-    )
+    let status = if has_changed { Change::Installed } else { Change::Unchanged };
+    Ok(PackChange { checks: checks.len(), pack: pack.name, status })
 }
 
 /// A check that replaces a pack's stays in that pack, with its facts and views.
-pub fn define(store: &mut Store, check: &Check) -> Result<Json> {
-    let path = SearchPath::current(store.db)?;
-    let stored = |store: &Store| {
-        let (pack, shared) = store.entry(&check.id)?.map(|old| (old.pack, old.shared)).unwrap_or_default();
-        check.validate(&shared, store.db.dialect())?;
-        Ok(Stored::new(path.as_ref(), pack.as_deref(), check))
+pub fn define(store: &mut Store, definition: CheckDefinition) -> Result<CheckChange> {
+    let dialect = store.db.dialect();
+    let check = make_check(definition, dialect)?;
+    let search_path = SearchPath::current(store.db)?;
+    let no_pack = PackScope::default();
+    let to_store = |store: &Store| {
+        let replaced = store.entry(&check.id)?;
+        let scope = replaced.as_ref().map_or(&no_pack, |entry| entry.scope());
+        Validator { scope, dialect }.check(&check)?;
+        let pack = replaced.as_ref().and_then(|entry| entry.pack.as_deref());
+        Ok(StoredCheck::new(search_path.as_ref(), pack, &check))
     };
-    let is_done = |store: &Store| Ok(Some(stored(store)?) == store.stored_check(&check.id)?);
-    let changed = change(store, is_done, |store| store.put_check(&stored(store)?))?;
-    Ok(json!({ "status": if changed { "defined" } else { "unchanged" }, "id": check.id }))
-}
 
-pub fn drop_check(store: &mut Store, id: &str) -> Result<Json> {
-    let mut dropped = String::new();
-    change(
-        store,
-        |store| installed(store, id).map(|_| false),
-        |store| {
-            let entry = installed(store, id)?;
-            dropped.clone_from(&entry.check.id);
-            store.delete_check(&entry.key())
-        },
-    )?;
-    Ok(json!({ "status": "dropped", "id": dropped }))
-}
-
-pub fn uninstall(store: &mut Store, name: &str) -> Result<Json> {
-    let is_done = |store: &Store| {
-        if store.pack(name)?.is_some() {
-            return Ok(false);
-        }
-        let unknown = Error::new(Kind::NotFound, format!("no pack {:?} is installed", cut(name)));
-        Err(unknown.suggest(name, store.pack_names()?.iter().map(String::as_str)))
-    };
-    let mut checks = Vec::new();
-    change(store, is_done, |store| {
-        checks = store.members(name)?;
-        checks.iter().try_for_each(|check| store.delete_check(&check.key))?;
-        store.delete_pack(name)
+    let is_done = |store: &Store| Ok(Some(to_store(store)?) == store.stored_check(&check.id)?);
+    let has_changed = store.change(is_done, |store| {
+        store.put_check(&to_store(store)?)?;
+        store.revise()
     })?;
-    Ok(json!({ "status": "uninstalled", "pack": name, "checks": checks.len() }))
+    let status = if has_changed { Change::Defined } else { Change::Unchanged };
+    Ok(CheckChange { id: check.id, status })
 }
 
-fn installed(store: &Store, id: &str) -> Result<Entry> {
+pub fn drop_check(store: &mut Store, id: &str) -> Result<CheckChange> {
+    let mut dropped = String::new();
+    let is_done = |store: &Store| installed_check(store, id).map(|_| false);
+    store.change(is_done, |store| {
+        let entry = installed_check(store, id)?;
+        dropped.clone_from(&entry.check.id);
+        store.delete_check(&entry.key())?;
+        store.revise()
+    })?;
+    Ok(CheckChange { id: dropped, status: Change::Dropped })
+}
+
+pub fn uninstall(store: &mut Store, name: &str) -> Result<PackChange> {
+    let mut count = 0;
+    let is_done = |store: &Store| refuse_unknown_pack(store, name).map(|()| false);
+    store.change(is_done, |store| {
+        let members = store.members(name)?;
+        count = members.len();
+        for check in members {
+            store.delete_check(&check.key)?;
+        }
+        store.delete_pack(name)?;
+        store.revise()
+    })?;
+    Ok(PackChange { checks: count, pack: name.into(), status: Change::Uninstalled })
+}
+
+fn installed_check(store: &Store, id: &str) -> Result<Entry> {
     if let Some(entry) = store.entry(id)? {
         return Ok(entry);
     }
-    let unknown = Error::new(Kind::NotFound, format!("no check {:?} is installed", cut(id)));
-    Err(unknown.suggest(id, store.entries()?.iter().map(|entry| entry.check.id.as_str())))
+    Err(Error::new(Kind::NotFound, format!("no check {:?} is installed", cut(id)))
+        .about(Subject::Check(cut(id)))
+        .suggest(id, store.entries()?.iter().map(|entry| entry.check.id.as_str())))
 }
 
-fn change(
-    store: &mut Store,
-    is_done: impl Fn(&Store) -> Result<bool>,
-    mut apply: impl FnMut(&Store) -> Result<()>,
-) -> Result<bool> {
-    store.change(|store| is_done(store), |store| apply(store).and_then(|()| store.revise()))
+fn refuse_unknown_pack(store: &Store, name: &str) -> Result<()> {
+    if store.stored_pack(name)?.is_some() {
+        return Ok(());
+    }
+    Err(Error::new(Kind::NotFound, format!("no pack {:?} is installed", cut(name)))
+        .about(Subject::Pack(cut(name)))
+        .suggest(name, store.pack_names()?.iter().map(String::as_str)))
 }

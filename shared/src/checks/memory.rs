@@ -3,137 +3,189 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::LiveInputs;
+use super::columns::positions;
 use super::compose::Composer;
-use super::rows::positions;
-use crate::base::Rows;
 use crate::base::limits::MEMORY;
 use crate::base::time::{Instant, Span};
-use crate::base::{Error, Kind, Result, Value, key_encoding};
-use crate::engine::Sandbox;
+use crate::base::{Error, Kind, Result, Rows, Value, key_encoding};
+use crate::engine::check_sql::ColumnType;
 use crate::engine::{Row, Sink};
-use crate::model::facts::{self, FactInput};
-use crate::model::pack::{Fact, Memory, Sql, Type};
-use crate::store::Entry;
+use crate::model::facts::{self, Body, FactInput, Provenance, Reading};
+use crate::model::pack::{Fact, Memory, Need, Sql};
 
 pub struct LoadedMemory<'a> {
-    pub memory: &'a Memory,
-    pub shape: Fact,
-    pub rows: Rows,
-    remembered_at: Option<Instant>,
+    definition: &'a Memory,
+    /// The columns of each row.
+    shape: Fact,
+    rows: Rows,
+    written_at: Option<Instant>,
 }
 
 impl<'a> LoadedMemory<'a> {
-    /// The rows that haven't expired. Those of an earlier definition that no longer fit count as no memory.
-    pub fn load(judge: &LiveInputs, entry: &Entry, memory: &'a Memory) -> Result<Self> {
-        let (shape, now) = (memory.as_fact(), judge.now);
-        if let Some(stage) = judge.stage.filter(|stage| stage.memory.is_none()) {
-            let given = stage.given(&memory.name, &shape.columns)?.unwrap_or("[]".into());
-            let remembered_at = (!stage.example.not_read.contains(&memory.name)).then_some(now);
-            return Ok(Self {
-                memory,
-                rows: FactInput::read(&given)?.typed(&memory.name, &shape.columns)?,
-                shape,
-                remembered_at,
-            });
+    pub fn with_rows(definition: &'a Memory, rows: Rows, written_at: Option<Instant>) -> Self {
+        Self { definition, shape: definition.as_fact(), rows, written_at }
+    }
+
+    /// The stored rows that haven't expired. `stored` is when they were written, and their JSON.
+    /// Those of an earlier definition that no longer fit count as no memory.
+    pub fn recall(definition: &'a Memory, stored: Option<&(Instant, String)>, now: Instant) -> Self {
+        let empty = Self::with_rows(definition, Rows::default(), None);
+        let Some((written_at, json)) = stored else { return empty };
+        let typed =
+            FactInput::read(json).and_then(|input| input.typed(&definition.name, &empty.shape.columns));
+        let (Ok(rows), Ok(last_seen)) = (typed, empty.position(Memory::LAST_SEEN)) else { return empty };
+        let mut rows = Rc::unwrap_or_clone(rows);
+        rows.retain(|row| Instant::from_value(&row[last_seen]).is_some_and(|at| now - at < definition.keep));
+        Self { rows: Rc::new(rows), written_at: Some(*written_at), ..empty }
+    }
+
+    /// It reaches SQL as a fact does.
+    pub fn as_reading(&self) -> Reading<'_> {
+        Reading {
+            name: &self.definition.name,
+            fact: &self.shape,
+            need: Need::Optional,
+            provenance: Provenance::NOT_READ,
+            body: Body::Remembered(self.rows.clone()),
         }
-        let read = |(at, json): (Instant, String)| {
-            Some((at, FactInput::read(&json).ok()?.typed(&memory.name, &shape.columns).ok()?))
-        };
-        let stored = match (judge.stage, judge.client) {
-            (Some(stage), _) => stage.memory.clone(),
-            (None, Some(ledger)) => judge.store.memory(&entry.key())?.max(ledger.memory(&entry.key())),
-            (None, None) => judge.store.memory(&entry.key())?,
-        };
-        let (remembered_at, rows) = stored.and_then(read).unzip();
-        let mut recalled = Self { memory, shape, rows: Rows::default(), remembered_at };
-        let last_seen = recalled.column(Memory::TIMES[1]);
-        let mut rows = Rc::unwrap_or_clone(rows.unwrap_or_default());
-        rows.retain(|row| Instant::from_value(&row[last_seen]).is_some_and(|at| now - at < memory.keep));
-        recalled.rows = Rc::new(rows);
-        Ok(recalled)
     }
 
-    fn column(&self, name: &str) -> usize {
-        self.shape.columns.keys().take_while(|column| *column != name).count()
-    }
-
-    pub fn is_within(&self, max_gap: Option<Span>, now: Instant) -> bool {
-        self.remembered_at.zip(max_gap).is_some_and(|(at, max_gap)| (now - at).max(at - now) <= max_gap)
+    pub fn was_written_within(&self, max_gap: Span, now: Instant) -> bool {
+        self.written_at.is_some_and(|at| (now - at).max(at - now) <= max_gap)
     }
 
     /// What the next cycle will recall, as it is stored. Call it inside the sandbox.
-    pub fn next(&self, composer: &Composer, sandbox: &Sandbox, now: Instant) -> Result<String> {
-        let key_columns: Vec<_> = self.memory.key.iter().map(|name| self.column(name)).collect();
-        let key = |row: &[Value]| {
+    pub fn next(&self, composer: &Composer) -> Result<String> {
+        let definition = self.definition;
+        let key_columns: Vec<_> =
+            definition.key.iter().map(|name| self.position(name)).collect::<Result<_>>()?;
+        let key_of = |row: &[Value]| {
             let mut key = Vec::new();
-            key_columns.iter().for_each(|column| key_encoding::pack(row[*column].clone(), &mut key));
+            for column in &key_columns {
+                key_encoding::pack(row[*column].clone(), &mut key);
+            }
             key
         };
-        let read = |field, sql: &Sql, names: &[String]| {
-            let mut collector =
-                Collector { recalled: self, field, names, columns: Vec::new(), rows: Vec::new(), weight: 0 };
-            sandbox.run(&composer.compose(sql)?, &mut collector).map(|()| collector.rows)
-        };
-        let mut rows: BTreeMap<_, _> = self.rows.iter().map(|row| (key(row), row.clone())).collect();
-        if let Some(forget) = &self.memory.forget {
-            for row in read("memory.forget", forget, &self.memory.key)? {
-                rows.remove(&key(&row));
+        let mut rows: BTreeMap<_, _> = self.rows.iter().map(|row| (key_of(row), row.clone())).collect();
+        if let Some(forget) = &definition.forget {
+            for row in self.read(composer, "memory.forget", forget, &definition.key)? {
+                rows.remove(&key_of(&row));
             }
         }
-        let [first_seen, last_seen] = Memory::TIMES.map(|name| self.column(name));
-        let names: Vec<_> = self.memory.columns.keys().cloned().collect();
-        for mut row in read("memory.remember", &self.memory.remember, &names)? {
-            row[last_seen] = now.seconds().into();
-            row[first_seen] =
-                rows.get(&key(&row)).map_or(now.seconds().into(), |old| old[first_seen].clone());
-            rows.insert(key(&row), row);
+        let now = Value::from(composer.inputs.now().seconds());
+        let first_seen = self.position(Memory::FIRST_SEEN)?;
+        let last_seen = self.position(Memory::LAST_SEEN)?;
+        let columns: Vec<_> = definition.columns.keys().cloned().collect();
+        for mut row in self.read(composer, "memory.remember", &definition.remember, &columns)? {
+            let key = key_of(&row);
+            row[first_seen] = rows.get(&key).map_or(&now, |old| &old[first_seen]).clone();
+            row[last_seen] = now.clone();
+            rows.insert(key, row);
         }
         let stored = facts::write_rows(rows.values().map(|row| self.shape.columns.keys().zip(row)));
-        MEMORY.check(stored.len(), "the check's memory").map(|()| stored)
+        MEMORY.check(stored.len(), "the check's memory")?;
+        Ok(stored)
+    }
+
+    fn position(&self, column: &str) -> Result<usize> {
+        self.shape
+            .position(column)
+            .ok_or_else(|| Error::input(format!("the memory has no column {column:?}")))
+    }
+
+    /// The named columns of the query in `field`, as rows of the memory's shape.
+    fn read(
+        &self,
+        composer: &Composer,
+        field: &'static str,
+        sql: &Sql,
+        names: &[String],
+    ) -> Result<Vec<Vec<Value>>> {
+        let mut reader =
+            MemoryReader { memory: self, field, names, positions: Vec::new(), rows: Vec::new(), weight: 0 };
+        composer.run(sql, &mut reader)?;
+        Ok(reader.rows)
     }
 }
 
-/// Reads the named columns of a query into rows of the memory's shape.
-struct Collector<'a> {
-    recalled: &'a LoadedMemory<'a>,
+struct MemoryReader<'a> {
+    memory: &'a LoadedMemory<'a>,
     field: &'static str,
     names: &'a [String],
-    columns: Vec<usize>,
+    /// Where each of `names` is in the query's result.
+    positions: Vec<usize>,
     rows: Vec<Vec<Value>>,
     weight: usize,
 }
 
-impl Sink for Collector<'_> {
+impl Sink for MemoryReader<'_> {
     fn columns(&mut self, columns: Vec<String>) -> Result<()> {
-        self.columns = positions(&columns, self.field, self.names)?;
+        self.positions = positions(&columns, self.field, self.names)?;
         Ok(())
     }
 
     fn row(&mut self, row: &dyn Row) -> Result<()> {
-        let shape = &self.recalled.shape.columns;
+        let shape = &self.memory.shape.columns;
         let mut kept = vec![Value::Null; shape.len()];
-        for (name, column) in self.names.iter().zip(&self.columns) {
-            let misfit = || {
-                Error::new(Kind::BadResult, format!("`{}` gives {name} a value of another type", self.field))
+        for (name, position) in self.names.iter().zip(&self.positions) {
+            let value = row.get(*position)?;
+            let Some(value) = shape.get(name).and_then(|kind| convert(value, *kind)) else {
+                let message = format!("`{}` gives {name} a value of another type", self.field);
+                return Err(Error::new(Kind::BadResult, message));
             };
-            let value = row.get(*column)?;
-            let value = shape.get(name).and_then(|kind| fit(value, *kind)).ok_or_else(misfit)?;
             self.weight += value.text().map_or(0, |text| text.len()) + name.len();
-            kept[self.recalled.column(name)] = value;
+            kept[self.memory.position(name)?] = value;
         }
         self.rows.push(kept);
         MEMORY.check(self.weight, "the check's memory")
     }
 }
 
-fn fit(value: Value, kind: Type) -> Option<Value> {
+/// `None` if the value could not be stored as this type and read back.
+fn convert(value: Value, kind: ColumnType) -> Option<Value> {
+    let is_finite = || value.as_f64().is_some_and(f64::is_finite);
     match kind {
         _ if value.is_null() => Some(value),
-        Type::Text => value.text().map(|text| text.replace('\0', "\u{fffd}").into()),
-        Type::Integer => value.canonical().as_int().map(Value::Int),
-        Type::Boolean => value.as_int().map(|n| Value::Bool(n != 0)),
-        Type::Real => value.as_f64().filter(|x| x.is_finite()).map(Value::Real),
-        Type::Numeric => value.as_f64().is_some_and(f64::is_finite).then(|| value.canonical()),
+        ColumnType::Text => value.text().map(|text| text.replace('\0', "\u{fffd}").into()),
+        ColumnType::Integer => value.canonical().as_int().map(Value::Int),
+        ColumnType::Boolean => value.as_int().map(|number| Value::Bool(number != 0)),
+        ColumnType::Real | ColumnType::Numeric if !is_finite() => None,
+        ColumnType::Real => value.as_f64().map(Value::Real),
+        ColumnType::Numeric => Some(value.canonical()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::json;
+
+    fn definition() -> Memory {
+        json::parse(
+            r#"{"name": "m", "columns": {"id": "integer"}, "key": "id", "remember": "", "keep": "60s"}"#,
+        )
+        .unwrap()
+    }
+
+    fn at(seconds: i64) -> Instant {
+        Instant::from_micros(seconds * 1_000_000).unwrap()
+    }
+
+    #[test]
+    fn a_row_expires_when_it_has_not_been_seen_for_its_keep() {
+        let definition = definition();
+        let stored = (at(90), r#"[{"id": 1, "last_seen": 40}, {"id": 2, "last_seen": 41}]"#.into());
+        let memory = LoadedMemory::recall(&definition, Some(&stored), at(100));
+        assert_eq!(memory.rows.len(), 1);
+        assert!(memory.was_written_within(Span::seconds(10), at(100)));
+        assert!(!memory.was_written_within(Span::seconds(9), at(100)));
+    }
+
+    #[test]
+    fn rows_that_no_longer_fit_are_no_memory() {
+        let definition = definition();
+        let stored = (at(100), r#"[{"id": "text", "last_seen": 100}]"#.into());
+        let memory = LoadedMemory::recall(&definition, Some(&stored), at(100));
+        assert!(!memory.was_written_within(Span::seconds(10), at(100)));
     }
 }

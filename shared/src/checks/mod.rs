@@ -1,34 +1,32 @@
 //! Checks: installing them, and judging them under one snapshot.
+//!
+//! A call picks its checks (`select`) and judges them as a `batch`. For each, the `evaluator` takes
+//! facts and tables from its `inputs`, which are live or an example's, and hands over to the check's
+//! file in `kinds`. That runs SQL through `compose`, and gives what it finds to a `collector`.
 
-mod attestation;
 mod batch;
-mod coherence;
 mod collector;
+mod columns;
 mod compose;
 mod confirm;
+mod evaluation;
 mod evaluator;
+mod inputs;
 pub mod install;
+mod kinds;
 mod memory;
-mod observer;
 mod options;
-mod orphans;
 mod prove;
-mod queries;
-mod readings;
-mod rows;
-mod rules;
 mod select;
-mod substitutes;
 pub mod suggest;
+mod validate;
 
-pub use crate::model::marker::{Marker, Markers, Sighting, TRACKED};
-pub use crate::model::verdict::{Identity, Status, Verdict};
-pub use attestation::attest;
 pub use batch::{Batch, BatchItem, Outcome, Purpose};
 pub use confirm::{Confirmed, Mode, confirm};
-pub use evaluator::{Evaluation, KeptByClient, LiveInputs};
-pub use observer::unreachable;
+pub use evaluation::Evaluation;
+pub use inputs::{KeptByClient, LiveInputs};
+pub use kinds::attestation::attest;
+pub use kinds::observer::unreachable;
 pub use options::{CommonOptions, CycleOptions, ManyChecksOptions, OneCheckOptions};
-pub use prove::prove;
-pub use readings::{UNDECLARED, declarations};
-pub use select::{NO_CHECKS, select};
+pub use prove::{Proof, prove};
+pub use select::{CheckSource, TriedPack, declarations, select};

@@ -10,7 +10,8 @@ use crate::base::{Dialect, Result, json};
 use crate::checks::{self, Confirmed, CycleOptions, Mode, Outcome};
 use crate::model::alert_state::Tracking;
 use crate::model::marker::Markers;
-use crate::model::pack::{Check, Observer, Severity, Sql, fold};
+use crate::model::pack::kinds::Observer;
+use crate::model::pack::{Check, CheckDefinition, Severity, Sql, fold};
 use crate::model::verdict::{Identity, Status, Verdict};
 use crate::store::{Alert, Entry};
 
@@ -19,7 +20,7 @@ use crate::store::{Alert, Entry};
 #[serde(default)]
 pub struct OutageState {
     /// It declares its witnesses' facts itself, since its pack is out of reach.
-    observer: Option<Check>,
+    observer: Option<CheckDefinition>,
     tracking: Tracking,
     /// The database as the outage's alert named it, so that the recovery can be paired with that alert.
     database: String,
@@ -31,7 +32,8 @@ pub fn outage(dialect: Dialect, database: &str, options: &str, why: &str) -> Res
     let mut client_state = options.client_state.take().unwrap_or_default();
     let mode = client_state.mode();
     let state = client_state.outage();
-    let observer = state.observer.get_or_insert_with(|| likely_observer(&options)).clone();
+    let observer =
+        Check::from_stored(state.observer.get_or_insert_with(|| likely_observer(&options)).clone());
     state.database = database.into();
     if mode == Mode::ReadOnly {
         state.tracking.markers.clear();
@@ -56,7 +58,7 @@ impl OutageState {
 
     /// Notes that the database answers, and returns the alert that ends an outage, if one was alerted.
     pub(super) fn recover(&mut self, dialect: Dialect, now: Instant) -> Option<Alert> {
-        let observer = self.observer.clone()?;
+        let observer = Check::from_stored(self.observer.clone()?);
         let database = Identity { dialect, name: std::mem::take(&mut self.database) };
         let mut verdict = Verdict::unjudged(&observer, database, now);
         verdict.status = Status::Pass;
@@ -79,36 +81,36 @@ fn unguarded(confirmed: Confirmed) -> Outcome {
 }
 
 /// The check without its examples, and with the declarations of the facts that it uses.
-fn self_contained(entry: &Entry) -> Check {
-    let mut check = Check { examples: Vec::new(), ..(*entry.check).clone() };
-    for (name, _) in entry.check.uses() {
-        if let Some(fact) = entry.check.fact(entry.scope(), name) {
-            check.facts.insert(name.into(), fact.clone());
+fn self_contained(entry: &Entry) -> CheckDefinition {
+    let mut check = CheckDefinition { examples: Vec::new(), ..entry.check.definition().clone() };
+    for used in entry.check.uses() {
+        if let Some(fact) = entry.check.fact(entry.scope(), &used.name) {
+            check.facts.insert(used.name.clone(), fact.clone());
         }
     }
     check
 }
 
 /// The observer of a database whose checks have none.
-fn stand_in() -> Check {
+fn stand_in() -> CheckDefinition {
     let runbook = "Nothing is being checked. See that the database is up, and still has its checks.";
     let observer =
         Observer { roster: Sql::portable("SELECT 1"), subject: None, witnesses: Default::default() };
-    Check {
+    CheckDefinition {
         id: "database".into(),
         name: Some("The database can be checked".into()),
         severity: Severity::Critical,
         runbook: Some(runbook.into()),
         observer: Some(observer),
-        ..Check::default()
+        ..CheckDefinition::default()
     }
 }
 
 /// The observer of a database that has never answered: a bundled one that the call names or has a fact for.
-fn likely_observer(options: &CycleOptions<ClientState>) -> Check {
-    for entry in Entry::bundled().filter(|entry| entry.observer) {
+fn likely_observer(options: &CycleOptions<ClientState>) -> CheckDefinition {
+    for entry in Entry::bundled().filter(|entry| entry.is_observer) {
         let is_named = options.only.iter().flatten().any(|id| fold(id) == entry.key());
-        let has_a_fact = entry.check.uses().any(|(fact, _)| options.common.facts.contains_key(fact));
+        let has_a_fact = entry.check.uses().iter().any(|used| options.common.facts.contains_key(&used.name));
         if is_named || has_a_fact {
             return self_contained(&entry);
         }

@@ -1,3 +1,77 @@
 //! What differs between the engines in the SQL that judges a check.
 
-pub trait CheckSql {}
+use serde::{Deserialize, Serialize};
+
+use crate::base::Value;
+use crate::sql::Relation;
+
+/// The type that a pack gives to a column of a fact, a memory or an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ColumnType {
+    Text,
+    Integer,
+    Real,
+    Numeric,
+    Boolean,
+}
+
+impl ColumnType {
+    /// Its name in Postgres's catalog, which SQLite accepts too.
+    pub fn sql_name(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Integer => "int8",
+            Self::Real => "float8",
+            Self::Numeric => "numeric",
+            Self::Boolean => "bool",
+        }
+    }
+}
+
+/// Rows from outside the database, which a check reads as a relation.
+pub struct BoundRows<'a> {
+    /// Their place in [`super::session::Context::bound`].
+    pub index: usize,
+    pub types: &'a [ColumnType],
+    pub rows: &'a [Vec<Value>],
+}
+
+pub trait CheckSql {
+    /// What follows `AS` in a WITH clause that has these rows. Values never become SQL text: any
+    /// that the statement needs are added to `params`.
+    fn bound_rows(&self, bound: &BoundRows, params: &mut Vec<Value>) -> String;
+
+    /// The parameter of this number, as a value of a column with this declared type.
+    fn typed_parameter(&self, number: usize, declared_type: &str) -> String;
+
+    /// Whether the engine describes this as a table, though its rows come from its arguments alone.
+    fn is_pure_table_function(&self, name: &str) -> bool;
+
+    /// Whether an item of a WITH clause that reads its own name reads itself, rather than a table.
+    fn clause_sees_itself(&self) -> bool;
+
+    /// Whether a relation that has been located is one of [`super::Sandbox::temporaries`].
+    fn is_temporary(&self, located: &Relation) -> bool;
+
+    /// The name, such that none of those can answer to it.
+    fn never_temporary(&self, name: &str) -> Relation;
+
+    /// The column, such that sorting puts identical values next to each other.
+    fn sort_key(&self, column: &str) -> String;
+
+    /// A child's column, such that `parent_key = …` compares as a foreign key does.
+    fn foreign_key_operand(&self, column: &str) -> String;
+
+    /// Whether any type of the engine's is one of [`Self::sorts_by_time`].
+    fn has_time_types(&self) -> bool;
+
+    /// Whether values of this declared type sort as their instants do.
+    fn sorts_by_time(&self, declared_type: &str) -> bool;
+
+    /// Whether a role can be denied some columns of a table, so that `SELECT *` would fail.
+    fn has_column_privileges(&self) -> bool;
+
+    /// What to tell a caller whose `canary_assert` has failed.
+    fn failed_assertion_hint(&self) -> &'static str;
+}

@@ -117,11 +117,6 @@ impl Sandbox<'_> {
         self.db.engine().temporaries(self)
     }
 
-    // SHIM
-    pub fn temporary_relations(&self) -> Result<Vec<String>> {
-        Ok(self.temporaries()?.into_iter().map(|relation| relation.name).collect())
-    }
-
     /// The session refuses a nested call when it is reached; this refuses it even when no row reaches it.
     fn refuse_nested_calls(&self, query: &UserQuery) -> Result<()> {
         if let Some(name) = query.possible_calls.iter().find(|name| self.session.reserved(name).is_some()) {

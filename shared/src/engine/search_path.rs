@@ -33,6 +33,16 @@ pub fn temp_last(setting: &str) -> String {
     schemas.join(", ")
 }
 
+/// The setting for a check that was installed with this path, or else for one of the caller's own.
+/// Empty on SQLite.
+pub fn for_check(db: &dyn Database, installed: Option<&SearchPath>) -> Result<String> {
+    match (db.postgres(), installed) {
+        (Some(_), Some(installed)) => installed.verified(db),
+        (Some(caller), None) => Ok(temp_last(&caller.search_path)),
+        (None, _) => Ok(String::new()),
+    }
+}
+
 impl SearchPath {
     /// The caller's; `None` on SQLite.
     pub fn current(db: &dyn Database) -> Result<Option<Self>> {

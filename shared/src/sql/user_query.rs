@@ -8,6 +8,7 @@ use super::resolve::{self, Reads};
 use super::rewrite::Rewriter;
 use super::{Understood, grammar, quote};
 use crate::base::cache::Cached;
+use crate::base::value::cut;
 use crate::base::{Dialect, Error, Kind, Result};
 
 /// Where canary's helper functions are, on Postgres. They must be found whatever `search_path` a
@@ -37,8 +38,6 @@ pub struct UserQuery {
     pub possible_calls: BTreeSet<String>,
     /// Every name in it, whatever it names.
     pub names: BTreeSet<String>,
-    pub relations: BTreeSet<String>, // SHIM
-    pub reads_qualified: bool,       // SHIM
 }
 
 impl Cached for UserQuery {
@@ -84,18 +83,7 @@ impl UserQuery {
             reads.as_ref().map_or_else(|_| every_name(dialect, tokens), unqualified_relations);
         let possible_calls =
             possible_calls(dialect, &reads, tokens).into_iter().map(|call| call.name).collect();
-        let reads_qualified =
-            reads.iter().flat_map(|reads| &reads.relations).any(|used| used.relation.schema.is_some());
-        let relations = possible_relations.iter().map(|name| name.to_ascii_lowercase()).collect();
-        Self {
-            text,
-            reads,
-            possible_relations,
-            possible_calls,
-            names: every_name(dialect, tokens),
-            relations,
-            reads_qualified,
-        }
+        Self { text, reads, possible_relations, possible_calls, names: every_name(dialect, tokens) }
     }
 
     /// Whether it may read a relation of this name, in whichever schema.
@@ -166,6 +154,24 @@ pub fn are_the_same_query(dialect: Dialect, first: &str, second: &str) -> Result
     Ok(first.len() == second.len() && first.iter().zip(&second).all(are_alike))
 }
 
+/// A user's condition in parentheses that it can't get out of, whether or not it is understood.
+pub fn enclose_condition(dialect: Dialect, condition: &str) -> Result<String> {
+    let enclosed = format!("({condition}\n)");
+    let tokens = lexer::code(dialect, &enclosed)?;
+    let mut depth = 0;
+    for (position, token) in tokens.iter().enumerate() {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        if depth > 0 {
+            continue;
+        }
+        if position > 1 && position == tokens.len() - 1 {
+            return Ok(enclosed);
+        }
+        break;
+    }
+    Err(Error::input(format!("the condition {:?} is empty, or its parentheses don't match", cut(condition))))
+}
+
 /// At least one token, and neither comments nor the closing semicolon.
 pub(super) fn read_only_tokens(
     dialect: Dialect,
@@ -211,6 +217,14 @@ mod tests {
     use super::*;
 
     const HELPERS: HelperSchema = HelperSchema { schema: "Ext", is_helper: |name| name == "canary_now" };
+
+    #[test]
+    fn a_condition_cannot_leave_its_parentheses() {
+        assert_eq!(enclose_condition(Dialect::Sqlite, "(a) = ')' -- b").unwrap(), "((a) = ')' -- b\n)");
+        for condition in ["", "-- a", "a) OR (b", "(a"] {
+            assert!(enclose_condition(Dialect::Sqlite, condition).is_err(), "{condition}");
+        }
+    }
 
     #[test]
     fn no_sqlite_name_can_be_taken_for_a_string() {

@@ -18,7 +18,7 @@ use std::time::Duration;
 pub use alerts::Alert;
 pub use columns::JsonText;
 pub use connection::Connection;
-pub use definitions::{Entry, Stored};
+pub use definitions::{Entry, StoredCheck, StoredPack};
 pub use head::Head;
 pub use history::{HISTORY_COLUMNS, HistoryRow};
 pub use records::Record;
@@ -43,9 +43,6 @@ pub struct Store<'a> {
     prefix: &'static str,
     /// As of the latest snapshot or write; `None` while nothing is stored.
     pub head: Option<Head>,
-    // SHIM: the checks of a pack that is being tried, which hide the installed ones.
-    #[allow(dead_code)]
-    trial: Option<Vec<Entry>>,
 }
 
 impl<'a> Deref for Store<'a> {
@@ -61,7 +58,7 @@ impl<'a> Store<'a> {
     pub fn locate(db: &'a dyn Database, session: &'a Session) -> Result<Self> {
         let connection = Connection::new(db, session)?;
         let prefix = db.engine().state_prefix(&connection.location);
-        Ok(Self { connection, prefix, head: None, trial: None })
+        Ok(Self { connection, prefix, head: None })
     }
 
     /// Runs `body` on the open store, under one snapshot.

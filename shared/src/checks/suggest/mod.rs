@@ -5,16 +5,18 @@ mod guesses;
 mod names;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use guesses::{Guess, Guesser};
 
-use super::{CommonOptions, LiveInputs, Purpose, Status};
+use super::inputs::Inputs;
+use super::validate::validate_pack;
+use super::{Batch, CommonOptions, LiveInputs, Purpose};
 use crate::base::limits::CHECKS;
 use crate::base::{Error, Kind, Result};
 use crate::catalog;
 use crate::engine::Session;
 use crate::model::pack::{fold, read_pack};
+use crate::model::verdict::Status;
 use crate::store::{Entry, Store};
 
 const HEAD: &str =
@@ -46,19 +48,21 @@ pub fn suggest(store: &mut Store, session: &Session, options: &catalog::Options)
     store.read(|store| {
         let (schema, plain) = (catalog::read_some(store.db, options)?, CommonOptions::default());
         let judge = LiveInputs::new(store, session, &plain);
-        let sandbox = judge.sandbox(&Entry::standalone(Arc::default()))?;
+        let sandbox = judge.sandbox(None)?;
         let (mut guesses, mut ids) =
             (Guesser { sandbox: &sandbox, schema: &schema }.guesses()?, BTreeSet::new());
         let mut entries = Vec::new();
         guesses.retain(|guess| {
             let pack = read_pack(&format!("{HEAD}{}", guess.toml()))
-                .and_then(|pack| pack.fitted(store.db.dialect()));
+                .and_then(|pack| validate_pack(pack, store.db.dialect()));
             let check = pack.ok().and_then(|mut pack| pack.checks.pop());
             let check = check.filter(|check| ids.len() < CHECKS.max && ids.insert(fold(&check.id)));
             check.map(|check| entries.push(Entry::standalone(check))).is_some()
         });
         let (mut pack, mut any) = (String::from(HEAD), false);
-        for (guess, verdict) in guesses.iter().zip(judge.panel(entries, Purpose::Verdict)?.verdicts()) {
+        for (guess, verdict) in
+            guesses.iter().zip(Batch::judge(&judge, entries, Purpose::Verdict)?.verdicts())
+        {
             let entry = guess.toml();
             match verdict.status {
                 Status::Pass => (pack, any) = (pack + "\n" + &comment(&guess.why) + &entry, true),

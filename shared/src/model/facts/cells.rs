@@ -2,55 +2,91 @@
 
 use serde_json::value::RawValue;
 
-use super::input::{expected, value};
+use super::values::{self, expected};
 use crate::base::json::Map;
 use crate::base::{Error, Result, Value};
-use crate::model::pack::Type;
+use crate::engine::check_sql::ColumnType;
 
-pub fn typed(
+/// The declared columns of each row. `name` is the fact's.
+pub fn typed_rows(
     name: &str,
     header: &[String],
     rows: &[&RawValue],
-    columns: &Map<Type>,
+    columns: &Map<ColumnType>,
 ) -> Result<Vec<Vec<Value>>> {
     let fault = |problem: String| Error::input(format!("facts.{name}: {problem}"));
-    let place = |column: &String| {
-        let mut places = (0..header.len()).filter(|place| header[*place].trim().eq_ignore_ascii_case(column));
-        match (places.next(), places.next()) {
-            (place, None) => Ok(place),
-            _ => Err(fault(format!("the header has {column} twice"))),
-        }
-    };
-    let places: Vec<_> = columns.keys().map(place).collect::<Result<_>>()?;
-    // Any line of text is a header, a collector's complaint too.
-    if places.iter().all(Option::is_none) {
-        let names: Vec<_> = columns.keys().map(String::as_str).collect();
-        return Err(fault(format!("the first line is not a header with any of {}", names.join(", "))));
-    }
-    let typed = |(index, row): (usize, &&RawValue)| {
-        let cells =
-            serde_json::from_str::<Vec<String>>(row.get()).ok().filter(|cells| cells.len() == header.len());
-        let cells = cells
-            .ok_or_else(|| fault(format!("row {} is not a list of {} strings", index + 1, header.len())))?;
-        let field = |((column, kind), place): ((&String, &Type), &Option<usize>)| {
-            place
-                .map_or(Some(Value::Null), |place| cell(&cells[place], *kind))
-                .ok_or_else(|| fault(format!("in row {}, {column} is not {}", index + 1, expected(*kind))))
+    let positions = positions_in(header, columns).map_err(fault)?;
+    let mut typed = Vec::with_capacity(rows.len());
+    for (index, row) in rows.iter().enumerate() {
+        let number = index + 1;
+        let cells = match serde_json::from_str::<Vec<String>>(row.get()) {
+            Ok(cells) if cells.len() == header.len() => cells,
+            _ => return Err(fault(format!("row {number} is not a list of {} strings", header.len()))),
         };
-        columns.iter().zip(&places).map(field).collect()
-    };
-    rows.iter().enumerate().map(typed).collect()
+        let mut values = Vec::with_capacity(columns.len());
+        for ((column, kind), position) in columns.iter().zip(&positions) {
+            let text = position.map_or("", |position| &cells[position]);
+            let Some(value) = from_cell(text, *kind) else {
+                return Err(fault(format!("in row {number}, {column} is not {}", expected(*kind))));
+            };
+            values.push(value);
+        }
+        typed.push(values);
+    }
+    Ok(typed)
 }
 
-fn cell(text: &str, kind: Type) -> Option<Value> {
+/// Where each declared column is in the header, or what is wrong with the header.
+fn positions_in(
+    header: &[String],
+    columns: &Map<ColumnType>,
+) -> std::result::Result<Vec<Option<usize>>, String> {
+    let mut positions = Vec::new();
+    for column in columns.keys() {
+        let mut matches =
+            (0..header.len()).filter(|index| header[*index].trim().eq_ignore_ascii_case(column));
+        positions.push(matches.next());
+        if matches.next().is_some() {
+            return Err(format!("the header has {column} twice"));
+        }
+    }
+    // Any line of text is a header, a collector's complaint too.
+    if positions.iter().all(Option::is_none) {
+        let names: Vec<_> = columns.keys().map(String::as_str).collect();
+        return Err(format!("the first line is not a header with any of {}", names.join(", ")));
+    }
+    Ok(positions)
+}
+
+/// `None` if the text is no value of this type. An empty cell is NULL.
+fn from_cell(text: &str, kind: ColumnType) -> Option<Value> {
     let word = text.trim().to_ascii_lowercase();
     match (kind, word.as_str()) {
-        (Type::Text, _) if !text.is_empty() => (!text.contains('\0')).then(|| text.into()),
+        (ColumnType::Text, _) if text.contains('\0') => None,
+        (ColumnType::Text, _) if !text.is_empty() => Some(text.into()),
         (_, "") => Some(Value::Null),
         // In much of the world 2.000 is two thousand.
-        (Type::Integer, _) if word.ends_with(".000") => None,
-        (Type::Boolean, "t") => Some(true.into()),
-        (Type::Boolean, "f") => Some(false.into()),
-        _ => value(serde_json::from_str::<&RawValue>(&word).ok()?.get(), kind),
+        (ColumnType::Integer, _) if word.ends_with(".000") => None,
+        (ColumnType::Boolean, "t") => Some(true.into()),
+        (ColumnType::Boolean, "f") => Some(false.into()),
+        _ => {
+            let json: &RawValue = serde_json::from_str(&word).ok()?;
+            values::from_json(json, kind)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_is_read_only_where_it_can_mean_one_thing() {
+        assert_eq!(from_cell(" 12 ", ColumnType::Integer), Some(Value::Int(12)));
+        assert_eq!(from_cell("2.000", ColumnType::Integer), None);
+        assert_eq!(from_cell("T", ColumnType::Boolean), Some(Value::Bool(true)));
+        assert_eq!(from_cell(" ", ColumnType::Text), Some(" ".into()));
+        assert_eq!(from_cell("", ColumnType::Text), Some(Value::Null));
+        assert_eq!(from_cell("1,5", ColumnType::Real), None);
     }
 }

@@ -4,178 +4,181 @@ use std::rc::Rc;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::{Provenance, Source, State};
-use crate::base::Rows;
-use crate::base::json::Map;
+use super::{Provenance, Source, State, cells, values};
+use crate::base::json::{self, Map};
+use crate::base::limits::OPTIONS;
 use crate::base::time::Instant;
-use crate::base::value::{cut, exact_digits};
-use crate::base::{Error, Result, Value};
-use crate::model::pack::{Fact, Type};
+use crate::base::value::cut;
+use crate::base::{Error, Kind, Result, Rows, Subject, Value};
+use crate::engine::check_sql::ColumnType;
+use crate::model::pack::Fact;
+
+const SHAPES: &str = r#"expected a list of rows, {"rows": [...], "observed_at": ...} or {"error": ...}"#;
 
 /// Rows stay text until a declaration says which fields to keep.
 pub struct FactInput<'a> {
+    /// A list of rows, or the collector's error.
     pub rows: std::result::Result<&'a RawValue, String>,
     pub observed_at: Option<Instant>,
     /// If there is one, each row is a list of text cells, as in CSV.
-    pub header: Option<Vec<String>>,
+    header: Option<Vec<String>>,
     /// The rows may be anything that a program printed, such as an error's body.
-    pub strict: bool,
+    strict: bool,
+}
+
+/// The spelling of a fact that says more than its rows.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    rows: Option<&'a RawValue>,
+    observed_at: Option<Instant>,
+    error: Option<String>,
+    header: Option<Vec<String>>,
+    #[serde(default)]
+    strict: bool,
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for FactInput<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        Self::from_json(<&RawValue>::deserialize(deserializer)?)
-            .map_err(|error| D::Error::custom(error.message))
+        let json = <&RawValue>::deserialize(deserializer)?;
+        Self::from_json(json).map_err(|error| D::Error::custom(error.message))
     }
 }
 
 impl<'a> FactInput<'a> {
     pub fn read(text: &'a str) -> Result<Self> {
-        Self::from_json(crate::base::json::read_any(text, "the fact", &crate::base::limits::OPTIONS)?)
+        Self::from_json(json::read_any(text, "the fact", &OPTIONS)?)
+    }
+
+    /// A fact whose collector failed.
+    pub fn unavailable(error: &str) -> Self {
+        Self { rows: Err(error.into()), observed_at: None, header: None, strict: false }
     }
 
     fn from_json(json: &'a RawValue) -> Result<Self> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Envelope<'a> {
-            #[serde(borrow)]
-            rows: Option<&'a RawValue>,
-            observed_at: Option<Instant>,
-            error: Option<String>,
-            header: Option<Vec<String>>,
-            #[serde(default)]
-            strict: bool,
+        if is_list(json) {
+            return Ok(Self { rows: Ok(json), observed_at: None, header: None, strict: false });
         }
-        let is_list = |json: &RawValue| json.get().starts_with('[');
-        let envelope = match json.get().as_bytes()[0] {
-            b'[' => Some(Envelope {
-                rows: Some(json),
-                observed_at: None,
-                error: None,
-                header: None,
-                strict: false,
-            }),
-            b'{' => Some(crate::base::json::parse(json.get()).map_err(without_position)?),
-            _ => None,
-        };
-        match envelope {
-            Some(Envelope { rows: Some(rows), observed_at, error: None, header, strict })
-                if is_list(rows) =>
-            {
+        if !is_object(json) {
+            return Err(Error::input(SHAPES));
+        }
+        match json::parse(json.get()).map_err(without_position)? {
+            Envelope { rows: Some(rows), error: None, observed_at, header, strict } if is_list(rows) => {
                 Ok(Self { rows: Ok(rows), observed_at, header, strict })
             }
-            Some(Envelope { rows: None, observed_at, error: Some(error), header: None, .. }) => {
-                Ok(Self { rows: Err(cut(&error)), observed_at, header: None, strict: false })
+            Envelope { rows: None, error: Some(error), header: None, observed_at, .. } => {
+                Ok(Self { observed_at, ..Self::unavailable(&cut(&error)) })
             }
-            _ => Err(Error::input(
-                r#"expected a list of rows, {"rows": [...], "observed_at": ...} or {"error": ...}"#,
-            )),
+            _ => Err(Error::input(SHAPES)),
         }
     }
 
     pub fn provenance(&self, from: Source, fact: &Fact, now: Instant) -> Provenance {
-        // A time far in the future is a broken clock, and would otherwise never grow stale.
-        let is_ahead = |at| at - now.max(Instant::now()) > fact.max_age();
-        let stale = self.observed_at.is_some_and(|at| now - at > fact.max_age() || is_ahead(at));
         let state = match self.rows {
             Err(_) => State::Unavailable,
-            Ok(_) if stale => State::Stale,
+            Ok(_) if self.is_stale(fact, now) => State::Stale,
             Ok(_) => State::Up,
         };
         Provenance { state, from: Some(from), observed_at: self.observed_at, error: self.rows.clone().err() }
     }
 
-    /// The declared columns of each row. Errors name the place and never quote the value.
-    pub fn typed(&self, name: &str, columns: &Map<Type>) -> Result<Rows> {
-        let Ok(rows) = self.rows else { return Ok(Rows::default()) };
+    fn is_stale(&self, fact: &Fact, now: Instant) -> bool {
+        let Some(observed_at) = self.observed_at else { return false };
+        let is_old = now - observed_at > fact.max_age();
+        // A time far in the future is a broken clock, and would otherwise never grow stale.
+        let is_ahead = observed_at - now.max(Instant::now()) > fact.max_age();
+        is_old || is_ahead
+    }
+
+    /// The declared columns of each row of the fact `name`. Errors name the place and never quote the value.
+    pub fn typed(&self, name: &str, columns: &Map<ColumnType>) -> Result<Rows> {
+        match self.typed_rows(name, columns) {
+            Ok(rows) => Ok(Rc::new(rows)),
+            Err(error) => Err(Error::new(Kind::BadFact, error.message).about(Subject::Fact(name.into()))),
+        }
+    }
+
+    fn typed_rows(&self, name: &str, columns: &Map<ColumnType>) -> Result<Vec<Vec<Value>>> {
+        let Ok(rows) = self.rows else { return Ok(Vec::new()) };
         let rows: Vec<&RawValue> = serde_json::from_str(rows.get()).map_err(without_position)?;
         if let Some(header) = &self.header {
-            return super::cells::typed(name, header, &rows, columns).map(Rc::new);
+            return cells::typed_rows(name, header, &rows, columns);
         }
-        let typed = |(index, row): (usize, &RawValue)| {
-            if !row.get().starts_with('{') {
-                return Err(Error::input(format!("facts.{name}[{index}]: expected an object")));
-            }
-            let fields: Map<&RawValue> = serde_json::from_str(row.get())
-                .map_err(|error| without_position(error).at(format_args!("facts.{name}[{index}]")))?;
-            if self.strict
-                && let Some(problem) = foreign(&fields, columns)
-            {
-                return Err(Error::input(format!("facts.{name}[{index}]: {problem}")));
-            }
-            let field = |(column, kind): (&String, &Type)| match fields.get(column) {
-                None => Ok(Value::Null),
-                Some(json) => value(json.get(), *kind).ok_or_else(|| {
-                    Error::input(format!("facts.{name}[{index}].{column}: {}", mismatch(json, *kind)))
-                }),
+        rows.iter().enumerate().map(|(index, row)| self.typed_row(name, index, row, columns)).collect()
+    }
+
+    fn typed_row(
+        &self,
+        name: &str,
+        index: usize,
+        row: &RawValue,
+        columns: &Map<ColumnType>,
+    ) -> Result<Vec<Value>> {
+        let in_row = |error: Error| error.at(format_args!("facts.{name}[{index}]"));
+        if !is_object(row) {
+            return Err(in_row(Error::input("expected an object")));
+        }
+        let fields: Map<&RawValue> =
+            serde_json::from_str(row.get()).map_err(|error| in_row(without_position(error)))?;
+        if self.strict {
+            refuse_foreign_row(&fields, columns).map_err(in_row)?;
+        }
+        let mut typed = Vec::with_capacity(columns.len());
+        for (column, kind) in columns.iter() {
+            let Some(json) = fields.get(column) else {
+                typed.push(Value::Null);
+                continue;
             };
-            columns.iter().map(field).collect()
-        };
-        rows.into_iter().enumerate().map(typed).collect::<Result<_>>().map(Rc::new)
+            let Some(value) = values::from_json(json, *kind) else {
+                let problem = values::mismatch(json, *kind);
+                return Err(Error::input(format!("facts.{name}[{index}].{column}: {problem}")));
+            };
+            typed.push(value);
+        }
+        Ok(typed)
     }
 }
 
-/// Why a row would be read as NULLs that nobody meant.
-fn foreign(fields: &Map<&RawValue>, columns: &Map<Type>) -> Option<String> {
-    let absent: Vec<_> =
-        columns.keys().map(String::as_str).filter(|name| !fields.contains_key(*name)).collect();
-    let miscased = absent.iter().find(|name| fields.keys().any(|field| field.eq_ignore_ascii_case(name)));
-    let none = || (absent.len() == columns.len()).then(|| format!("it has none of {}", absent.join(", ")));
-    miscased.map(|name| format!("it spells {name} in another letter case")).or_else(none)
+fn is_list(json: &RawValue) -> bool {
+    json.get().starts_with('[')
 }
 
-/// Rows as the JSON that [`FactInput::read`] reads back.
+fn is_object(json: &RawValue) -> bool {
+    json.get().starts_with('{')
+}
+
+/// Refuses a row that would be read as NULLs that nobody meant.
+fn refuse_foreign_row(fields: &Map<&RawValue>, columns: &Map<ColumnType>) -> Result<()> {
+    let absent: Vec<_> =
+        columns.keys().map(String::as_str).filter(|name| !fields.contains_key(*name)).collect();
+    for name in &absent {
+        if fields.keys().any(|field| field.eq_ignore_ascii_case(name)) {
+            return Err(Error::input(format!("it spells {name} in another letter case")));
+        }
+    }
+    if absent.len() == columns.len() {
+        return Err(Error::input(format!("it has none of {}", absent.join(", "))));
+    }
+    Ok(())
+}
+
+/// Rows as the JSON that [`FactInput::read`] reads back. Each row is its columns' names and values.
 pub fn write_rows<'a>(rows: impl Iterator<Item = impl Iterator<Item = (&'a String, &'a Value)>>) -> String {
-    let object = |row| {
-        serde_json::Value::from_iter(Iterator::map(row, |(name, value): (&String, &Value)| {
-            (name, value.to_json())
-        }))
-    };
-    format!("[{}]", rows.map(|row| object(row).to_string()).collect::<Vec<_>>().join(","))
+    let mut objects = Vec::new();
+    for row in rows {
+        let object: Json = row.map(|(name, value)| (name, value.to_json())).collect();
+        objects.push(object.to_string());
+    }
+    format!("[{}]", objects.join(","))
 }
 
 /// A position within a fragment would only mislead.
 fn without_position(error: serde_json::Error) -> Error {
     let message = error.to_string();
-    Error::input(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
-}
-
-pub(super) fn value(json: &str, kind: Type) -> Option<Value> {
-    let number = || exact_digits(json).map(|digits| Value::Decimal(digits.into()).canonical());
-    match (kind, json) {
-        (_, "null") => Some(Value::Null),
-        (Type::Boolean, "true" | "1") => Some(true.into()),
-        (Type::Boolean, "false" | "0") => Some(false.into()),
-        (Type::Boolean, _) => None,
-        (Type::Text, _) => {
-            serde_json::from_str::<String>(json).ok().filter(|text| !text.contains('\0')).map(Value::from)
-        }
-        (Type::Integer, _) => json.parse().ok().or_else(|| number()?.as_int()).map(Value::Int),
-        (Type::Real, _) => json.parse().ok().filter(|x: &f64| x.is_finite()).map(Value::Real),
-        (Type::Numeric, _) => number(),
-    }
-}
-
-pub(super) fn expected(kind: Type) -> &'static str {
-    match kind {
-        Type::Text => "text",
-        Type::Integer => "a 64-bit integer",
-        Type::Real | Type::Numeric => "a number",
-        Type::Boolean => "a boolean",
-    }
-}
-
-fn mismatch(json: &RawValue, kind: Type) -> String {
-    let found = match json.get().as_bytes()[0] {
-        b'"' if kind == Type::Text => "a string with a NUL or half a surrogate pair",
-        b'"' => "a string",
-        b'[' => "a list",
-        b'{' => "an object",
-        b't' | b'f' => "a boolean",
-        _ if matches!(kind, Type::Text | Type::Boolean) => "a number",
-        _ => "a number that doesn't fit",
-    };
-    format!("expected {}, found {found}", expected(kind))
+    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    Error::input(cause)
 }

@@ -2,6 +2,7 @@
 
 mod cells;
 mod input;
+mod values;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,7 +43,7 @@ pub enum State {
 }
 
 /// What a verdict says about one fact.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {
     pub state: State,
     pub from: Option<Source>,
@@ -89,30 +90,48 @@ impl Reading<'_> {
         self.is_up() && matches!(self.body, Body::Rows(_))
     }
 
-    /// The reason and message with which this fact keeps its check from passing, if it does.
-    pub fn gap(&self) -> Option<(&'static str, String)> {
-        let (name, Provenance { observed_at, error, .. }) = (self.name, &self.provenance);
+    /// How this fact keeps its check from passing, if it does.
+    pub fn blind_spot(&self) -> Option<BlindSpot> {
+        if self.need == Need::Witness {
+            return None;
+        }
+        let name = self.name;
         match self.provenance.state {
             State::Up => None,
-            _ if self.need == Need::Witness => None,
-            State::NotRead if self.need != Need::Required => None,
-            State::NotRead => Some(("fact_not_read", not_supplied(name))),
-            State::Unavailable => Some((
-                "fact_unavailable",
-                format!("the fact {name} is unavailable: {}", error.as_deref().unwrap_or("")),
-            )),
+            State::NotRead if self.need == Need::Required => Some(BlindSpot::not_supplied(name)),
+            State::NotRead => None,
+            State::Unavailable => {
+                let error = self.provenance.error.as_deref().unwrap_or("");
+                Some(BlindSpot::new("fact_unavailable", format!("the fact {name} is unavailable: {error}")))
+            }
             State::Stale => {
-                let (at, max_age) =
-                    (observed_at.map(|at| at.to_string()).unwrap_or_default(), self.fact.max_age());
-                Some((
-                    "fact_stale",
-                    format!("the fact {name} was observed at {at}, more than {max_age} from now"),
-                ))
+                let at = self.provenance.observed_at.map(|at| at.to_string()).unwrap_or_default();
+                let max_age = self.fact.max_age();
+                let message = format!("the fact {name} was observed at {at}, more than {max_age} from now");
+                Some(BlindSpot::new("fact_stale", message))
             }
         }
     }
 }
 
-pub fn not_supplied(name: &str) -> String {
-    format!("the fact {name} was not supplied")
+/// Something that a check can't see, and that so keeps it from passing.
+pub struct BlindSpot {
+    pub reason: String,
+    pub message: String,
+}
+
+impl BlindSpot {
+    pub fn new(reason: &str, message: String) -> Self {
+        Self { reason: reason.into(), message }
+    }
+
+    pub fn not_supplied(fact: &str) -> Self {
+        Self::new("fact_not_read", format!("the fact {fact} was not supplied"))
+    }
+
+    /// The reason of the first, with a message that names them all.
+    pub fn combine(spots: Vec<Self>) -> Option<Self> {
+        let messages: Vec<_> = spots.iter().map(|spot| spot.message.as_str()).collect();
+        Some(Self::new(&spots.first()?.reason, messages.join("; ")))
+    }
 }

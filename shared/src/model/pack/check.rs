@@ -1,128 +1,34 @@
-//! One check as users write it, and which kind of check that makes it.
+//! A check: a definition that has been found to describe exactly one kind of check.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Bounds, Example, Fact, Memory, Names, Observer, Orphans, PackScope, Rule, Severity, Sql};
-use crate::base::Dialect;
+use super::kinds::{CheckKind, Observer, Rule};
+use super::{CheckDefinition, Example, Fact, Memory, PackScope, Severity, Sql};
 use crate::base::json::Map;
 use crate::base::time::Span;
+use crate::base::{Error, Result};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+/// How long an observer's finding must last, unless it says otherwise.
+const OBSERVER_WAIT: Span = Span::seconds(60);
+
+#[derive(Debug)]
 pub struct Check {
     pub id: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub severity: Severity,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub runbook: Option<String>,
-    /// The columns that identify one violation; the first column if empty.
-    #[serde(skip_serializing_if = "Names::is_empty")]
-    pub key: Names,
-    /// Evidence columns whose text is JSON.
-    #[serde(skip_serializing_if = "Names::is_empty")]
-    pub json: Names,
-    #[serde(skip_serializing_if = "Names::is_empty")]
-    pub needs: Names,
-    #[serde(skip_serializing_if = "Names::is_empty")]
-    pub optional: Names,
-    /// Optional facts that can only add violations.
-    #[serde(skip_serializing_if = "Names::is_empty")]
-    pub additive: Names,
-    /// A mismatch with a fact from outside the snapshot may be a race.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub reconfirm: bool,
-    /// Facts of its own, for a check that has no pack.
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    pub facts: Map<Fact>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub query: Option<Sql>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub left: Option<Sql>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub right: Option<Sql>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observer: Option<Observer>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub attest: Option<Attestation>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub orphans: Option<Orphans>,
-    /// Each of its rows is a query, whose rows are violations.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub queries: Option<Sql>,
-    /// This and the next eleven make a [`Rule`].
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub table: Option<String>,
-    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
-    pub filter: Option<Sql>,
-    #[serde(alias = "columns", skip_serializing_if = "Names::is_empty")]
-    pub column: Names,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub holds: Option<Sql>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub not_null: Option<Names>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unique: Option<Names>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub one_of: Option<Vec<serde_json::Value>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub references: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fresh: Option<Span>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub row_count: Option<Bounds>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_rows: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tolerate: Option<u64>,
-    /// On the other engine, its pack goes without it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub only: Option<Dialect>,
-    /// Optional facts that are required while their query returns a row.
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    pub needs_if: Map<Sql>,
-    /// By reason, queries whose rows keep the check from passing.
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    pub blind_if: Map<Sql>,
-    #[serde(rename = "example", alias = "examples", skip_serializing_if = "Vec::is_empty")]
-    pub examples: Vec<Example>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub confirm_after: Option<Span>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory: Option<Memory>,
-    /// How old the last cycle may be for the memory to be trusted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_gap: Option<Span>,
+    pub kind: CheckKind,
+    /// The facts that it lists, in the order in which a verdict names those that are missing.
+    uses: Vec<FactUse>,
+    definition: CheckDefinition,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Attestation {
-    /// The declaration, or its JSON text.
-    declaration: serde_json::Value,
-    #[serde(default)]
-    pub options: crate::model::catalog_options::CatalogOptions,
-}
-
-impl Attestation {
-    pub fn text(&self) -> String {
-        self.declaration.as_str().map_or_else(|| self.declaration.to_string(), String::from)
-    }
-}
-
-/// How a check finds its violations.
-pub enum Form<'a> {
-    Query(&'a Sql),
-    Coherence { left: &'a Sql, right: &'a Sql },
-    Observer(&'a Observer),
-    Attestation(&'a Attestation),
-    Orphans(&'a Orphans),
-    Queries(&'a Sql),
-    Rule(Rule<'a>),
+#[derive(Debug)]
+pub struct FactUse {
+    pub name: String,
+    pub need: Need,
 }
 
 /// What a check does without one of its facts.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     Required,
     Optional,
@@ -132,61 +38,184 @@ pub enum Need {
 }
 
 impl Check {
-    pub fn form(&self) -> crate::base::Result<Form<'_>> {
-        let sides =
-            self.left.as_ref().zip(self.right.as_ref()).map(|(left, right)| Form::Coherence { left, right });
-        let forms = [
-            self.query.as_ref().map(Form::Query),
-            sides,
-            self.observer.as_ref().map(Form::Observer),
-            self.attest.as_ref().map(Form::Attestation),
-            self.orphans.as_ref().map(Form::Orphans),
-            self.queries.as_ref().map(Form::Queries),
-            self.rule()?.map(Form::Rule),
-        ];
-        let mut forms = forms.into_iter().flatten();
-        let only =
-            forms.next().filter(|_| forms.next().is_none() && self.left.is_some() == self.right.is_some());
-        only.ok_or_else(|| {
-            crate::base::Error::input(
-                "give one of: `query`; both `left` and `right`; `table` with a rule; `queries`; `orphans`; `observer`; `attest`",
-            )
-        })
+    pub fn new(definition: CheckDefinition) -> Result<Self> {
+        let kind = kind_of(&definition)?;
+        Ok(Self::of_kind(kind, definition))
     }
 
-    pub fn is_for(&self, dialect: Dialect) -> bool {
-        self.only.is_none_or(|only| only == dialect)
+    /// For a definition that was accepted once. If it is no check after all, the result can still be
+    /// listed and dropped, and judging it gives the error.
+    pub fn from_stored(definition: CheckDefinition) -> Self {
+        let kind = kind_of(&definition).unwrap_or_else(CheckKind::Unreadable);
+        Self::of_kind(kind, definition)
+    }
+
+    /// A check of which only the id is known.
+    pub fn unreadable(id: &str, cause: Error) -> Self {
+        let definition = CheckDefinition { id: id.into(), ..CheckDefinition::default() };
+        Self::of_kind(CheckKind::Unreadable(cause), definition)
+    }
+
+    fn of_kind(kind: CheckKind, definition: CheckDefinition) -> Self {
+        Self {
+            id: definition.id.clone(),
+            name: definition.name.clone(),
+            severity: definition.severity,
+            runbook: definition.runbook.clone(),
+            kind,
+            uses: listed_facts(&definition),
+            definition,
+        }
+    }
+
+    /// The check as it was written, to be stored or shown.
+    pub fn definition(&self) -> &CheckDefinition {
+        &self.definition
+    }
+
+    pub fn as_observer(&self) -> Option<&Observer> {
+        if let CheckKind::Observer(observer) = &self.kind { Some(observer) } else { None }
+    }
+
+    pub fn as_rule(&self) -> Option<&Rule> {
+        if let CheckKind::Rule(rule) = &self.kind { Some(rule) } else { None }
+    }
+
+    pub fn is_attestation(&self) -> bool {
+        matches!(self.kind, CheckKind::Attestation(_))
+    }
+
+    /// The columns that identify one violation. If there are none, each kind has its own default.
+    pub fn key_columns(&self) -> &[String] {
+        &self.definition.key
+    }
+
+    /// The evidence columns whose text is JSON.
+    pub fn json_columns(&self) -> &[String] {
+        &self.definition.json
+    }
+
+    pub fn uses(&self) -> &[FactUse] {
+        &self.uses
+    }
+
+    pub fn lists_fact(&self, name: &str) -> bool {
+        self.uses.iter().any(|used| used.name == name)
+    }
+
+    /// The facts that it declares itself, rather than its pack.
+    pub fn own_facts(&self) -> &Map<Fact> {
+        &self.definition.facts
+    }
+
+    /// The declaration of a fact. The check's own comes before its pack's.
+    pub fn fact<'a>(&'a self, scope: &'a PackScope, name: &str) -> Option<&'a Fact> {
+        self.own_facts().get(name).or_else(|| scope.facts.get(name))
+    }
+
+    /// The names of all the facts that it could list.
+    pub fn declared_facts<'a>(&'a self, scope: &'a PackScope) -> impl Iterator<Item = &'a str> {
+        scope.facts.keys().chain(self.own_facts().keys()).map(String::as_str)
+    }
+
+    /// By fact, the query that makes the fact required while it returns a row.
+    pub fn needs_if(&self) -> &Map<Sql> {
+        &self.definition.needs_if
+    }
+
+    /// By reason, the query whose rows keep the check from passing.
+    pub fn blind_if(&self) -> &Map<Sql> {
+        &self.definition.blind_if
+    }
+
+    pub fn examples(&self) -> &[Example] {
+        &self.definition.examples
+    }
+
+    pub fn memory(&self) -> Option<&Memory> {
+        self.definition.memory.as_ref()
+    }
+
+    /// How old the last cycle may be for the memory to be trusted. It is set if there is a memory.
+    pub fn max_gap(&self) -> Option<Span> {
+        self.definition.max_gap
+    }
+
+    /// Whether it gives `confirm_after`.
+    pub fn has_own_wait(&self) -> bool {
+        self.definition.confirm_after.is_some()
     }
 
     /// How long a violation must last before it fires.
     pub fn wait(&self) -> Span {
-        self.confirm_after.unwrap_or(Span::seconds(if self.observer.is_some() { 60 } else { 0 }))
-    }
-
-    pub fn uses(&self) -> impl Iterator<Item = (&str, Need)> {
-        let witnesses = self.observer.iter().flat_map(|observer| observer.witnesses.values());
-        [(&self.needs, Need::Required), (&self.optional, Need::Optional), (&self.additive, Need::Additive)]
-            .into_iter()
-            .flat_map(|(names, need)| names.iter().map(move |name| (name.as_str(), need)))
-            .chain(self.needs_if.keys().map(|name| (name.as_str(), Need::Optional)))
-            .chain(witnesses.map(|witness| (witness.fact.as_str(), Need::Witness)))
-    }
-
-    pub fn fact<'a>(&'a self, shared: &'a PackScope, name: &str) -> Option<&'a Fact> {
-        self.facts.get(name).or_else(|| shared.facts.get(name))
+        let usual = if self.as_observer().is_some() { OBSERVER_WAIT } else { Span::ZERO };
+        self.definition.confirm_after.unwrap_or(usual)
     }
 }
 
-impl Form<'_> {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Query(_) => "query",
-            Self::Coherence { .. } => "coherence",
-            Self::Observer(_) => "observer",
-            Self::Attestation(_) => "attestation",
-            Self::Orphans(_) => "orphans",
-            Self::Queries(_) => "queries",
-            Self::Rule(_) => "rule",
+/// Refuses a definition whose fields don't go together.
+fn kind_of(definition: &CheckDefinition) -> Result<CheckKind> {
+    if definition.attest.is_some() && !definition.examples.is_empty() {
+        return Err(Error::input("an attestation can't have examples: no rows can stand in for the catalog"));
+    }
+    if definition.memory.is_some() != definition.max_gap.is_some() {
+        return Err(Error::input("`memory` and `max_gap` go together"));
+    }
+    CheckKind::of(definition)
+}
+
+fn listed_facts(definition: &CheckDefinition) -> Vec<FactUse> {
+    let used = |name: &String, need| FactUse { name: name.clone(), need };
+    let mut uses = Vec::new();
+    uses.extend(definition.needs.iter().map(|name| used(name, Need::Required)));
+    uses.extend(definition.optional.iter().map(|name| used(name, Need::Optional)));
+    uses.extend(definition.additive.iter().map(|name| used(name, Need::Additive)));
+    uses.extend(definition.needs_if.keys().map(|name| used(name, Need::Optional)));
+    if let Some(observer) = &definition.observer {
+        uses.extend(observer.witnesses.values().map(|witness| used(&witness.fact, Need::Witness)));
+    }
+    uses
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::json;
+
+    fn definition(text: &str) -> CheckDefinition {
+        json::parse(text).unwrap()
+    }
+
+    #[test]
+    fn a_definition_is_of_exactly_one_kind() {
+        let kinds = [
+            (r#"{"query": "SELECT 1"}"#, Some("query")),
+            (r#"{"left": "SELECT 1", "right": "SELECT 2"}"#, Some("coherence")),
+            (r#"{"queries": "SELECT 1"}"#, Some("queries")),
+            (r#"{"table": "t", "not_null": "a"}"#, Some("rule")),
+            (r#"{"orphans": {"parent": "p", "column": "id", "from": []}}"#, Some("orphans")),
+            (r#"{"observer": {"roster": "SELECT 1", "witnesses": {}}}"#, Some("observer")),
+            (r#"{"attest": {"declaration": {}}}"#, Some("attestation")),
+            ("{}", None),
+            (r#"{"left": "SELECT 1"}"#, None),
+            (r#"{"query": "SELECT 1", "right": "SELECT 2"}"#, None),
+            (r#"{"query": "SELECT 1", "queries": "SELECT 2"}"#, None),
+            (r#"{"query": "SELECT 1", "tolerate": 1}"#, None),
+            (r#"{"query": "SELECT 1", "max_gap": "1m"}"#, None),
+        ];
+        for (text, expected) in kinds {
+            let kind = Check::new(definition(text)).ok().and_then(|check| check.kind.name());
+            assert_eq!(kind, expected, "{text}");
         }
+    }
+
+    #[test]
+    fn a_stored_definition_that_is_no_check_keeps_its_labels_and_its_json() {
+        let text = r#"{"id":"A","name":"Half","severity":"minor","left":"SELECT 1"}"#;
+        let check = Check::from_stored(definition(text));
+        assert_eq!(check.name.as_deref(), Some("Half"));
+        assert_eq!(check.severity, Severity::Minor);
+        assert!(matches!(check.kind, CheckKind::Unreadable(_)));
+        assert_eq!(json::write(check.definition()), text);
     }
 }

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Names, Severity, Type};
+use super::{Names, Severity};
 use crate::base::json::Map;
 use crate::base::time::Instant;
+use crate::engine::check_sql::ColumnType;
 use crate::model::verdict::Status;
 
-pub type Row = Map<Json>;
+/// Values by the name of their column.
+pub type ExampleRow = Map<Json>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,7 +27,7 @@ pub struct Example {
     pub now: Option<Instant>,
     /// By the name of a table, a fact or the check's memory.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
-    pub rows: Map<Vec<Row>>,
+    pub rows: Map<Vec<ExampleRow>>,
     /// Facts whose collector failed, or tables that are missing.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub unavailable: Names,
@@ -43,7 +45,7 @@ pub struct Earlier {
     /// In seconds.
     pub ago: u32,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
-    pub rows: Map<Vec<Row>>,
+    pub rows: Map<Vec<ExampleRow>>,
     #[serde(default, skip_serializing_if = "Names::is_empty")]
     pub unavailable: Names,
 }
@@ -53,9 +55,9 @@ pub struct Earlier {
 #[serde(deny_unknown_fields, default)]
 pub struct ExampleData {
     /// A table's columns, so that the examples run where it doesn't exist.
-    pub columns: Map<Type>,
+    pub columns: Map<ColumnType>,
     /// For the columns that a row leaves out.
-    pub defaults: Row,
+    pub defaults: ExampleRow,
     /// For the examples that give none.
-    pub rows: Option<Vec<Row>>,
+    pub rows: Option<Vec<ExampleRow>>,
 }

@@ -2,16 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fact, Names, Sql, Type};
+use super::{Fact, Names, Sql};
 use crate::base::json::Map;
 use crate::base::time::Span;
+use crate::engine::check_sql::ColumnType;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Memory {
     /// The relation that the check's SQL reads.
     pub name: String,
-    pub columns: Map<Type>,
+    pub columns: Map<ColumnType>,
     pub key: Names,
     /// Rows to add or replace.
     pub remember: Sql,
@@ -22,13 +23,15 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Columns that every memory has, in Unix seconds.
-    pub const TIMES: [&str; 2] = ["first_seen", "last_seen"];
+    /// Every memory has this column and the next, in Unix seconds.
+    pub const FIRST_SEEN: &str = "first_seen";
+    pub const LAST_SEEN: &str = "last_seen";
 
     /// The relation's shape: memory reaches SQL as a fact does.
     pub fn as_fact(&self) -> Fact {
         let mut columns = self.columns.clone();
-        columns.extend(Self::TIMES.map(|name| (name.into(), Type::Real)));
+        columns.insert(Self::FIRST_SEEN.into(), ColumnType::Real);
+        columns.insert(Self::LAST_SEEN.into(), ColumnType::Real);
         Fact { columns, ..Fact::default() }
     }
 }

@@ -4,34 +4,45 @@ use serde_json::Number;
 
 use crate::base::json::Map;
 use crate::base::{Dialect, Error, Result};
-use crate::sql::lexer::{self, Class};
+use crate::sql::{Rewriter, parameters};
 
 pub type Params = Map<Number>;
 
 /// They go into the text, so that planners see them. A JSON number can't be anything but a number.
 pub fn substitute(dialect: Dialect, sql: &str, params: &Params) -> Result<String> {
-    let tokens = lexer::code(dialect, sql)?;
-    let (mut out, mut copied) = (String::new(), 0);
-    for (index, token) in
-        tokens.iter().enumerate().filter(|(_, token)| token.text.starts_with(':') && token.text != "::")
-    {
-        let next = tokens
-            .get(index + 1)
-            .filter(|next| token.is(":") && next.class == Class::Word && next.start == token.end());
-        let end = next.unwrap_or(token).end();
-        if let Some(number) = params.get(&sql[token.start + 1..end]) {
-            out.extend([&sql[copied..token.start], &format!("({number})")]);
-            copied = end;
+    if params.is_empty() {
+        return Ok(sql.into());
+    }
+    let mut rewriter = Rewriter::new(sql);
+    for parameter in parameters::find(dialect, sql)?.iter().filter(|parameter| parameter.sigil == ':') {
+        if let Some(number) = params.get(parameter.name) {
+            rewriter.replace(parameter.span, format!("({number})"));
         }
     }
-    Ok(out + &sql[copied..])
+    rewriter.finish()
 }
 
 /// A misspelt override would otherwise change nothing, and say nothing.
 pub fn refuse_unknown<'a>(names: impl IntoIterator<Item = &'a String>, declared: &[&Params]) -> Result<()> {
-    let known = || declared.iter().flat_map(|params| params.keys()).map(String::as_str);
-    let unknown = names.into_iter().find(|name| !known().any(|own| own == *name));
-    unknown.map_or(Ok(()), |name| {
-        Err(Error::input(format!("there is no parameter {name:?}")).suggest(name, known()))
-    })
+    for name in names {
+        if !declared.iter().any(|params| params.contains_key(name)) {
+            let known = declared.iter().flat_map(|params| params.keys()).map(String::as_str);
+            return Err(Error::input(format!("there is no parameter {name:?}")).suggest(name, known));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::json;
+
+    #[test]
+    fn only_a_declared_parameter_in_code_is_replaced() {
+        let params = json::parse(r#"{"n": -1}"#).unwrap();
+        let sqlite = substitute(Dialect::Sqlite, "SELECT 1-:n, ':n', :other, @n -- :n", &params).unwrap();
+        assert_eq!(sqlite, "SELECT 1-(-1), ':n', :other, @n -- :n");
+        assert_eq!(substitute(Dialect::Postgres, "SELECT a::n, :n", &params).unwrap(), "SELECT a::n, (-1)");
+    }
 }

@@ -7,7 +7,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::base::{Dialect, Error};
+use crate::base::{Dialect, Error, json};
 
 /// SQL for both engines, or a text for each.
 #[derive(Clone, Debug, Serialize)]
@@ -26,7 +26,7 @@ pub struct Each {
 
 /// A file saved on Windows must install as the same pack.
 fn tidy(sql: &str) -> String {
-    crate::base::json::strip_bom(sql).replace("\r\n", "\n")
+    json::strip_bom(sql).replace("\r\n", "\n")
 }
 
 impl Sql {
@@ -35,19 +35,18 @@ impl Sql {
     }
 
     pub fn on(&self, dialect: Dialect) -> crate::base::Result<&str> {
-        match self {
-            Self::Portable(sql) => Ok(sql),
-            Self::Each(each) => dialect
-                .pick(each.sqlite.as_deref(), each.postgres.as_deref())
-                .ok_or_else(|| Error::input(format!("there is no SQL for {}", dialect.name()))),
-        }
+        let text = match self {
+            Self::Portable(sql) => Some(sql.as_str()),
+            Self::Each(each) => dialect.pick(each.sqlite.as_deref(), each.postgres.as_deref()),
+        };
+        text.ok_or_else(|| Error::input(format!("there is no SQL for {}", dialect.name())))
     }
 }
 
 impl<'de> Deserialize<'de> for Sql {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either;
-        impl<'de> Visitor<'de> for Either {
+        struct EitherSpelling;
+        impl<'de> Visitor<'de> for EitherSpelling {
             type Value = Sql;
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("SQL text, or a table with `sqlite` and `postgres`")
@@ -63,7 +62,7 @@ impl<'de> Deserialize<'de> for Sql {
                 }))
             }
         }
-        deserializer.deserialize_any(Either)
+        deserializer.deserialize_any(EitherSpelling)
     }
 }
 
@@ -86,8 +85,8 @@ impl Deref for Names {
 
 impl<'de> Deserialize<'de> for Names {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either;
-        impl<'de> Visitor<'de> for Either {
+        struct EitherSpelling;
+        impl<'de> Visitor<'de> for EitherSpelling {
             type Value = Names;
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("a list of names")
@@ -99,6 +98,6 @@ impl<'de> Deserialize<'de> for Names {
                 Vec::deserialize(SeqAccessDeserializer::new(seq)).map(Names)
             }
         }
-        deserializer.deserialize_any(Either)
+        deserializer.deserialize_any(EitherSpelling)
     }
 }

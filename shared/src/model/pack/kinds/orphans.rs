@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Severity, Sql};
+use crate::model::pack::{Severity, Sql};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,4 +33,21 @@ pub struct Child {
     pub severity: Option<Severity>,
     /// The evidence's count that its rows add to; `row_count` by default.
     pub count_as: Option<String>,
+}
+
+impl Orphans {
+    /// The child's column that should point at the parent.
+    pub fn column_of<'a>(&'a self, child: &'a Child) -> &'a str {
+        child.column.as_deref().unwrap_or(&self.column)
+    }
+}
+
+impl Child {
+    pub fn id_column(&self) -> &str {
+        self.id.as_deref().unwrap_or("id")
+    }
+
+    pub fn count_name(&self) -> &str {
+        self.count_as.as_deref().unwrap_or("row_count")
+    }
 }

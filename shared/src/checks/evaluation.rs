@@ -1,0 +1,46 @@
+//! What one check found, before any waiting or guarding.
+
+use super::collector::ViolationCollector;
+use crate::base::Error;
+use crate::model::marker::Readings;
+use crate::model::verdict::Verdict;
+use crate::model::violation::{Race, Violation};
+
+pub struct Evaluation {
+    pub verdict: Verdict,
+    pub(super) collector: ViolationCollector,
+    /// What kept the check from being judged.
+    pub error: Option<Error>,
+    /// Set if a violation may be a race with a fact.
+    pub race: Option<Race>,
+    /// When the outside facts that carry a time were observed.
+    pub read_at: Option<Readings>,
+    /// What a cycle should store as the check's memory.
+    pub memory: Option<String>,
+}
+
+impl Evaluation {
+    /// It will keep the first `keep` violations.
+    pub(super) fn new(verdict: Verdict, keep: usize) -> Self {
+        let collector = ViolationCollector::keeping(keep);
+        Self { verdict, collector, error: None, race: None, read_at: None, memory: None }
+    }
+
+    /// The first violations, in key order.
+    pub fn violations(&self) -> &[Violation] {
+        self.collector.kept()
+    }
+
+    /// Gives the verdict what has been collected, with at most `sample` violations to show.
+    pub(super) fn conclude(&mut self, sample: usize) {
+        self.collector.conclude(&mut self.verdict, sample);
+    }
+
+    /// Drops all that was found before the error.
+    pub(super) fn abandon(&mut self, error: Error) {
+        self.verdict.broke(&error);
+        self.collector = ViolationCollector::keeping(0);
+        self.memory = None;
+        self.error = Some(error);
+    }
+}

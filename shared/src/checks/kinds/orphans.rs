@@ -1,0 +1,175 @@
+//! Rows that point at nothing: one violation for each missing key, however many tables hold it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value as Json, json};
+
+use super::KindOfCheck;
+use crate::base::value::cut;
+use crate::base::{Dialect, Error, Kind, Result, Value};
+use crate::checks::Evaluation;
+use crate::checks::collector::ViolationCollector;
+use crate::checks::compose::Composer;
+use crate::checks::evaluator::Evaluator;
+use crate::checks::validate::Validator;
+use crate::engine::{self, Row};
+use crate::model::pack::kinds::Orphans;
+use crate::model::pack::{Check, Severity, Sql};
+use crate::model::violation::Evidence;
+use crate::sql::{Relation, quote};
+
+const MOST_ROWS_SHOWN: usize = 10;
+
+impl KindOfCheck for Orphans {
+    fn validate(&self, _: &Check, validator: &Validator) -> Result<()> {
+        if self.from.is_empty() {
+            return Err(Error::input("orphans: `from` is empty"));
+        }
+        for index in 0..self.from.len() {
+            let place = format!("orphans.from[{index}]");
+            let sql = select_orphans(self, index, validator.dialect).map_err(|error| error.at(&place))?;
+            validator.query(&place, &Sql::portable(&sql))?;
+        }
+        Ok(())
+    }
+
+    fn queries(&self, _: &Check, dialect: Dialect) -> Option<Vec<Sql>> {
+        let query = |index| select_orphans(self, index, dialect).ok().map(|sql| Sql::portable(&sql));
+        (0..self.from.len()).map(query).collect()
+    }
+
+    fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
+        evaluator.search(evaluation, &|evaluation| find(self, evaluator, &mut evaluation.collector))
+    }
+}
+
+/// The query for one child's orphans. Each row is an [`Orphan`].
+fn select_orphans(orphans: &Orphans, index: usize, dialect: Dialect) -> Result<String> {
+    let child = &orphans.from[index];
+    let name = |text: &str| Relation::read(dialect, text).map(|name| name.sql(dialect));
+    let parent = name(&orphans.parent)?;
+    let table = Relation::read(dialect, &child.table)?;
+    let parent_key = name(&orphans.column)?;
+    let alias = quote(dialect, &table.name);
+    let key = format!("{alias}.{}", name(orphans.column_of(child))?);
+    let id = format!("{alias}.{}", name(child.id_column())?);
+    let filter = child.filter.as_ref().map_or(Ok("1 = 1"), |sql| sql.on(dialect))?;
+    let gate = if orphans.skip_if_parent_is_empty {
+        format!("AND EXISTS (SELECT 1 FROM {parent})")
+    } else {
+        String::new()
+    };
+    Ok(format!(
+        "SELECT {}, {index}, CAST({id} AS text) FROM {} WHERE {key} IS NOT NULL AND ({filter}\n) {gate}
+         AND NOT EXISTS (SELECT 1 FROM {parent} AS canary_parent WHERE canary_parent.{parent_key} = {key})",
+        engine::of(dialect).sort_key(&key),
+        table.sql(dialect),
+    ))
+}
+
+/// The query for the orphans of every child, but for the optional ones that are missing.
+fn select_all(orphans: &Orphans, composer: &Composer) -> Result<Sql> {
+    let mut selects = Vec::new();
+    for (index, child) in orphans.from.iter().enumerate() {
+        if child.optional && !exists(&child.table, composer)? {
+            composer.note(format!("the table {} was skipped, since this database lacks it", child.table));
+        } else {
+            selects.push(select_orphans(orphans, index, composer.dialect())?);
+        }
+    }
+    if selects.is_empty() {
+        return Err(Error::new(Kind::MissingTable, "none of the tables that it reads exists"));
+    }
+    Ok(Sql::portable(&selects.join("\nUNION ALL\n")))
+}
+
+fn exists(table: &str, composer: &Composer) -> Result<bool> {
+    let table = Relation::read(composer.dialect(), table)?;
+    if table.schema.is_none() && composer.is_packs_own(&table.name) {
+        return Ok(true);
+    }
+    composer.inputs.has_table(&table, composer.sandbox)
+}
+
+fn find(orphans: &Orphans, evaluator: &Evaluator, collector: &mut ViolationCollector) -> Result<()> {
+    let composer = &evaluator.composer;
+    let severity = evaluator.check.severity;
+    // Sorted, so that only one key's rows are held at a time.
+    let statement = composer.compose(&select_all(orphans, composer)?)?.then(" ORDER BY 1");
+    let mut current: Option<MissingKey> = None;
+    composer.sandbox.run(&statement, &mut |row: &dyn Row| {
+        let key = row.get(0)?.canonical();
+        if let Some(finished) = current.take_if(|missing| missing.key != key) {
+            finished.add_to(collector, orphans, severity)?;
+        }
+        current.get_or_insert_with(|| MissingKey::new(key)).add(Orphan::read(row, orphans)?);
+        Ok(())
+    })?;
+    match current {
+        Some(last) => last.add_to(collector, orphans, severity),
+        None => Ok(()),
+    }
+}
+
+/// A row that points at a missing key.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Orphan {
+    /// Its table's index in `from`.
+    child: usize,
+    id: Option<String>,
+}
+
+impl Orphan {
+    fn read(row: &dyn Row, orphans: &Orphans) -> Result<Self> {
+        let child = row.get(1)?.as_int().and_then(|index| usize::try_from(index).ok());
+        let Some(child) = child.filter(|index| *index < orphans.from.len()) else {
+            return Err(Error::new(Kind::BadResult, "a `where` of `orphans` is more than a condition"));
+        };
+        Ok(Self { child, id: row.get(2)?.text().map(|id| cut(&id)) })
+    }
+}
+
+/// The rows that point at one missing key.
+struct MissingKey {
+    key: Value,
+    /// By a table's index in `from`, how many it has.
+    counts: BTreeMap<usize, u64>,
+    shown: BTreeSet<Orphan>,
+}
+
+impl MissingKey {
+    fn new(key: Value) -> Self {
+        Self { key, counts: BTreeMap::new(), shown: BTreeSet::new() }
+    }
+
+    fn add(&mut self, orphan: Orphan) {
+        *self.counts.entry(orphan.child).or_default() += 1;
+        self.shown.insert(orphan);
+        if self.shown.len() > MOST_ROWS_SHOWN {
+            self.shown.pop_last();
+        }
+    }
+
+    fn add_to(self, collector: &mut ViolationCollector, orphans: &Orphans, usual: Severity) -> Result<()> {
+        let severities = self.counts.keys().map(|child| orphans.from[*child].severity.unwrap_or(usual));
+        let severity = severities.max().unwrap_or(usual);
+        collector.add(std::slice::from_ref(&self.key), severity, None, || Ok(self.evidence(orphans)))
+    }
+
+    fn evidence(&self, orphans: &Orphans) -> Evidence {
+        let mut totals: BTreeMap<&str, u64> = BTreeMap::new();
+        for (index, child) in orphans.from.iter().enumerate() {
+            *totals.entry(child.count_name()).or_default() += self.counts.get(&index).unwrap_or(&0);
+        }
+        let tables = self.counts.keys().map(|child| orphans.from[*child].table.as_str());
+        let show = |orphan: &Orphan| {
+            let child = &orphans.from[orphan.child];
+            json!({ "table": child.table, "column": orphans.column_of(child), "id": orphan.id })
+        };
+        let mut fields = serde_json::Map::from_iter([(orphans.column.clone(), self.key.evidence())]);
+        fields.extend(totals.into_iter().map(|(name, count)| (name.into(), count.into())));
+        fields.insert("tables".into(), tables.collect());
+        fields.insert("rows".into(), self.shown.iter().map(show).collect::<Json>());
+        Evidence::Object(fields)
+    }
+}

@@ -1,0 +1,42 @@
+//! A check whose queries are written by a query, as for one that covers every table.
+
+use super::KindOfCheck;
+use super::query::ViolationReader;
+use crate::base::limits::CHECKS;
+use crate::base::{Dialect, Error, Kind, Result};
+use crate::checks::Evaluation;
+use crate::checks::evaluator::Evaluator;
+use crate::checks::validate::Validator;
+use crate::engine::Row;
+use crate::model::pack::kinds::GeneratedQueries;
+use crate::model::pack::{Check, Sql};
+
+impl KindOfCheck for GeneratedQueries {
+    fn validate(&self, _: &Check, validator: &Validator) -> Result<()> {
+        validator.query("queries", &self.generator).map(drop)
+    }
+
+    /// What is written while it runs can read anything.
+    fn queries(&self, _: &Check, _: Dialect) -> Option<Vec<Sql>> {
+        None
+    }
+
+    fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
+        let composer = &evaluator.composer;
+        evaluator.search(evaluation, &|evaluation| {
+            let mut queries = Vec::new();
+            composer.run(&self.generator, &mut |row: &dyn Row| {
+                queries.push(row.get(0)?);
+                CHECKS.check(queries.len(), "the number of its queries")
+            })?;
+            for query in &queries {
+                let Some(sql) = query.as_str() else {
+                    return Err(Error::new(Kind::BadResult, "a row of `queries` is not text"));
+                };
+                let mut reader = ViolationReader::new(evaluator.check, &mut evaluation.collector);
+                composer.run(&Sql::portable(sql), &mut reader)?;
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Rules: checks on one table that need no query.
+
+mod scan;
+mod shape;
+mod sharing;
+mod text;
+
+use scan::{RuleFinding, Scan, ScannedRule};
+use serde_json::json;
+pub use sharing::{SharedFinding, SharedFindings, share_scans};
+use text::RuleSql;
+
+use super::KindOfCheck;
+use crate::base::time::Instant;
+use crate::base::{Dialect, Result};
+use crate::checks::Evaluation;
+use crate::checks::evaluator::Evaluator;
+use crate::checks::validate::Validator;
+use crate::model::pack::kinds::{Rule, Test};
+use crate::model::pack::{Check, Sql};
+use crate::model::verdict::{Status, Verdict};
+use crate::model::violation::Evidence;
+
+impl KindOfCheck for Rule {
+    fn validate(&self, check: &Check, validator: &Validator) -> Result<()> {
+        let sql = RuleSql::new(self, validator.dialect).with_every_part(check.key_columns())?;
+        let text = validator.query("the rule", &sql)?;
+        validator.refuse_plain_read_of_unlisted_fact(check, &text)
+    }
+
+    fn queries(&self, check: &Check, dialect: Dialect) -> Option<Vec<Sql>> {
+        Some(vec![RuleSql::new(self, dialect).with_every_part(check.key_columns()).ok()?])
+    }
+
+    fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
+        let find = |evaluation: &mut Evaluation| find(self, evaluator, evaluation);
+        evaluator.search_and_amend(evaluation, &find, &|verdict| amend(self, verdict))
+    }
+}
+
+/// Takes the rule's share of a scan, or makes one for it alone.
+fn find(rule: &Rule, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
+    let composer = &evaluator.composer;
+    let finding = match composer.inputs.take_shared_finding(composer.entry) {
+        Some(SharedFinding { finding, duration_ms }) => {
+            evaluation.verdict.duration_ms = duration_ms;
+            finding
+        }
+        None => {
+            let mut scanned =
+                ScannedRule::new(evaluator.check, rule, composer.dialect(), evaluation.collector.limit());
+            Scan { composer, only_compiles: false }.judge(std::slice::from_mut(&mut scanned))?;
+            scanned.finding
+        }
+    };
+    let RuleFinding { examined, newest, collector } = finding;
+    evaluation.collector = collector;
+    evaluation.verdict.examined = Some(examined);
+
+    let Some(reason) = table_fault(rule, examined, newest, composer.inputs.now()) else { return Ok(()) };
+    let mut evidence = serde_json::Map::from_iter([("row_count".into(), examined.into())]);
+    if let Some(newest) = newest {
+        evidence.insert("newest".into(), json!(newest));
+    }
+    let key = [rule.table.as_str().into()];
+    evaluation.collector.add(&key, evaluator.check.severity, Some(reason), || Ok(Evidence::Object(evidence)))
+}
+
+/// What is wrong with the examined rows as a whole.
+fn table_fault(rule: &Rule, examined: u64, newest: Option<Instant>, now: Instant) -> Option<&'static str> {
+    match &rule.test {
+        Test::Fresh { .. } if examined == 0 => Some("empty"),
+        _ if examined < rule.min_rows => Some("too_few_rows"),
+        Test::RowCount(bounds) if bounds.min.is_some_and(|min| examined < min) => Some("too_few_rows"),
+        Test::RowCount(bounds) if bounds.max.is_some_and(|max| examined > max) => Some("too_many_rows"),
+        Test::Fresh { max_age, .. } => match newest {
+            None => Some("no_timestamp"),
+            Some(newest) if now - newest >= *max_age => Some("stale"),
+            // One such row would keep the table fresh for ever.
+            Some(newest) if newest - now > *max_age => Some("in_the_future"),
+            Some(_) => None,
+        },
+        _ => None,
+    }
+}
+
+/// Lets the violations pass that are tolerated, and says how many rows were examined.
+fn amend(rule: &Rule, verdict: &mut Verdict) {
+    let examined = verdict.examined.unwrap_or(0);
+    verdict.message += &format!(" in {examined} row{}", if examined == 1 { "" } else { "s" });
+    if examined < rule.min_rows {
+        verdict.note(&format!("it needs at least {}", rule.min_rows));
+    } else if (1..=rule.tolerate).contains(&verdict.violations) {
+        verdict.status = Status::Pass;
+        verdict.note(&format!("up to {} are tolerated", rule.tolerate));
+    } else if let Some(reason) = verdict.reason.clone() {
+        verdict.note(&reason.replace('_', " "));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::time::Span;
+
+    #[test]
+    fn a_table_is_fresh_only_while_its_newest_time_is_near() {
+        let test = Test::Fresh { column: "at".into(), max_age: Span::seconds(60) };
+        let rule = Rule { table: "t".into(), filter: None, test, min_rows: 0, tolerate: 0 };
+        let at = |seconds: i64| Instant::from_micros(seconds * 1_000_000);
+        let fault = |examined, newest| table_fault(&rule, examined, newest, at(100).unwrap());
+        assert_eq!(fault(0, None), Some("empty"));
+        assert_eq!(fault(1, None), Some("no_timestamp"));
+        assert_eq!(fault(1, at(40)), Some("stale"));
+        assert_eq!(fault(1, at(41)), None);
+        assert_eq!(fault(1, at(160)), None);
+        assert_eq!(fault(1, at(161)), Some("in_the_future"));
+    }
+}
