@@ -5,12 +5,15 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use serde::de::{self, MapAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value as Json;
 
 use crate::base::limits::{JSON_DEPTH, Limit, deeply};
 use crate::base::{Error, Result};
 
+/// Editors on Windows put a byte order mark before a file's text.
 pub fn strip_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
@@ -24,6 +27,7 @@ pub fn read<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit) -> 
     read_any(text, what, size)
 }
 
+/// Like [`read`], for JSON of any type.
 pub fn read_any<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit) -> Result<T> {
     size.check(text.len(), what)?;
     let text = strip_bom(text);
@@ -41,6 +45,7 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
     deeply(|| serde_json::from_str(text))
 }
 
+/// An error about the document `what`, with the path of the value that is at fault.
 pub fn placed<E: fmt::Display>(what: &str, error: &serde_path_to_error::Error<E>) -> Error {
     let cause = Error::input(error.inner().to_string().trim_end());
     match error.path().to_string().trim_end_matches('?').trim_end_matches('.') {
@@ -56,11 +61,15 @@ pub fn write(value: &impl Serialize) -> String {
 
 /// The deepest nesting, measured without recursion so that it can guard a recursive parser.
 fn depth(text: &str) -> usize {
-    let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    let mut in_string = false;
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'\\' if in_string => drop(bytes.next()),
+            b'\\' if in_string => {
+                bytes.next();
+            }
             b'"' => in_string = !in_string,
             b'[' | b'{' if !in_string => {
                 depth += 1;
@@ -79,6 +88,7 @@ fn depth(text: &str) -> usize {
 pub struct Map<T>(pub BTreeMap<String, T>);
 
 impl<T> Map<T> {
+    /// It is also here so that `skip_serializing_if` can name it.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -105,70 +115,130 @@ impl<T> DerefMut for Map<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Map<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        struct Entries<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<T> {
-            type Value = Map<T>;
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("an object")
-            }
-            fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Map<T>, A::Error> {
-                let mut map = Map::default();
-                while let Some(key) = access.next_key::<String>()? {
-                    if map.contains_key(&key) {
-                        return Err(de::Error::custom(format!("duplicate key {key:?}")));
-                    }
-                    map.insert(key, access.next_value()?);
-                }
-                Ok(map)
-            }
-        }
-        deserializer.deserialize_map(Entries(PhantomData))
+        deserializer.deserialize_map(MapVisitor(PhantomData))
     }
 }
 
-/// Any JSON, in which no object repeats a key.
-pub struct Strict(pub serde_json::Value);
+struct MapVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for MapVisitor<T> {
+    type Value = Map<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Map<T>, A::Error> {
+        let mut map = Map::default();
+        while let Some(key) = access.next_key::<String>()? {
+            if map.contains_key(&key) {
+                return Err(de::Error::custom(format!("duplicate key {key:?}")));
+            }
+            map.insert(key, access.next_value()?);
+        }
+        Ok(map)
+    }
+}
+
+/// Any JSON in which no object repeats a key, and no string has a NUL.
+pub struct Strict(pub Json);
 
 impl<'de> Deserialize<'de> for Strict {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        use serde_json::Value;
-        struct Any;
-        impl<'de> Visitor<'de> for Any {
-            type Value = Value;
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("JSON")
-            }
-            fn visit_unit<E>(self) -> std::result::Result<Value, E> {
-                Ok(Value::Null)
-            }
-            fn visit_bool<E>(self, value: bool) -> std::result::Result<Value, E> {
-                Ok(value.into())
-            }
-            fn visit_u64<E>(self, value: u64) -> std::result::Result<Value, E> {
-                Ok(value.into())
-            }
-            fn visit_i64<E>(self, value: i64) -> std::result::Result<Value, E> {
-                Ok(value.into())
-            }
-            fn visit_str<E: de::Error>(self, value: &str) -> std::result::Result<Value, E> {
-                if value.contains('\0') { Err(E::custom("a NUL character")) } else { Ok(value.into()) }
-            }
-            fn visit_seq<A: de::SeqAccess<'de>>(self, mut access: A) -> std::result::Result<Value, A::Error> {
-                std::iter::from_fn(|| {
-                    access.next_element().map(|next| next.map(|Strict(value)| value)).transpose()
-                })
-                .collect()
-            }
-            /// A number with a fraction arrives as a map too, which `Value` knows how to read.
-            fn visit_map<A: MapAccess<'de>>(self, access: A) -> std::result::Result<Value, A::Error> {
-                let Map(entries) = Map::<Strict>::deserialize(de::value::MapAccessDeserializer::new(access))?;
-                let object: Value = entries.into_iter().map(|(key, Strict(value))| (key, value)).collect();
-                let is_number = object
-                    .as_object()
-                    .is_some_and(|fields| fields.keys().any(|key| key.starts_with("$serde_json")));
-                if is_number { serde_json::from_value(object).map_err(de::Error::custom) } else { Ok(object) }
-            }
+        deserializer.deserialize_any(StrictVisitor).map(Self)
+    }
+}
+
+struct StrictVisitor;
+
+impl<'de> Visitor<'de> for StrictVisitor {
+    type Value = Json;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> std::result::Result<Json, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> std::result::Result<Json, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> std::result::Result<Json, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> std::result::Result<Json, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> std::result::Result<Json, E> {
+        if value.contains('\0') { Err(E::custom("a NUL character")) } else { Ok(value.into()) }
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> std::result::Result<Json, A::Error> {
+        let mut elements = Vec::new();
+        while let Some(Strict(element)) = access.next_element()? {
+            elements.push(element);
         }
-        deserializer.deserialize_any(Any).map(Self)
+        Ok(Json::Array(elements))
+    }
+
+    /// A number with a fraction arrives as a map too, under a key of serde_json's own.
+    fn visit_map<A: MapAccess<'de>>(self, access: A) -> std::result::Result<Json, A::Error> {
+        let Map(members) = Map::<Strict>::deserialize(MapAccessDeserializer::new(access))?;
+        let is_number = members.keys().any(|key| key.starts_with("$serde_json"));
+        let object: Json = members.into_iter().map(|(key, Strict(value))| (key, value)).collect();
+        if is_number { serde_json::from_value(object).map_err(de::Error::custom) } else { Ok(object) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Kind;
+    use crate::base::limits::{NAME, OPTIONS};
+
+    fn strictly(text: &str) -> Result<Json> {
+        read(text, "options", &OPTIONS).map(|Strict(json)| json)
+    }
+
+    #[test]
+    fn numbers_keep_their_digits_and_a_byte_order_mark_is_skipped() {
+        let text = r#"{"a":[1.50,-2,12345678901234567890123,null,true]}"#;
+        assert_eq!(write(&strictly(&format!("\u{feff}{text}")).unwrap()), text);
+    }
+
+    #[test]
+    fn an_error_names_the_document_and_the_place() {
+        let cases = [
+            ("[]", "options: expected a JSON object"),
+            (r#"{"a": [{"b": 1, "b": 2}]}"#, r#"options, at a[0]: duplicate key "b""#),
+            (r#"{"a": "\u0000"}"#, "options, at a: a NUL character"),
+            ("{} {}", "options: trailing characters"),
+        ];
+        for (text, start) in cases {
+            let message = strictly(text).unwrap_err().message;
+            assert!(message.starts_with(start), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_document_past_a_limit_is_refused_before_it_is_parsed() {
+        let nested =
+            |levels: usize| format!(r#"{{"a":{}{}}}"#, "[".repeat(levels - 1), "]".repeat(levels - 1));
+        assert!(strictly(&nested(JSON_DEPTH.max)).is_ok());
+        assert_eq!(strictly(&nested(JSON_DEPTH.max + 1)).unwrap_err().kind, Kind::Limit);
+        assert_eq!(
+            read_any::<Json>(&"x".repeat(NAME.max + 1), "a name", &NAME).unwrap_err().kind,
+            Kind::Limit
+        );
+    }
+
+    #[test]
+    fn brackets_in_a_string_are_no_nesting() {
+        assert_eq!(depth(r#"[{"a\"[[": "\\"}, []]"#), 2);
     }
 }

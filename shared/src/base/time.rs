@@ -10,7 +10,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::base::Value;
 
+/// In a second.
 const MICROS: i64 = 1_000_000;
+const HOURS_IN_A_CENTURY: i64 = 24 * 366 * 100;
 
 /// Microseconds since the Unix epoch: the finest that Postgres keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +25,7 @@ impl Instant {
         Self(Timestamp::now().as_microsecond())
     }
 
+    /// `None` outside the years -9999 to 9999.
     pub fn from_micros(micros: i64) -> Option<Self> {
         Timestamp::from_microsecond(micros).ok().map(|_| Self(micros))
     }
@@ -36,31 +39,38 @@ impl Instant {
     }
 
     fn from_seconds(seconds: f64) -> Option<Self> {
-        seconds.is_finite().then(|| Self::from_micros((seconds * MICROS as f64).round() as i64))?
+        if !seconds.is_finite() {
+            return None;
+        }
+        Self::from_micros((seconds * MICROS as f64).round() as i64)
     }
 
     /// ISO 8601 with `T` or a space, where no zone means UTC; or Unix seconds.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
-        Self::iso(text).or_else(|| {
-            // Go, Ruby and `date` write a space before the offset, or name the zone.
-            let text =
-                text.strip_suffix("UTC").or_else(|| text.strip_suffix("GMT")).unwrap_or(text).trim_end();
-            Self::iso(&text.replace(" +", "+").replace(" -", "-").replace(" Z", "Z"))
-                .or_else(|| Self::from_seconds(text.parse().ok()?))
-        })
+        if let Some(instant) = Self::from_iso(text) {
+            return Some(instant);
+        }
+        // Go, Ruby and `date` write a space before the offset, or name the zone.
+        let text = text.strip_suffix("UTC").or_else(|| text.strip_suffix("GMT")).unwrap_or(text).trim_end();
+        let closed_up = text.replace(" +", "+").replace(" -", "-").replace(" Z", "Z");
+        Self::from_iso(&closed_up).or_else(|| Self::from_seconds(text.parse().ok()?))
     }
 
-    fn iso(text: &str) -> Option<Self> {
+    fn from_iso(text: &str) -> Option<Self> {
         let pieces = Pieces::parse(text).ok()?;
         let offset = match pieces.to_numeric_offset() {
+            Some(offset) => offset,
+            // There is no database of zones here, so a zone's name says nothing without its offset.
             None if pieces.time_zone_annotation().is_some() => return None,
-            offset => offset.unwrap_or(Offset::UTC),
+            None => Offset::UTC,
         };
         let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
-        offset.to_timestamp(civil).ok().map(|instant| Self(instant.as_microsecond()))
+        let timestamp = offset.to_timestamp(civil).ok()?;
+        Some(Self(timestamp.as_microsecond()))
     }
 
+    /// Text is parsed, and a number is Unix seconds.
     pub fn from_value(value: &Value) -> Option<Self> {
         match value {
             Value::Text(text) => Self::parse(text),
@@ -71,6 +81,7 @@ impl Instant {
     }
 }
 
+/// ISO 8601 in UTC. Arithmetic can leave the range of years, and then the nearest end is shown.
 impl fmt::Display for Instant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let end = if self.0 < 0 { Timestamp::MIN } else { Timestamp::MAX };
@@ -92,11 +103,12 @@ impl Serialize for Instant {
 
 impl<'de> Deserialize<'de> for Instant {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = serde_json::Value::deserialize(deserializer)?;
-        let instant = json.as_str().map_or_else(|| Self::from_seconds(json.as_f64()?), Self::parse);
-        instant.ok_or_else(|| {
-            de::Error::custom("expected a time such as \"2026-01-02T03:04:05Z\", or Unix seconds")
-        })
+        let instant = match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => Self::parse(&text),
+            other => other.as_f64().and_then(Self::from_seconds),
+        };
+        let expected = r#"expected a time such as "2026-01-02T03:04:05Z", or Unix seconds"#;
+        instant.ok_or_else(|| de::Error::custom(expected))
     }
 }
 
@@ -120,10 +132,12 @@ impl Span {
     pub fn parse(text: &str) -> Result<Self, String> {
         let days_are_fixed = jiff::SpanRelativeTo::days_are_24_hours();
         let span = text.trim().parse::<jiff::Span>().and_then(|span| span.to_duration(days_are_fixed));
-        span.ok()
-            .filter(|span| !span.is_negative() && span.as_hours() < 24 * 366 * 100)
-            .map(|span| Self(span.as_micros() as i64))
-            .ok_or_else(|| format!("{text:?} is not a duration such as \"90s\", \"15m\" or \"24h\""))
+        match span {
+            Ok(span) if !span.is_negative() && span.as_hours() < HOURS_IN_A_CENTURY => {
+                Ok(Self(span.as_micros() as i64))
+            }
+            _ => Err(format!(r#"{text:?} is not a duration such as "90s", "15m" or "24h""#)),
+        }
     }
 }
 
@@ -133,9 +147,11 @@ impl From<std::time::Duration> for Span {
     }
 }
 
+/// In ASCII and without spaces, as in `1h30m`.
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{:#}", SignedDuration::from_micros(self.0)).replace(' ', "").replace('µ', "u"))
+        let friendly = format!("{:#}", SignedDuration::from_micros(self.0));
+        f.write_str(&friendly.replace(' ', "").replace('µ', "u"))
     }
 }
 
@@ -174,5 +190,58 @@ impl Sub<Span> for Instant {
     type Output = Self;
     fn sub(self, span: Span) -> Self {
         Self(self.0.saturating_sub(span.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_ordinary_spelling_gives_the_same_instant() {
+        let spellings = [
+            "2026-01-02T03:04:05Z",
+            " 2026-01-02 03:04:05 ",
+            "2026-01-01T22:04:05-05:00",
+            "2026-01-02 04:04:05 +0100",
+            "2026-01-02 03:04:05 +0000 UTC",
+            "2026-01-02 03:04:05 GMT",
+            "2026-01-02T04:04:05+01:00[Europe/Paris]",
+            "1767323045",
+        ];
+        for text in spellings {
+            assert_eq!(Instant::parse(text), Some(Instant(1_767_323_045 * MICROS)), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_ambiguous_or_out_of_range_is_no_instant() {
+        for text in ["", "now", "01/02/2026", "2026-02-30", "2026-01-02T04:04[Europe/Paris]", "NaN", "1e300"]
+        {
+            assert_eq!(Instant::parse(text), None, "{text}");
+        }
+        assert_eq!(Instant::from_value(&Value::Bool(true)), None);
+    }
+
+    #[test]
+    fn an_instant_past_the_last_year_can_still_be_shown() {
+        let beyond = Instant::EPOCH + Span::from(std::time::Duration::MAX);
+        assert!(beyond.to_string().starts_with("9999-"), "{beyond}");
+    }
+
+    #[test]
+    fn a_span_is_shown_in_a_spelling_that_reads_back() {
+        for (text, shown) in [("90s", "1m30s"), ("7d", "168h"), ("0s", "0s"), ("1500us", "1ms500us")] {
+            let span = Span::parse(text).unwrap();
+            assert_eq!(span.to_string(), shown);
+            assert_eq!(Span::parse(shown), Ok(span));
+        }
+    }
+
+    #[test]
+    fn a_span_has_a_unit_of_fixed_length_and_is_neither_negative_nor_endless() {
+        for text in ["", "60", "1 month", "-1s", "40000d"] {
+            assert!(Span::parse(text).is_err(), "{text}");
+        }
     }
 }

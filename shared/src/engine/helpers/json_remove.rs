@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use crate::base::limits::JSON_DEPTH;
 use crate::base::{Error, Kind, Result};
 
+/// One step of a path: `.name` or `."name"`, `[3]`, or `[*]`.
 enum Step<'a> {
     Member(&'a str),
     Element(usize),
@@ -17,62 +18,88 @@ enum Step<'a> {
 
 /// Text that isn't JSON, or has nothing at the path, comes back unchanged.
 pub fn remove(text: &str, path: &str) -> Result<String> {
-    let steps = steps(path).filter(|steps| !steps.is_empty()).ok_or_else(|| {
-        Error::new(
-            Kind::BadSql,
-            format!("canary_json_remove: {path:?} is not a path such as $.images[*].data"),
-        )
-    })?;
+    let Some(steps) = read_path(path) else {
+        let message = format!("canary_json_remove: {path:?} is not a path such as $.images[*].data");
+        return Err(Error::new(Kind::BadSql, message));
+    };
     JSON_DEPTH.check(steps.len(), "canary_json_remove's path")?;
     Ok(without(text, &steps).unwrap_or_else(|| text.into()))
 }
 
-fn steps(path: &str) -> Option<Vec<Step<'_>>> {
-    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+/// A path is `$` and at least one step.
+fn read_path(path: &str) -> Option<Vec<Step<'_>>> {
+    let mut rest = path.strip_prefix('$')?;
+    let mut steps = vec![take_step(&mut rest)?];
     while !rest.is_empty() {
-        let step;
-        (step, rest) = if let Some(quoted) = rest.strip_prefix(".\"") {
-            quoted.split_once('"').map(|(name, rest)| (Step::Member(name), rest))?
-        } else if let Some(bare) = rest.strip_prefix('.') {
-            let (name, rest) = bare.split_at(bare.find(['.', '[']).unwrap_or(bare.len()));
-            (!name.is_empty()).then_some((Step::Member(name), rest))?
-        } else {
-            let (index, rest) = rest.strip_prefix('[')?.split_once(']')?;
-            (if index == "*" { Step::EveryElement } else { Step::Element(index.parse().ok()?) }, rest)
-        };
-        steps.push(step);
+        steps.push(take_step(&mut rest)?);
     }
     Some(steps)
+}
+
+fn take_step<'a>(path: &mut &'a str) -> Option<Step<'a>> {
+    if let Some(quoted) = path.strip_prefix(".\"") {
+        let (name, rest) = quoted.split_once('"')?;
+        *path = rest;
+        return Some(Step::Member(name));
+    }
+    if let Some(bare) = path.strip_prefix('.') {
+        let (name, rest) = bare.split_at(bare.find(['.', '[']).unwrap_or(bare.len()));
+        *path = rest;
+        return if name.is_empty() { None } else { Some(Step::Member(name)) };
+    }
+    let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
+    *path = rest;
+    if index == "*" { Some(Step::EveryElement) } else { index.parse().ok().map(Step::Element) }
 }
 
 /// `None` if nothing was removed.
 fn without(json: &str, steps: &[Step]) -> Option<String> {
     let (step, deeper) = steps.split_first()?;
-    let (mut kept, mut changed) = (Vec::new(), false);
-    let mut visit = |label: String, value: &RawValue, on_path: bool| {
-        let edited = on_path.then(|| without(value.get(), deeper)).flatten();
-        let dropped = on_path && deeper.is_empty();
-        changed |= dropped || edited.is_some();
-        if !dropped {
-            kept.push(label + edited.as_deref().unwrap_or(value.get()));
-        }
-    };
-    let (open, close) = if let Step::Member(name) = step {
+    let mut rebuilt = Rebuilt::default();
+    if let Step::Member(name) = step {
         for (key, value) in serde_json::from_str::<Members>(json).ok()?.0 {
-            let on_path = serde_json::from_str::<String>(key.get()).is_ok_and(|key| key == *name);
-            visit(format!("{key}:"), value, on_path);
+            let is_on_path = serde_json::from_str::<String>(key.get()).is_ok_and(|key| key == *name);
+            rebuilt.add(format!("{key}:"), value, is_on_path, deeper);
         }
-        ('{', '}')
-    } else {
-        for (index, value) in serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().enumerate() {
-            visit(String::new(), value, !matches!(step, Step::Element(wanted) if *wanted != index));
-        }
-        ('[', ']')
-    };
-    changed.then(|| format!("{open}{}{close}", kept.join(",")))
+        return rebuilt.between('{', '}');
+    }
+    for (index, value) in serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().enumerate() {
+        let is_on_path = match step {
+            Step::Element(wanted) => *wanted == index,
+            _ => true,
+        };
+        rebuilt.add(String::new(), value, is_on_path, deeper);
+    }
+    rebuilt.between('[', ']')
 }
 
-/// An object's members as written, repeated keys included.
+/// An object or a list that is being put together again.
+#[derive(Default)]
+struct Rebuilt {
+    items: Vec<String>,
+    has_changed: bool,
+}
+
+impl Rebuilt {
+    /// `label` goes before the value. If the path leads to the value, `deeper` is the rest of it.
+    fn add(&mut self, label: String, value: &RawValue, is_on_path: bool, deeper: &[Step]) {
+        if is_on_path && deeper.is_empty() {
+            self.has_changed = true;
+        } else if is_on_path && let Some(edited) = without(value.get(), deeper) {
+            self.has_changed = true;
+            self.items.push(label + &edited);
+        } else {
+            self.items.push(label + value.get());
+        }
+    }
+
+    /// `None` if nothing was removed.
+    fn between(self, open: char, close: char) -> Option<String> {
+        if self.has_changed { Some(format!("{open}{}{close}", self.items.join(","))) } else { None }
+    }
+}
+
+/// An object's keys and values as they are written, repeated keys included.
 struct Members<'a>(Vec<(&'a RawValue, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
@@ -93,5 +120,37 @@ impl<'de> Visitor<'de> for Members<'de> {
             self.0.push(member);
         }
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_the_path_names_is_removed() {
+        let cases = [
+            (r#"{"a": 1, "b": 1.50, "a": 2}"#, "$.a", r#"{"b":1.50}"#),
+            (r#"{"a.b": 1, "c": [ 2 ]}"#, r#"$."a.b""#, r#"{"c":[ 2 ]}"#),
+            ("[[1, 2], [3, 4]]", "$[1][0]", "[[1, 2],[4]]"),
+            (r#"[{"a": 1}, 7, {"b": 2}]"#, "$[*].a", r#"[{},7,{"b": 2}]"#),
+        ];
+        for (text, path, expected) in cases {
+            assert_eq!(remove(text, path).unwrap(), expected, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_text_with_nothing_at_the_path_keeps_every_byte() {
+        for text in [r#"{ "a" : { "c": 1 } }"#, r#"{"a": [1]}"#, r#"{"a": {"b": 1"#, ""] {
+            assert_eq!(remove(text, "$.a.b").unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_malformed_path_is_the_checks_fault() {
+        for path in ["", "$", "a", "$a", "$.", "$..a", "$[", "$[-1]", "$[a]", "$.\"a"] {
+            assert_eq!(remove("{}", path).unwrap_err().kind, Kind::BadSql, "{path}");
+        }
     }
 }
