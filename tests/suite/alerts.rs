@@ -1,6 +1,6 @@
 //! Alerts, status and history.
 
-use canary_tests::{Db, Engine, json, on_both_engines, pick};
+use canary_tests::{ABSENT, Db, Engine, Json, assert_fields, json, on_both_engines};
 use postgres::fallible_iterator::FallibleIterator;
 
 use crate::cycles::{HOUR, START, run_with, timeline, watch_bad};
@@ -64,7 +64,7 @@ fn a_condition_alerts_when_it_starts_worsens_and_ends(db: &Db) {
         "1 T fired major 2026-01-01T00:00:10Z NULL, 4 T resolved critical 2026-01-01T06:00:00Z NULL"
     );
     let payload = conn.text("SELECT payload FROM canary_alerts WHERE id = 2").parse().unwrap();
-    assert_eq!(pick(&payload, "runbook violations sample.1.key"), "Delete them. 2 [2]");
+    assert_fields!(payload, { "runbook": "Delete them.", "violations": 2, "sample.1.key": [2] });
 }
 
 fn blindness_alerts_after_a_minute_and_keeps_a_failure_open(db: &Db) {
@@ -171,7 +171,12 @@ fn history_is_runs_of_equal_verdicts_within_the_retention(db: &Db) {
     assert_eq!(conn.text("SELECT kind FROM canary_alerts"), "resolved");
 
     let settings = conn.call("canary_configure", &[r#"{"retention": "90d", "history_limit": 3}"#]);
-    assert_eq!(pick(&settings, "status retention history_limit stale_after"), "configured 2160h 3 15m");
+    assert_fields!(settings, {
+        "status": "configured",
+        "retention": "2160h",
+        "history_limit": 3,
+        "stale_after": "15m",
+    });
     for cycle in 0..6 {
         conn.exec(ONE);
         run_with(&mut conn, 80 * 24 * HOUR + cycle, json!({}));
@@ -184,19 +189,14 @@ fn history_is_runs_of_equal_verdicts_within_the_retention(db: &Db) {
 fn each_alert_goes_to_one_deliverer_in_order(db: &Db) {
     let mut conn = watch_bad(db, "{}");
     timeline(&mut conn, &[(0, ONE, "fail +fired:T"), (1, NONE, "pass +resolved:T")]);
-    let mut claim = |at: i64| {
-        pick(
-            &conn.call("canary_claim_alerts", &[&json!({ "now": at }).to_string()]),
-            "alerts.0.kind alerts.0.attempts alerts.1",
-        )
-    };
-    assert_eq!(
-        [claim(0), claim(59), claim(60)],
-        ["fired 1 absent", "absent absent absent", "fired 2 absent"]
-    );
-    let marks = ["SELECT canary_mark_delivered(1)"; 2]
-        .map(|sql| pick(&db.connect().text(sql).parse().unwrap(), "status"));
-    assert_eq!((marks, claim(61)), (["delivered".into(), "unchanged".into()], "resolved 1 absent".into()));
+    let mut claim = |at: i64| conn.call("canary_claim_alerts", &[&json!({ "now": at }).to_string()]);
+    assert_fields!(claim(0), { "alerts.0.kind": "fired", "alerts.0.attempts": 1, "alerts.1": ABSENT });
+    assert_fields!(claim(59), { "alerts": [] });
+    assert_fields!(claim(60), { "alerts.0.kind": "fired", "alerts.0.attempts": 2, "alerts.1": ABSENT });
+    let mark = || db.connect().text("SELECT canary_mark_delivered(1)").parse::<Json>().unwrap();
+    assert_fields!(mark(), { "status": "delivered" });
+    assert_fields!(mark(), { "status": "unchanged" });
+    assert_fields!(claim(61), { "alerts.0.kind": "resolved", "alerts.0.attempts": 1, "alerts.1": ABSENT });
     assert!(conn.fails("SELECT canary_mark_delivered(9)").message.contains("no alert 9"));
 
     for id in 0..40 {
@@ -226,7 +226,7 @@ fn each_new_alert_is_notified_without_its_evidence() {
     let mut listener = db.with("LISTEN canary");
     timeline(&mut watch_bad(&db, "{}"), &[(0, ONE, "fail +fired:T"), (1, "", "fail")]);
     listener.exec("SELECT 1");
-    let heard: Vec<canary_tests::Json> = listener
+    let heard: Vec<Json> = listener
         .raw_postgres()
         .notifications()
         .iter()

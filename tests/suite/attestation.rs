@@ -1,6 +1,6 @@
 //! Declarations: what they can say, and what is refused.
 
-use canary_tests::{Conn, Db, Json, json, on_both_engines, pick, root};
+use canary_tests::{ABSENT, Conn, Db, Json, assert_fields, json, on_both_engines, root};
 
 use crate::cycles::timeline;
 
@@ -54,10 +54,10 @@ fn accepted_differences_need_a_reason_and_must_still_occur(db: &Db) {
     ]);
     assert_eq!(conn.differences(&declared), ["column t.b rule accepted a hotfix it no longer occurs"]);
     conn.exec("ALTER TABLE t ADD b TEXT");
-    assert_eq!(
-        pick(&conn.call("canary_attest_report", &[&declared.to_string()]), "status accepted.0.key"),
-        "equal t.b"
-    );
+    assert_fields!(conn.call("canary_attest_report", &[&declared.to_string()]), {
+        "status": "equal",
+        "accepted.0.key": "t.b",
+    });
     conn.exec("ALTER TABLE t ADD c TEXT");
     assert_eq!(conn.differences(&declared), ["column t.c unexpected"]);
 }
@@ -87,10 +87,12 @@ fn annotations_are_checked_or_reported_as_declared_only(db: &Db) {
         json!([{ "ordinal": 2, "retention": "retain", "invariants": ["empty"], "aliases": ["a_old"] }, { "ordinal": 1, "retention": "retain", "lifecycle": "stable" }, { "ordinal": 0, "lock_tier": 1 }]),
     );
     let report = conn.call("canary_attest_report", &[&sound.to_string()]);
-    assert_eq!(
-        pick(&report, "status declared_only.0.field declared_only.1.field declared_only.2"),
-        "equal lifecycle lock_tier absent"
-    );
+    assert_fields!(report, {
+        "status": "equal",
+        "declared_only.0.field": "lifecycle",
+        "declared_only.1.field": "lock_tier",
+        "declared_only.2": ABSENT,
+    });
 
     let broken = annotated(
         json!([{ "lock_tier": 3, "ordinal": 1, "retention": "delete", "invariants": ["empty", "emty"], "aliases": ["C"] }, { "ordinal": 1 }, { "retention": "retain" }]),
@@ -157,15 +159,15 @@ fn a_hash_is_checked_on_its_own_dialect(db: &Db) {
     let mut declared = conn.export();
     let mut with_hash = |hash: Json| {
         declared["artifacts"]["tables"][0]["ddl_sha256"] = hash;
-        pick(
-            &conn.call("canary_attest_report", &[&declared.to_string()]),
-            "differences.0.field declared_only.0.field",
-        )
+        conn.call("canary_attest_report", &[&declared.to_string()])
     };
     let (own, other) = db.pick(("sqlite", "postgres"), ("postgres", "sqlite"));
-    assert_eq!(with_hash(json!({ own: "00", "version": 1 })), "ddl_sha256 absent");
-    assert_eq!(with_hash(json!({ other: "00", "version": 1 })), "absent absent");
-    assert_eq!(with_hash(json!({ own: "00", "version": 2 })), "absent ddl_sha256");
+    let wrong = with_hash(json!({ own: "00", "version": 1 }));
+    assert_fields!(wrong, { "differences.0.field": "ddl_sha256", "declared_only.0.field": ABSENT });
+    let of_the_other_engine = with_hash(json!({ other: "00", "version": 1 }));
+    assert_fields!(of_the_other_engine, { "differences.0.field": ABSENT, "declared_only.0.field": ABSENT });
+    let of_a_later_form = with_hash(json!({ own: "00", "version": 2 }));
+    assert_fields!(of_a_later_form, { "differences.0.field": ABSENT, "declared_only.0.field": "ddl_sha256" });
 }
 
 fn attestation_is_a_kind_of_check(db: &Db) {
@@ -179,7 +181,10 @@ fn attestation_is_a_kind_of_check(db: &Db) {
         &mut conn,
         &[(0, "CREATE TABLE log (a TEXT)", "pass"), (1, "ALTER TABLE t ADD b TEXT", "fail +fired:S")],
     );
-    assert_eq!(pick(&conn.check("S"), "sample.0.key sample.0.reason"), r#"["column","t.b",null] unexpected"#);
+    assert_fields!(conn.check("S"), {
+        "sample.0.key": ["column", "t.b", null],
+        "sample.0.reason": "unexpected",
+    });
     timeline(&mut conn, &[(2, "DROP TABLE t", "blind")]);
 
     let circular =

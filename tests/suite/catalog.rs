@@ -57,10 +57,8 @@ fn an_exclusive_lock_is_a_clear_error(db: &Db) {
     conn.export();
     holder.exec(db.pick("ROLLBACK; BEGIN EXCLUSIVE", "LOCK t"));
     let failure = conn.try_call("canary_catalog_export", &[r#"{"lock_timeout_ms": 50}"#]).unwrap_err();
-    assert!(
-        failure.message.contains("behind an exclusive lock") && failure.message.contains("held by pid"),
-        "{failure}"
-    );
+    assert!(failure.message.contains("behind an exclusive lock"), "{failure}");
+    assert!(failure.message.contains("held by pid"), "{failure}");
 }
 
 #[test]
@@ -117,10 +115,9 @@ fn postgres_exports_the_same_bytes_under_any_settings_and_after_a_restore() {
     db.connect_as("postgres").exec("CREATE EXTENSION pg_buffercache");
     let mut conn = db.with(RICH);
     let export = conn.text("SELECT canary_catalog_export()");
-    assert!(
-        !export.contains("unparsed") && !export.contains("buffercache") && !export.contains("canary"),
-        "{export}"
-    );
+    assert!(!export.contains("unparsed"), "{export}");
+    assert!(!export.contains("buffercache"), "{export}");
+    assert!(!export.contains("canary"), "{export}");
     assert_eq!(entries(&mut conn, "type", "labels"), r#"app.lvl ["low","mid","high"]; app.name []"#);
     assert_eq!(
         entries(&mut conn, "view", "definition").split("; ").next(),

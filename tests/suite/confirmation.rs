@@ -1,6 +1,6 @@
 //! Violations wait by the clock, key by key; facts that can race wait for a second reading.
 
-use canary_tests::{Conn, Db, Json, json, on_both_engines, pick};
+use canary_tests::{ABSENT, Conn, Db, Json, assert_fields, json, on_both_engines};
 
 use crate::cycles::{HOUR, START, brief, report, run_with, timeline, watch_bad};
 
@@ -23,7 +23,7 @@ const ONE: &str = "INSERT INTO bad (id) VALUES (1)";
 fn each_key_waits_for_itself(db: &Db) {
     let mut conn = watch_bad(db, WAIT);
     conn.exec(ONE);
-    assert_eq!(pick(&conn.check("T"), "status confirmed"), "fail false");
+    assert_fields!(conn.check("T"), { "status": "fail", "confirmed": false });
     let next = "UPDATE bad SET id = id + 1";
     timeline(
         &mut conn,
@@ -31,15 +31,34 @@ fn each_key_waits_for_itself(db: &Db) {
     );
     conn.exec("INSERT INTO bad VALUES (0, 'critical')");
     let cycle = run_with(&mut conn, 180, json!({}));
-    assert_eq!(pick(&cycle["checks"][0], "status severity violations confirmed"), "fail major 2 true");
-    assert_eq!(pick(&cycle["alerts"][0], "kind payload.sample.0.key payload.sample.1"), "fired [1] absent");
+    assert_fields!(cycle["checks"][0], {
+        "status": "fail",
+        "severity": "major",
+        "violations": 2,
+        "confirmed": true,
+    });
+    assert_fields!(cycle["alerts"][0], {
+        "kind": "fired",
+        "payload.sample.0.key": [1],
+        "payload.sample.1": ABSENT,
+    });
     // The key that fires lies beyond the sample, and a read-only call honours both markers.
     let mut alone = |at: i64| {
         let options = json!({ "now": START + at, "sample": 1 }).to_string();
-        pick(&conn.call("canary_check", &["T", &options]), "status severity confirmed message")
+        conn.call("canary_check", &["T", &options])
     };
-    assert_eq!(alone(200), "fail major true 2 violations; 1 of them waiting for 1m to pass");
-    assert_eq!(alone(240), "fail critical true 2 violations");
+    assert_fields!(alone(200), {
+        "status": "fail",
+        "severity": "major",
+        "confirmed": true,
+        "message": "2 violations; 1 of them waiting for 1m to pass",
+    });
+    assert_fields!(alone(240), {
+        "status": "fail",
+        "severity": "critical",
+        "confirmed": true,
+        "message": "2 violations",
+    });
     timeline(&mut conn, &[(239, "", "fail"), (240, "", "fail +changed:T")]);
 }
 
@@ -159,7 +178,7 @@ fn one_stored_reading_is_one_sighting(db: &Db) {
     let mut conn = ledger(db);
     timeline(&mut conn, &[(0, &totals(0, 4), "pending"), (300, "", "pending"), (600, "", "pending")]);
     let alone = conn.call("canary_check", &["T", &json!({ "now": START + 600 }).to_string()]);
-    assert_eq!(pick(&alone, "status confirmed facts.totals.from"), "fail false report");
+    assert_fields!(alone, { "status": "fail", "confirmed": false, "facts.totals.from": "report" });
     // Neither an older reading confirms, nor a newer one from before the first sighting.
     timeline(
         &mut conn,
@@ -190,10 +209,10 @@ fn a_dead_collector_makes_its_checks_blind(db: &Db) {
     );
     assert_eq!(conn.text("SELECT reason FROM canary_status"), "fact_stale");
     conn.call("canary_report", &["totals", r#"{"error": "refused"}"#]);
-    assert_eq!(
-        pick(&conn.check("T"), "reason message"),
-        "fact_unavailable the fact totals is unavailable: refused"
-    );
+    assert_fields!(conn.check("T"), {
+        "reason": "fact_unavailable",
+        "message": "the fact totals is unavailable: refused",
+    });
     conn.call("canary_report", &["totals", r#"[{"day": "mon", "cents": 5}]"#]);
     assert_eq!(conn.outcome("T"), "pass null");
     for (name, rows, expected) in [

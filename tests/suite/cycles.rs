@@ -13,13 +13,14 @@ pub fn run_with(conn: &mut Conn, at: i64, mut options: Json) -> Json {
 
 /// Each check's status, then each alert as `+kind:id`.
 pub fn brief(cycle: &Json) -> String {
-    let checks = cycle["checks"].as_array().unwrap().iter().map(|verdict| pick(verdict, "status"));
-    let alerts = cycle["alerts"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|alert| format!("+{}", pick(alert, "kind check_id").replace(' ', ":")));
-    checks.chain(alerts).collect::<Vec<_>>().join(" ")
+    let mut words = Vec::new();
+    for verdict in cycle["checks"].as_array().unwrap() {
+        words.push(pick(verdict, "status"));
+    }
+    for alert in cycle["alerts"].as_array().unwrap() {
+        words.push(format!("+{}:{}", pick(alert, "kind"), pick(alert, "check_id")));
+    }
+    words.join(" ")
 }
 
 /// Runs a cycle at each time, after its SQL, and compares the briefs.
@@ -28,11 +29,8 @@ pub fn timeline(conn: &mut Conn, steps: &[(i64, &str, &str)]) {
     for (at, sql, expected) in steps {
         conn.exec(sql);
         let cycle = run_with(conn, *at, json!({}));
-        assert_eq!(
-            (brief(&cycle).as_str(), &cycle["recorded"]),
-            (*expected, &json!(true)),
-            "at {at}: {cycle}"
-        );
+        assert_eq!(brief(&cycle), *expected, "at {at}: {cycle}");
+        assert_eq!(cycle["recorded"], true, "at {at}: {cycle}");
     }
 }
 

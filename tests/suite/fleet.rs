@@ -1,7 +1,7 @@
 //! The bundled fleet pack. Its thresholds and quiet cases are its own examples; these run them, and
 //! show what takes real tables or several cycles.
 
-use canary_tests::{Conn, Db, Engine, Json, json, on_both_engines, pick, root};
+use canary_tests::{Conn, Db, Engine, Json, assert_fields, json, on_both_engines, pick, root};
 
 use crate::cycles::{START, brief, run_with};
 
@@ -88,8 +88,9 @@ fn without_facts_or_memory_the_rest_are_judged(db: &Db) {
         ("S-03", "slot_ttls"),
     ];
     for (id, fact) in needs {
-        let verdict = pick(&conn.check(id), "status reason message");
-        assert!(verdict.starts_with("blind fact_not_read") && verdict.contains(fact), "{id}: {verdict}");
+        let verdict = conn.check(id);
+        assert_fields!(verdict, { "status": "blind", "reason": "fact_not_read" });
+        assert!(pick(&verdict, "message").contains(fact), "{verdict}");
     }
 }
 
@@ -160,9 +161,16 @@ fn a_finished_execution_that_runs_again_is_caught(db: &Db) {
     let cycle = |conn: &mut Conn, at| run_with(conn, at, json!({ "only": ["E-02"] }));
     assert_eq!([0, 300].map(|at| brief(&cycle(&mut conn, at))), ["blind", "pass"]);
     conn.exec("UPDATE schedule_executions SET status = 'running'");
-    let paths = "alerts.0.kind checks.0.violations checks.0.sample.0.evidence";
-    let expected = r#"fired 1 {"agent_name":"a1","current_status":"running","execution_id":"recent","previous_status":"skipped"}"#;
-    assert_eq!(pick(&cycle(&mut conn, 600), paths), expected);
+    assert_fields!(cycle(&mut conn, 600), {
+        "alerts.0.kind": "fired",
+        "checks.0.violations": 1,
+        "checks.0.sample.0.evidence": {
+            "agent_name": "a1",
+            "current_status": "running",
+            "execution_id": "recent",
+            "previous_status": "skipped",
+        },
+    });
 }
 
 fn a_zombies_timer_resets_as_its_rule_says(db: &Db) {
@@ -204,8 +212,10 @@ fn secrets_reach_no_verdict_history_alert_error_or_log(db: &Db) {
     seen += &(conn.fails("SELECT canary_assert('G-04')").message
         + &conn.fails("SELECT canary_assert('E-04')").message);
     seen += &if db.is_sqlite() { String::new() } else { db.cluster().log() };
-    assert!(seen.contains("github_pat") && seen.contains("backlog_metadata_invalid_json"));
-    assert!(!seen.contains("Hush") && !seen.contains("nearby"));
+    assert!(seen.contains("github_pat"));
+    assert!(seen.contains("backlog_metadata_invalid_json"));
+    assert!(!seen.contains("Hush"));
+    assert!(!seen.contains("nearby"));
 }
 
 #[test]

@@ -7,10 +7,14 @@ fn trouble(conn: &mut Conn, more: &str) -> String {
     let rows = conn.rows(&format!(
         r#"SELECT verdict FROM canary_checks('{{"pack": "health"{more}}}') WHERE status <> 'pass'"#
     ));
-    let verdicts = rows
-        .iter()
-        .map(|row| pick(&serde_json::from_str(&row[0]).unwrap(), "id status violations sample.0.key"));
-    verdicts.collect::<Vec<_>>().join(", ")
+    let mut lines = Vec::new();
+    for row in rows {
+        let verdict = serde_json::from_str(&row[0]).unwrap();
+        let [id, status, violations, key] =
+            ["id", "status", "violations", "sample.0.key"].map(|path| pick(&verdict, path));
+        lines.push(format!("{id} {status} violations={violations} key={key}"));
+    }
+    lines.join(", ")
 }
 
 fn plant(conn: &mut Conn, faults: &[(&str, &str, &str)]) {
@@ -39,26 +43,34 @@ fn sqlites_faults_are_found() {
     plant(
         &mut conn,
         &[
-            ("UPDATE users SET id = 2", r#"SQLITE-01 fail 1 ["it's \"wide\"",0]"#, "UPDATE users SET id = 1"),
-            (&wide("'n/a'"), r#"SQLITE-02 fail 1 ["it's \"wide\"","la\"st's"]"#, &wide("NULL")),
+            (
+                "UPDATE users SET id = 2",
+                r#"SQLITE-01 fail violations=1 key=["it's \"wide\"",0]"#,
+                "UPDATE users SET id = 1",
+            ),
+            (
+                &wide("'n/a'"),
+                r#"SQLITE-02 fail violations=1 key=["it's \"wide\"","la\"st's"]"#,
+                &wide("NULL"),
+            ),
             (
                 "UPDATE users SET name = x'00', price = ''",
-                r#"SQLITE-02 fail 2 ["users","name"]"#,
+                r#"SQLITE-02 fail violations=2 key=["users","name"]"#,
                 "UPDATE users SET name = 1, price = '2.5'",
             ),
             (
                 "PRAGMA ignore_check_constraints = on; UPDATE users SET price = 0; PRAGMA ignore_check_constraints = off",
-                r#"SQLITE-03 fail 1 ["CHECK constraint failed in users"]"#,
+                r#"SQLITE-03 fail violations=1 key=["CHECK constraint failed in users"]"#,
                 "UPDATE users SET price = 1",
             ),
             (
                 "CREATE TABLE users_new AS SELECT id, name, born, price, 1 AS more FROM users",
-                r#"SQLITE-04 fail 1 ["users_new"]"#,
+                r#"SQLITE-04 fail violations=1 key=["users_new"]"#,
                 "DROP TABLE users_new",
             ),
             (
                 "CREATE TABLE _alembic_tmp_x (a)",
-                r#"SQLITE-04 fail 1 ["_alembic_tmp_x"]"#,
+                r#"SQLITE-04 fail violations=1 key=["_alembic_tmp_x"]"#,
                 "DROP TABLE _alembic_tmp_x",
             ),
         ],
@@ -83,39 +95,43 @@ fn postgress_faults_are_found() {
         &[
             (
                 "ALTER TABLE t ADD CONSTRAINT c CHECK (n > 0) NOT VALID",
-                r#"PG-02 fail 1 ["t","c"]"#,
+                r#"PG-02 fail violations=1 key=["t","c"]"#,
                 "ALTER TABLE t VALIDATE CONSTRAINT c",
             ),
             (
                 "ALTER TABLE t DISABLE TRIGGER g",
-                r#"PG-03 fail 1 ["t","g"]"#,
+                r#"PG-03 fail violations=1 key=["t","g"]"#,
                 "ALTER TABLE t ENABLE TRIGGER g",
             ),
             (
                 "SELECT setval('t_id_seq', 2000000000)",
-                r#"PG-04 fail 1 ["t_id_seq"]"#,
+                r#"PG-04 fail violations=1 key=["t_id_seq"]"#,
                 "SELECT setval('t_id_seq', 1900000000)",
             ),
             (
                 "SELECT setval('t_small_seq', 30000)",
-                r#"PG-04 fail 1 ["t_small_seq"]"#,
+                r#"PG-04 fail violations=1 key=["t_small_seq"]"#,
                 "SELECT setval('t_small_seq', 9)",
             ),
             (
                 "SELECT setval('wide', 2000000000)",
-                r#"PG-04 fail 1 ["wide"]"#,
+                r#"PG-04 fail violations=1 key=["wide"]"#,
                 "ALTER TABLE narrow ALTER id TYPE bigint",
             ),
             (
                 "CREATE TABLE big (id bigserial PRIMARY KEY); CREATE TABLE child (id int REFERENCES big); SELECT setval('big_id_seq', 2000000000)",
-                r#"PG-04 fail 1 ["big_id_seq"]"#,
+                r#"PG-04 fail violations=1 key=["big_id_seq"]"#,
                 "ALTER TABLE child ALTER id TYPE bigint",
             ),
-            ("SELECT setval('down', -95)", r#"PG-04 fail 1 ["down"]"#, "SELECT setval('down', -5)"),
+            (
+                "SELECT setval('down', -95)",
+                r#"PG-04 fail violations=1 key=["down"]"#,
+                "SELECT setval('down', -5)",
+            ),
         ],
     );
     conn.fails("CREATE UNIQUE INDEX CONCURRENTLY u ON t (n)");
-    assert_eq!(trouble(&mut conn, ""), r#"PG-01 fail 1 ["u"]"#);
+    assert_eq!(trouble(&mut conn, ""), r#"PG-01 fail violations=1 key=["u"]"#);
     conn.exec("DROP INDEX u");
 
     let (mut idler, at_once) = (db.with("BEGIN"), r#", "params": {"idle_seconds": 0}"#);
@@ -123,9 +139,12 @@ fn postgress_faults_are_found() {
     let pid = idler.text("UPDATE t SET n = 2 WHERE id = 1 RETURNING pg_backend_pid()");
     assert_eq!(
         [trouble(&mut conn, ""), trouble(&mut conn, at_once)],
-        ["".into(), format!(r#"PG-05 fail 1 ["pid {pid}"]"#)]
+        ["".into(), format!(r#"PG-05 fail violations=1 key=["pid {pid}"]"#)]
     );
-    assert_eq!(trouble(&mut db.connect_as("other"), ""), "PG-04 blind 0 absent, PG-05 blind 0 absent");
+    assert_eq!(
+        trouble(&mut db.connect_as("other"), ""),
+        "PG-04 blind violations=0 key=absent, PG-05 blind violations=0 key=absent"
+    );
 
     // The idle transaction holds this build up, while its index is invalid.
     let mut build = db.shell("CREATE INDEX CONCURRENTLY slow ON t (n)").spawn().unwrap();

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use canary_tests::{Db, Engine, eventually, pick};
+use canary_tests::{Db, Engine, assert_fields, eventually, pick};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
 /// Another process that keeps the database open, under a name that says nothing about it.
@@ -94,7 +94,8 @@ fn processes_that_cannot_be_inspected_are_admitted() {
         "SELECT lock, command FROM canary_lock_holders WHERE pid IS NULL",
     ]);
     let output = String::from_utf8(shell.output().unwrap().stdout).unwrap();
-    assert!(output.starts_with("unknown|") && output.contains("could not be inspected"), "{output}");
+    assert!(output.starts_with("unknown|"), "{output}");
+    assert!(output.contains("could not be inspected"), "{output}");
 }
 
 const BRIEFLY: &str = r#"{"lock_timeout_ms": 50}"#;
@@ -105,18 +106,18 @@ fn the_journal_mode_is_read_first_and_a_refusal_names_the_idle_holder() {
     let mut conn = db.with("CREATE TABLE t (a); INSERT INTO t VALUES (1)");
     let mut stranger = Stranger::new(&db);
     stranger.run("BEGIN IMMEDIATE");
-    assert_eq!(pick(&conn.call("canary_journal_mode", &["WAL", BRIEFLY]), "status mode"), "unchanged wal");
+    assert_fields!(conn.call("canary_journal_mode", &["WAL", BRIEFLY]), {
+        "status": "unchanged",
+        "mode": "wal",
+    });
     stranger.run("COMMIT");
     let failure = conn.try_call("canary_journal_mode", &["delete", BRIEFLY]).unwrap_err();
     assert_eq!(failure.code, "5");
-    assert!(
-        failure.message.contains(&format!("pid {} (open) on {}", stranger.0.id(), db.name))
-            && !failure.message.contains("hush"),
-        "{failure}"
-    );
+    assert!(failure.message.contains(&format!("pid {} (open) on {}", stranger.0.id(), db.name)), "{failure}");
+    assert!(!failure.message.contains("hush"), "{failure}");
     assert_eq!(conn.text("PRAGMA journal_mode"), "wal");
     drop(stranger);
-    assert_eq!(pick(&conn.call("canary_journal_mode", &["delete"]), "status mode"), "switched delete");
+    assert_fields!(conn.call("canary_journal_mode", &["delete"]), { "status": "switched", "mode": "delete" });
 
     // SQLite alone would give up at once here, whatever the busy timeout.
     let mut writer = db.with("BEGIN IMMEDIATE");
@@ -163,12 +164,9 @@ fn a_switch_that_cannot_happen_is_never_reported_or_called_contention() {
     drop(conn);
     std::fs::write(&db.name, [7; 8192]).unwrap();
     let failure = db.connect().fails("SELECT canary_journal_mode('wal')");
-    assert!(
-        failure.code == "26"
-            && failure.message.contains("not a database")
-            && !failure.message.contains("held by"),
-        "{failure}"
-    );
+    assert_eq!(failure.code, "26", "{failure}");
+    assert!(failure.message.contains("not a database"), "{failure}");
+    assert!(!failure.message.contains("held by"), "{failure}");
     assert!(
         Db::new(Engine::Postgres)
             .connect()

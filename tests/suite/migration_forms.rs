@@ -1,6 +1,6 @@
 //! Every statement form is needed once, and is then a no-op that a writer's lock doesn't hold up.
 
-use canary_tests::{Db, json, on_both_engines};
+use canary_tests::{Db, assert_fields, json, on_both_engines};
 
 on_both_engines!(each_form_applies_once_and_then_takes_no_lock, what_has_no_sound_probe_is_refused_by_name);
 
@@ -222,7 +222,8 @@ fn what_has_no_sound_probe_is_refused_by_name(db: &Db) {
             "SELECT needed, note FROM canary_migration_plan({}) WHERE \"position\" = 2",
             canary_tests::literal(&script)
         ));
-        assert!(plan.starts_with("NULL") && plan.contains(why), "{plan}");
+        assert!(plan.starts_with("NULL"), "{plan}");
+        assert!(plan.contains(why), "{plan}");
     }
     // A trigger is no obstacle where it can't fire on an unchanged row, or where the script lifts it.
     for script in ["UPDATE t SET note = 'n'", "UPDATE t SET v = 0 WHERE v IS NULL"] {
@@ -233,9 +234,7 @@ fn what_has_no_sound_probe_is_refused_by_name(db: &Db) {
         "DROP TRIGGER audit ON t; UPDATE t SET v = 4; CREATE TRIGGER audit AFTER UPDATE OF v ON t FOR EACH ROW EXECUTE FUNCTION f()",
     );
     let changes = conn.call("migrate_if_needed", &[lifted, r#"{"apply": true}"#])["statements"].clone();
-    assert_eq!(
-        (canary_tests::pick(&changes, "0.needed 1.changes 2.needed"), conn.apply(lifted)),
-        ("true 2 true".into(), "up_to_date".into())
-    );
+    assert_fields!(changes, { "0.needed": true, "1.changes": 2, "2.needed": true });
+    assert_eq!(conn.apply(lifted), "up_to_date");
     assert_eq!(conn.try_apply("SELECT 1", json!({ "probe": "SELECT 1 WHERE 1 = 0" })).unwrap(), "up_to_date");
 }

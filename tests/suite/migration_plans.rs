@@ -53,7 +53,8 @@ fn each_step_is_judged_in_the_light_of_the_others(db: &Db) {
             "0" | "1" => row[0] == *expected,
             words => row[1].contains(words),
         };
-        assert!(plan.len() == expected.len() && plan.iter().zip(*expected).all(agrees), "{script}: {plan:?}");
+        assert_eq!(plan.len(), expected.len(), "{script}: {plan:?}");
+        assert!(plan.iter().zip(*expected).all(agrees), "{script}: {plan:?}");
     }
 }
 
@@ -79,7 +80,8 @@ fn a_kept_probe_fails_as_a_new_one_does(db: &Db) {
     conn.exec("UPDATE t SET a = -9223372036854775807 - 1");
     let [kept, new] = [conn, db.connect()]
         .map(|mut conn| conn.try_call("migrate_if_needed", &[script]).unwrap_err().message);
-    assert!(kept == new && kept.contains("statement 2"), "{kept}\n{new}");
+    assert_eq!(kept, new, "{kept}\n{new}");
+    assert!(kept.contains("statement 2"), "{kept}\n{new}");
 }
 
 /// Other errors are passed over in both places: a kept probe is derived again, and a later step counts as needed.

@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use canary_tests::{Conn, Db, Engine, eventually, json, literal, on_both_engines, pick};
+use canary_tests::{
+    ABSENT, Conn, Db, Engine, assert_fields, eventually, json, literal, on_both_engines, pick,
+};
 
 on_both_engines!(
     two_legacy_names_merge_and_the_newest_row_wins,
@@ -205,10 +207,12 @@ fn a_migration_joins_the_callers_transaction(db: &Db) {
         "migrate_if_needed",
         &["BEGIN; UPDATE t SET a = 3; COMMIT; DELETE FROM t WHERE a < 0", r#"{"apply": true}"#],
     );
-    assert_eq!(
-        pick(&result, "status awaits_commit statements.0 statements.1.changes"),
-        r#"applied true {"changes":2,"needed":true,"sql":"UPDATE t SET a = 3"} 0"#
-    );
+    assert_fields!(result, {
+        "status": "applied",
+        "awaits_commit": true,
+        "statements.0": { "changes": 2, "needed": true, "sql": "UPDATE t SET a = 3" },
+        "statements.1.changes": 0,
+    });
     if db.is_sqlite() {
         conn.refuses("UPDATE t SET a = a + 1");
         assert_eq!(conn.text("SELECT a FROM t"), "3, 3");
@@ -243,10 +247,13 @@ fn a_probe_reports_and_leaves_no_trace(db: &Db) {
     let script = "DELETE FROM t WHERE a < 0; ALTER TABLE t ADD b TEXT; UPDATE t SET b = 'x'";
     conn.exec("BEGIN");
     let result = conn.call("migrate_if_needed", &[script]);
-    assert_eq!(
-        pick(&result, "status statements.0.needed statements.1.needed statements.2.needed awaits_commit"),
-        "needed false true true absent"
-    );
+    assert_fields!(result, {
+        "status": "needed",
+        "statements.0.needed": false,
+        "statements.1.needed": true,
+        "statements.2.needed": true,
+        "awaits_commit": ABSENT,
+    });
     assert!(pick(&result, "message").contains(r#"{"apply": true}"#));
     assert_eq!(
         conn.text(db.pick("SELECT count(*) FROM sqlite_master", "SELECT pg_current_xact_id_if_assigned()")),

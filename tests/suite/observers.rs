@@ -1,6 +1,6 @@
 //! An observer tells an empty system from a checker that can't see.
 
-use canary_tests::{Conn, Db, Json, json, on_both_engines, pick};
+use canary_tests::{Conn, Db, Json, assert_fields, json, on_both_engines, pick};
 
 use crate::cycles::{HOUR, START, brief, report, run_with, timeline};
 
@@ -34,11 +34,11 @@ fn every_row_of_the_table_holds_for_every_state_of_the_witnesses(db: &Db) {
         let stale = json!({ "rows": [{ "agent_name": "old" }], "observed_at": 0 });
         let rows = json!([{ "agent_name": name }, { "agent_name": "both" }]);
         [
-            (Some(rows), "true"),
-            (Some(json!([])), "true"),
-            (Some(json!({ "error": "down" })), "false"),
-            (Some(stale), "false"),
-            (None, "null"),
+            (Some(rows), Some(true)),
+            (Some(json!([])), Some(true)),
+            (Some(json!({ "error": "down" })), Some(false)),
+            (Some(stale), Some(false)),
+            (None, None),
         ]
     };
     // By docker's state, then by redis's: rows, empty, down, stale, never read.
@@ -52,25 +52,26 @@ fn every_row_of_the_table_holds_for_every_state_of_the_witnesses(db: &Db) {
                     .filter_map(|(k, v)| Some((k, v?)))
                     .collect();
                 let verdict = conn.call("canary_check", &["H-01", &json!({ "facts": facts }).to_string()]);
-                let expected = match (roster, ON_AN_EMPTY_ROSTER[d].as_bytes()[r]) {
-                    (2, _) => "fail critical roster_read_failed",
-                    (1, b'C') => "fail critical roster_empty_contradicted",
-                    (1, b'U') => "fail major roster_empty_unverifiable",
-                    _ => "pass critical null",
+                let (status, severity, reason) = match (roster, ON_AN_EMPTY_ROSTER[d].as_bytes()[r]) {
+                    (2, _) => ("fail", "critical", Some("roster_read_failed")),
+                    (1, b'C') => ("fail", "critical", Some("roster_empty_contradicted")),
+                    (1, b'U') => ("fail", "major", Some("roster_empty_unverifiable")),
+                    _ => ("pass", "critical", None),
                 };
-                assert_eq!(pick(&verdict, "status severity reason"), expected, "{facts}");
-                if expected.starts_with("fail") {
+                assert_fields!(verdict, { "status": status, "severity": severity, "reason": reason });
+                if status == "fail" {
                     let names: Vec<_> = [("both", d == 0 || r == 0), ("container", d == 0), ("slot", r == 0)]
-                        .iter()
-                        .filter(|n| n.1)
-                        .map(|n| n.0)
+                        .into_iter()
+                        .filter(|(_, is_seen)| *is_seen)
+                        .map(|(name, _)| name)
                         .collect();
-                    let fields = "docker_available redis_available evidence_agent_count evidence_sample known_agent_count";
-                    let known = if roster == 1 { "0" } else { "null" };
-                    assert_eq!(
-                        pick(&verdict["sample"][0]["evidence"], fields),
-                        format!("{docker} {redis} {} {} {known}", names.len(), json!(names))
-                    );
+                    assert_fields!(verdict["sample"][0]["evidence"], {
+                        "docker_available": docker,
+                        "redis_available": redis,
+                        "evidence_agent_count": names.len(),
+                        "evidence_sample": names,
+                        "known_agent_count": if roster == 1 { Some(0) } else { None },
+                    });
                     assert_eq!(verdict["confirmed"], false);
                 }
             }
@@ -84,24 +85,23 @@ fn blindness_fires_at_sixty_seconds_with_one_alert(db: &Db) {
     for at in 1..=59 {
         timeline(&mut db.connect(), &[(at, "", "pending pending")]);
     }
-    let alone = |conn: &mut Conn, at: i64| {
-        let options = json!({ "now": START + at }).to_string();
-        ["H-01", "B-01"]
-            .map(|id| pick(&conn.call("canary_check", &[id, &options]), "status confirmed"))
-            .join(", ")
-    };
-    assert_eq!(alone(&mut conn, 59), "pending false, pending false");
-    assert_eq!(alone(&mut conn, 60), "fail true, blind true");
+    let mut alone =
+        |id: &str, at: i64| conn.call("canary_check", &[id, &json!({ "now": START + at }).to_string()]);
+    assert_fields!(alone("H-01", 59), { "status": "pending", "confirmed": false });
+    assert_fields!(alone("B-01", 59), { "status": "pending", "confirmed": false });
+    assert_fields!(alone("H-01", 60), { "status": "fail", "confirmed": true });
+    assert_fields!(alone("B-01", 60), { "status": "blind", "confirmed": true });
     // The reason changes, and the one marker carries on. B-01 is now blind in its own right too.
     timeline(
         &mut conn,
         &[(60, ROSTERS[2], "blind fail +fired:H-01"), (61, "", "blind fail"), (HOUR * 2, "", "blind fail")],
     );
     let payload = conn.text("SELECT payload FROM canary_alerts").parse().unwrap();
-    assert_eq!(
-        pick(&payload, "reason confirmed sample.0.evidence.blind_since"),
-        "roster_read_failed true 2026-01-01T00:00:00Z"
-    );
+    assert_fields!(payload, {
+        "reason": "roster_read_failed",
+        "confirmed": true,
+        "sample.0.evidence.blind_since": "2026-01-01T00:00:00Z",
+    });
     assert!(pick(&payload, "runbook").contains("database.name"));
     timeline(
         &mut conn,
@@ -167,15 +167,15 @@ fn any_pack_can_declare_an_observer(db: &Db) {
         id = 'eyes'
         observer = { roster = 'SELECT id FROM shop', witnesses.till = { fact = 'tills', column = 'shop', proof = true } }";
     conn.call("canary_install", &[pack]);
-    assert_eq!(
-        pick(&conn.call("canary_check", &["eyes", r#"{"now": 0}"#]), "reason sample.0.evidence"),
-        r#"roster_empty_contradicted {"blind_since":"1970-01-01T00:00:00Z","evidence_count":1,"evidence_sample":["7"],"known_count":0,"till_available":true}"#
-    );
+    assert_fields!(conn.call("canary_check", &["eyes", r#"{"now": 0}"#]), {
+        "reason": "roster_empty_contradicted",
+        "sample.0.evidence": { "blind_since": "1970-01-01T00:00:00Z", "evidence_count": 1, "evidence_sample": ["7"], "known_count": 0, "till_available": true },
+    });
     conn.exec("ALTER TABLE till RENAME COLUMN shop TO store");
-    assert_eq!(
-        pick(&conn.check("eyes"), "reason sample.0.evidence.till_available"),
-        "roster_empty_unverifiable false"
-    );
+    assert_fields!(conn.check("eyes"), {
+        "reason": "roster_empty_unverifiable",
+        "sample.0.evidence.till_available": false,
+    });
     assert!(
         conn.try_call("canary_install", &[&pack.replace("column = 'shop'", "column = 'x'")])
             .unwrap_err()

@@ -1,6 +1,6 @@
 //! Being a good guest in a Postgres server.
 
-use canary_tests::{Cluster, Db, Engine, eventually, pick};
+use canary_tests::{Cluster, Db, Engine, assert_fields, eventually, pick};
 
 #[test]
 fn a_verdict_other_than_pass_warns_without_row_data() {
@@ -20,7 +20,8 @@ fn a_verdict_other_than_pass_warns_without_row_data() {
     );
     assert_eq!(conn.notices(), [failed, broken, blind, blind, blind]);
     assert_eq!(refusal.code, "23514");
-    assert!(db.cluster().log().contains("canary check T: fail") && !db.cluster().log().contains("rowdata"));
+    assert!(db.cluster().log().contains("canary check T: fail"));
+    assert!(!db.cluster().log().contains("rowdata"));
 }
 
 #[test]
@@ -85,7 +86,7 @@ fn text_survives_a_database_that_is_not_utf8() {
         .exec("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0");
     let mut conn = Db::existing(&cluster, "latin").connect_as("postgres");
     conn.exec("CREATE EXTENSION canary; SELECT canary_define('É', 'SELECT ''ü'' AS é')");
-    assert_eq!(pick(&conn.check("é"), "id sample.0.evidence.é"), "É ü");
+    assert_fields!(conn.check("é"), { "id": "É", "sample.0.evidence.é": "ü" });
 }
 
 #[test]

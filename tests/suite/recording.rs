@@ -3,7 +3,9 @@
 use std::process::Command;
 use std::thread;
 
-use canary_tests::{Cluster, Conn, Db, Engine, Json, eventually, json, on_both_engines, pick};
+use canary_tests::{
+    ABSENT, Cluster, Conn, Db, Engine, Json, assert_fields, eventually, json, on_both_engines, pick,
+};
 use rusqlite::functions::FunctionFlags;
 
 use crate::cycles::{START, brief, run_with, timeline, watch_bad};
@@ -79,10 +81,8 @@ fn an_older_snapshot_never_overwrites_a_newer_verdict(db: &Db) {
         conn.exec("DELETE FROM bad");
         assert_eq!(run_with(&mut conn, 0, json!({ "only": ["T"], "lock_timeout_ms": 0 }))["recorded"], true);
     });
-    assert_eq!(
-        (brief(&older).as_str(), pick(&older, "recorded cause").as_str()),
-        ("pass pending", "false superseded")
-    );
+    assert_eq!(brief(&older), "pass pending");
+    assert_fields!(older, { "recorded": false, "cause": "superseded" });
     assert_eq!(conn.text("SELECT id, status FROM canary_status"), "A unchecked, T pass");
 
     let disjoint =
@@ -95,10 +95,14 @@ fn an_older_snapshot_never_overwrites_a_newer_verdict(db: &Db) {
 #[track_caller]
 fn assert_unrecorded(conn: &mut Conn, cause: &str) {
     let cycle = run_with(conn, 0, json!({ "lock_timeout_ms": 20 }));
-    assert_eq!(
-        pick(&cycle, "recorded cause status checks.0.confirmed alerts awaits_commit"),
-        format!("false {cause} fail false [] absent")
-    );
+    assert_fields!(cycle, {
+        "recorded": false,
+        "cause": cause,
+        "status": "fail",
+        "checks.0.confirmed": false,
+        "alerts": [],
+        "awaits_commit": ABSENT,
+    });
 }
 
 fn without_the_write_the_verdicts_still_come_back(db: &Db) {
@@ -110,16 +114,20 @@ fn without_the_write_the_verdicts_still_come_back(db: &Db) {
     holder.exec("ROLLBACK");
     // A marker that is armed already is honoured.
     timeline(&mut holder, &[(0, "", "pending")]);
-    assert_eq!(
-        pick(&run_with(&mut db.connect_read_only(), 59, json!({})), "recorded status"),
-        "false pending"
-    );
+    assert_fields!(run_with(&mut db.connect_read_only(), 59, json!({})), {
+        "recorded": false,
+        "status": "pending",
+    });
 }
 
 fn a_cycle_joins_the_callers_transaction(db: &Db) {
     let mut conn = watch_bad(db, "{}");
     conn.exec(&format!("BEGIN; {ONE}"));
-    assert_eq!(pick(&conn.call("canary_run", &[]), "status recorded awaits_commit"), "fail true true");
+    assert_fields!(conn.call("canary_run", &[]), {
+        "status": "fail",
+        "recorded": true,
+        "awaits_commit": true,
+    });
     assert_eq!(
         conn.text("ROLLBACK; SELECT count(*) FROM canary_alerts; SELECT status FROM canary_status"),
         "0, unchecked"

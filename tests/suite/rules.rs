@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use canary_tests::{Conn, Db, Failure, Json, json, literal, pick};
+use canary_tests::{ABSENT, Conn, Db, Failure, Json, assert_fields, assert_has_fields, json, literal};
 
 canary_tests::on_both_engines!(
     each_rule_finds_its_violations_alone_and_in_a_shared_scan,
@@ -32,53 +32,107 @@ fn shop(db: &Db) -> Conn {
     )
 }
 
+/// What a rule's verdict must be. `first` is the evidence of its first violation.
+enum Expected {
+    Passes { examined: u32 },
+    Tolerates { violations: u32, examined: u32, first: Json },
+    Fails { violations: u32, examined: u32, first: Json },
+    IsBlind,
+}
+
+impl Expected {
+    fn fields(&self) -> Json {
+        match self {
+            Self::Passes { examined } => {
+                json!({ "status": "pass", "violations": 0, "examined": examined, "sample": [] })
+            }
+            Self::Tolerates { violations, examined, first } | Self::Fails { violations, examined, first } => {
+                json!({
+                    "status": if matches!(self, Self::Fails { .. }) { "fail" } else { "pass" },
+                    "violations": violations,
+                    "examined": examined,
+                    "sample.0.evidence": first,
+                })
+            }
+            Self::IsBlind => json!({ "status": "blind", "violations": 0, "examined": ABSENT, "sample": [] }),
+        }
+    }
+}
+
 fn each_rule_finds_its_violations_alone_and_in_a_shared_scan(db: &Db) {
+    use Expected::{Fails, IsBlind, Passes, Tolerates};
     let mut conn = shop(db);
     let cases = [
-        (json!({ "holds": "paid = due -- settled" }), r#"fail 2 4 {"due":5,"id":2,"paid":null}"#),
-        (json!({ "holds": "paid = due", "tolerate": 2 }), r#"pass 2 4 {"due":5,"id":2,"paid":null}"#),
+        (
+            json!({ "holds": "paid = due -- settled" }),
+            Fails { violations: 2, examined: 4, first: json!({ "due": 5, "id": 2, "paid": null }) },
+        ),
+        (
+            json!({ "holds": "paid = due", "tolerate": 2 }),
+            Tolerates { violations: 2, examined: 4, first: json!({ "due": 5, "id": 2, "paid": null }) },
+        ),
         (
             json!({ "holds": "paid = due", "tolerate": 1, "key": "team" }),
-            r#"fail 2 4 {"due":0,"paid":1,"team":"a"}"#,
+            Fails { violations: 2, examined: 4, first: json!({ "due": 0, "paid": 1, "team": "a" }) },
         ),
-        (json!({ "holds": "paid / due = 1", "where": "due <> 0 AND paid > 0" }), "pass 0 2 absent"),
-        (json!({ "holds": "id > 0", "where": "id > 9" }), "pass 0 0 absent"),
-        (json!({ "holds": "id > 0", "where": "id > 1", "min_rows": 3 }), "pass 0 3 absent"),
-        (json!({ "holds": "id > 0", "min_rows": 5, "tolerate": 9 }), r#"fail 1 4 {"row_count":4}"#),
-        (json!({ "not_null": ["user", "paid"] }), r#"fail 2 4 {"id":2,"paid":null,"user":1}"#),
+        (json!({ "holds": "paid / due = 1", "where": "due <> 0 AND paid > 0" }), Passes { examined: 2 }),
+        (json!({ "holds": "id > 0", "where": "id > 9" }), Passes { examined: 0 }),
+        (json!({ "holds": "id > 0", "where": "id > 1", "min_rows": 3 }), Passes { examined: 3 }),
+        (
+            json!({ "holds": "id > 0", "min_rows": 5, "tolerate": 9 }),
+            Fails { violations: 1, examined: 4, first: json!({ "row_count": 4 }) },
+        ),
+        (
+            json!({ "not_null": ["user", "paid"] }),
+            Fails { violations: 2, examined: 4, first: json!({ "id": 2, "paid": null, "user": 1 }) },
+        ),
         (
             json!({ "column": "\"Odd name\"", "one_of": ["it's", "x"] }),
-            r#"fail 2 4 {"Odd name":null,"id":2}"#,
+            Fails { violations: 2, examined: 4, first: json!({ "Odd name": null, "id": 2 }) },
         ),
-        (json!({ "column": "due", "one_of": [0, 5] }), "pass 0 4 absent"),
-        (json!({ "unique": "user" }), r#"fail 1 4 {"row_count":2,"user":1}"#),
-        (json!({ "unique": ["user", "team"] }), "pass 0 4 absent"),
-        (json!({ "unique": "\"Odd name\"" }), "pass 0 4 absent"),
-        (json!({ "column": "user", "references": "users(id)" }), r#"fail 1 4 {"id":3,"user":9}"#),
-        (json!({ "column": "user", "references": "users(id)", "where": "due > 0" }), "pass 0 3 absent"),
+        (json!({ "column": "due", "one_of": [0, 5] }), Passes { examined: 4 }),
+        (
+            json!({ "unique": "user" }),
+            Fails { violations: 1, examined: 4, first: json!({ "row_count": 2, "user": 1 }) },
+        ),
+        (json!({ "unique": ["user", "team"] }), Passes { examined: 4 }),
+        (json!({ "unique": "\"Odd name\"" }), Passes { examined: 4 }),
+        (
+            json!({ "column": "user", "references": "users(id)" }),
+            Fails { violations: 1, examined: 4, first: json!({ "id": 3, "user": 9 }) },
+        ),
+        (json!({ "column": "user", "references": "users(id)", "where": "due > 0" }), Passes { examined: 3 }),
         (
             json!({ "column": ["user", "team"], "references": "users(id, team)" }),
-            r#"fail 2 4 {"id":2,"team":"b","user":1}"#,
+            Fails { violations: 2, examined: 4, first: json!({ "id": 2, "team": "b", "user": 1 }) },
         ),
-        (json!({ "column": "paid", "references": "orders(id)" }), r#"fail 2 4 {"id":1,"paid":5}"#),
-        (json!({ "row_count": { "min": 4, "max": 4 } }), "pass 0 4 absent"),
-        (json!({ "row_count": { "min": 5 } }), r#"fail 1 4 {"row_count":4}"#),
-        (json!({ "row_count": { "max": 2 }, "where": "team = 'a'" }), r#"fail 1 3 {"row_count":3}"#),
-        (json!({ "column": "due", "references": "users(due)" }), "blind 0 absent absent"),
-        (json!({ "not_null": "orders" }), "blind 0 absent absent"),
-        (json!({ "not_null": "id", "key": "nope" }), "blind 0 absent absent"),
+        (
+            json!({ "column": "paid", "references": "orders(id)" }),
+            Fails { violations: 2, examined: 4, first: json!({ "id": 1, "paid": 5 }) },
+        ),
+        (json!({ "row_count": { "min": 4, "max": 4 } }), Passes { examined: 4 }),
+        (
+            json!({ "row_count": { "min": 5 } }),
+            Fails { violations: 1, examined: 4, first: json!({ "row_count": 4 }) },
+        ),
+        (
+            json!({ "row_count": { "max": 2 }, "where": "team = 'a'" }),
+            Fails { violations: 1, examined: 3, first: json!({ "row_count": 3 }) },
+        ),
+        (json!({ "column": "due", "references": "users(due)" }), IsBlind),
+        (json!({ "not_null": "orders" }), IsBlind),
+        (json!({ "not_null": "id", "key": "nope" }), IsBlind),
     ];
-    let found = "status violations examined sample.0.evidence";
     for (number, (fields, expected)) in cases.iter().enumerate() {
         define(&mut conn, &format!("R{number:02}"), &on("orders", fields.clone())).unwrap();
-        assert_eq!(pick(&conn.check(&format!("R{number:02}")), found), *expected, "{fields}");
+        assert_has_fields(&conn.check(&format!("R{number:02}")), &expected.fields());
     }
     let cycle = conn.call("canary_run", &[]);
-    for (verdict, (fields, expected)) in cycle["checks"].as_array().unwrap().iter().zip(&cases) {
-        assert_eq!(pick(verdict, found), *expected, "{fields}");
+    for (verdict, (_, expected)) in cycle["checks"].as_array().unwrap().iter().zip(&cases) {
+        assert_has_fields(verdict, &expected.fields());
     }
     define(&mut conn, "E", &on("nothing_yet", json!({ "not_null": "id" }))).unwrap();
-    assert_eq!(pick(&conn.check("E"), "status message"), "pass no violations in 0 rows");
+    assert_fields!(conn.check("E"), { "status": "pass", "message": "no violations in 0 rows" });
     assert_eq!(conn.text("SELECT count(*) FROM canary_findings('R00')"), "2");
 }
 
@@ -87,21 +141,30 @@ fn a_table_is_fresh_only_with_a_recent_readable_time(db: &Db) {
     let mut after = |column: &str, values: &str| {
         define(&mut conn, "F", &on("beat", json!({ "column": column, "fresh": "1h" }))).unwrap();
         conn.exec("DELETE FROM beat");
-        values
-            .split_terminator(',')
-            .for_each(|value| conn.exec(&format!("INSERT INTO beat ({column}) VALUES ({value})")));
-        pick(&conn.call("canary_check", &["F", r#"{"now": "2030-01-02T12:00:00Z"}"#]), "status reason")
+        for value in values.split_terminator(',') {
+            conn.exec(&format!("INSERT INTO beat ({column}) VALUES ({value})"));
+        }
+        conn.call("canary_check", &["F", r#"{"now": "2030-01-02T12:00:00Z"}"#])
     };
     for column in ["said", "native"] {
-        assert_eq!(after(column, ""), "fail empty");
-        assert_eq!(after(column, "NULL"), "fail no_timestamp");
-        assert_eq!(after(column, "'2030-01-02T11:00:00Z'"), "fail stale");
-        assert_eq!(after(column, "'2030-01-02T11:00:00Z','2030-01-02 06:00:01-05:00'"), "pass null");
-        assert_eq!(after(column, "'2030-01-02T13:00:00Z'"), "pass null");
-        assert_eq!(after(column, "'2030-01-02T13:00:01Z'"), "fail in_the_future");
+        assert_fields!(after(column, ""), { "status": "fail", "reason": "empty" });
+        assert_fields!(after(column, "NULL"), { "status": "fail", "reason": "no_timestamp" });
+        assert_fields!(after(column, "'2030-01-02T11:00:00Z'"), { "status": "fail", "reason": "stale" });
+        assert_fields!(after(column, "'2030-01-02T11:00:00Z','2030-01-02 06:00:01-05:00'"), {
+            "status": "pass",
+            "reason": null,
+        });
+        assert_fields!(after(column, "'2030-01-02T13:00:00Z'"), { "status": "pass", "reason": null });
+        assert_fields!(after(column, "'2030-01-02T13:00:01Z'"), {
+            "status": "fail",
+            "reason": "in_the_future",
+        });
     }
-    assert_eq!(after("said", "'soon','2030-01-01'"), "fail stale");
-    assert_eq!(after("native", "'infinity','2030-01-02T11:30:00Z'"), "pass null");
+    assert_fields!(after("said", "'soon','2030-01-01'"), { "status": "fail", "reason": "stale" });
+    assert_fields!(after("native", "'infinity','2030-01-02T11:30:00Z'"), {
+        "status": "pass",
+        "reason": null,
+    });
     conn.exec("UPDATE beat SET said = '1893585000000'");
     define(&mut conn, "F", &on("beat", json!({ "column": "CAST(said AS bigint) / 1000", "fresh": "1h" })))
         .unwrap();
@@ -210,11 +273,9 @@ fn on_sqlite_a_reference_is_what_a_foreign_key_would_accept() {
         ));
         define(&mut conn, "T", &on("c", json!({ "column": "k", "references": "p(\"k,(\")" }))).unwrap();
         let expected = conn.rows("PRAGMA foreign_key_check").len();
-        assert_eq!(
-            pick(&conn.check("T"), "violations examined"),
-            format!("{expected} 1"),
-            "{parent} {child}"
-        );
+        let verdict = conn.check("T");
+        assert_eq!(verdict["violations"], expected, "{parent} {child}");
+        assert_eq!(verdict["examined"], 1, "{parent} {child}");
     }
 }
 

@@ -9,7 +9,8 @@ const PATIENT: &str = r#"{"lock_timeout_ms": 60000}"#;
 
 #[track_caller]
 fn is_told_to_try_again(failure: Failure) {
-    assert!(failure.code == "40001" && failure.message.contains("the schema changed"), "{failure}");
+    assert_eq!(failure.code, "40001", "{failure}");
+    assert!(failure.message.contains("the schema changed"), "{failure}");
 }
 
 #[test]

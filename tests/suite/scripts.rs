@@ -1,11 +1,12 @@
 //! Runs each sqllogictest file as a test of its own, on a fresh database of each engine.
 //!
 //! A query may end in `-- pick: status sample.0.key`; its last column is then JSON, and is replaced
-//! by the values at those paths. `-- fleet` as a statement makes the fleet's tables.
+//! by the values at those paths. If there are several paths, each value has its path before it, and
+//! a result of one cell is shown with a line for each. `-- fleet` as a statement makes the fleet's tables.
 
 use std::collections::BTreeSet;
 
-use canary_tests::{Conn, Db, Engine, FLEET_SCHEMA, Failure, pick, root};
+use canary_tests::{Conn, Db, Engine, FLEET_SCHEMA, Failure, assert_fields, json, pick, root};
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
 
 /// Makes the tests of the files `tests/sql/NAME.slt`, and lists those names in `SCRIPTS`.
@@ -31,9 +32,7 @@ impl DB for Session {
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Failure> {
         let mut rows = self.conn.try_rows(if sql == "-- fleet" { FLEET_SCHEMA } else { sql })?;
         if let Some((_, paths)) = sql.rsplit_once("-- pick:") {
-            for cell in rows.iter_mut().filter_map(|row| row.last_mut()) {
-                *cell = pick(&serde_json::from_str(cell).unwrap(), paths);
-            }
+            rows = picked(rows, paths);
         }
         Ok(DBOutput::Rows { types: Vec::new(), rows })
     }
@@ -41,6 +40,22 @@ impl DB for Session {
     fn engine_name(&self) -> &str {
         self.engine_name
     }
+}
+
+fn picked(mut rows: Vec<Vec<String>>, paths: &str) -> Vec<Vec<String>> {
+    let paths: Vec<_> = paths.split_whitespace().collect();
+    let is_one_cell = rows.len() == 1 && rows[0].len() == 1;
+    for row in &mut rows {
+        let document = serde_json::from_str(&row.pop().unwrap()).unwrap();
+        for path in &paths {
+            let value = pick(&document, path);
+            row.push(if paths.len() == 1 { value } else { format!("{path}: {value}") });
+        }
+    }
+    if is_one_cell {
+        return rows.remove(0).into_iter().map(|line| vec![line]).collect();
+    }
+    rows
 }
 
 fn run_script(db: &Db, name: &str) {
@@ -67,4 +82,10 @@ fn only_a_real_boolean_is_shown_as_a_digit() {
     assert_eq!(conn.text("SELECT true, false, 't', 'f'::\"char\""), "1 0 t f");
     let script = "SELECT 't', ';' AS \";\"; -- it's; a comment\n; SELECT true, $a$;$a$ /* ; */; SELECT 'f'";
     assert_eq!(conn.text(script), "t ;, 1 ;, f");
+}
+
+#[test]
+#[should_panic(expected = "a: expected 1, found \"1\"\nb.0: expected null, found \"<absent>\"\nin")]
+fn an_assertion_of_fields_names_each_that_is_wrong() {
+    assert_fields!(json!({ "a": "1", "b": [], "c": true }), { "a": 1, "b.0": null, "c": true });
 }

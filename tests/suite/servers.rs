@@ -1,6 +1,6 @@
 //! More than one Postgres server: a standby, and shards behind postgres_fdw.
 
-use canary_tests::{Cluster, Conn, Db, Engine, eventually, json, pick};
+use canary_tests::{Cluster, Conn, Db, Engine, assert_fields, eventually, json};
 
 use crate::cycles::{brief, run_with, watch_bad};
 
@@ -24,10 +24,11 @@ fn a_standby_judges_and_attests_and_goes_on_after_its_promotion() {
     assert_eq!(brief(&run_with(&mut conn, 0, only.clone())), "fail +fired:T");
     eventually("the standby has the alert", || replica.text("SELECT count(*) FROM canary_alerts") == "1");
     assert_eq!(replica.differences(&declaration), ["column bad.more unexpected"]);
-    assert_eq!(
-        pick(&run_with(&mut replica, 10, only.clone()), "status recorded cause"),
-        "fail false standby"
-    );
+    assert_fields!(run_with(&mut replica, 10, only.clone()), {
+        "status": "fail",
+        "recorded": false,
+        "cause": "standby",
+    });
     let script = "ALTER TABLE bad ADD COLUMN later text";
     assert_eq!(
         [replica.apply("ALTER TABLE bad ADD COLUMN more text"), replica.probe(script)],
@@ -37,7 +38,11 @@ fn a_standby_judges_and_attests_and_goes_on_after_its_promotion() {
 
     primary.stop("immediate");
     standby.run("pg_ctl", &["promote", "-w", "-D", "data"]);
-    assert_eq!(pick(&run_with(&mut replica, 20, only.clone()), "status recorded alerts"), "fail true []");
+    assert_fields!(run_with(&mut replica, 20, only.clone()), {
+        "status": "fail",
+        "recorded": true,
+        "alerts": [],
+    });
     replica.exec("DELETE FROM bad");
     assert_eq!(brief(&run_with(&mut replica, 30, only)), "pass +resolved:T");
     assert_eq!(replica.apply(script), "applied");
@@ -102,7 +107,7 @@ fn a_shard_that_is_out_of_reach_is_never_a_pass() {
     far.stop("immediate");
     for conn in [&mut conn, &mut db.connect()] {
         assert_eq!(statuses(conn), "error, error, error, pass");
-        assert_eq!(pick(&conn.call("canary_run", &[]), "status recorded"), "error true");
+        assert_fields!(conn.call("canary_run", &[]), { "status": "error", "recorded": true });
     }
     far.resume();
     assert_eq!(statuses(&mut conn), "pass, pass, pass, pass");

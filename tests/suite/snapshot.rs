@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use canary_tests::{Conn, Db, Engine, eventually, json, on_both_engines, pick};
+use canary_tests::{Conn, Db, Engine, assert_fields, eventually, json, on_both_engines};
 
 on_both_engines!(a_racing_writer_causes_no_false_alarm);
 
@@ -98,7 +98,14 @@ fn each_connection_reports_its_own_database() {
     let (stale, live) = (Db::new(Engine::Sqlite), Db::new(Engine::Postgres));
     let (mut old, mut new) = (stale.fleet(), live.fleet());
     new.exec("UPDATE schedule_executions SET status = 'QUEUED'");
-    let paths = "status database.dialect database.name";
-    assert_eq!(pick(&old.check("B-01"), paths), format!("pass sqlite {}", stale.name));
-    assert_eq!(pick(&new.check("B-01"), paths), format!("fail postgres {}", live.name));
+    assert_fields!(old.check("B-01"), {
+        "status": "pass",
+        "database.dialect": "sqlite",
+        "database.name": stale.name,
+    });
+    assert_fields!(new.check("B-01"), {
+        "status": "fail",
+        "database.dialect": "postgres",
+        "database.name": live.name,
+    });
 }

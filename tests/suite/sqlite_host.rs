@@ -153,10 +153,7 @@ fn the_shell_loads_it_twice_and_installs_from_a_file() {
 #[test]
 fn the_demo_passes_and_then_catches_the_drift() {
     let output = shell(".read sql/demo/demo.sql");
-    assert!(
-        output.find("pass").unwrap() < output.find("fail").unwrap()
-            && output.contains("atlas")
-            && output.matches("pass").count() == 19,
-        "{output}"
-    );
+    assert!(output.find("pass").unwrap() < output.find("fail").unwrap(), "{output}");
+    assert!(output.contains("atlas"), "{output}");
+    assert_eq!(output.matches("pass").count(), 19, "{output}");
 }

@@ -22,11 +22,8 @@ fn every_suggestion_passes_and_can_fail(db: &Db) {
     db.canary(&["init", "starter.toml"]).gave(2, "exists");
     let pack = conn.text("SELECT canary_suggest()");
     assert_eq!(std::fs::read_to_string(db.beside("starter.toml")).unwrap(), pack);
-    assert!(
-        pack.contains("would fail now, with 15 violations")
-            && pack.contains("# references = \"categories(id)\""),
-        "{pack}"
-    );
+    assert!(pack.contains("would fail now, with 15 violations"), "{pack}");
+    assert!(pack.contains("# references = \"categories(id)\""), "{pack}");
     assert!(!pack.contains("hush"), "{pack}");
     conn.call("canary_install", &[&pack]);
     let with = |status: &str| {

@@ -6,7 +6,7 @@ mod replay;
 use std::fs;
 use std::path::PathBuf;
 
-use canary_tests::{Cluster, Conn, Db, Engine, Json, json, pick, root};
+use canary_tests::{Cluster, Conn, Db, Engine, Json, assert_fields, json, root};
 
 use crate::cycles::{START, brief, report, run_with};
 
@@ -108,17 +108,18 @@ fn stored_state_opens_whole_and_goes_on(source: &Db) {
         let lines = || now.as_array().unwrap().iter().map(Json::to_string).collect::<Vec<_>>().join(",\n");
         let then = fixture(format, name, || format!("[{}]\n", lines()).into());
         assert!(includes(&now, &serde_json::from_slice(&then).unwrap()), "{now}");
-        assert_eq!(pick(&conn.call("canary_configure", &[]), "retention params.kept.most"), "2160h 50");
+        assert_fields!(conn.call("canary_configure", &[]), { "retention": "2160h", "params.kept.most": 50 });
         assert_eq!(conn.text("SELECT ok FROM canary_prove('BIG')"), "1");
 
         // BIG has alerted already, MUTED reads its report, REVIVED remembers, and SLOW's marker is armed.
         conn.exec("UPDATE job SET state = 'run' WHERE id = 1");
         let cycle = run_with(&mut conn, 780, json!({}));
         assert_eq!(brief(&cycle), "fail pass fail pass fail pass fail +fired:REVIVED +fired:SLOW");
-        assert_eq!(
-            pick(&cycle, "checks.0.violations checks.2.sample.0.key alerts.0.id"),
-            r#"1 ["wörker"] 4"#
-        );
+        assert_fields!(cycle, {
+            "checks.0.violations": 1,
+            "checks.2.sample.0.key": ["wörker"],
+            "alerts.0.id": 4,
+        });
         conn.call("canary_install", &[include_str!("../fixtures/pack.toml")]);
     }
 }

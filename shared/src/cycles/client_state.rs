@@ -145,3 +145,30 @@ impl ClientState {
         raised
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::json;
+
+    const MARKER: &str =
+        r#"{"first":"2026-01-01T00:00:00Z","last":"2026-01-01T00:00:00Z","confirmed":false}"#;
+
+    #[test]
+    fn its_json_has_the_names_that_clients_have_stored() {
+        let written = serde_json::to_value(ClientState::default()).unwrap();
+        let names: Vec<_> = written.as_object().unwrap().keys().collect();
+        assert_eq!(names, ["fleeting", "known", "has_recorded", "checks", "sentry"]);
+    }
+
+    #[test]
+    fn markers_count_only_while_the_state_is_kept() {
+        let tracking =
+            Tracking { markers: [("k".into(), json::parse(MARKER).unwrap())].into(), ..Tracking::default() };
+        let mut state = ClientState::default();
+        state.checks.insert("t".into(), KeptCheck { generation: None, tracking, memory: None });
+        assert_eq!(state.markers("t").map(|markers| markers.len()), Some(1));
+        state.set_persisted(false);
+        assert!(state.markers("t").is_none());
+    }
+}

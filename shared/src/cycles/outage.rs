@@ -117,3 +117,51 @@ fn likely_observer(options: &CycleOptions<ClientState>) -> CheckDefinition {
     }
     stand_in()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::alert_state::AlertKind;
+
+    fn cycle(options: serde_json::Value) -> Cycle {
+        json::parse(&outage(Dialect::Postgres, "shop", &options.to_string(), "refused").unwrap()).unwrap()
+    }
+
+    fn kinds(cycle: &Cycle) -> Vec<AlertKind> {
+        cycle.alerts.iter().map(|alert| alert.kind).collect()
+    }
+
+    #[test]
+    fn an_outage_waits_a_minute_alerts_once_and_is_resolved_under_the_same_name() {
+        let first = cycle(json!({ "now": 0 }));
+        assert_eq!(first.status, Status::Pending);
+        assert_eq!(kinds(&first), []);
+        let second = cycle(json!({ "now": 60, "ledger": first.client_state }));
+        assert_eq!(second.status, Status::Fail);
+        assert_eq!(kinds(&second), [AlertKind::Fired]);
+        let third = cycle(json!({ "now": 120, "ledger": second.client_state }));
+        assert_eq!(kinds(&third), []);
+
+        let mut client_state = third.client_state.unwrap();
+        let recovery = client_state.outage().recover(Dialect::Postgres, Instant::now()).unwrap();
+        assert_eq!(recovery.kind, AlertKind::Resolved);
+        assert_eq!(recovery.payload.read::<Verdict>().unwrap().database.name, "shop");
+        assert!(client_state.outage().recover(Dialect::Postgres, Instant::now()).is_none());
+    }
+
+    #[test]
+    fn a_client_that_cannot_keep_its_state_alerts_at_once() {
+        let only = cycle(json!({ "now": 0, "ledger": { "fleeting": true } }));
+        assert_eq!(kinds(&only), [AlertKind::Fired]);
+    }
+
+    #[test]
+    fn a_bundled_observer_speaks_only_if_the_call_has_to_do_with_it() {
+        let speaker = |options| cycle(options).checks.remove(0).id;
+        assert_eq!(speaker(json!({})), "database");
+        assert_eq!(speaker(json!({ "only": ["h-01"] })), "H-01");
+        assert_eq!(speaker(json!({ "facts": { "containers": [] } })), "H-01");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use canary_tests::{Db, Engine, Ran, output, root};
+use canary_tests::{Db, Engine, Ran, assert_fields, output, root};
 
 use crate::cycles::watch_bad;
 
@@ -30,7 +30,7 @@ fn the_exit_code_is_the_worst_verdict(db: &Db) {
     db.canary(&["check", "B-01", "S-02"]).gave(3, "the fact slots was not supplied");
     conn.exec("UPDATE schedule_executions SET status = 'QUEUED'");
     let ran = db.canary(&["check", "B-01", "S-02", "--format", "json"]).gave(4, "");
-    assert_eq!(ran.pick("status checks.0.status checks.1.status"), "fail fail blind");
+    assert_fields!(ran.json(), { "status": "fail", "checks.0.status": "fail", "checks.1.status": "blind" });
     conn.call("canary_define", &["T", "SELECT 1", r#"{"confirm_after": "1h"}"#]);
     db.canary(&["run"]).gave(0, "1 pending");
     conn.exec(db.pick("UPDATE _canary_state SET format = 99", "UPDATE canary.own_state SET format = 99"));
@@ -85,10 +85,10 @@ fn status_draws_history_and_is_not_green_when_stale(db: &Db) {
     conn.exec("SELECT canary_run(); INSERT INTO bad VALUES (1, NULL); SELECT canary_run()");
     db.canary(&["status"]).gave(4, " ..X\n");
     conn.exec("DELETE FROM bad; SELECT canary_run()");
-    assert_eq!(
-        db.canary(&["status", "--format", "json"]).gave(0, "").pick("checks.0.history checks.0.stale"),
-        "..X. false"
-    );
+    assert_fields!(db.canary(&["status", "--format", "json"]).gave(0, "").json(), {
+        "checks.0.history": "..X.",
+        "checks.0.stale": false,
+    });
 }
 
 #[test]
@@ -105,7 +105,8 @@ fn a_terminal_gets_colour_and_progress_unless_told_otherwise() {
         output(script.current_dir(db.beside("")))
     };
     let shown = on_a_terminal("");
-    assert!(shown.contains("\x1b[32mpass") && shown.contains("collecting facts"), "{shown:?}");
+    assert!(shown.contains("\x1b[32mpass"), "{shown:?}");
+    assert!(shown.contains("collecting facts"), "{shown:?}");
     assert!(!on_a_terminal("NO_COLOR=1").contains("\x1b[32m"));
 }
 

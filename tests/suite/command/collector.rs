@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::UNIX_EPOCH;
 
-use canary_tests::{Db, Ran, Running, eventually, output, pick, root};
+use canary_tests::{Db, Ran, Running, assert_fields, eventually, output, root};
 
 canary_tests::on_both_engines!(the_example_collector_feeds_the_fleet_pack);
 
@@ -58,14 +58,18 @@ fn the_example_collector_feeds_the_fleet_pack(db: &Db) {
         .step_by(2)
         .map(|fact| fact.replace("/usr/local/bin", examples.to_str().unwrap()));
     let facts: Vec<_> = facts.map(|fact| format!("--fact={fact}")).collect();
-    let verdict = |id: &str, paths: &str| {
+    let verdict = |id: &str| {
         let ran = Ran::of(db.command(&["check", id, "--format=json"]).args(&facts).envs(variables.clone()));
-        pick(&ran.json()["checks"][0], paths)
+        ran.json()["checks"][0].clone()
     };
-    assert_eq!(verdict("S-01", "status violations"), "fail 1");
-    assert_eq!(verdict("S-03", "status violations"), "fail 1");
-    assert_eq!(verdict("B-08", "status facts.pull_polls.state facts.pilots.state"), "pass up up");
-    assert_eq!(verdict("B-02", "facts.drain_tick.state"), "up");
+    assert_fields!(verdict("S-01"), { "status": "fail", "violations": 1 });
+    assert_fields!(verdict("S-03"), { "status": "fail", "violations": 1 });
+    assert_fields!(verdict("B-08"), {
+        "status": "pass",
+        "facts.pull_polls.state": "up",
+        "facts.pilots.state": "up",
+    });
+    assert_fields!(verdict("B-02"), { "facts.drain_tick.state": "up" });
     server.terminate();
-    assert_eq!(verdict("S-02", "status reason"), "blind fact_unavailable");
+    assert_fields!(verdict("S-02"), { "status": "blind", "reason": "fact_unavailable" });
 }

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use canary_tests::{Cluster, Db, Engine, Ran, canary, output};
+use canary_tests::{Cluster, Db, Engine, Ran, assert_fields, canary, output};
 
 fn check(db: &Db, dsn: &str) -> Ran {
     db.canary(&["--db", dsn, "check", "B-01"])
@@ -49,7 +49,7 @@ fn state_can_be_kept_in_an_attached_file() {
     db.write("state.db", "");
     db.canary(&["install", "fleet", "--attach", "canary=state.db"]).gave(0, "installed");
     let ran = db.canary(&["run", "B-01", "--attach", "canary=state.db", "--format=json"]);
-    assert_eq!(ran.pick("recorded status"), "true pass");
+    assert_fields!(ran.json(), { "recorded": true, "status": "pass" });
     db.canary(&["status"]).gave(3, "none is installed");
     assert_eq!(conn.text("SELECT count(*) FROM sqlite_master WHERE name GLOB '_canary_*'"), "0");
 }
@@ -90,7 +90,8 @@ fn no_mistake_prints_a_password() {
         (vec!["run", "--help"], 0),
     ] {
         let ran = Ran::of(db.command(&args).envs((code == 0).then_some(("CANARY_WEBHOOK", "https://hush"))));
-        assert!(ran.code == code && !format!("{ran:?}").contains("hush"), "{args:?}: {ran:?}");
+        assert_eq!(ran.code, code, "{args:?}: {ran:?}");
+        assert!(!format!("{ran:?}").contains("hush"), "{args:?}: {ran:?}");
     }
 }
 

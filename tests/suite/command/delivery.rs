@@ -3,7 +3,9 @@
 use std::process::Command;
 use std::time::Duration;
 
-use canary_tests::{Db, Engine, Ran, Running, Webhook, eventually, json, output, pick};
+use canary_tests::{
+    ABSENT, Db, Engine, Ran, Running, Webhook, assert_fields, eventually, json, output, pick,
+};
 
 use crate::cycles::watch_bad;
 
@@ -25,10 +27,8 @@ fn a_retry_after_outlasts_the_process(db: &Db) {
     run(&["--state", "elsewhere.json"]).gave(0, "302");
     assert_eq!(hook.taken(), ["fired T", "resolved T"]);
     let posts = hook.posts();
-    assert!(
-        posts[1].at - posts[0].at >= Duration::from_secs(3)
-            && posts[2].at - posts[1].at >= Duration::from_secs(2)
-    );
+    assert!(posts[1].at - posts[0].at >= Duration::from_secs(3));
+    assert!(posts[2].at - posts[1].at >= Duration::from_secs(2));
     assert_eq!(posts[0].body["event_id"], posts[2].body["event_id"]);
     assert_eq!(conn.text("SELECT attempts FROM canary_alerts WHERE delivered_at IS NOT NULL"), "3, 1");
 }
@@ -90,7 +90,12 @@ fn an_alert_has_what_the_paged_person_needs_and_no_markup(db: &Db) {
     let [plain, slack] = &hook.posts().into_iter().map(|post| post.body).collect::<Vec<_>>()[..] else {
         panic!()
     };
-    assert_eq!(pick(plain, "severity violations sample.4.key sample.5"), "critical 7 [5] absent");
+    assert_fields!(plain, {
+        "severity": "critical",
+        "violations": 7,
+        "sample.4.key": [5],
+        "sample.5": ABSENT,
+    });
     assert_eq!((&plain["name"], &plain["runbook"]), (&fields["name"], &fields["runbook"]));
     assert_eq!(
         plain["sources"],
@@ -98,14 +103,11 @@ fn an_alert_has_what_the_paged_person_needs_and_no_markup(db: &Db) {
     );
 
     let text = slack.to_string();
-    assert!(
-        !text.contains(['<', '>']) && !text.contains("@here") && !text.contains(r#""type":"mrkdwn""#),
-        "{text}"
-    );
-    assert!(
-        text.contains("&lt;!channel&gt;") && text.contains("bad unavailable, good up, idle not read"),
-        "{text}"
-    );
+    assert!(!text.contains(['<', '>']), "{text}");
+    assert!(!text.contains("@here"), "{text}");
+    assert!(!text.contains(r#""type":"mrkdwn""#), "{text}");
+    assert!(text.contains("&lt;!channel&gt;"), "{text}");
+    assert!(text.contains("bad unavailable, good up, idle not read"), "{text}");
     assert_eq!((text.matches('•').count(), &slack["mrkdwn"]), (5, &json!(false)));
     assert!(pick(slack, "blocks.0.text.text").chars().count() <= 150);
 }

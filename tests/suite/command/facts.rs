@@ -1,6 +1,6 @@
 //! Collectors, and the formats that they print.
 
-use canary_tests::{Db, Engine, Ran, Running, eventually};
+use canary_tests::{Db, Engine, Ran, Running, assert_fields, eventually};
 
 canary_tests::on_both_engines!(
     facts_read_the_same_however_they_are_saved,
@@ -61,7 +61,7 @@ fn padding_is_not_taken_out_of_a_quoted_cell() {
     db.fleet().exec(r#"INSERT INTO agent_ownership (agent_name) VALUES ('a, "b"')"#);
     db.write("fact", "count, agent_name\n1, a1\n7, \"a, \"\"b\"\"\"\n");
     let ran = db.canary(&["check", "B-01", "--format=json", "--fact=queued_counts=@fact"]);
-    assert_eq!(ran.pick("checks.0.violations checks.0.sample.0.key.0"), r#"1 a, "b""#);
+    assert_fields!(ran.json(), { "checks.0.violations": 1, "checks.0.sample.0.key.0": r#"a, "b""# });
 }
 
 #[test]
@@ -88,7 +88,8 @@ fn a_watcher_goes_on_when_its_fact_is_no_longer_declared() {
     watch.says("1 pass", 1);
     conn.call("canary_define", &["T", "SELECT 1"]);
     watch.says("fired T", usize::from(!watch.log().contains("fired T")));
-    assert!(watch.log().contains("so it is left out") && !watch.log().contains("unreachable"));
+    assert!(watch.log().contains("so it is left out"));
+    assert!(!watch.log().contains("unreachable"));
 }
 
 fn a_mismatch_is_read_once_more(db: &Db) {
@@ -117,7 +118,10 @@ fn a_bad_collector_spoils_only_its_fact(db: &Db) {
         let (fact, limit) = (format!("slots={command}"), if cause.contains("2s") { "2s" } else { "1m" });
         let ran =
             db.canary(&["check", "E-03", "S-02", "--format=json", "--fact-timeout", limit, "--fact", &fact]);
-        assert_eq!(ran.gave(3, cause).pick("checks.0.status checks.1.reason"), "pass fact_unavailable");
+        assert_fields!(ran.gave(3, cause).json(), {
+            "checks.0.status": "pass",
+            "checks.1.reason": "fact_unavailable",
+        });
     }
     db.canary(&["check", "B-01", "--fact", "slotz=true"]).gave(2, r#"did you mean "slots""#);
 }

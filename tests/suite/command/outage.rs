@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use canary_tests::{Cluster, Db, Engine, Ran, Running, Webhook, eventually, json, pick};
+use canary_tests::{Cluster, Db, Engine, Ran, Running, Webhook, assert_fields, eventually, json};
 
 use crate::cycles::{START, brief, watch_bad};
 
@@ -47,11 +47,15 @@ fn a_stopped_postgres_is_one_alert_and_one_recovery() {
     assert_eq!(hook.taken(), ["fired EYES", "resolved EYES"]);
     let posts = hook.posts();
     assert_eq!(posts[3].body["database"], posts[4].body["database"]);
-    assert!(posts.len() == 5 && posts[1].at - posts[0].at >= Duration::from_secs(2));
-    assert_eq!(
-        pick(&posts[3].body, "reason severity confirmed sources sample.0.evidence.evidence_sample"),
-        r#"roster_read_failed critical true {"containers":"up","database":"unavailable"} ["a1"]"#
-    );
+    assert_eq!(posts.len(), 5);
+    assert!(posts[1].at - posts[0].at >= Duration::from_secs(2));
+    assert_fields!(posts[3].body, {
+        "reason": "roster_read_failed",
+        "severity": "critical",
+        "confirmed": true,
+        "sources": { "containers": "up", "database": "unavailable" },
+        "sample.0.evidence.evidence_sample": ["a1"],
+    });
 }
 
 #[test]
@@ -89,13 +93,11 @@ fn an_outage_is_confirmed_after_a_minute_across_runs(db: &Db) {
     assert_eq!([200, 259].map(|at| briefly(db, at, &only)), ["pending"; 2]);
     let fired = run_at(db, 260, &only).gave(3, db.pick("No such file", "not currently accepting")).json();
     assert_eq!(brief(&fired), "fail +fired:H-01");
-    assert_eq!(
-        pick(
-            &fired["alerts"][0]["payload"]["sample"][0]["evidence"],
-            "blind_since docker_available redis_available"
-        ),
-        "2026-01-01T00:03:20Z true null"
-    );
+    assert_fields!(fired["alerts"][0]["payload"]["sample"][0]["evidence"], {
+        "blind_since": "2026-01-01T00:03:20Z",
+        "docker_available": true,
+        "redis_available": null,
+    });
     // On SQLite, an empty file in its place is no recovery.
     db.write("app.db", "");
     assert_eq!(briefly(db, 900, &[]), "fail");
@@ -110,10 +112,11 @@ fn without_a_usable_state_file_an_outage_alerts_unconfirmed() {
     files.iter().for_each(|(name, text)| db.write(name, text));
     for state in ["notes/below", ".", "newer", "notes", "torn"] {
         let ran = run_at(&db, 0, &["--db=gone.db", "--state", state]).gave(3, "can't be used");
-        assert_eq!(
-            ran.pick("alerts.0.kind alerts.0.check_id alerts.0.payload.confirmed"),
-            "fired database false"
-        );
+        assert_fields!(ran.json(), {
+            "alerts.0.kind": "fired",
+            "alerts.0.check_id": "database",
+            "alerts.0.payload.confirmed": false,
+        });
     }
     for (name, text) in files {
         assert_eq!(fs::read_to_string(db.beside(&name.replace("torn", "torn.damaged"))).unwrap(), text);
@@ -136,7 +139,11 @@ fn a_replica_is_watched_and_a_filtered_run_disturbs_no_other_check() {
     let replica = Db::existing(&primary.standby(), &db.name);
     let hook = Webhook::answering(&[]);
     let step = |at, only: &[&str]| briefly(&replica, at, &[&["--webhook", &hook.url], only].concat());
-    assert_eq!(run_at(&replica, 0, &[]).gave(0, "").pick("recorded cause status"), "false standby pending");
+    assert_fields!(run_at(&replica, 0, &[]).gave(0, "").json(), {
+        "recorded": false,
+        "cause": "standby",
+        "status": "pending",
+    });
     assert_eq!([step(30, &["U"]), step(59, &[])], ["pass", "pending pass"]);
     assert_eq!([step(60, &[]), step(70, &["U"]), step(80, &[])], ["fail pass +fired:T", "pass", "fail pass"]);
     conn.exec("DELETE FROM bad");
@@ -153,7 +160,7 @@ fn recorded_and_unrecorded_cycles_take_turns_without_repeating_or_losing_an_aler
     conn.exec("INSERT INTO bad VALUES (1, NULL)");
     assert_eq!([briefly(&db, 0, &read_only), briefly(&db, 10, &[])], ["fail +fired:T", "fail"]);
     conn.exec("BEGIN IMMEDIATE");
-    assert_eq!(run_at(&db, 20, &[]).gave(4, "not recorded").pick("cause alerts"), "busy []");
+    assert_fields!(run_at(&db, 20, &[]).gave(4, "not recorded").json(), { "cause": "busy", "alerts": [] });
     conn.exec("DELETE FROM bad; COMMIT");
     assert_eq!(briefly(&db, 30, &[]), "pass +resolved:T");
 

@@ -1,6 +1,6 @@
 //! `export`, `attest` and `diff`, with no extension on Postgres.
 
-use canary_tests::{Db, Engine, FLEET_SCHEMA, Ran, json};
+use canary_tests::{Db, Engine, FLEET_SCHEMA, Ran, assert_fields, json};
 
 fn pair() -> (Db, Db) {
     let (sqlite, postgres) = (Db::new(Engine::Sqlite), Db::new(Engine::Postgres));
@@ -63,10 +63,10 @@ fn attest_is_never_complete_without_both_engines() {
     ] {
         assert_eq!(attest(args).gave(2, "--").out, "");
     }
-    assert_eq!(
-        attest(&["--only", "postgres", "--postgres", &pg]).gave(0, "").pick("status complete"),
-        "equal false"
-    );
+    assert_fields!(attest(&["--only", "postgres", "--postgres", &pg]).gave(0, "").json(), {
+        "status": "equal",
+        "complete": false,
+    });
 
     postgres.with("DROP VIEW names");
     sqlite.write("empty.db", "");
@@ -78,7 +78,7 @@ fn attest_is_never_complete_without_both_engines() {
         ("app.db", pg.replace("/db", "/no")),
     ] {
         let ran = attest(&["--sqlite", file, "--postgres", &dsn]).gave(3, "");
-        assert_eq!(ran.pick("status complete"), "unobserved false");
+        assert_fields!(ran.json(), { "status": "unobserved", "complete": false });
     }
     sqlite.write("schema.json", r#"{"schema_version": 2}"#);
     both(&sqlite, &postgres, &ATTEST).gave(5, "schema_version");
@@ -115,7 +115,7 @@ fn a_stale_inventory_fails_without_any_database() {
                 .env_remove("DATABASE_URL"),
         )
     };
-    assert_eq!(check().gave(0, "").pick("status complete"), "equal false");
+    assert_fields!(check().gave(0, "").json(), { "status": "equal", "complete": false });
     db.with(r#"ALTER TABLE "a|<b>" ADD COLUMN more TEXT"#);
     db.write("schema.json", db.canary(&["export"]).out);
     assert_eq!(check().gave(4, "stale").pick("entries.0.problem"), "stale");
