@@ -9,7 +9,6 @@ mod head;
 mod history;
 mod records;
 mod settings;
-mod shim;
 mod slots;
 
 use std::ops::Deref;
@@ -24,7 +23,6 @@ pub use history::{HISTORY_COLUMNS, HistoryRow};
 pub use records::Record;
 use serde::de::DeserializeOwned;
 pub use settings::{ParamOverrides, Settings};
-pub use shim::*; // SHIM
 pub use slots::{Mute, StoredReport};
 
 use self::columns::stored_json;
