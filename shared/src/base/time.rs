@@ -38,6 +38,11 @@ impl Instant {
         self.0 as f64 / MICROS as f64
     }
 
+    /// The time between the two, whichever is first.
+    pub fn distance_to(self, other: Self) -> Span {
+        self.max(other) - self.min(other)
+    }
+
     fn from_seconds(seconds: f64) -> Option<Self> {
         if !seconds.is_finite() {
             return None;
@@ -227,6 +232,13 @@ mod tests {
     fn an_instant_past_the_last_year_can_still_be_shown() {
         let beyond = Instant::EPOCH + Span::from(std::time::Duration::MAX);
         assert!(beyond.to_string().starts_with("9999-"), "{beyond}");
+    }
+
+    #[test]
+    fn a_distance_is_the_same_both_ways() {
+        let later = Instant::EPOCH + Span::seconds(5);
+        assert_eq!(later.distance_to(Instant::EPOCH), Span::seconds(5));
+        assert_eq!(Instant::EPOCH.distance_to(later), Span::seconds(5));
     }
 
     #[test]

@@ -130,3 +130,75 @@ pub fn date<'a>(violations: impl Iterator<Item = &'a mut Violation>, markers: &M
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::{Error, Kind, Value};
+    use crate::model::pack::Severity::{self, Critical, Major, Minor};
+    use crate::model::verdict::tests::unjudged;
+    use crate::model::violation::Race;
+
+    const MINUTE: Span = Span::seconds(60);
+
+    /// What a check found, `at` this many seconds: a violation for each key and severity.
+    fn found(at: i64, violations: &[(i64, Severity)]) -> Evaluation {
+        let mut evaluation = Evaluation::new(unjudged(at), TRACKED + 1);
+        for &(key, severity) in violations {
+            let evidence = || Ok(Evidence::Object(serde_json::Map::new()));
+            evaluation.collector.add(&[key.into()], severity, None, evidence).unwrap();
+        }
+        evaluation.conclude(10);
+        evaluation
+    }
+
+    fn markers_of(evaluation: &Evaluation) -> Markers {
+        confirm(evaluation, MINUTE, &Markers::new(), Mode::Recording).markers
+    }
+
+    fn firing(confirmed: &Confirmed) -> Vec<Value> {
+        confirmed.firing.iter().map(|firing| firing.violation.key[0].clone()).collect()
+    }
+
+    #[test]
+    fn a_new_violation_waits_only_if_its_marker_will_be_kept() {
+        let evaluation = found(0, &[(1, Major)]);
+        let recorded = confirm(&evaluation, MINUTE, &Markers::new(), Mode::Recording);
+        assert_eq!(recorded.verdict.status, Status::Pending);
+        assert_eq!(firing(&recorded), []);
+
+        let read_only = confirm(&evaluation, MINUTE, &Markers::new(), Mode::ReadOnly);
+        assert_eq!(read_only.verdict.status, Status::Fail);
+        assert!(!read_only.verdict.confirmed);
+        assert_eq!(firing(&read_only), [Value::Int(1)]);
+    }
+
+    #[test]
+    fn the_verdict_speaks_for_the_violations_that_have_waited() {
+        let earlier = markers_of(&found(0, &[(1, Minor), (3, Major)]));
+        let confirmed = confirm(&found(60, &[(1, Minor), (2, Critical)]), MINUTE, &earlier, Mode::Recording);
+        assert_eq!(confirmed.verdict.status, Status::Fail);
+        assert_eq!(confirmed.verdict.severity, Minor);
+        assert_eq!(confirmed.verdict.message, "2 violations; 1 of them waiting for 1m to pass");
+        assert_eq!(firing(&confirmed), [Value::Int(1)]);
+        assert!(!confirmed.markers.contains_key(&digest(&[Value::Int(3)])));
+    }
+
+    #[test]
+    fn a_read_only_call_honours_a_marker_unless_the_violation_may_be_a_race() {
+        let earlier = markers_of(&found(0, &[(1, Major)]));
+        let mut evaluation = found(30, &[(1, Major)]);
+        assert_eq!(confirm(&evaluation, MINUTE, &earlier, Mode::ReadOnly).verdict.status, Status::Pending);
+        evaluation.race = Some(Race::Whole);
+        assert_eq!(confirm(&evaluation, MINUTE, &earlier, Mode::ReadOnly).verdict.status, Status::Fail);
+    }
+
+    #[test]
+    fn only_a_check_that_could_see_ends_a_wait() {
+        let earlier = markers_of(&found(0, &[(1, Major)]));
+        let mut evaluation = found(30, &[]);
+        assert_eq!(confirm(&evaluation, MINUTE, &earlier, Mode::Recording).markers.len(), 0);
+        evaluation.abandon(Error::new(Kind::MissingTable, "it is gone"));
+        assert_eq!(confirm(&evaluation, MINUTE, &earlier, Mode::Recording).markers.len(), 1);
+    }
+}

@@ -36,7 +36,10 @@ pub fn claim(store: &mut Store, options: &Claim) -> Result<Claimed> {
     };
     let lease = |store: &Store| {
         alerts = store.due_alerts(now, limit)?;
-        alerts.iter_mut().try_for_each(|alert| store.lease_alert(alert, until))
+        for alert in &mut alerts {
+            store.lease_alert(alert, until)?;
+        }
+        Ok(())
     };
     if !store.change(nothing_is_due, lease)? {
         // An attempt that failed to commit may have left some here.

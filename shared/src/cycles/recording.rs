@@ -8,6 +8,7 @@ use crate::base::{Result, Value};
 use crate::checks::{BatchItem, Outcome};
 use crate::model::alert_state::{Alerted, Tracking};
 use crate::model::verdict::Verdict;
+use crate::model::violation::Violation;
 use crate::store::{Alert, Head, JsonText, Record, Store};
 
 pub(super) struct Recording<'a> {
@@ -41,7 +42,8 @@ impl Recording<'_> {
             }
             let verdict = &outcome.confirmed.verdict;
             let tracking = Tracking { markers: outcome.confirmed.markers.clone(), alerted };
-            let next = next_record(item, verdict, tracking, head.generation);
+            let signature = signature(verdict, item.evaluation().violations());
+            let next = next_record(item.record.as_ref(), verdict, signature, tracking, head.generation);
             store.put_record(&key, item.record.as_ref(), next, as_stored(verdict), &head.settings)?;
             if let Some(rows) = &item.evaluation().memory {
                 store.put_memory(&key, now, rows)?;
@@ -72,7 +74,8 @@ impl Recording<'_> {
     }
 }
 
-fn next_record(item: &BatchItem, verdict: &Verdict, tracking: Tracking, generation: i64) -> Record {
+/// A verdict with the `earlier` one's signature goes on with its run.
+fn next_record(earlier: Option<&Record>, verdict: &Verdict, signature: String, tracking: Tracking, generation: i64) -> Record {
     let now = verdict.checked_at;
     let mut next = Record {
         id: verdict.id.clone(),
@@ -85,10 +88,10 @@ fn next_record(item: &BatchItem, verdict: &Verdict, tracking: Tracking, generati
         first_at: now,
         checked_at: now,
         cycles: 1,
-        signature: Some(signature(item, verdict)),
+        signature: Some(signature),
         tracking,
     };
-    if let Some(earlier) = &item.record {
+    if let Some(earlier) = earlier {
         if earlier.status == next.status {
             next.since = earlier.since;
         }
@@ -101,15 +104,14 @@ fn next_record(item: &BatchItem, verdict: &Verdict, tracking: Tracking, generati
 }
 
 /// It is the same for verdicts that differ only in evidence, such as an age that grows.
-fn signature(item: &BatchItem, verdict: &Verdict) -> String {
+fn signature(verdict: &Verdict, violations: &[Violation]) -> String {
     let summary: [Value; 4] = [
         verdict.status.name().into(),
         verdict.severity.name().into(),
         verdict.reason.as_deref().into(),
         verdict.violations.into(),
     ];
-    let first_violations = item.evaluation().violations().iter().take(STORED_SAMPLE);
-    let keys = first_violations.flat_map(|violation| &violation.key);
+    let keys = violations.iter().take(STORED_SAMPLE).flat_map(|violation| &violation.key);
     digest(summary.iter().chain(keys))
 }
 
@@ -117,4 +119,43 @@ fn as_stored(verdict: &Verdict) -> JsonText {
     let mut stored = verdict.clone();
     stored.sample.truncate(STORED_SAMPLE);
     JsonText::of(&stored)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::json;
+    use crate::model::verdict::Status;
+    use crate::model::verdict::tests::unjudged;
+
+    fn record(earlier: Option<&Record>, at: i64, status: Status, signature: &str) -> Record {
+        let verdict = Verdict { status, ..unjudged(at) };
+        next_record(earlier, &verdict, signature.into(), Tracking::default(), at)
+    }
+
+    #[test]
+    fn a_run_lasts_while_the_signature_does_and_since_while_the_status_does() {
+        let first = record(None, 0, Status::Fail, "a");
+        let same = record(Some(&first), 10, Status::Fail, "a");
+        assert_eq!(same.cycles, 2);
+        assert_eq!(same.first_at, first.checked_at);
+
+        let other_rows = record(Some(&same), 20, Status::Fail, "b");
+        assert_eq!(other_rows.cycles, 1);
+        assert_eq!(other_rows.first_at, other_rows.checked_at);
+        assert_eq!(other_rows.since, first.checked_at);
+
+        let mended = record(Some(&other_rows), 30, Status::Pass, "c");
+        assert_eq!(mended.since, mended.checked_at);
+    }
+
+    #[test]
+    fn a_signature_depends_on_the_keys_and_not_on_the_evidence_or_the_time() {
+        let of = |at: i64, key: i64, age: i64| {
+            let shown = format!(r#"{{"key":[{key}],"severity":"major","reason":null,"evidence":{{"age":{age}}}}}"#);
+            signature(&unjudged(at), &[json::parse(&shown).unwrap()])
+        };
+        assert_eq!(of(0, 1, 5), of(60, 1, 65));
+        assert_ne!(of(0, 1, 5), of(0, 2, 5));
+    }
 }

@@ -41,17 +41,21 @@ fn unchecked(entry: &Entry) -> StatusRow {
     }
 }
 
-/// A status is stale unless a recent cycle judged the check as it is defined.
 fn checked(entry: &Entry, record: Record, now: Instant, stale_after: Span) -> StatusRow {
-    let time_apart = (now - record.checked_at).max(record.checked_at - now);
     StatusRow {
         status: RecordedStatus::Checked(record.status),
         severity: record.severity,
         violations: Some(record.violations),
         since: Some(record.since),
         checked_at: Some(record.checked_at),
-        stale: record.signature.is_none() || time_apart > stale_after,
+        stale: is_stale(&record, now, stale_after),
         reason: record.reason,
         ..unchecked(entry)
     }
+}
+
+/// A status is stale unless a recent cycle judged the check as it is defined. A cycle from far in the
+/// future is not recent either.
+fn is_stale(record: &Record, now: Instant, stale_after: Span) -> bool {
+    record.signature.is_none() || now.distance_to(record.checked_at) > stale_after
 }

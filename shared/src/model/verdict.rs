@@ -159,9 +159,17 @@ fn read_facts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Str
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
     use crate::base::json;
+    use crate::base::time::Span;
+
+    /// The verdict that the check T starts with, `at` this many seconds after the epoch.
+    pub fn unjudged(at: i64) -> Verdict {
+        let check = Check::unreadable("T", Error::internal("it is only a name"));
+        let database = Identity { dialect: Dialect::Sqlite, name: ":memory:".into() };
+        Verdict::unjudged(&check, database, Instant::EPOCH + Span::seconds(at))
+    }
 
     const SHOWN: &str = concat!(
         r#"{"id":"a","name":"A","status":"fail","severity":"major","reason":null,"message":"1 violation","#,
@@ -171,6 +179,23 @@ mod tests {
         r#""g":{"state":"unavailable","from":"report","observed_at":"2026-01-01T00:00:00Z","error":"down"}},"#,
         r#""checked_at":"2026-01-01T00:00:01Z","duration_ms":0.25,"database":{"dialect":"sqlite","name":"d"}}"#
     );
+
+    #[test]
+    fn only_data_that_is_missing_or_hidden_makes_a_check_blind() {
+        let cases = [
+            (Kind::MissingTable, Status::Blind),
+            (Kind::MissingColumn, Status::Blind),
+            (Kind::Denied, Status::Blind),
+            (Kind::RowSecurity, Status::Blind),
+            (Kind::BadSql, Status::Error),
+            (Kind::Busy, Status::Error),
+        ];
+        for (kind, expected) in cases {
+            let mut verdict = unjudged(0);
+            verdict.broke(&Error::new(kind, "why"));
+            assert_eq!(verdict.status, expected, "{kind:?}");
+        }
+    }
 
     #[test]
     fn a_verdict_that_is_read_is_shown_again_with_the_same_digits_and_order() {

@@ -114,7 +114,7 @@ impl Store<'_> {
     /// Drops what has outlived the retention, once an hour. An undelivered alert is never dropped.
     pub fn prune(&self, head: &mut Head, now: Instant) -> Result<()> {
         if let Some(pruned_at) = head.pruned_at
-            && (now - pruned_at).max(pruned_at - now) < PRUNE_EVERY
+            && now.distance_to(pruned_at) < PRUNE_EVERY
         {
             return Ok(());
         }

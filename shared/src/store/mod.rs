@@ -14,6 +14,8 @@ mod slots;
 use std::ops::Deref;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+
 pub use alerts::Alert;
 pub use columns::JsonText;
 pub use connection::Connection;
@@ -21,7 +23,6 @@ pub use definitions::{Entry, StoredCheck, StoredPack};
 pub use head::Head;
 pub use history::{HISTORY_COLUMNS, HistoryRow};
 pub use records::Record;
-use serde::de::DeserializeOwned;
 pub use settings::{ParamOverrides, Settings};
 pub use slots::{Mute, StoredReport};
 
