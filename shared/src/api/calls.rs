@@ -3,6 +3,8 @@
 
 use super::SqlType::{Bool, Int, Json, Text};
 use super::{Body, Call, Needs, catalog, checks, cycles, migrations};
+use crate::cycles::results::StatusRow;
+use crate::store::{Alert, HistoryRow};
 
 /// Everything here runs stored SQL or writes, so on SQLite all of it is direct-only.
 pub static CALLS: &[Call] = &[
@@ -181,7 +183,7 @@ pub const STATUS: Call = Call {
     required: 0,
     returns: &[Text, Text, Text, Int, Text, Text, Bool, Text, Text, Text],
     needs: Needs::Extension,
-    body: Body::Table(&crate::cycles::status::COLUMNS, cycles::status),
+    body: Body::Table(&StatusRow::COLUMNS, cycles::status),
 };
 
 pub const HISTORY: Call = Call {
@@ -190,7 +192,7 @@ pub const HISTORY: Call = Call {
     required: 0,
     returns: &[Text, Text, Text, Int, Text, Text, Text, Int, Json],
     needs: Needs::Extension,
-    body: Body::Table(&crate::store::HISTORY_COLUMNS, cycles::history),
+    body: Body::Table(&HistoryRow::COLUMNS, cycles::history),
 };
 
 pub const ALERTS: Call = Call {
@@ -199,7 +201,7 @@ pub const ALERTS: Call = Call {
     required: 0,
     returns: &[Int, Text, Text, Text, Json, Text, Text, Int],
     needs: Needs::Extension,
-    body: Body::Table(&crate::cycles::outbox::COLUMNS, cycles::alerts),
+    body: Body::Table(&Alert::COLUMNS, cycles::alerts),
 };
 
 pub const CLAIM_ALERTS: Call = Call {

@@ -12,6 +12,7 @@ use crate::engine::check_sql::ColumnType;
 use crate::engine::{Row, Sink};
 use crate::model::facts::{self, Body, FactInput, Provenance, Reading};
 use crate::model::pack::{Fact, Memory, Need, Sql};
+use crate::model::remembered::Remembered;
 
 pub struct LoadedMemory<'a> {
     definition: &'a Memory,
@@ -26,17 +27,17 @@ impl<'a> LoadedMemory<'a> {
         Self { definition, shape: definition.as_fact(), rows, written_at }
     }
 
-    /// The stored rows that haven't expired. `stored` is when they were written, and their JSON.
+    /// The stored rows that haven't expired.
     /// Those of an earlier definition that no longer fit count as no memory.
-    pub fn recall(definition: &'a Memory, stored: Option<&(Instant, String)>, now: Instant) -> Self {
+    pub fn recall(definition: &'a Memory, stored: Option<&Remembered>, now: Instant) -> Self {
         let empty = Self::with_rows(definition, Rows::default(), None);
-        let Some((written_at, json)) = stored else { return empty };
-        let typed =
-            FactInput::read(json).and_then(|input| input.typed(&definition.name, &empty.shape.columns));
+        let Some(stored) = stored else { return empty };
+        let typed = FactInput::read(&stored.rows)
+            .and_then(|input| input.typed(&definition.name, &empty.shape.columns));
         let (Ok(rows), Ok(last_seen)) = (typed, empty.position(Memory::LAST_SEEN)) else { return empty };
         let mut rows = Rc::unwrap_or_clone(rows);
         rows.retain(|row| Instant::from_value(&row[last_seen]).is_some_and(|at| now - at < definition.keep));
-        Self { rows: Rc::new(rows), written_at: Some(*written_at), ..empty }
+        Self { rows: Rc::new(rows), written_at: Some(stored.at), ..empty }
     }
 
     /// It reaches SQL as a fact does.
@@ -51,7 +52,7 @@ impl<'a> LoadedMemory<'a> {
     }
 
     pub fn was_written_within(&self, max_gap: Span, now: Instant) -> bool {
-        self.written_at.is_some_and(|at| (now - at).max(at - now) <= max_gap)
+        self.written_at.is_some_and(|at| now.distance_to(at) <= max_gap)
     }
 
     /// What the next cycle will recall, as it is stored. Call it inside the sandbox.
@@ -174,7 +175,10 @@ mod tests {
     #[test]
     fn a_row_expires_when_it_has_not_been_seen_for_its_keep() {
         let definition = definition();
-        let stored = (at(90), r#"[{"id": 1, "last_seen": 40}, {"id": 2, "last_seen": 41}]"#.into());
+        let stored = Remembered {
+            at: at(90),
+            rows: r#"[{"id": 1, "last_seen": 40}, {"id": 2, "last_seen": 41}]"#.into(),
+        };
         let memory = LoadedMemory::recall(&definition, Some(&stored), at(100));
         assert_eq!(memory.rows.len(), 1);
         assert!(memory.was_written_within(Span::seconds(10), at(100)));
@@ -184,7 +188,7 @@ mod tests {
     #[test]
     fn rows_that_no_longer_fit_are_no_memory() {
         let definition = definition();
-        let stored = (at(100), r#"[{"id": "text", "last_seen": 100}]"#.into());
+        let stored = Remembered { at: at(100), rows: r#"[{"id": "text", "last_seen": 100}]"#.into() };
         let memory = LoadedMemory::recall(&definition, Some(&stored), at(100));
         assert!(!memory.was_written_within(Span::seconds(10), at(100)));
     }

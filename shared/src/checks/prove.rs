@@ -10,6 +10,7 @@ use crate::base::time::{Instant, Span};
 use crate::base::{Dialect, Result};
 use crate::model::marker::{Markers, TRACKED};
 use crate::model::pack::{Example, Sql, entry_for, names_relation, params};
+use crate::model::remembered::Remembered;
 use crate::model::verdict::{Status, Verdict};
 use crate::sql::UserQuery;
 use crate::sql::user_query::Parameters;
@@ -62,7 +63,7 @@ struct Played {
 #[derive(Default)]
 struct Playback {
     /// When it was written, and its rows as JSON.
-    memory: Option<(Instant, String)>,
+    memory: Option<Remembered>,
     markers: Markers,
     fault: Option<String>,
 }
@@ -107,7 +108,7 @@ impl Playback {
         let confirmed = confirm(&evaluation, entry.check.wait(), &self.markers, Mode::Recording);
         self.markers = confirmed.markers;
         if let Some(rows) = evaluation.memory {
-            self.memory = Some((cycle.now, rows));
+            self.memory = Some(Remembered { at: cycle.now, rows });
         }
         Ok(confirmed.verdict)
     }

@@ -12,6 +12,7 @@ use crate::base::time::Instant;
 use crate::checks::{Batch, BatchItem, KeptByClient, Mode, Outcome};
 use crate::model::alert_state::{Alerted, Tracking};
 use crate::model::marker::Markers;
+use crate::model::remembered::Remembered;
 use crate::store::{Alert, Mute};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,8 +37,7 @@ struct KeptCheck {
     /// The generation of the check's stored record when this entry was made.
     generation: Option<i64>,
     tracking: Tracking,
-    /// When the check last remembered, and its rows as JSON.
-    memory: Option<(Instant, String)>,
+    memory: Option<Remembered>,
 }
 
 fn recorded_generation(item: &BatchItem) -> Option<i64> {
@@ -52,7 +52,7 @@ impl KeptByClient for ClientState {
         Some(self.checks.get(key)?.tracking.markers.clone())
     }
 
-    fn memory(&self, key: &str) -> Option<(Instant, String)> {
+    fn memory(&self, key: &str) -> Option<Remembered> {
         self.checks.get(key)?.memory.clone()
     }
 }
@@ -137,7 +137,7 @@ impl ClientState {
                 raised.push(alert);
             }
             if let Some(rows) = &item.evaluation().memory {
-                memory = Some((outcome.confirmed.verdict.checked_at, rows.clone()));
+                memory = Some(Remembered { at: outcome.confirmed.verdict.checked_at, rows: rows.clone() });
             }
             let tracking = Tracking { markers: outcome.confirmed.markers.clone(), alerted };
             self.checks.insert(key, KeptCheck { generation: recorded_generation(item), tracking, memory });

@@ -7,9 +7,8 @@ use serde::Deserialize;
 use super::results::{AlertUpdate, Claimed, Effect};
 use crate::base::time::{Instant, Span};
 use crate::base::{Error, Kind, Result};
-use crate::store::{Alert, Store};
+use crate::store::Store;
 
-pub const COLUMNS: [&str; 8] = Alert::COLUMNS;
 const DEFAULT_LIMIT: u16 = 100;
 const DEFAULT_LEASE: Span = Span::seconds(60);
 

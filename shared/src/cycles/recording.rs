@@ -75,7 +75,13 @@ impl Recording<'_> {
 }
 
 /// A verdict with the `earlier` one's signature goes on with its run.
-fn next_record(earlier: Option<&Record>, verdict: &Verdict, signature: String, tracking: Tracking, generation: i64) -> Record {
+fn next_record(
+    earlier: Option<&Record>,
+    verdict: &Verdict,
+    signature: String,
+    tracking: Tracking,
+    generation: i64,
+) -> Record {
     let now = verdict.checked_at;
     let mut next = Record {
         id: verdict.id.clone(),
@@ -152,7 +158,8 @@ mod tests {
     #[test]
     fn a_signature_depends_on_the_keys_and_not_on_the_evidence_or_the_time() {
         let of = |at: i64, key: i64, age: i64| {
-            let shown = format!(r#"{{"key":[{key}],"severity":"major","reason":null,"evidence":{{"age":{age}}}}}"#);
+            let shown =
+                format!(r#"{{"key":[{key}],"severity":"major","reason":null,"evidence":{{"age":{age}}}}}"#);
             signature(&unjudged(at), &[json::parse(&shown).unwrap()])
         };
         assert_eq!(of(0, 1, 5), of(60, 1, 65));

@@ -7,11 +7,9 @@ pub use super::alerts::Payload;
 use super::client_state::ClientState;
 use crate::base::Value;
 use crate::base::time::{Instant, Span};
-pub use crate::model::alert_state::AlertKind;
 use crate::model::pack::Severity;
 use crate::model::verdict::{Status, Verdict};
-use crate::store::ParamOverrides;
-pub use crate::store::{Alert, HistoryRow, JsonText};
+use crate::store::{Alert, ParamOverrides};
 
 /// The result of `canary_run`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -213,7 +211,7 @@ mod tests {
 
     use super::*;
     use crate::base::json;
-    use crate::store::HISTORY_COLUMNS;
+    use crate::store::HistoryRow;
 
     /// Reads a row as a client does, and requires its fields and its columns to say the same.
     fn assert_fields_are_columns<T: Serialize + DeserializeOwned>(
@@ -241,7 +239,7 @@ mod tests {
     #[test]
     fn a_history_row_has_its_columns_as_fields() {
         let shown = r#"{"id":"a","status":"fail","severity":"minor","violations":2,"reason":"r","since":"2026-01-01T00:00:00Z","checked_at":"2026-01-02T00:00:00Z","cycles":3,"verdict":{"id":"a"}}"#;
-        assert_fields_are_columns(shown, &HISTORY_COLUMNS, HistoryRow::into_values);
+        assert_fields_are_columns(shown, &HistoryRow::COLUMNS, HistoryRow::into_values);
     }
 
     #[test]

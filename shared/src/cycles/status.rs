@@ -5,8 +5,6 @@ use crate::base::Result;
 use crate::base::time::{Instant, Span};
 use crate::store::{Entry, Record, Store};
 
-pub const COLUMNS: [&str; 10] = StatusRow::COLUMNS;
-
 pub fn list(store: &Store, now: Instant) -> Result<Vec<StatusRow>> {
     let mut mutes = store.mutes(now)?;
     let stale_after = store.head_or_default().settings.stale_after();

@@ -5,5 +5,6 @@ pub mod catalog_options;
 pub mod facts;
 pub mod marker;
 pub mod pack;
+pub mod remembered;
 pub mod verdict;
 pub mod violation;

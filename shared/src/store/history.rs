@@ -14,9 +14,6 @@ const PRUNE_EVERY: Span = Span::seconds(3600);
 /// The columns that describe a run, which records and history have in common.
 const RUN: &str = "id, status, severity, violations, reason, first_at, checked_at, cycles, verdict";
 
-pub const HISTORY_COLUMNS: [&str; 9] =
-    ["id", "status", "severity", "violations", "reason", "since", "checked_at", "cycles", "verdict"];
-
 /// A row of `canary_history`: one run of equal verdicts.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HistoryRow {
@@ -35,7 +32,10 @@ pub struct HistoryRow {
 }
 
 impl HistoryRow {
-    /// In the order of [`HISTORY_COLUMNS`].
+    pub(crate) const COLUMNS: [&str; 9] =
+        ["id", "status", "severity", "violations", "reason", "since", "checked_at", "cycles", "verdict"];
+
+    /// In the order of [`Self::COLUMNS`].
     pub(crate) fn into_values(self) -> Vec<Value> {
         vec![
             self.id.into(),

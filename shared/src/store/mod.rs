@@ -21,7 +21,7 @@ pub use columns::JsonText;
 pub use connection::Connection;
 pub use definitions::{Entry, StoredCheck, StoredPack};
 pub use head::Head;
-pub use history::{HISTORY_COLUMNS, HistoryRow};
+pub use history::HistoryRow;
 pub use records::Record;
 pub use settings::{ParamOverrides, Settings};
 pub use slots::{Mute, StoredReport};

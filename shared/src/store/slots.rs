@@ -9,6 +9,7 @@ use super::Store;
 use super::columns::MaybeDamaged;
 use crate::base::time::Instant;
 use crate::base::{Result, Value};
+use crate::model::remembered::Remembered;
 
 /// The latest reading of a fact that `canary_report` was given.
 pub struct StoredReport {
@@ -62,8 +63,7 @@ impl Store<'_> {
         self.replace("reports", "observed_at, content, error", &row)
     }
 
-    /// When a check last remembered, and its rows as JSON.
-    pub fn memory(&self, key: &str) -> Result<Option<(Instant, String)>> {
+    pub fn memory(&self, key: &str) -> Result<Option<Remembered>> {
         #[derive(Deserialize)]
         struct MemoryRow {
             remembered_at: MaybeDamaged<Instant>,
@@ -73,7 +73,7 @@ impl Store<'_> {
         let Some(row) = self.query::<MemoryRow>(sql, &[key.into()])?.pop() else {
             return Ok(None);
         };
-        Ok(row.remembered_at.0.map(|remembered_at| (remembered_at, row.content.or_default())))
+        Ok(row.remembered_at.0.map(|at| Remembered { at, rows: row.content.or_default() }))
     }
 
     pub fn put_memory(&self, key: &str, now: Instant, rows: &str) -> Result<()> {

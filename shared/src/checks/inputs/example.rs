@@ -22,6 +22,7 @@ use crate::model::pack::kinds::Attestation;
 use crate::model::pack::{
     ExampleData, ExampleRow, Fact, Memory, PackScope, Params, entry_for, names_relation,
 };
+use crate::model::remembered::Remembered;
 use crate::sql::resolve::Role;
 use crate::sql::write::quote_all;
 use crate::sql::{Relation, UserQuery, quote};
@@ -40,8 +41,8 @@ pub struct ExampleFixture<'a> {
     connection: &'a Connection<'a>,
     entry: &'a Entry,
     cycle: ExampleCycle<'a>,
-    /// When an earlier cycle of the example last wrote the memory, and its rows as JSON.
-    remembered: Option<&'a (Instant, String)>,
+    /// The memory that an earlier cycle of the example wrote.
+    remembered: Option<&'a Remembered>,
     options: CommonOptions<'a>,
     fault: RefCell<Option<String>>,
 }
@@ -53,7 +54,7 @@ impl<'a> ExampleFixture<'a> {
         connection: &'a Connection<'a>,
         entry: &'a Entry,
         cycle: ExampleCycle<'a>,
-        remembered: Option<&'a (Instant, String)>,
+        remembered: Option<&'a Remembered>,
     ) -> Self {
         Self {
             connection,

@@ -19,6 +19,7 @@ use crate::model::facts::{Body, FactInput, Provenance, Source, State};
 use crate::model::marker::Markers;
 use crate::model::pack::kinds::Attestation;
 use crate::model::pack::{Fact, Memory, PackScope, Params, fold, params};
+use crate::model::remembered::Remembered;
 use crate::sql::{Relation, UserQuery};
 use crate::store::{Connection, Entry, Store};
 
@@ -28,7 +29,7 @@ pub trait KeptByClient {
     fn markers(&self, key: &str) -> Option<Markers>;
 
     /// When the check's memory was last written, and its rows as JSON.
-    fn memory(&self, key: &str) -> Option<(Instant, String)>;
+    fn memory(&self, key: &str) -> Option<Remembered>;
 }
 
 /// It lasts for one snapshot, which the caller has opened.
