@@ -30,7 +30,7 @@ fn compare(request: &Request) -> Result<AttestationReport> {
     let options: CatalogOptions = request.options(1)?;
     let usual = CommonOptions::default();
     request.store()?.read(|store| {
-        let inputs = LiveInputs::new(store, request.session, &usual);
+        let inputs = LiveInputs::new(store, &usual);
         checks::attest(&inputs, declaration, &options)
     })
 }

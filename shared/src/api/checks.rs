@@ -131,12 +131,13 @@ pub fn prove(request: &Request) -> Result<Vec<Vec<Value>>> {
             None => source.entries()?,
         };
         if entries.is_empty() {
-            entries
-                .extend(Entry::bundled().filter(|entry| entry.check.definition().is_for(store.db.dialect())));
+            entries.extend(
+                Entry::bundled().filter(|entry| entry.check.definition().is_for(store.db().dialect())),
+            );
         }
         let mut rows = Vec::new();
         for entry in &entries {
-            for Proof { example, ok, detail } in checks::prove(store, entry)? {
+            for Proof { example, ok, detail } in checks::prove(&store.connection, entry)? {
                 rows.push(vec![entry.check.id.as_str().into(), example.into(), ok.into(), detail.into()]);
             }
         }
@@ -145,7 +146,7 @@ pub fn prove(request: &Request) -> Result<Vec<Vec<Value>>> {
 }
 
 pub fn suggest(request: &Request) -> Result<Value> {
-    checks::suggest::suggest(&mut request.store()?, request.session, &request.options(0)?).map(Value::from)
+    checks::suggest::suggest(&mut request.store()?, &request.options(0)?).map(Value::from)
 }
 
 /// A scheduler such as pg_cron throws results away, so the log must hear of it.
@@ -156,7 +157,7 @@ pub fn warn(request: &Request, verdict: &Verdict) {
 }
 
 fn tried_pack(store: &Store, text: Option<&str>) -> Result<Option<TriedPack>> {
-    text.map(|text| TriedPack::read(text, store.db.dialect())).transpose()
+    text.map(|text| TriedPack::read(text, store.db().dialect())).transpose()
 }
 
 /// Judges the named checks, or all of them, under one snapshot.
@@ -170,7 +171,7 @@ fn judge(
     let tried = tried_pack(store, pack)?;
     store.read(|store| {
         let source = CheckSource::new(store, tried.as_ref());
-        let inputs = LiveInputs::new(store, store.session, options).with_checks(source);
+        let inputs = LiveInputs::new(store, options).with_checks(source);
         Batch::judge(&inputs, source.select(ids)?, purpose)
     })
 }
@@ -188,7 +189,7 @@ fn judge_one(request: &Request) -> Result<Verdict> {
         // Even the check's definition is out of reach, but the caller still gets a verdict.
         Err(error) if error.is_contention() || error.kind == Kind::Corrupt => {
             let database = match store {
-                Ok(store) => store.identity(),
+                Ok(store) => store.connection.identity(),
                 Err(_) => Identity { dialect: request.db.dialect(), name: "unknown".into() },
             };
             let check = match Entry::bundled_with_id(id) {

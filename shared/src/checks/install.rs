@@ -36,8 +36,8 @@ pub struct CheckChange {
 }
 
 pub fn install(store: &mut Store, definition: PackDefinition) -> Result<PackChange> {
-    let pack = validate_pack(definition, store.db.dialect())?;
-    let search_path = SearchPath::current(store.db)?;
+    let pack = validate_pack(definition, store.db().dialect())?;
+    let search_path = SearchPath::current(store.db())?;
     let stored_pack = StoredPack::new(&pack);
     let mut checks: Vec<_> = pack
         .checks
@@ -68,9 +68,9 @@ pub fn install(store: &mut Store, definition: PackDefinition) -> Result<PackChan
 
 /// A check that replaces a pack's stays in that pack, with its facts and views.
 pub fn define(store: &mut Store, definition: CheckDefinition) -> Result<CheckChange> {
-    let dialect = store.db.dialect();
+    let dialect = store.db().dialect();
     let check = make_check(definition, dialect)?;
-    let search_path = SearchPath::current(store.db)?;
+    let search_path = SearchPath::current(store.db())?;
     let no_pack = PackScope::default();
     let to_store = |store: &Store| {
         let replaced = store.entry(&check.id)?;

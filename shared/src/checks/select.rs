@@ -117,7 +117,7 @@ impl<'a> CheckSource<'a> {
     }
 
     fn nothing_installed(&self) -> Error {
-        let database = &self.store.location.database;
+        let database = &self.store.connection.location.database;
         Error::new(Kind::NoChecks, format!("there are no checks to judge: none is installed in {database}"))
             .about(Subject::Database(database.clone()))
             .hint("Add some with canary_install or canary_define, or name bundled ones in the option `only`.")

@@ -29,7 +29,7 @@ struct Unrecorded {
 }
 
 pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycle> {
-    let db = store.db;
+    let db = store.db();
     let snapshot = store.read_with_retry(options.lock_timeout, |store| judge(store, &options))?;
     let batch = &snapshot.batch;
     let mut outcomes = batch.outcomes(Mode::Recording);
@@ -73,7 +73,7 @@ pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycl
 
 fn judge(store: &Store, options: &CycleOptions<ClientState>) -> Result<Snapshot> {
     let client = options.client_state.as_ref().map(|state| state as &dyn KeptByClient);
-    let inputs = LiveInputs::new(store, store.session, &options.common).with_client(client);
+    let inputs = LiveInputs::new(store, &options.common).with_client(client);
     let batch = Batch::judge(&inputs, select(store, options.only.as_deref())?, Purpose::Cycle)?;
     let mutes = if client.is_some() { store.mutes(inputs.now)? } else { BTreeMap::new() };
     Ok(Snapshot { head: store.head_or_default(), batch, now: inputs.now, mutes })

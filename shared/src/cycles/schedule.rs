@@ -15,7 +15,7 @@ pub fn schedule(store: &mut Store, cron: &str, options: Option<&str>) -> Result<
             "options: a job can't have `now`, `facts` or `ledger`, which would be the same for ever";
         return Err(Error::input(message).hint("Send facts with canary_report."));
     }
-    let db = store.db;
+    let db = store.db();
     let scheduler = db.engine().scheduler()?;
     let command = scheduler.command(db, options)?;
     if let Some(ids) = &parsed.only {

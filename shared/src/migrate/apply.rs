@@ -18,13 +18,13 @@ pub fn apply(
     needed: &[bool],
     options: &MigrationOptions,
 ) -> Result<(MigrationStatus, Vec<MigrationLine>)> {
-    let db = store.db;
+    let db = store.db();
     let script = &*prober.script;
     let timeout = options.lock_timeout();
     if script.statements.is_empty() {
         return Err(Error::input("the probe found work, but there is no script to apply"));
     }
-    db.retry_on_busy(timeout, || refuse_failing_checks(store, prober.session, options))?;
+    db.retry_on_busy(timeout, || refuse_failing_checks(store, options))?;
 
     let needs_transaction =
         script.steps.iter().zip(needed).any(|(step, needed)| *needed && !switches_journal_mode(step));
@@ -63,7 +63,7 @@ fn switch_journal_modes(
     needed: &[bool],
     options: &MigrationOptions,
 ) -> Result<Vec<bool>> {
-    let db = store.db;
+    let db = store.db();
     let mut switched = vec![false; needed.len()];
     for (index, step) in prober.script.steps.iter().enumerate() {
         if needed[index]
@@ -85,12 +85,12 @@ fn apply_under_lock(
     enforcement: &Enforcement,
     lines: &mut [MigrationLine],
 ) -> Result<bool> {
-    let db = store.db;
+    let db = store.db();
     db.engine().take_migration_lock(db)?;
     if !prober.survey(store)?.contains(&true) {
         return Ok(false);
     }
-    refuse_failing_checks(store, prober.session, options)?;
+    refuse_failing_checks(store, options)?;
     let violations_before = if enforcement.is_unguarded { Some(Violations::find(db)?) } else { None };
     run_steps(store, prober, lines)?;
     if let Some(before) = violations_before {
@@ -101,7 +101,7 @@ fn apply_under_lock(
 }
 
 fn run_steps(store: &Store, prober: &Prober, lines: &mut [MigrationLine]) -> Result<()> {
-    let db = store.db;
+    let db = store.db();
     let script = &*prober.script;
     let mut restoring = Vec::new();
     for command in script.commands() {
@@ -132,7 +132,7 @@ fn run_steps(store: &Store, prober: &Prober, lines: &mut [MigrationLine]) -> Res
 
 /// Returns the number of rows that it changed. Under an explicit probe it runs just as it is written.
 fn run(store: &Store, prober: &Prober, step: &Step, command: &Command) -> Result<u64> {
-    let db = store.db;
+    let db = store.db();
     let sandbox = prober.sandbox(store);
     let execute = |sql: &str| db.run(sandbox.origin(), sql, &prober.params, &mut |_: &dyn Row| Ok(()));
     let is_derived = step.explicit.is_none();
@@ -168,7 +168,7 @@ fn needs_no_transaction(what: &str) -> Error {
 }
 
 fn refuse_divergence(store: &Store, prober: &Prober) -> Result<()> {
-    let steps = store.db.within(Scope::Snapshot, || prober.examine(store))?;
+    let steps = store.db().within(Scope::Snapshot, || prober.examine(store))?;
     for (index, step) in steps.into_iter().enumerate() {
         if step.needed? {
             let message = "the migration doesn't converge: its probe still says \"needed\" after it has run, \

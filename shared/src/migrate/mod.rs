@@ -34,7 +34,7 @@ pub fn migrate(
     text: Option<&str>,
     options: &MigrationOptions,
 ) -> Result<MigrationOutcome> {
-    let db = store.db;
+    let db = store.db();
     let prober = Prober::new(store, session, text, options)?;
     let outcome = db.within(Scope::LockWait(options.lock_timeout()), || {
         db.retry_on_busy(options.lock_timeout(), || required::refuse_unknown_checks(store, options))?;
@@ -55,7 +55,7 @@ pub fn migrate(
 
 /// Whether each step is needed, as far as that can be told without the lock.
 fn needed_steps(store: &Store, prober: &Prober, options: &MigrationOptions) -> Result<Vec<bool>> {
-    let db = store.db;
+    let db = store.db();
     match db.retry_on_busy(options.lock_timeout(), || prober.survey(store)) {
         // Postgres shows another session's finished migration through the catalog before it does
         // through the snapshot. Only under the lock is the answer sure.

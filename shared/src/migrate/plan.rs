@@ -19,7 +19,7 @@ fn examine<'a>(
     if options.apply || !options.require.is_empty() {
         return Err(Error::input("options: a plan takes `probe`, `params` and `lock_timeout_ms`"));
     }
-    let db = store.db;
+    let db = store.db();
     let prober = Prober::new(store, session, Some(text), options)?;
     let in_snapshot = || db.within(Scope::Snapshot, || prober.examine(store));
     let steps = db.within(Scope::LockWait(options.lock_timeout()), in_snapshot)?;
@@ -41,7 +41,7 @@ pub fn plan(
         let problem = probed.needed.as_ref().err().map(Error::to_string);
         for command in &step.commands {
             let position = command.statement as i64 + 1;
-            let lock = command.action.work().map(|work| store.db.engine().lock_taken_by(work));
+            let lock = command.action.work().map(|work| store.db().engine().lock_taken_by(work));
             let note = problem.as_deref().or(command.action.note());
             rows.push(vec![
                 position.into(),

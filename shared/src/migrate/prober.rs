@@ -65,7 +65,7 @@ impl<'a> Prober<'a> {
         let whole_probe = options.probe.as_deref();
         let names: Vec<_> = options.params.keys().map(String::as_str).collect();
         let cache_key = json::write(&(&names, whole_probe)) + text;
-        let parse = || Script::parse(store.db.dialect(), text, whole_probe, &names);
+        let parse = || Script::parse(store.db().dialect(), text, whole_probe, &names);
         let script = session.cache::<Script>().get_or_make(&cache_key, parse)?;
         let mut params = Vec::new();
         for (name, json) in options.params.iter() {
@@ -76,15 +76,22 @@ impl<'a> Prober<'a> {
 
     /// A script runs under the caller's own `search_path`, as it would if the caller ran it.
     pub fn sandbox<'s>(&'s self, store: &'s Store) -> Sandbox<'s> {
-        let search_path = store.db.postgres().map(|session| session.search_path.clone()).unwrap_or_default();
-        Sandbox { db: store.db, location: &store.location, session: self.session, search_path, timeout: None }
+        let search_path =
+            store.db().postgres().map(|session| session.search_path.clone()).unwrap_or_default();
+        Sandbox {
+            db: store.db(),
+            location: &store.connection.location,
+            session: self.session,
+            search_path,
+            timeout: None,
+        }
     }
 
     /// Whether each step is needed, all under one snapshot.
     pub fn survey(&self, store: &Store) -> Result<Vec<bool>> {
-        let db = store.db;
+        let db = store.db();
         db.within(Scope::Snapshot, || {
-            let schema = db.engine().schema_stamp(db, &store.location)?;
+            let schema = db.engine().schema_stamp(db, &store.connection.location)?;
             if let Some(schema) = &schema
                 && self.kept_probes_find_nothing(store, schema)?
             {
@@ -108,7 +115,7 @@ impl<'a> Prober<'a> {
 
     /// The quick way to "nothing to do". Any other answer is left to newly derived probes.
     fn kept_probes_find_nothing(&self, store: &Store, schema: &SchemaStamp) -> Result<bool> {
-        let db = store.db;
+        let db = store.db();
         let kept = self.session.cache::<KeptProbes>().get(&self.cache_key);
         let Some(kept) = kept.filter(|kept| kept.schema == *schema) else { return Ok(false) };
         let sandbox = self.sandbox(store);
@@ -122,7 +129,7 @@ impl<'a> Prober<'a> {
         });
         match any_finds_work {
             Ok(false) if db.schema_may_have_moved() => {
-                Ok(db.engine().schema_stamp(db, &store.location)?.as_ref() == Some(schema))
+                Ok(db.engine().schema_stamp(db, &store.connection.location)?.as_ref() == Some(schema))
             }
             Ok(found) => Ok(!found),
             Err(error) if ends_the_attempt(&error) => Err(error),
@@ -150,7 +157,7 @@ impl<'a> Prober<'a> {
 
     /// Whether one step is needed now, under the lock.
     pub fn is_needed(&self, store: &Store, step: usize) -> Result<bool> {
-        store.db.within(Scope::Snapshot, || {
+        store.db().within(Scope::Snapshot, || {
             let sandbox = self.sandbox(store);
             let ProbedStep { probe, needed } = self.probe(&sandbox, step)?;
             if needed? {

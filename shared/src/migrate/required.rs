@@ -3,7 +3,6 @@
 use super::MigrationOptions;
 use crate::base::{Error, Kind, Result, Subject};
 use crate::checks::{Batch, CommonOptions, LiveInputs, Purpose, select};
-use crate::engine::Session;
 use crate::model::verdict::Status;
 use crate::store::Store;
 
@@ -15,13 +14,13 @@ pub fn refuse_unknown_checks(store: &mut Store, options: &MigrationOptions) -> R
     store.read(|store| select(store, Some(&options.require)).map(drop))
 }
 
-pub fn refuse_failing_checks(store: &mut Store, session: &Session, options: &MigrationOptions) -> Result<()> {
+pub fn refuse_failing_checks(store: &mut Store, options: &MigrationOptions) -> Result<()> {
     if options.require.is_empty() {
         return Ok(());
     }
     let check_options = CommonOptions::default();
     let batch = store.read(|store| {
-        let inputs = LiveInputs::new(store, session, &check_options);
+        let inputs = LiveInputs::new(store, &check_options);
         Batch::judge(&inputs, select(store, Some(&options.require))?, Purpose::Verdict)
     })?;
     let verdicts = batch.verdicts();

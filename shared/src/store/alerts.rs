@@ -126,7 +126,7 @@ impl Store<'_> {
         self.execute(sql, &params)?;
         let notice =
             Notice { id: alert.id, check_id: &alert.check_id, kind: alert.kind, severity: alert.severity };
-        self.db.engine().announce_alert(self.db, &json::write(&notice))
+        self.db().engine().announce_alert(self.db(), &json::write(&notice))
     }
 
     /// Counts an attempt to deliver the alert, and keeps other deliverers from it for a while.

@@ -187,7 +187,8 @@ impl Store<'_> {
             return Ok(LoadedPack { name: None, scope: Ok(Arc::default()) });
         };
         let text = definition.as_str().unwrap_or_default();
-        let cached = self.session.cache::<Arc<PackScope>>().get_or_make(text, || stored_json(&definition));
+        let cached =
+            self.connection.session.cache::<Arc<PackScope>>().get_or_make(text, || stored_json(&definition));
         Ok(LoadedPack { name: Some(name), scope: cached.map(|scope| Arc::clone(&scope)) })
     }
 
@@ -214,7 +215,7 @@ impl Store<'_> {
     fn load_check(&self, stored: &StoredCheck) -> Arc<Check> {
         let text = stored.definition.as_str().unwrap_or_default();
         let make = || Ok(Arc::new(Check::from_stored(stored_json(&stored.definition)?)));
-        match self.session.cache::<Arc<Check>>().get_or_make(text, make) {
+        match self.connection.session.cache::<Arc<Check>>().get_or_make(text, make) {
             Ok(check) => Arc::clone(&check),
             Err(damage) => Arc::new(Check::unreadable(&stored.id, damage)),
         }
@@ -268,7 +269,7 @@ impl Store<'_> {
 
     /// Ends a change to the installed checks.
     pub fn revise(&self) -> Result<()> {
-        let installed: usize = self.db.query_one(&self.qualified("SELECT count(*) FROM @checks"), &[])?;
+        let installed: usize = self.db().query_one(&self.qualified("SELECT count(*) FROM @checks"), &[])?;
         CHECKS.check(installed, "the number of installed checks")?;
         self.execute("UPDATE @state SET revision = revision + 1", &[])?;
         Ok(())

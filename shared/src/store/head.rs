@@ -57,7 +57,7 @@ impl Store<'_> {
     /// The format is the first column in every format, and is read before any other is trusted.
     pub(super) fn read_head(&self) -> Result<Option<Head>> {
         let mut raw = RawRow::default();
-        self.db.run(SqlOrigin::Canary, &self.qualified("SELECT * FROM @state"), &[], &mut raw)?;
+        self.db().run(SqlOrigin::Canary, &self.qualified("SELECT * FROM @state"), &[], &mut raw)?;
         let Some(values) = raw.values else {
             return Ok(None);
         };
@@ -79,7 +79,7 @@ impl Store<'_> {
     }
 
     fn too_new(&self, format: i64) -> Error {
-        let database = &self.location.database;
+        let database = &self.connection.location.database;
         let message = format!("{database} holds canary state of format {format}, newer than {FORMAT}");
         Error::new(Kind::Unsupported, message)
             .about(Subject::Database(database.clone()))

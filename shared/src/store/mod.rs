@@ -11,7 +11,6 @@ mod records;
 mod settings;
 mod slots;
 
-use std::ops::Deref;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -35,21 +34,13 @@ const FORMAT: i64 = 1;
 /// How long a write waits for its lock, unless the call says otherwise.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The state that one connection reaches. It can stand wherever that [`Connection`] is wanted.
+/// The state that one connection reaches.
 pub struct Store<'a> {
-    connection: Connection<'a>,
+    pub connection: Connection<'a>,
     /// What `@` stands for in the store's SQL, where `@records` names the table of records.
     prefix: &'static str,
     /// As of the latest snapshot or write; `None` while nothing is stored.
     pub head: Option<Head>,
-}
-
-impl<'a> Deref for Store<'a> {
-    type Target = Connection<'a>;
-
-    fn deref(&self) -> &Connection<'a> {
-        &self.connection
-    }
 }
 
 impl<'a> Store<'a> {
@@ -60,9 +51,13 @@ impl<'a> Store<'a> {
         Ok(Self { connection, prefix, head: None })
     }
 
+    pub fn db(&self) -> &'a dyn Database {
+        self.connection.db
+    }
+
     /// Runs `body` on the open store, under one snapshot.
     pub fn read<T>(&mut self, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let db = self.db;
+        let db = self.db();
         db.within(Scope::Snapshot, || {
             self.open()?;
             body(self)
@@ -75,7 +70,7 @@ impl<'a> Store<'a> {
         timeout: Duration,
         mut body: impl FnMut(&Self) -> Result<T>,
     ) -> Result<T> {
-        let db = self.db;
+        let db = self.db();
         db.retry_on_busy(timeout, || self.read(&mut body))
     }
 
@@ -86,7 +81,7 @@ impl<'a> Store<'a> {
         lock_timeout: Duration,
         mut body: impl FnMut(&Self) -> Result<T>,
     ) -> Result<T> {
-        let db = self.db;
+        let db = self.db();
         db.within(Scope::LockWait(lock_timeout), || {
             db.retry_on_busy(lock_timeout, || {
                 let create = !self.has_tables()?;
@@ -121,12 +116,12 @@ impl<'a> Store<'a> {
     }
 
     fn write_once<T>(&mut self, create: bool, body: &mut dyn FnMut(&Self) -> Result<T>) -> Result<T> {
-        let db = self.db;
+        let db = self.db();
         // The first statement must be a write, since SQLite won't wait to upgrade a read. An eager
         // scope would also lock the application's file when the state is in an attached one.
         db.within(Scope::Write { eager: false }, || {
             if create {
-                db.engine().create_state_tables(db, &self.location)?;
+                db.engine().create_state_tables(db, &self.connection.location)?;
             }
             self.lock_head()?;
             self.open()?;
@@ -135,7 +130,7 @@ impl<'a> Store<'a> {
     }
 
     fn has_tables(&self) -> Result<bool> {
-        self.db.engine().has_state_tables(self.db, &self.location)
+        self.db().engine().has_state_tables(self.db(), &self.connection.location)
     }
 
     fn open(&mut self) -> Result<()> {
@@ -152,10 +147,10 @@ impl<'a> Store<'a> {
         if self.head.is_none() {
             return Ok(Vec::new());
         }
-        self.db.query(&self.qualified(sql), params)
+        self.db().query(&self.qualified(sql), params)
     }
 
     fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
-        self.db.execute(&self.qualified(sql), params)
+        self.db().execute(&self.qualified(sql), params)
     }
 }

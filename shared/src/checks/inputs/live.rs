@@ -12,9 +12,9 @@ use crate::checks::kinds::attestation::attest;
 use crate::checks::kinds::rule::{SharedFinding, SharedFindings};
 use crate::checks::memory::LoadedMemory;
 use crate::checks::{CheckSource, CommonOptions};
+use crate::engine::Sandbox;
 use crate::engine::check_sql::ColumnType;
 use crate::engine::session::Context;
-use crate::engine::{Sandbox, Session};
 use crate::model::facts::{Body, FactInput, Provenance, Source, State};
 use crate::model::marker::Markers;
 use crate::model::pack::kinds::Attestation;
@@ -52,7 +52,7 @@ struct ConvertedFact {
 }
 
 impl<'a> LiveInputs<'a> {
-    pub fn new(store: &'a Store<'a>, _: &'a Session, options: &'a CommonOptions<'a>) -> Self {
+    pub fn new(store: &'a Store<'a>, options: &'a CommonOptions<'a>) -> Self {
         Self {
             store,
             now: options.now.unwrap_or_else(Instant::now),
@@ -122,7 +122,7 @@ impl<'a> LiveInputs<'a> {
 
 impl Inputs for LiveInputs<'_> {
     fn connection(&self) -> &Connection<'_> {
-        self.store
+        &self.store.connection
     }
 
     fn options(&self) -> &CommonOptions<'_> {
@@ -155,7 +155,7 @@ impl Inputs for LiveInputs<'_> {
             return self.outside(name, fact, input, Source::Call);
         }
         if let Some(relation) = &fact.relation {
-            let relation = Relation::read(self.store.db.dialect(), relation)?;
+            let relation = Relation::read(self.store.db().dialect(), relation)?;
             if let Some(found) = sandbox.enter(Context::at(self.now), || sandbox.locate(&relation))? {
                 let provenance = Provenance::up(Source::Relation);
                 return Ok(SuppliedFact { provenance, body: Body::Relation(found.relation) });

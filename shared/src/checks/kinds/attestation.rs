@@ -47,7 +47,7 @@ impl KindOfCheck for Attestation {
 
 /// Compares the live schema with a declaration, and judges the checks that it names as invariants.
 pub fn attest(inputs: &LiveInputs, declaration: &str, options: &CatalogOptions) -> Result<AttestationReport> {
-    let db = inputs.store.db;
+    let db = inputs.store.db();
     let declaration = Declaration::read(declaration, db.dialect())?;
     attest::attest(db, declaration, options, Some(&|id| invariant_problem(inputs, id)))
 }

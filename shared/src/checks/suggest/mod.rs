@@ -24,21 +24,20 @@ use super::{Batch, CommonOptions, LiveInputs, Purpose};
 use crate::base::limits::CHECKS;
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::catalog;
-use crate::engine::Session;
 use crate::model::catalog_options::CatalogOptions;
 use crate::model::pack::read_pack;
 use crate::model::verdict::Status;
 use crate::store::{Entry, Store};
 
-pub fn suggest(store: &mut Store, session: &Session, options: &CatalogOptions) -> Result<String> {
+pub fn suggest(store: &mut Store, options: &CatalogOptions) -> Result<String> {
     store.read(|store| {
-        let schema = catalog::read_some(store.db, options)?;
+        let schema = catalog::read_some(store.db(), options)?;
         let tables: Vec<_> = schema.tables.iter().map(SurveyedTable::of).collect();
         let defaults = CommonOptions::default();
-        let inputs = LiveInputs::new(store, session, &defaults);
+        let inputs = LiveInputs::new(store, &defaults);
         let sandbox = inputs.sandbox(None)?;
         let guesses = guesses::guess(&tables, &Sampler { sandbox: &sandbox })?;
-        judge(&inputs, store.db.dialect(), &guesses)?.into_text().ok_or_else(nothing_to_suggest)
+        judge(&inputs, store.db().dialect(), &guesses)?.into_text().ok_or_else(nothing_to_suggest)
     })
 }
 

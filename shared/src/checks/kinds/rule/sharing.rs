@@ -76,7 +76,7 @@ pub fn share_scans(inputs: &LiveInputs, entries: &[Entry], keep: &dyn Fn(&Entry)
     let mut groups: BTreeMap<Group, Vec<Member>> = BTreeMap::new();
     for entry in entries {
         if let Some(rule) = entry.check.as_rule()
-            && let Some(group) = Group::of(entry, rule, inputs.store.db.dialect())
+            && let Some(group) = Group::of(entry, rule, inputs.store.db().dialect())
         {
             groups.entry(group).or_default().push(Member { entry, rule, keep: keep(entry) });
         }
