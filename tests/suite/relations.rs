@@ -1,1 +1,460 @@
 //! Which relations a check reads: facts, views, examples and temporary tables.
+
+use canary_tests::{Conn, Db, Engine, Json, json, literal};
+
+canary_tests::on_both_engines!(
+    an_unlisted_fact_is_an_error_however_it_is_read,
+    an_unlisted_fact_spoils_only_the_rules_that_read_it,
+    a_name_that_is_not_the_fact_needs_no_listing,
+    a_proof_refuses_a_table_that_is_named_with_its_schema,
+    a_proof_reads_the_examples_rows_however_the_table_is_named,
+    an_example_for_a_relation_that_is_not_read_fails,
+    an_example_may_describe_what_only_some_runs_read,
+    a_column_may_be_named_like_one_of_canarys_calls,
+    a_query_that_is_not_understood_runs_in_full_and_is_not_proven,
+    a_rules_evidence_has_only_the_columns_that_its_condition_reads,
+);
+
+/// `stock` is also a fact of [`install`]'s pack. Order 1 and user 1 are the only real rows.
+fn shop(db: &Db) -> Conn {
+    db.with(
+        "CREATE TABLE orders (id INTEGER PRIMARY KEY); INSERT INTO orders VALUES (1);
+         CREATE TABLE users (id INTEGER PRIMARY KEY); INSERT INTO users VALUES (1);
+         CREATE TABLE stock (item INTEGER)",
+    )
+}
+
+/// Installs a pack with these checks.
+fn install_all(conn: &mut Conn, checks: Json) {
+    let pack = json!({
+        "name": "shop",
+        "facts": {
+            "stock": { "columns": { "item": "integer" } },
+            "reserve": { "columns": { "item": "integer" }, "default": "SELECT item FROM stock" },
+        },
+        "views": {
+            "stocked": "SELECT item FROM stock",
+            "restocked": "SELECT item FROM orders, stocked",
+            "ordered": "SELECT id FROM orders",
+            "reordered": "SELECT id FROM ordered",
+            "far_users": { "sqlite": "SELECT id FROM main.users", "postgres": "SELECT id FROM public.users" },
+        },
+        "check": checks,
+    });
+    conn.call("canary_install", &[&pack.to_string()]);
+}
+
+/// Installs a pack whose only check, `C`, has these fields.
+fn install(conn: &mut Conn, fields: &Json) {
+    install_all(conn, json!([with(fields, "id", json!("C"))]));
+}
+
+fn with(fields: &Json, name: &str, value: Json) -> Json {
+    let mut fields = fields.clone();
+    fields[name] = value;
+    fields
+}
+
+fn queries(texts: &[&str]) -> Vec<Json> {
+    texts.iter().map(|text| json!({ "query": text })).collect()
+}
+
+/// The verdict of `C` when the call supplies item 1 as `stock`.
+fn judge_with_stock(conn: &mut Conn) -> Json {
+    conn.call("canary_check", &["C", r#"{"facts": {"stock": [{"item": 1}]}}"#])
+}
+
+struct Proof {
+    ok: bool,
+    detail: String,
+}
+
+/// Installs `C` with this example, and proves it.
+fn prove(conn: &mut Conn, fields: &Json, example: &Json) -> Proof {
+    install(conn, &with(fields, "example", json!([with(example, "name", json!("it"))])));
+    let ok = conn.text("SELECT count(*) FROM canary_prove('C') WHERE example = 'it' AND ok") == "1";
+    Proof { ok, detail: conn.text("SELECT detail FROM canary_prove('C') WHERE example = 'it'") }
+}
+
+#[track_caller]
+fn assert_proven(conn: &mut Conn, fields: &Json, example: &Json) {
+    let proof = prove(conn, fields, example);
+    assert!(proof.ok, "{fields} on {example}: {}", proof.detail);
+}
+
+#[track_caller]
+fn assert_refused(conn: &mut Conn, fields: &Json, example: &Json, cause: &str) {
+    let proof = prove(conn, fields, example);
+    assert!(!proof.ok, "{fields} on {example}: {}", proof.detail);
+    assert!(proof.detail.contains(cause), "{fields} on {example}: {}", proof.detail);
+}
+
+#[track_caller]
+fn assert_stock_is_unlisted(verdict: &Json, context: &Json) {
+    assert_eq!(verdict["status"], "error", "{context}: {verdict}");
+    let message = verdict["message"].as_str().unwrap();
+    assert!(message.contains(r#"the fact "stock", but `needs` doesn't list it"#), "{context}: {message}");
+}
+
+fn an_unlisted_fact_is_an_error_however_it_is_read(db: &Db) {
+    let mut conn = shop(db);
+    let mut checks = queries(&[
+        "SELECT id FROM orders, stock",
+        "SELECT id FROM orders o,\t/* FROM users */ STOCK -- s\n s",
+        r#"SELECT id FROM orders JOIN "stock" ON item = id"#,
+        "SELECT id FROM orders CROSS JOIN (stock CROSS JOIN (SELECT 1 AS one) AS one)",
+        "SELECT id FROM orders WHERE EXISTS (SELECT 1 FROM users, stock)",
+        "SELECT item FROM stocked",
+        "SELECT item FROM restocked",
+        "SELECT item FROM stock UNION ALL SELECT item FROM (WITH stock AS (SELECT 1 AS item) SELECT * FROM stock) s WHERE item = 0",
+    ]);
+    checks.extend(queries(db.pick::<&[&str]>(
+        &[
+            "SELECT id FROM orders WHERE id IN stock",
+            "SELECT id FROM orders, 'Stock'",
+            "SELECT item FROM [stock]",
+        ],
+        &["TABLE stock", "SELECT id FROM orders WHERE id IN (TABLE stock)", "SELECT item FROM ONLY stock"],
+    )));
+    checks.extend([
+        json!({ "left": "SELECT id FROM orders WHERE id = 0", "right": "SELECT item FROM users, stock" }),
+        json!({ "table": "stock", "holds": "item = 0" }),
+        json!({ "table": "orders", "holds": "NOT EXISTS (SELECT 1 FROM users, stock)" }),
+        json!({ "table": "restocked", "holds": "item = 0" }),
+        json!({ "queries": "SELECT 'SELECT item FROM stock'" }),
+        json!({ "orphans": { "parent": "users", "column": "id", "from": [
+            { "table": "stock", "column": "item", "id": "item", "optional": true, "where": "item > 1" },
+            { "table": "orders" },
+        ] }, "blind_if": { "stocked": "SELECT 1 FROM stock" } }),
+    ]);
+    for fields in checks {
+        install(&mut conn, &fields);
+        assert_stock_is_unlisted(&judge_with_stock(&mut conn), &fields);
+
+        install(&mut conn, &with(&fields, "needs", json!("stock")));
+        let expected = if fields.get("blind_if").is_some() { "blind" } else { "fail" };
+        assert_eq!(judge_with_stock(&mut conn)["status"], expected, "{fields}");
+    }
+
+    let witnesses = json!({ "w": { "fact": "reserve", "column": "item" } });
+    for fields in [
+        json!({ "query": "SELECT item FROM reserve", "needs": "reserve" }),
+        json!({ "observer": { "roster": "SELECT 1 FROM stock", "witnesses": witnesses } }),
+    ] {
+        install(&mut conn, &fields);
+        assert_stock_is_unlisted(&judge_with_stock(&mut conn), &fields);
+    }
+}
+
+fn an_unlisted_fact_spoils_only_the_rules_that_read_it(db: &Db) {
+    let mut conn = shop(db);
+    let condition = "NOT EXISTS (SELECT 1 FROM users, stock)";
+    let pack = json!({ "name": "p", "facts": { "stock": { "columns": { "item": "integer" } } }, "check": [
+        { "id": "B", "table": "orders", "holds": condition },
+        { "id": "C", "table": "orders", "not_null": "id" },
+    ] });
+    conn.call("canary_install", &[&pack.to_string()]);
+    // Outside the pack, `stock` is the table.
+    let outside = json!({ "table": "orders", "holds": condition }).to_string();
+    conn.exec(&format!("SELECT canary_define('A', NULL, {})", literal(&outside)));
+    assert_eq!(
+        conn.rows("SELECT id, status FROM canary_checks()"),
+        [["A", "pass"], ["B", "error"], ["C", "pass"]]
+    );
+}
+
+fn a_name_that_is_not_the_fact_needs_no_listing(db: &Db) {
+    let mut conn = shop(db);
+    let by_schema =
+        format!("SELECT id FROM orders LEFT JOIN {}.stock ON item = id", db.pick("main", "public"));
+    for fields in queries(&[
+        "SELECT id, id AS stock FROM orders",
+        "SELECT stock.id FROM users, orders stock",
+        "SELECT id, 'FROM stock' AS words FROM orders -- JOIN stock",
+        "WITH stock AS (SELECT 1 AS item) SELECT id FROM orders, stock",
+        "WITH stock(item) AS (SELECT 1) SELECT item FROM stock",
+        "WITH stocked AS (SELECT 1 AS item) SELECT item FROM stocked",
+        "SELECT id, restocked FROM (SELECT id, 1 AS restocked FROM reordered) AS renamed",
+        &by_schema,
+    ]) {
+        install(&mut conn, &fields);
+        let verdict = judge_with_stock(&mut conn);
+        assert_eq!(verdict["status"], "fail", "{fields}: {verdict}");
+        assert_eq!(verdict["violations"], 1, "{fields}");
+    }
+}
+
+fn a_proof_refuses_a_table_that_is_named_with_its_schema(db: &Db) {
+    let mut conn = shop(db);
+    let users = db.pick("main.users", "public.users");
+    let mut checks = queries(&[
+        &format!("SELECT o.id FROM orders o, {users} u"),
+        &format!("SELECT o.id FROM orders o CROSS JOIN ({users} u CROSS JOIN ordered)"),
+        &format!("SELECT id FROM orders WHERE id IN {}", db.pick("main.users", "(TABLE public.users)")),
+        &format!("WITH users AS (SELECT 0) SELECT o.id FROM orders o, {users}"),
+        "SELECT o.id FROM orders o, far_users",
+    ]);
+    checks.extend([
+        json!({ "left": "SELECT id FROM orders", "right": format!("SELECT u.id + 1 FROM orders, {users} u") }),
+        json!({ "table": "orders", "column": "id", "references": format!("{users}(id)") }),
+        json!({ "queries": format!("SELECT 'SELECT 1 FROM orders, {users}'") }),
+        json!({ "observer": {
+            "roster": format!("SELECT 1 FROM orders, {users}"),
+            "witnesses": { "w": { "fact": "stock", "column": "item" } },
+        } }),
+    ]);
+    for fields in checks {
+        // A refusal is no verdict, so it can't be what an example expects.
+        for expect in ["fail", "error"] {
+            let example = json!({ "expect": expect, "rows": { "orders": [{ "id": 1 }] } });
+            assert_refused(
+                &mut conn,
+                &fields,
+                &example,
+                &format!("with its schema, which an example can't stand in for: {users}"),
+            );
+        }
+    }
+}
+
+fn a_proof_reads_the_examples_rows_however_the_table_is_named(db: &Db) {
+    let mut conn = shop(db);
+    let mut checks = queries(&[
+        "SELECT id\n\tFROM\torders",
+        "SELECT id FROM\r\n/* users */ORDERS",
+        r#"SELECT id FROM "orders""#,
+        "SELECT o.id FROM (SELECT 1) AS one, orders o",
+        "SELECT o.id FROM (orders o LEFT JOIN users u ON u.id = o.id)",
+        "SELECT id FROM reordered",
+        "WITH users AS (SELECT id FROM orders) SELECT id FROM users",
+        "WITH orders AS (SELECT id FROM ordered) SELECT id FROM orders",
+        "SELECT o.id FROM orders o WHERE o.id IS NOT NULL AND NOT EXISTS (SELECT 1 FROM users)",
+    ]);
+    checks.extend(queries(db.pick::<&[&str]>(
+        &[
+            "SELECT column1 FROM (VALUES (1), (7), (8)) WHERE column1 IN orders",
+            "SELECT o.id FROM json_each('[1]'), 'Orders' o",
+            "SELECT o.id FROM main.json_each('[1]'), [orders] o",
+        ],
+        &[
+            "TABLE orders",
+            "SELECT id FROM ONLY orders",
+            "SELECT o.id FROM pg_catalog.generate_series(1, 1), orders o WHERE 0 IS DISTINCT FROM o.id",
+        ],
+    )));
+    checks.extend([
+        json!({ "left": "SELECT id FROM\tusers", "right": "SELECT id FROM\torders" }),
+        json!({ "table": "Orders", "column": "id", "references": "users(id)" }),
+    ]);
+    for fields in checks {
+        for name in ["orders", "Orders"] {
+            let example =
+                json!({ "expect": "fail", "violations": 2, "rows": { name: [{ "id": 7 }, { "id": 8 }] } });
+            assert_proven(&mut conn, &fields, &example);
+        }
+        assert_proven(&mut conn, &fields, &json!({ "expect": "pass" }));
+    }
+}
+
+fn an_example_for_a_relation_that_is_not_read_fails(db: &Db) {
+    let mut conn = shop(db);
+    let fields = json!({
+        "name": "Mind the invoices",
+        "runbook": "Look at the ordrs.",
+        "query": "WITH buyers AS (SELECT 'refunds' AS total) SELECT id FROM ordered AS sales, buyers -- gifts",
+    });
+    for name in ["ordrs", "invoices", "refunds", "gifts", "total", "sales", "buyers", "stock", "query"] {
+        for example in [
+            json!({ "expect": "pass", "rows": { name: [] } }),
+            json!({ "expect": "pass", "unavailable": name }),
+            json!({ "expect": "pass", "not_read": name }),
+            json!({ "expect": "pass", "earlier": [{ "ago": 5, "rows": { name: [] } }] }),
+        ] {
+            assert_refused(&mut conn, &fields, &example, &format!("the check doesn't read {name:?}"));
+        }
+    }
+    let for_a_view = json!({ "expect": "pass", "rows": { "ordered": [{ "id": 1 }] } });
+    assert_refused(&mut conn, &fields, &for_a_view, "is a view of the pack's");
+}
+
+fn an_example_may_describe_what_only_some_runs_read(db: &Db) {
+    let mut conn = shop(db);
+    let rows = json!({ "orders": [{ "id": 1 }], "users": [{ "id": 1 }] });
+    let by_engine =
+        json!({ "query": { "sqlite": "SELECT id FROM lite", "postgres": "SELECT id FROM heavy" } });
+    let for_both = json!({ "lite": [{ "id": 1 }], "heavy": [{ "id": 1 }] });
+    assert_proven(&mut conn, &by_engine, &json!({ "expect": "fail", "rows": for_both }));
+
+    let ignores_orders = json!({ "query": "SELECT id FROM users WHERE id = 0" });
+    assert_proven(&mut conn, &ignores_orders, &json!({ "expect": "pass", "rows": rows }));
+
+    let needs_stock = json!({ "query": "SELECT id FROM orders", "needs": "stock", "blind_if": { "b": "SELECT 1 FROM holds" } });
+    let rows = json!({ "holds": [{ "id": 1 }] });
+    assert_proven(
+        &mut conn,
+        &needs_stock,
+        &json!({ "expect": "blind", "unavailable": "stock", "rows": rows }),
+    );
+}
+
+#[test]
+fn a_proof_on_postgres_tells_quoted_names_apart() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn = shop(&db);
+    conn.exec(r#"CREATE TABLE "Orders" (id integer); INSERT INTO "Orders" VALUES (1)"#);
+    let fields = json!({ "query": r#"SELECT id FROM "Orders""# });
+    assert_proven(&mut conn, &fields, &json!({ "expect": "pass" }));
+    let two_rows =
+        json!({ "expect": "fail", "violations": 2, "rows": { "Orders": [{ "id": 7 }, { "id": 8 }] } });
+    assert_proven(&mut conn, &fields, &two_rows);
+    let other_table = json!({ "expect": "pass", "rows": { "orders": [{ "id": 7 }] } });
+    assert_refused(&mut conn, &fields, &other_table, "doesn't read");
+}
+
+#[test]
+fn a_postgres_view_over_the_table_of_its_own_name_is_judged_and_not_proven() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn = shop(&db);
+    let pack = json!({ "name": "p", "views": { "orders": "SELECT id FROM orders WHERE id > 0" }, "check": [
+        { "id": "C", "query": "SELECT id FROM orders", "example": [{ "name": "it", "expect": "fail" }] },
+    ] });
+    conn.call("canary_install", &[&pack.to_string()]);
+    assert_eq!(conn.check("C")["status"], "fail");
+    let refusal = conn.text("SELECT detail FROM canary_prove('C') WHERE NOT ok");
+    assert!(refusal.contains("reads the table of the same name"), "{refusal}");
+}
+
+/// Ways to read `orders`, each of which has a violation if order 1 is there.
+fn sqlite_reads_of_orders() -> Vec<Json> {
+    let mut checks = queries(&[
+        "SELECT id FROM orders",
+        "SELECT o.id FROM users, 'orders' o",
+        "SELECT o.id FROM users u JOIN ('ORDERS' o) ON o.id = u.id",
+        "SELECT id FROM users WHERE id IN orders",
+        "SELECT id FROM users WHERE id IN 'orders'",
+        "SELECT id FROM reordered",
+    ]);
+    checks.extend([
+        json!({ "left": "SELECT id FROM users WHERE id = 0", "right": "SELECT o.id FROM users, [orders] o" }),
+        json!({ "table": "orders", "holds": "id = 0" }),
+        json!({ "queries": "SELECT 'SELECT id FROM orders'" }),
+    ]);
+    checks
+}
+
+#[test]
+fn a_temporary_sqlite_table_never_stands_in_for_a_real_or_missing_one() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = shop(&db);
+    conn.exec("CREATE TEMP TABLE Orders (id INTEGER); ATTACH ':memory:' AS other");
+    let stages = [
+        ("SELECT 1", "fail", Json::Null),
+        (
+            "CREATE TABLE other.orders AS SELECT * FROM main.orders; DROP TABLE main.orders",
+            "fail",
+            Json::Null,
+        ),
+        ("DROP TABLE other.orders", "blind", json!("missing_table")),
+    ];
+    for (change, status, reason) in stages {
+        conn.exec(change);
+        for fields in sqlite_reads_of_orders() {
+            install(&mut conn, &fields);
+            let verdict = conn.check("C");
+            assert_eq!(verdict["status"], status, "after {change}, {fields}: {verdict}");
+            if status == "blind" {
+                assert_eq!(verdict["reason"], reason, "{fields}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_optional_table_that_is_only_temporary_on_sqlite_is_skipped() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = shop(&db);
+    conn.exec("CREATE TEMP TABLE gifts AS SELECT 9 AS id");
+    let from = json!([{ "table": "orders" }, { "table": "gifts", "optional": true }]);
+    install(&mut conn, &json!({ "orphans": { "parent": "users", "column": "id", "from": from } }));
+    assert_eq!(
+        conn.check("C")["message"],
+        "no violations; the table gifts was skipped, since this database lacks it"
+    );
+}
+
+#[test]
+fn what_is_temporary_on_purpose_stays_readable_on_sqlite() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = shop(&db);
+    conn.exec(
+        "CREATE TEMP TABLE scratch AS SELECT 5 AS id; CREATE TEMP VIEW recent AS SELECT id FROM scratch;
+         CREATE TEMP VIEW orders AS SELECT 1 AS id WHERE 0",
+    );
+    let mut checks =
+        queries(&["SELECT id FROM recent", "SELECT id FROM temp.scratch", "SELECT id FROM orders"]);
+    checks.push(json!({
+        "query": "SELECT id FROM held",
+        "needs": "held",
+        "facts": { "held": { "columns": { "id": "integer" }, "relation": "scratch" } },
+    }));
+    for fields in checks {
+        install(&mut conn, &fields);
+        assert_eq!(conn.check("C")["status"], "fail", "{fields}");
+    }
+}
+
+fn a_column_may_be_named_like_one_of_canarys_calls(db: &Db) {
+    let mut conn =
+        db.with("CREATE TABLE hosts (id INTEGER, canary_status TEXT); INSERT INTO hosts VALUES (1, 'down')");
+    let mut checks = queries(&[
+        "SELECT id, canary_status FROM hosts",
+        "SELECT id, (canary_status) FROM hosts ORDER BY id, canary_status",
+        "SELECT canary_history.id FROM hosts AS canary_history",
+        "WITH canary_alerts(id) AS (SELECT id FROM hosts) SELECT id FROM canary_alerts",
+    ]);
+    checks.push(json!({ "table": "hosts", "holds": "coalesce(NULL, canary_status) = 'up'" }));
+    for fields in checks {
+        install(&mut conn, &fields);
+        let verdict = conn.check("C");
+        assert_eq!(verdict["status"], "fail", "{fields}: {verdict}");
+    }
+    for query in ["SELECT 1 FROM hosts, canary_status", "SELECT 1 FROM hosts, canary_checks() WHERE 1 = 0"] {
+        install(&mut conn, &json!({ "query": query }));
+        assert_eq!(conn.check("C")["reason"], "nested_call", "{query}");
+    }
+}
+
+/// A true condition that the engine accepts, and that is too deep for canary's grammar.
+fn beyond_the_grammar(db: &Db) -> String {
+    let collations = format!("1{} = 1", " COLLATE BINARY".repeat(2600));
+    let parentheses = format!("{}1{} = 1", "(".repeat(2600), ")".repeat(2600));
+    db.pick(collations, parentheses)
+}
+
+fn a_query_that_is_not_understood_runs_in_full_and_is_not_proven(db: &Db) {
+    let mut conn = shop(db);
+    conn.exec("CREATE TEMP TABLE orders (id INTEGER); CREATE TEMP TABLE item (id INTEGER)");
+    let query = format!("SELECT id, item AS reserve FROM reordered, stock\nWHERE {}", beyond_the_grammar(db));
+    let fields = json!({ "query": query, "needs": "stock" });
+    install(&mut conn, &fields);
+    let verdict = judge_with_stock(&mut conn);
+    assert_eq!(verdict["status"], "fail", "{verdict}");
+
+    let example = json!({ "expect": "fail", "rows": { "orders": [{ "id": 1 }], "stock": [{ "item": 1 }] } });
+    let proof = prove(&mut conn, &fields, &example);
+    assert!(!proof.ok);
+    assert!(proof.detail.contains("can't be proven"), "{}", proof.detail);
+    assert!(proof.detail.contains("at line 2, column"), "{}", proof.detail);
+}
+
+fn a_rules_evidence_has_only_the_columns_that_its_condition_reads(db: &Db) {
+    let mut conn = shop(db);
+    conn.exec(
+        "CREATE TABLE cards (id INTEGER PRIMARY KEY, owner INTEGER, length TEXT, item TEXT, pin TEXT);
+         INSERT INTO cards VALUES (1, 2, 'private', 'private', 'private');
+         CREATE TABLE owners (id INTEGER, item TEXT)",
+    );
+    let holds = "owner IN (SELECT o.id FROM owners o WHERE length(o.item) > 0) -- pin";
+    install(&mut conn, &json!({ "table": "cards", "holds": holds }));
+    assert_eq!(conn.check("C")["sample"][0]["evidence"], json!({ "id": 1, "owner": 2 }));
+}

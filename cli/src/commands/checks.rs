@@ -5,7 +5,7 @@ use std::io::Write;
 
 use canary_core::api::calls;
 use canary_core::api::results::{
-    FactSource, FactState, Installed, ProofRow, Received, Status, Verdict, VerdictRow,
+    FactSource, FactState, PackChange, ProofRow, Received, Status, Verdict, VerdictRow,
 };
 use canary_core::{Error, Result, Value};
 use serde_json::json;
@@ -76,11 +76,11 @@ pub fn init(args: &Init) -> Result<Exit> {
 
 pub fn install(args: &Install) -> Result<Exit> {
     let pack = input::pack(&args.pack)?;
-    let result: Received<Installed> = Db::open(&args.database)?.call(&calls::INSTALL, &[pack.into()])?;
+    let result: Received<PackChange> = Db::open(&args.database)?.call(&calls::INSTALL, &[pack.into()])?;
     match args.format {
         Listing::Json => output::json(&result.json)?,
         Listing::Table => {
-            let Installed { status, pack, checks } = result.value;
+            let PackChange { status, pack, checks } = result.value;
             let plural = if checks == 1 { "" } else { "s" };
             output::line(&format!("{pack}: {}, {checks} check{plural}", status.name()))?;
         }

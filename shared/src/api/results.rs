@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 pub use super::migrations::{JournalModeOutcome, JournalModeStatus};
 use crate::base::{Error, Kind, Result, json};
 pub use crate::catalog::attest::{AttestationReport, AttestationStatus, DeclaredOnly, Difference, Problem};
+pub use crate::checks::install::{Change, PackChange};
 pub use crate::cycles::results::{AlertUpdate, Cause, Claimed, Cycle, Payload, RecordedStatus, StatusRow};
 pub use crate::engine::locks::{Holder, JournalMode};
 pub use crate::migrate::{MigrationLine, MigrationOutcome, MigrationStatus};
@@ -16,30 +17,6 @@ pub use crate::model::pack::Severity;
 pub use crate::model::verdict::{Identity, Status, Verdict};
 pub use crate::model::violation::Violation;
 pub use crate::store::{Alert, HistoryRow};
-
-/// The result of `canary_install`.
-#[derive(Deserialize)]
-pub struct Installed {
-    pub status: InstallStatus,
-    pub pack: String,
-    pub checks: usize,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum InstallStatus {
-    Installed,
-    Unchanged,
-}
-
-impl InstallStatus {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Installed => "installed",
-            Self::Unchanged => "unchanged",
-        }
-    }
-}
 
 /// A row of `canary_prove`.
 #[derive(Deserialize)]

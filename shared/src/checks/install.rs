@@ -1,6 +1,6 @@
 //! Changing the installed checks. Each call looks first, and writes only if something would change.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::validate::{Validator, make_check, validate_pack};
 use crate::base::value::cut;
@@ -9,7 +9,7 @@ use crate::engine::search_path::SearchPath;
 use crate::model::pack::{CheckDefinition, PackDefinition, PackScope};
 use crate::store::{Entry, Store, StoredCheck, StoredPack};
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Change {
     Installed,
@@ -19,20 +19,32 @@ pub enum Change {
     Unchanged,
 }
 
+impl Change {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Installed => "installed",
+            Self::Defined => "defined",
+            Self::Dropped => "dropped",
+            Self::Uninstalled => "uninstalled",
+            Self::Unchanged => "unchanged",
+        }
+    }
+}
+
 /// The result of `canary_install` and `canary_uninstall`.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct PackChange {
+    pub status: Change,
+    pub pack: String,
     /// How many the pack has.
     pub checks: usize,
-    pub pack: String,
-    pub status: Change,
 }
 
 /// The result of `canary_define` and `canary_drop`.
 #[derive(Serialize)]
 pub struct CheckChange {
-    pub id: String,
     pub status: Change,
+    pub id: String,
 }
 
 pub fn install(store: &mut Store, definition: PackDefinition) -> Result<PackChange> {

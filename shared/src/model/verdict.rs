@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::facts::{Provenance, Source, State};
+use super::facts::Provenance;
 use super::pack::{Check, Severity};
 use super::violation::Violation;
 use crate::base::time::Instant;
@@ -54,7 +54,6 @@ pub struct Verdict {
     pub examined: Option<u64>,
     pub sample: Vec<Violation>,
     pub confirmed: bool,
-    #[serde(deserialize_with = "read_facts")]
     pub facts: BTreeMap<String, Provenance>,
     pub checked_at: Instant,
     #[serde(deserialize_with = "read_real")]
@@ -130,32 +129,6 @@ impl Verdict {
 fn read_real<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     let number = serde_json::Number::deserialize(deserializer)?;
     number.as_f64().ok_or_else(|| de::Error::custom("the number is out of range"))
-}
-
-fn read_facts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Provenance>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(remote = "State", rename_all = "snake_case")]
-    enum ShownState {
-        Up,
-        Unavailable,
-        Stale,
-        NotRead,
-    }
-
-    #[derive(Deserialize)]
-    struct Shown {
-        #[serde(with = "ShownState")]
-        state: State,
-        from: Option<Source>,
-        observed_at: Option<Instant>,
-        error: Option<String>,
-    }
-
-    let mut facts = BTreeMap::new();
-    for (name, Shown { state, from, observed_at, error }) in BTreeMap::deserialize(deserializer)? {
-        facts.insert(name, Provenance { state, from, observed_at, error });
-    }
-    Ok(facts)
 }
 
 #[cfg(test)]

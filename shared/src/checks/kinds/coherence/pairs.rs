@@ -14,7 +14,9 @@ use crate::base::{Error, Kind, Result};
 const BUDGET: usize = 64 << 20;
 /// A pair, and its slot in a table that may be more than half empty.
 const PER_KEY: usize = size_of::<Pair>() + 16;
+/// The offset of a side that has no row for the key.
 const ABSENT: u32 = u32::MAX;
+const MOST_PARTS: u64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -38,15 +40,18 @@ struct Pair {
     key: u32,
     sides: [u32; 2],
     hash: u32,
-    duplicate: bool,
+    /// One side has several rows for the key.
+    is_duplicate: bool,
 }
 
 #[derive(Default)]
 pub struct Pairs {
     part: Part,
     hasher: DefaultHashBuilder,
+    /// Indexes into `pairs`.
     table: HashTable<u32>,
     pairs: Vec<Pair>,
+    /// Encoded keys and values, each with its length in front.
     arena: Vec<u8>,
     /// The bytes of the rows that did not fit.
     excess: usize,
@@ -87,11 +92,14 @@ fn widen(hash: u32) -> u64 {
 }
 
 impl Pairs {
+    /// Forgets all rows, and from here on takes only those of this part.
     pub fn start(&mut self, part: Part) {
         self.table.clear();
         self.pairs.clear();
         self.arena.clear();
-        (self.part, self.excess, self.merge) = (part, 0, Some(Merge::default()));
+        self.part = part;
+        self.excess = 0;
+        self.merge = Some(Merge::default());
     }
 
     #[inline(always)]
@@ -104,22 +112,27 @@ impl Pairs {
             key: append(&mut self.arena, key),
             sides: [ABSENT; 2],
             hash,
-            duplicate: false,
+            is_duplicate: false,
         });
         self.pairs.len() - 1
     }
 
-    /// The key's pair; `None` if the key is out of order.
+    /// The index of the key's pair, which is added if need be. `None` if the key is out of order,
+    /// which ends the merge.
     fn merged(&mut self, side: Side, key: &[u8]) -> Option<usize> {
         let Merge { mut ahead, latest } = self.merge.take()?;
         let follows = |earlier: Option<usize>| earlier.is_none_or(|index| precedes(self.key(index), key));
         if side == Side::Left {
-            follows(ahead.end.checked_sub(1)).then_some(())?;
+            if !follows(ahead.end.checked_sub(1)) {
+                return None;
+            }
             self.merge = Some(Merge { ahead: 0..ahead.end + 1, latest: None });
             return Some(self.push(key, 0));
         }
         if ahead.is_empty() || self.key(ahead.start) != key {
-            follows(latest).then_some(())?;
+            if !follows(latest) {
+                return None;
+            }
             ahead.start = ahead.clone().find(|index| !precedes(self.key(*index), key)).unwrap_or(ahead.end);
         }
         let is_next = !ahead.is_empty() && self.key(ahead.start) == key;
@@ -128,9 +141,10 @@ impl Pairs {
         latest
     }
 
+    /// Like [`Self::merged`], for keys in any order.
     fn hashed(&mut self, key: &[u8]) -> usize {
         let Self { table, pairs, arena, hasher, .. } = self;
-        // Those that were merged.
+        // The pairs that were merged are not in the table yet.
         for index in table.len()..pairs.len() {
             pairs[index].hash = hasher.hash_one(at(arena, pairs[index].key)) as u32;
             table.insert_unique(widen(pairs[index].hash), index as u32, |index| {
@@ -148,6 +162,7 @@ impl Pairs {
         }
     }
 
+    /// All of the left side's rows must come before the right side's.
     pub fn add(&mut self, side: Side, key: &[u8], values: &[u8]) {
         if self.part.of > 1 && (self.hasher.hash_one(key) >> 32) % self.part.of != self.part.index {
             return;
@@ -162,7 +177,7 @@ impl Pairs {
         let pair = &mut pairs[index];
         let left = pair.sides[Side::Left as usize];
         match &mut pair.sides[side as usize] {
-            own if *own != ABSENT => pair.duplicate = true,
+            own if *own != ABSENT => pair.is_duplicate = true,
             own if left != ABSENT && at(arena, left) == values => *own = left,
             own => *own = append(arena, values),
         }
@@ -176,7 +191,7 @@ impl Pairs {
     pub fn smaller_parts(&self) -> Result<impl Iterator<Item = Part> + use<>> {
         let Part { index, of } = self.part;
         let ways = ((BUDGET + self.excess) * 5 / 4).div_ceil(BUDGET) as u64;
-        if of * ways > 1 << 16 || self.pairs.len() <= 1 {
+        if of * ways > MOST_PARTS || self.pairs.len() <= 1 {
             return Err(Error::new(Kind::Limit, "the rows of one key are past the limit of 64 MiB"));
         }
         Ok((0..ways).map(move |way| Part { index: index + way * of, of: of * ways }))
@@ -185,14 +200,52 @@ impl Pairs {
     pub fn mismatches(&self) -> impl Iterator<Item = Mismatch<'_>> {
         self.pairs.iter().filter_map(|pair| {
             let reason = match pair.sides {
-                _ if pair.duplicate => "duplicate_key",
+                _ if pair.is_duplicate => "duplicate_key",
                 [_, ABSENT] => "left_only",
                 [ABSENT, _] => "right_only",
                 [left, right] if left != right => "value_differs",
                 _ => return None,
             };
-            let [left, right] = pair.sides.map(|side| (side != ABSENT).then(|| at(&self.arena, side)));
+            let values = |offset| if offset == ABSENT { None } else { Some(at(&self.arena, offset)) };
+            let [left, right] = pair.sides.map(values);
             Some(Mismatch { reason, key: at(&self.arena, pair.key), left, right })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Value;
+    use crate::base::key_encoding::{pack, unpack};
+
+    /// Each row is a key and a value. The result is each mismatch's key and reason, in key order.
+    fn compare(left: &[(i64, u8)], right: &[(i64, u8)]) -> Vec<(i64, &'static str)> {
+        let mut pairs = Pairs::default();
+        pairs.start(Part::WHOLE);
+        for (side, rows) in [(Side::Left, left), (Side::Right, right)] {
+            for (key, value) in rows {
+                let mut encoded = Vec::new();
+                pack(Value::Int(*key), &mut encoded);
+                pairs.add(side, &encoded, &[*value]);
+            }
+        }
+        let key_of = |mismatch: &Mismatch| unpack(mismatch.key).next().unwrap().as_int().unwrap();
+        let mut found: Vec<_> =
+            pairs.mismatches().map(|mismatch| (key_of(&mismatch), mismatch.reason)).collect();
+        found.sort();
+        found
+    }
+
+    #[test]
+    fn the_order_of_the_rows_changes_nothing() {
+        let mut left = [(1, 0), (2, 0), (4, 0), (5, 0)];
+        let mut right = [(1, 0), (3, 0), (4, 9), (5, 0), (5, 0)];
+        let expected = [(2, "left_only"), (3, "right_only"), (4, "value_differs"), (5, "duplicate_key")];
+        assert_eq!(compare(&left, &right), expected);
+        right.reverse();
+        assert_eq!(compare(&left, &right), expected);
+        left.reverse();
+        assert_eq!(compare(&left, &right), expected);
     }
 }

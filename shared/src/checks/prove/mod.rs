@@ -1,19 +1,18 @@
 //! `canary_prove`: judging a check on its examples, with every real relation out of sight.
 
-use std::collections::BTreeSet;
+mod known_names;
+
+use known_names::KnownNames;
 
 use super::confirm::{Mode, confirm};
 use super::evaluator::{Demand, evaluate};
 use super::inputs::{ExampleCycle, ExampleFixture};
-use super::kinds;
+use crate::base::Result;
 use crate::base::time::{Instant, Span};
-use crate::base::{Dialect, Result};
 use crate::model::marker::{Markers, TRACKED};
-use crate::model::pack::{Example, Sql, entry_for, names_relation, params};
+use crate::model::pack::Example;
 use crate::model::remembered::Remembered;
 use crate::model::verdict::{Status, Verdict};
-use crate::sql::UserQuery;
-use crate::sql::user_query::Parameters;
 use crate::store::{Connection, Entry};
 
 /// The clock of an example that gives none, in microseconds: 2026-01-02T12:00:00Z.
@@ -31,10 +30,10 @@ pub fn prove(connection: &Connection, entry: &Entry) -> Result<Vec<Proof>> {
     let examples = entry.check.examples();
     let mut proofs = Vec::new();
     if !examples.is_empty() {
-        let relations = ReadRelations::of(entry, connection.db.dialect());
+        let known = KnownNames::of(entry, connection.db.dialect());
         for example in examples {
             let played = play(connection, entry, example)?;
-            let stray = relations.as_ref().and_then(|relations| relations.stray_in(example, entry));
+            let stray = known.as_ref().and_then(|known| known.stray_in(example));
             let fault = stray.or(played.fault).or_else(|| mismatch(example, &played.verdict));
             proofs.push(Proof {
                 example: Some(example.name.clone()),
@@ -112,88 +111,6 @@ impl Playback {
         }
         Ok(confirmed.verdict)
     }
-}
-
-/// The tables, facts and memory that a check may read. An example's rows for any other relation would
-/// be ignored, and it could then pass for no reason.
-struct ReadRelations {
-    here: BTreeSet<String>,
-    /// An example serves both engines, whose SQL may differ.
-    on_other_engine: BTreeSet<String>,
-}
-
-impl ReadRelations {
-    /// `None` if it can't be known before the check runs.
-    fn of(entry: &Entry, dialect: Dialect) -> Option<Self> {
-        let other = dialect.pick(Dialect::Postgres, Dialect::Sqlite);
-        let on_other_engine =
-            if entry.check.definition().is_for(other) { relations_on(entry, other) } else { None };
-        Some(Self {
-            here: relations_on(entry, dialect)?,
-            on_other_engine: on_other_engine.unwrap_or_default(),
-        })
-    }
-
-    fn includes(&self, written: &str) -> bool {
-        let is_among =
-            |relations: &BTreeSet<String>| relations.iter().any(|name| names_relation(written, name));
-        let is_in_wrong_case = || self.here.iter().any(|name| name.eq_ignore_ascii_case(written));
-        is_among(&self.here) || (is_among(&self.on_other_engine) && !is_in_wrong_case())
-    }
-
-    /// What is wrong with the first name in the example that is none of these.
-    fn stray_in(&self, example: &Example, entry: &Entry) -> Option<String> {
-        let mut names = Vec::new();
-        for earlier in &example.earlier {
-            names.extend(earlier.rows.keys().chain(earlier.unavailable.iter()));
-        }
-        names.extend(example.rows.keys().chain(example.unavailable.iter()).chain(example.not_read.iter()));
-        let stray = names.into_iter().find(|name| !self.includes(name))?;
-        if entry_for(&entry.scope().views, &stray.to_ascii_lowercase()).is_some() {
-            return Some(format!(
-                "{stray:?} is a view of the pack's: give rows for the tables that it reads"
-            ));
-        }
-        Some(format!("the check doesn't read {stray:?}"))
-    }
-}
-
-/// Follows the check's queries through the pack's views and the defaults of its facts.
-fn relations_on(entry: &Entry, dialect: Dialect) -> Option<BTreeSet<String>> {
-    let check = &*entry.check;
-    let scope = entry.scope();
-    let mut relations = BTreeSet::new();
-    let mut unread: Vec<Sql> = kinds::of(check).ok()?.queries(check, dialect)?;
-    unread.extend(check.needs_if().values().chain(check.blind_if().values()).cloned());
-    for used in check.uses() {
-        relations.insert(used.name.to_ascii_lowercase());
-        unread.extend(check.fact(scope, &used.name)?.default.clone());
-    }
-    if let Some(memory) = check.memory() {
-        relations.insert(memory.name.to_ascii_lowercase());
-        unread.push(memory.remember.clone());
-        unread.extend(memory.forget.clone());
-    }
-
-    let mut followed_views = BTreeSet::new();
-    while let Some(sql) = unread.pop() {
-        let text = params::substitute(dialect, sql.on(dialect).ok()?, &scope.params).ok()?;
-        let query = UserQuery::parse(dialect, &text, Parameters::Refused, None).ok()?;
-        for used in query.reads.ok()?.relations {
-            let name = used.relation.name;
-            match entry_for(&scope.views, &name) {
-                Some(view) if used.relation.schema.is_none() => {
-                    if followed_views.insert(name) {
-                        unread.push(view.clone());
-                    }
-                }
-                _ => {
-                    relations.insert(name);
-                }
-            }
-        }
-    }
-    Some(relations)
 }
 
 /// How the verdict differs from what the example expects, if it does.
