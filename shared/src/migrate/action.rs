@@ -1,10 +1,11 @@
 //! What a statement is meant to bring about.
 
 use crate::engine::migrations::{SchemaObject, Work};
+use crate::sql::ast::Write;
 
 pub enum Action {
     /// INSERT, UPDATE or DELETE.
-    Rows,
+    Rows(Box<Write>),
     Create {
         object: SchemaObject,
         replace: bool,
@@ -41,6 +42,11 @@ pub enum Action {
 }
 
 impl Action {
+    /// That of a statement which adds a part to a table or to an enum.
+    pub fn adding(object: SchemaObject) -> Self {
+        Self::Create { object, replace: false, concurrently: false }
+    }
+
     pub fn made(&self) -> Option<&SchemaObject> {
         match self {
             Self::Create { object, .. } | Self::Rename { to: object, .. } => Some(object),
@@ -91,7 +97,7 @@ impl Action {
     pub fn work(&self) -> Option<Work> {
         Some(match self {
             Self::Ignored | Self::ForeignKeys(_) | Self::WhileApplying(_) => return None,
-            Self::Rows => Work::Rows,
+            Self::Rows(_) => Work::Rows,
             Self::Create { concurrently: true, .. } | Self::Drop { concurrently: true, .. } => {
                 Work::Concurrent
             }

@@ -1,275 +1,273 @@
-//! The grammar of DDL and pragmas, as far as it takes to tell what a statement is meant to do.
+//! From a statement's tree to what it is meant to bring about.
 
 use super::action::Action;
+use super::pragma;
 use crate::base::{Dialect, Error, Kind, Result};
-use crate::engine::migrations::{ObjectClass as Class, SchemaObject as Object};
-use crate::sql::create::{Create, Index, KINDS, Trigger};
-use crate::sql::cursor::Cursor;
-use crate::sql::{Relation, lexer};
+use crate::engine::migrations::{ObjectClass, SchemaObject, not_understood};
+use crate::sql::ast::{
+    AlterAction, AlterTable, Alteration, ConstraintKind, Control, Create, CreateBody, Drop, Expr, ExprKind,
+    Literal, Name, ObjectKind, Path, Statement,
+};
+use crate::sql::{Cause, NotUnderstood, Relation, grammar, words};
 
-const CONNECTION_PRAGMAS: [&str; 17] = [
-    "analysis_limit",
-    "automatic_index",
-    "busy_timeout",
-    "cache_size",
-    "cache_spill",
-    "foreign_key_check",
-    "integrity_check",
-    "journal_size_limit",
-    "locking_mode",
-    "mmap_size",
-    "optimize",
-    "quick_check",
-    "secure_delete",
-    "synchronous",
-    "temp_store",
-    "trusted_schema",
-    "wal_autocheckpoint",
-];
-const SCRIPT_PRAGMAS: [&str; 4] =
-    ["defer_foreign_keys", "ignore_check_constraints", "legacy_alter_table", "recursive_triggers"];
+/// They change nothing that is stored, so a script can do without them.
+const HARMLESS_SETTINGS: [&str; 4] =
+    ["lock_timeout", "statement_timeout", "idle_in_transaction_session_timeout", "client_min_messages"];
 
-/// The statement as one command, or as one for each action of an ALTER TABLE.
-pub fn classify(dialect: Dialect, text: &str) -> Result<Vec<(String, Action)>> {
-    let tokens = lexer::code(dialect, text)?;
-    let sql = Cursor::new(dialect, text, &tokens);
-    if sql.at_any(&[
-        "rollback",
-        "abort",
-        "savepoint",
-        "release",
-        "prepare transaction",
-        "attach",
-        "detach",
-        "reset",
-    ]) || (sql.at("set") && !sql.at("set constraints") && !is_harmless_setting(sql))
-    {
-        return Err(Error::new(
-            Kind::Unsupported,
-            "it would change the transaction or the session that the script runs in",
-        )
-        .hint("Run it before the call, or leave it out."));
-    }
-    refuse_run_on(sql)?;
-    let single = |action| vec![(text.to_owned(), action)];
-    let parsed = match () {
-        () if sql.at("alter table") => alter_table(sql),
-        () if sql.at("alter type") => alter_type(sql).map(single),
-        () if sql.at("create") => create(sql).map(single),
-        () if sql.at("drop") => drop_objects(sql).map(single),
-        () if sql.at("pragma") => pragma(sql).map(single),
-        () if sql.at_any(&["insert", "replace", "update", "delete", "with"]) => Ok(single(Action::Rows)),
-        () if sql.at("set") && is_harmless_setting(sql) => Ok(single(Action::Ignored)),
-        () if sql.at("vacuum") => Ok(single(Action::Outside("VACUUM"))),
-        () => Ok(single(Action::Opaque(format!(
-            "canary can't tell what this {} statement changes",
-            tokens[0].text.to_uppercase()
-        )))),
+pub enum Meaning {
+    Begin,
+    Commit,
+    Single(Action),
+    /// An ALTER TABLE, as a statement for each of its actions.
+    Split(Vec<SplitAction>),
+}
+
+pub struct SplitAction {
+    pub sql: String,
+    pub action: Action,
+}
+
+/// `sql` is `written` with its parameters numbered. An error refuses the script, whatever its probes.
+pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
+    let statement = match grammar::statement(dialect, sql) {
+        Ok(statement) => statement,
+        // The place to name is the one in the user's own text.
+        Err(cause) => return unread(grammar::statement(dialect, written).err().unwrap_or(cause)),
     };
-    Ok(parsed.unwrap_or_else(|error| {
-        single(Action::Opaque(match error.kind {
-            Kind::BadSql => "canary can't tell what this form of the statement changes".into(),
-            _ => error.message,
-        }))
-    }))
+    let action = match statement {
+        Statement::Control(Control::Begin) => return Ok(Meaning::Begin),
+        Statement::Control(Control::Commit) => return Ok(Meaning::Commit),
+        Statement::AlterTable(alter) => return Ok(alter_table(sql, &alter)),
+        Statement::Write(write) => Action::Rows(write),
+        Statement::Create(create) => create_object(dialect, &create),
+        Statement::Drop(drop) => drop_objects(sql, &drop),
+        Statement::AddEnumLabel { enumeration, label } => add_label(dialect, sql, &enumeration, &label)?,
+        Statement::Pragma { name, value } => {
+            pragma::action(dialect, &name, value.unwrap_or_default().text(sql))?
+        }
+        Statement::Query(_) => of_unknown_kind("SELECT"),
+        Statement::Control(Control::SetConstraints) => of_unknown_kind("SET"),
+        Statement::Control(Control::Vacuum) => Action::Outside("VACUUM"),
+        Statement::Set { name, .. }
+            if name.unqualified().is_some_and(|name| HARMLESS_SETTINGS.contains(&name)) =>
+        {
+            Action::Ignored
+        }
+        Statement::Set { .. } | Statement::Control(_) => {
+            let message = "it would change the transaction or the session that the script runs in";
+            return Err(
+                Error::new(Kind::Unsupported, message).hint("Run it before the call, or leave it out.")
+            );
+        }
+    };
+    Ok(Meaning::Single(action))
 }
 
 /// A statement that is found done never reaches the engine's parser, so one that has swallowed the
 /// next for want of a semicolon would hide it.
-fn refuse_run_on(mut sql: Cursor) -> Result<()> {
-    const STARTS: [&str; 11] = [
-        "create",
-        "alter table",
-        "alter type",
-        "drop table",
-        "drop index",
-        "drop view",
-        "drop trigger",
-        "insert into",
-        "insert or",
-        "delete from",
-        "pragma",
-    ];
-    let has_body =
-        Create::parse(sql).map_or(sql.at("create"), |create| matches!(create.kind, "trigger" | "schema"));
-    if has_body || !sql.at_any(&["create", "alter table", "alter type", "pragma", "set"]) {
-        return Ok(());
-    }
-    sql.take(2);
-    let updates = sql.tokens.windows(3).any(|three| three[0].is("update") && three[2].is("set"));
-    if updates || sql.has_outside_brackets(&STARTS) {
-        return Err(Error::new(Kind::BadSql, "it runs on into another statement")
-            .hint("Put a semicolon between them."));
-    }
-    Ok(())
-}
-
-fn is_harmless_setting(mut sql: Cursor) -> bool {
-    sql.eat_any(&["set local", "set session", "set"]);
-    sql.at_any(&[
-        "lock_timeout",
-        "statement_timeout",
-        "idle_in_transaction_session_timeout",
-        "client_min_messages",
-    ])
-}
-
-fn create(sql: Cursor) -> Result<Action> {
-    let create = Create::parse(sql)?;
-    let mut name = create.name.clone().ok_or_else(|| Error::input("the index has no name"))?;
-    if create.is("temp") {
-        name.schema = Some(sql.dialect.pick("temp", "pg_temp").into());
-    }
-    let object = match create.kind {
-        "index" => {
-            let Index { table, only, .. } = Index::parse(create.body)?;
-            Object::owned(Class::Index { must_be_valid: !only }, name, table)
+fn unread(cause: NotUnderstood) -> Result<Meaning> {
+    match &cause.cause {
+        Cause::RunsOn => {
+            let NotUnderstood { line, column, .. } = cause;
+            let message = format!("it runs on into another statement, at its line {line}, column {column}");
+            Err(Error::new(Kind::BadSql, message).hint("Put a semicolon between them."))
         }
-        "trigger" => Object::owned(Class::Trigger, name, Trigger::parse(create.body)?.table),
-        kind => Object::named(class_of(kind), name),
-    };
-    Ok(Action::Create { object, replace: create.replace, concurrently: create.concurrently })
+        Cause::UnknownStatement(verb) => Ok(Meaning::Single(of_unknown_kind(verb))),
+        _ => Ok(Meaning::Single(Action::Opaque(not_understood(&cause)))),
+    }
 }
 
-fn drop_objects(mut sql: Cursor) -> Result<Action> {
-    sql.expect("drop")?;
-    let kind = sql.expect_any(&KINDS)?;
-    let concurrently = sql.eat("concurrently");
-    sql.eat("if exists");
-    let again = format!("DROP {kind} IF EXISTS {}", sql.text());
+fn of_unknown_kind(verb: &str) -> Action {
+    Action::Opaque(format!("canary can't tell what this {verb} statement changes"))
+}
+
+/// Most objects are known by their name alone, so their bodies needn't be understood.
+fn create_object(dialect: Dialect, create: &Create) -> Action {
+    let Some(path) = &create.name else { return Action::Opaque("the index has no name".into()) };
+    let mut name = path.relation();
+    if create.modifiers.temporary {
+        name.schema = Some(dialect.pick("temp", "pg_temp").into());
+    }
+    let object = match &create.body {
+        Ok(CreateBody::Index(index)) => SchemaObject::owned(
+            ObjectClass::Index { must_be_valid: !index.only },
+            name,
+            index.table.relation(),
+        ),
+        Ok(CreateBody::Trigger(trigger)) => {
+            SchemaObject::owned(ObjectClass::Trigger, name, trigger.table.relation())
+        }
+        Err(cause) if matches!(create.kind, ObjectKind::Index | ObjectKind::Trigger) => {
+            return Action::Opaque(not_understood(cause));
+        }
+        _ => SchemaObject::named(class_of(create.kind), name),
+    };
+    Action::Create { object, replace: create.or_replace, concurrently: create.concurrently }
+}
+
+fn drop_objects(sql: &str, drop: &Drop) -> Action {
     let mut objects = Vec::new();
-    while objects.is_empty() || sql.eat(",") {
-        let name = sql.relation()?;
-        objects.push(Object {
-            owner: sql.eat("on").then(|| sql.relation()).transpose()?,
-            ..Object::named(class_of(kind), name)
+    for dropped in &drop.objects {
+        let owner = dropped.table.as_ref().map(Path::relation);
+        objects.push(SchemaObject {
+            owner,
+            ..SchemaObject::named(class_of(drop.kind), dropped.name.relation())
         });
     }
-    sql.eat_any(&["cascade", "restrict"]);
-    sql.end().map(|()| Action::Drop { objects, tolerant_sql: again, concurrently })
+    let tolerant_sql = format!("DROP {} IF EXISTS {}", drop.kind.keywords(), drop.objects_span.text(sql));
+    Action::Drop { objects, tolerant_sql, concurrently: drop.concurrently }
 }
 
-fn alter_table(mut sql: Cursor) -> Result<Vec<(String, Action)>> {
-    let mut head = sql;
-    sql.expect("alter table")?;
-    let optional = sql.eat("if exists");
-    let only = sql.eat("only");
-    let table = sql.relation()?;
-    let head = head.take(head.tokens.len() - sql.tokens.len()).text();
-    let command = |item: Cursor| {
-        let text = format!("{head} {}", item.text());
-        alteration(item, &table, optional, only, &text).map(|action| (text, action))
-    };
-    if sql.is_empty() {
-        return Err(sql.unexpected("an action"));
+fn add_label(dialect: Dialect, sql: &str, enumeration: &Path, label: &Expr) -> Result<Action> {
+    if !matches!(label.kind, ExprKind::Literal(Literal::String)) {
+        return Ok(Action::Opaque("its value is not a plain string".into()));
     }
-    sql.items().into_iter().map(command).collect()
+    let text = words::unquoted(dialect, label.span.text(sql))?.concat();
+    Ok(Action::adding(SchemaObject::part(ObjectClass::Label, &text, &enumeration.relation())))
 }
 
-fn alteration(mut sql: Cursor, table: &Relation, optional: bool, only: bool, text: &str) -> Result<Action> {
-    let part = |class, name| Object {
-        is_optional: optional,
-        ..Object::owned(class, Relation { schema: None, name }, table.clone())
-    };
-    let add = |object| Action::Create { object, replace: false, concurrently: false };
-    let remove =
-        |object| Action::Drop { objects: vec![object], tolerant_sql: text.into(), concurrently: false };
-    let constraint = |foreign| Class::Constraint { is_foreign_key: foreign };
-    let forms = [
-        "add constraint",
-        "add primary key",
-        "add",
-        "drop constraint",
-        "drop",
-        "rename to",
-        "rename constraint",
-        "rename",
-        "validate constraint",
-        "alter",
-    ];
-    let form = sql.expect_any(&forms)?;
-    let explicit_column = matches!(form, "add" | "drop" | "rename" | "alter") && sql.eat("column");
-    sql.eat_any(&["if exists", "if not exists"]);
-    if form == "add" && !explicit_column && sql.at_any(&["check", "unique", "foreign", "exclude"]) {
-        return Err(Error::input("the constraint has no name"));
+/// If one of its actions can't be probed, the statement stays whole.
+fn alter_table(sql: &str, alter: &AlterTable) -> Meaning {
+    let mut actions = Vec::new();
+    for own in &alter.actions {
+        let sql = format!("{} {}", alter.head.text(sql), own.span.text(sql));
+        match alteration(alter, own, &sql) {
+            opaque @ Action::Opaque(_) => return Meaning::Single(opaque),
+            action => actions.push(SplitAction { sql, action }),
+        }
     }
-    let name = if form == "add primary key" { String::new() } else { sql.name()? };
-    Ok(match form {
-        "add constraint" => add(part(constraint(sql.at("foreign")), name)),
-        "add primary key" => add(part(Class::PrimaryKey, name)),
-        "add" => add(part(Class::Column, name)),
-        "drop constraint" => remove(part(constraint(false), name)),
-        "drop" => remove(part(Class::Column, name)),
-        "validate constraint" => add(part(Class::Validation, name)),
-        "rename to" => {
-            let named = |relation| Object { is_optional: optional, ..Object::named(Class::Table, relation) };
-            Action::Rename { from: named(table.clone()), to: named(Relation { name, ..table.clone() }) }
-        }
-        "alter" if sql.expect_any(&["set not null", "drop not null"])? == "set not null" => {
-            add(part(Class::NotNull { only }, name))
-        }
-        "alter" => remove(part(Class::NotNull { only }, name)),
-        _ => {
-            let class = if form == "rename" { Class::Column } else { constraint(false) };
-            sql.expect("to")?;
-            Action::Rename { from: part(class, name), to: part(class, sql.name()?) }
-        }
-    })
+    Meaning::Split(actions)
 }
 
-fn alter_type(mut sql: Cursor) -> Result<Action> {
-    sql.expect("alter type")?;
-    let enumeration = sql.relation()?;
-    sql.expect("add value")?;
-    sql.eat("if not exists");
-    let label = sql
-        .tokens
-        .first()
-        .filter(|token| token.text.starts_with('\''))
-        .ok_or_else(|| sql.unexpected("a plain string"))?;
-    let object =
-        Object::owned(Class::Label, Relation { schema: None, name: label.unquoted().into() }, enumeration);
-    Ok(Action::Create { object, replace: false, concurrently: false })
+/// `sql` is the statement with just this action.
+fn alteration(alter: &AlterTable, action: &AlterAction, sql: &str) -> Action {
+    use ObjectClass::{Column, Constraint, NotNull, PrimaryKey, Table, Validation};
+    const CONSTRAINT: ObjectClass = Constraint { is_foreign_key: false };
+    let alteration = match &action.kind {
+        Ok(alteration) => alteration,
+        Err(cause) => return Action::Opaque(not_understood(cause)),
+    };
+    let table = alter.table.relation();
+    let in_statement = |object| SchemaObject { is_optional: alter.if_exists, ..object };
+    let part = |class, name: &Name| in_statement(SchemaObject::part(class, &name.folded, &table));
+    let removing =
+        |object| Action::Drop { objects: vec![object], tolerant_sql: sql.into(), concurrently: false };
+    match alteration {
+        Alteration::AddColumn { name, .. } => Action::adding(part(Column, name)),
+        Alteration::AddConstraint { name: Some(name), kind, .. } => {
+            Action::adding(part(Constraint { is_foreign_key: *kind == ConstraintKind::ForeignKey }, name))
+        }
+        Alteration::AddConstraint { kind: ConstraintKind::PrimaryKey, .. } => {
+            Action::adding(in_statement(SchemaObject::part(PrimaryKey, "", &table)))
+        }
+        Alteration::AddConstraint { .. } => Action::Opaque("the constraint has no name".into()),
+        Alteration::ValidateConstraint(name) => Action::adding(part(Validation, name)),
+        Alteration::SetNotNull(name) => Action::adding(part(NotNull { only: alter.only }, name)),
+        Alteration::DropNotNull(name) => removing(part(NotNull { only: alter.only }, name)),
+        Alteration::DropColumn(name) => removing(part(Column, name)),
+        Alteration::DropConstraint(name) => removing(part(CONSTRAINT, name)),
+        Alteration::RenameColumn { from, to } => {
+            Action::Rename { from: part(Column, from), to: part(Column, to) }
+        }
+        Alteration::RenameConstraint { from, to } => {
+            Action::Rename { from: part(CONSTRAINT, from), to: part(CONSTRAINT, to) }
+        }
+        Alteration::RenameTable(name) => {
+            let renamed = Relation { schema: table.schema.clone(), name: name.folded.clone() };
+            Action::Rename {
+                from: in_statement(SchemaObject::named(Table, table.clone())),
+                to: in_statement(SchemaObject::named(Table, renamed)),
+            }
+        }
+    }
 }
 
-fn pragma(mut sql: Cursor) -> Result<Action> {
-    sql.expect("pragma")?;
-    let Relation { schema, name } = sql.relation()?;
-    sql.eat("=");
-    let value = sql
-        .optional_group()
-        .unwrap_or(sql)
-        .tokens
-        .iter()
-        .map(|token| token.unquoted().to_lowercase())
-        .collect::<String>();
-    let schema = schema.unwrap_or("main".into());
-    Ok(match name.as_str() {
-        name if CONNECTION_PRAGMAS.contains(&name) => Action::Ignored,
-        "user_version" | "journal_mode" | "foreign_keys" if value.is_empty() => Action::Ignored,
-        "user_version" => Action::UserVersion {
-            schema,
-            version: value.parse::<i32>().map_err(|_| sql.unexpected("a 32-bit integer"))?.into(),
-        },
-        "journal_mode" => Action::JournalMode { schema, mode: value },
-        "foreign_keys" => Action::ForeignKeys(
-            ["on", "yes", "true"].contains(&value.as_str()) || value.parse::<u8>().is_ok_and(|n| n > 0),
-        ),
-        known if SCRIPT_PRAGMAS.contains(&known) => Action::WhileApplying(name),
-        _ => Action::Opaque(format!("canary can't tell what PRAGMA {name} changes")),
-    })
-}
-
-fn class_of(kind: &str) -> Class {
+fn class_of(kind: ObjectKind) -> ObjectClass {
     match kind {
-        "view" => Class::View,
-        "materialized view" => Class::MaterializedView,
-        "sequence" => Class::Sequence,
-        "index" => Class::Index { must_be_valid: false },
-        "trigger" => Class::Trigger,
-        "schema" => Class::Schema,
-        "type" => Class::Type,
-        "extension" => Class::Extension,
-        _ => Class::Table,
+        ObjectKind::Table => ObjectClass::Table,
+        ObjectKind::View => ObjectClass::View,
+        ObjectKind::MaterializedView => ObjectClass::MaterializedView,
+        ObjectKind::Sequence => ObjectClass::Sequence,
+        ObjectKind::Index => ObjectClass::Index { must_be_valid: false },
+        ObjectKind::Trigger => ObjectClass::Trigger,
+        ObjectKind::Schema => ObjectClass::Schema,
+        ObjectKind::Type => ObjectClass::Type,
+        ObjectKind::Extension => ObjectClass::Extension,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn meaning(sql: &str) -> Result<Meaning> {
+        classify(Dialect::Postgres, sql, sql)
+    }
+
+    fn why_opaque(sql: &str) -> String {
+        match meaning(sql) {
+            Ok(Meaning::Single(Action::Opaque(why))) => why,
+            _ => panic!("not opaque: {sql}"),
+        }
+    }
+
+    #[test]
+    fn each_action_of_an_alter_table_is_a_statement() {
+        let Ok(Meaning::Split(actions)) = meaning("ALTER TABLE ONLY t ADD a numeric(4, 2), DROP b") else {
+            panic!("not split");
+        };
+        assert_eq!(actions[0].sql, "ALTER TABLE ONLY t ADD a numeric(4, 2)");
+        assert_eq!(actions[0].action.made().unwrap().name.name, "a");
+        assert_eq!(actions[1].sql, "ALTER TABLE ONLY t DROP b");
+        assert_eq!(actions[1].action.removed()[0].name.name, "b");
+    }
+
+    #[test]
+    fn one_action_that_is_not_understood_keeps_the_statement_whole() {
+        let why = why_opaque("ALTER TABLE t ADD a int,\n  ALTER b TYPE text");
+        assert!(why.contains(r#"found "TYPE" at line 2, column 11"#), "{why}");
+    }
+
+    #[test]
+    fn the_place_is_that_in_the_text_with_its_parameters_named() {
+        let meaning = classify(Dialect::Postgres, "DELETE FROM t WHERE $1 x", "DELETE FROM t WHERE :long x");
+        let Ok(Meaning::Single(Action::Opaque(why))) = meaning else { panic!("not opaque") };
+        assert!(why.contains("column 27"), "{why}");
+    }
+
+    #[test]
+    fn a_statement_that_runs_on_is_refused() {
+        let firsts = [
+            "BEGIN",
+            "COMMIT WORK",
+            "SET lock_timeout = 5",
+            "CREATE TABLE t (a int)",
+            "CREATE INDEX i ON t (a)",
+            "ALTER TABLE t ADD a int",
+            "DROP TABLE t",
+            "DELETE FROM t WHERE a = 1",
+        ];
+        for first in firsts {
+            for second in
+                ["CREATE TABLE u ()", "GRANT ALL ON t TO x", "DO $$ $$", "WITH x AS (SELECT) TABLE x"]
+            {
+                let refusal = meaning(&format!("{first}\n{second}")).err().expect(first);
+                assert!(refusal.message.contains("at its line 2, column 1"), "{first} {second}: {refusal}");
+            }
+        }
+        for first in ["DO $$ $$", "DROP FUNCTION f()", "ALTER TYPE e RENAME TO f"] {
+            assert!(meaning(&format!("{first}\nCREATE TABLE u ()")).is_err(), "{first}");
+        }
+    }
+
+    #[test]
+    fn a_statement_that_holds_another_does_not_run_on() {
+        for sql in [
+            "GRANT CREATE ON SCHEMA s TO x",
+            "CREATE RULE r AS ON DELETE TO t DO INSTEAD INSERT INTO u VALUES (1)",
+            "CREATE FUNCTION f() RETURNS void BEGIN ATOMIC INSERT INTO u VALUES (1); END",
+        ] {
+            assert!(why_opaque(sql).contains("can't tell what this"), "{sql}");
+        }
     }
 }

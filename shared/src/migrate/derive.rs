@@ -1,11 +1,12 @@
 //! Deriving a step's probe from its statement, from the rest of the script, and from the schema.
 
 use super::action::Action;
+use super::gone::Backfill;
 use super::order::Neighbours;
 use super::probe::{Probe, Wanted};
 use super::script::{Command, Script};
 use super::{explicit, rows};
-use crate::base::Result;
+use crate::base::{Error, Kind, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{Lookup, ObjectClass, SchemaObject, underivable};
 use crate::sql::quote;
@@ -38,7 +39,12 @@ impl<'a> Deriver<'a> {
         match &command.action {
             Action::Opaque(why) => Err(underivable(why)),
             Action::Outside(what) => Err(underivable(&format!("{what} always has work to do"))),
-            Action::Rows => rows::derive(self, &command.sql),
+            Action::Rows(write) => {
+                if let Some(backfill) = Backfill::of(self, &command.sql, write)? {
+                    backfill.refuse_lost_column()?;
+                }
+                rows::derive(self, &command.sql, write)
+            }
             Action::Create { object, replace, .. } => self.create(command, object, *replace),
             Action::Drop { objects, .. } => self.drop(objects),
             Action::Rename { from, to } => Ok(self.rename(from, to)),
@@ -53,6 +59,23 @@ impl<'a> Deriver<'a> {
             }
             Action::ForeignKeys(_) | Action::WhileApplying(_) | Action::Ignored => Ok(Probe::Never),
         }
+    }
+
+    /// Whether the step's probe has failed with `error` because the step is a write whose source is gone.
+    pub fn source_is_gone(&self, error: &Error) -> Result<bool> {
+        if matches!(error.kind, Kind::MissingTable | Kind::MissingColumn)
+            && let Some(Command { sql, action: Action::Rows(write), .. }) =
+                self.script.steps[self.step].derived()
+        {
+            return match Backfill::of(self, sql, write) {
+                Ok(Some(backfill)) => backfill.is_done(self),
+                Ok(None) => Ok(false),
+                // It reads a SQLite view that is broken itself.
+                Err(error) if error.is_unresolved() => Ok(false),
+                Err(error) => Err(error),
+            };
+        }
+        Ok(false)
     }
 
     /// No state of the database shows whether a step has run, if a later one takes its work back.

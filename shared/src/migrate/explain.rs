@@ -1,9 +1,9 @@
 //! What to do about an error that comes from the engine's rules, and who holds the lock.
 
-use super::script::Script;
+use super::script::{Command, Script};
 use crate::base::{Error, Kind};
 use crate::engine::{Database, locks};
-use crate::sql::lexer;
+use crate::sql::words;
 
 pub fn explain(db: &dyn Database, script: &Script, error: Error) -> Error {
     if let Some(hint) = db.engine().migration_hint(&error) {
@@ -21,11 +21,9 @@ pub fn explain(db: &dyn Database, script: &Script, error: Error) -> Error {
             "There is work to do, but it can't be applied here. Apply it on a connection that can write.",
         ),
         Kind::Busy => {
-            let tokens = script
-                .commands()
-                .filter_map(|command| lexer::code(db.dialect(), &command.sql).ok())
-                .flatten();
-            let names: Vec<_> = tokens.filter_map(|token| token.name(db.dialect())).collect();
+            // Any name in the script may be that of a table which it locks, as a foreign key's parent is.
+            let names_in = |command: &Command| words::names(db.dialect(), &command.sql).unwrap_or_default();
+            let names: Vec<_> = script.commands().flat_map(names_in).collect();
             let uses_table = |table: &str| names.iter().any(|name| name == table);
             locks::blame(db, error, &|holder| db.engine().may_block_migration(holder, &uses_table))
         }

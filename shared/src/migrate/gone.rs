@@ -1,47 +1,297 @@
 //! A write that is done because the script has removed its source.
+//!
+//! A backfill can't be probed once its source is gone. It counts as done only if the script itself
+//! removes all that it misses, and if nothing else that it reads is still waiting to be removed:
+//! skipping it would lose those rows.
 
-use super::action::Action;
+use std::collections::BTreeMap;
+
 use super::derive::Deriver;
-use crate::base::{Error, Kind, Result};
-use crate::engine::migrations::{Lookup, ObjectClass};
-use crate::sql::cursor::Cursor;
-use crate::sql::lexer;
+use super::order::Removal;
+use crate::base::{Dialect, Error, Kind, Result, Subject};
+use crate::engine::migrations::{Lookup, ObjectClass, SchemaObject, may_be_same};
+use crate::sql::ast::{Change, ExprKind, Name, Quoting, Write};
+use crate::sql::resolve::{self, ColumnUse, Origin, Reads, Role};
+use crate::sql::{Relation, grammar};
 
-/// Whether `error` is about a table or column that a later step removes, and that is gone: the
-/// backfill from it has then been done.
-pub fn source_is_gone(deriver: &Deriver, error: &Error) -> Result<bool> {
-    let (db, step) = (deriver.sandbox.db, deriver.step);
-    let Some(command) =
-        deriver.script.steps[step].derived().filter(|command| matches!(command.action, Action::Rows))
-    else {
-        return Ok(false);
-    };
-    let class = match error.kind {
-        Kind::MissingColumn => ObjectClass::Column,
-        Kind::MissingTable => ObjectClass::Table,
-        _ => return Ok(false),
-    };
-    let tokens = lexer::code(db.dialect(), &command.sql)?;
-    let sql = Cursor::new(db.dialect(), &command.sql, &tokens);
-    let message = error.message.to_lowercase();
-    let removed = deriver.script.steps[step + 1..]
-        .iter()
-        .flat_map(|step| &step.commands)
-        .flat_map(|later| later.action.removed());
-    for object in removed.filter(|object| object.class == class) {
-        let named = message
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .any(|word| word == object.name.name.to_lowercase());
-        if (named || object.name.name.contains(' ') && message.contains(&object.name.name.to_lowercase()))
-            && object.owner.as_ref().is_none_or(|table| sql.mentions(&table.name))
-            && !db.has_rows(
-                deriver.sandbox.origin(),
-                &format!("SELECT 1 WHERE {}", deriver.exists(object, Lookup::AsUsed)),
-                &[],
-            )?
+/// The columns of each relation that a write names and that exists.
+type Columns = BTreeMap<Relation, Vec<String>>;
+
+/// A write, and what the later steps take from it.
+pub struct Backfill<'a> {
+    dialect: Dialect,
+    sql: &'a str,
+    write: &'a Write,
+    /// Those of the relations that it names, and of their columns.
+    removals: Vec<Removal<'a>>,
+    columns: Columns,
+    /// Its names as they resolve today, and as they would with the removed columns put back.
+    today: Reads,
+    restored: Reads,
+}
+
+/// A relation or a column that a write names.
+struct Used {
+    object: SchemaObject,
+    is_present: bool,
+    is_read: bool,
+}
+
+impl<'a> Backfill<'a> {
+    /// `None` if no later step removes anything of the relations that the write names.
+    pub fn of(deriver: &Deriver<'a>, sql: &'a str, write: &'a Write) -> Result<Option<Self>> {
+        let mut removals = deriver.neighbours().later_removals();
+        if removals.is_empty() {
+            return Ok(None);
+        }
+        let db = deriver.sandbox.db;
+        let named = resolve::write(db.dialect(), write, resolve::UNKNOWN_SCHEMA).relations;
+        removals.retain(|removal| {
+            let relation = removal.object.owner.as_ref().unwrap_or(&removal.object.name);
+            named.iter().any(|used| may_be_same(&used.relation, relation))
+        });
+        if removals.is_empty() {
+            return Ok(None);
+        }
+        let mut columns = Columns::new();
+        for used in named {
+            if !columns.contains_key(&used.relation)
+                && let Some(names) = db.engine().columns_as_used(deriver.sandbox, &used.relation)?
+            {
+                columns.insert(used.relation, names);
+            }
+        }
+        Ok(Some(Self::new(db.dialect(), sql, write, removals, columns)))
+    }
+
+    fn new(
+        dialect: Dialect,
+        sql: &'a str,
+        write: &'a Write,
+        removals: Vec<Removal<'a>>,
+        columns: Columns,
+    ) -> Self {
+        let restored_columns = |relation: &Relation| {
+            let mut names = columns.get(relation)?.clone();
+            for Removal { object, .. } in &removals {
+                let is_its_column = object.owner.as_ref().is_some_and(|owner| may_be_same(owner, relation));
+                if is_its_column && !names.contains(&object.name.name) {
+                    names.push(object.name.name.clone());
+                }
+            }
+            Some(names)
+        };
+        let today = resolve::write(dialect, write, &|relation| columns.get(relation).cloned());
+        let restored = resolve::write(dialect, write, &restored_columns);
+        Self { dialect, sql, write, removals, columns, today, restored }
+    }
+
+    /// Fails if a name has lost its column. The engine might not: SQLite takes a name in double quotes
+    /// for a string then, and either engine would take a column of that name from an outer query.
+    pub fn refuse_lost_column(&self) -> Result<()> {
+        let is_removed = |name: &str| self.removals.iter().any(|removal| removal.object.name.name == name);
+        for today in self.today.columns.iter().filter(|column| is_removed(&column.name)) {
+            let is_same_use = |column: &&ColumnUse| column.span == today.span && column.name == today.name;
+            let is_lost =
+                self.restored.columns.iter().filter(is_same_use).any(|restored| match restored.origin {
+                    Origin::Relation(index) => {
+                        !self.has_column(&self.restored.relations[index].relation, &today.name)
+                    }
+                    Origin::Missing => false,
+                    _ => today.origin == Origin::Missing,
+                });
+            if is_lost {
+                return Err(Error::new(Kind::MissingColumn, format!("no such column: {}", today.name))
+                    .about(Subject::Column(today.name.clone())));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it is done. Ask only once its probe has failed for a missing table or column.
+    pub fn is_done(&self, deriver: &Deriver) -> Result<bool> {
+        let Some(sources) = self.must_be_gone() else { return Ok(false) };
+        let sandbox = deriver.sandbox;
+        for source in sources {
+            let mut remains = deriver.exists(source, Lookup::AsUsed);
+            // A view may have taken the table's name since.
+            if source.class == ObjectClass::Table {
+                remains +=
+                    &format!(" AND NOT {}", sandbox.db.engine().object_is_view(sandbox.location, source));
+            }
+            if sandbox.db.has_rows(sandbox.origin(), &format!("SELECT 1 WHERE {remains}"), &[])? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// `None` if it misses nothing, or something that the script doesn't remove.
+    fn must_be_gone(&self) -> Option<Vec<&SchemaObject>> {
+        let written = self.written();
+        let read = self.read();
+        if written.iter().chain(&read).all(|used| used.is_present) || self.has_unknown_column() {
+            return None;
+        }
+        let mut sources = Vec::new();
+        for used in written.iter().chain(&read) {
+            let mut removals = self.removals.iter().filter(|removal| removal.is_of(&used.object)).peekable();
+            if !used.is_present {
+                removals.peek()?;
+                sources.extend(removals.map(|removal| removal.object));
+            } else if used.is_read {
+                // What it writes is no source, and keeps its rows under a new name.
+                let is_written = written.iter().any(|own| own.object.may_be(&used.object));
+                let is_for_good =
+                    |removal: &&Removal| !(removal.is_made_again || (removal.is_rename && is_written));
+                sources.extend(removals.filter(is_for_good).map(|removal| removal.object));
+            }
+        }
+        sources.dedup();
+        Some(sources)
+    }
+
+    /// Its target, and the columns that it sets.
+    fn written(&self) -> Vec<Used> {
+        let table = self.write.table.relation();
+        let mut written = vec![self.relation(&table, false)];
+        if !self.columns.contains_key(&table) {
+            return written;
+        }
+        let mut names: Vec<&Name> = Vec::new();
+        match &self.write.change {
+            Change::Insert(insert) => {
+                let assignments = insert.upserts.iter().flat_map(|upsert| &upsert.assignments);
+                names.extend(insert.columns.iter().chain(assignments.flat_map(|set| &set.columns)));
+            }
+            Change::Update { assignments, .. } => {
+                names.extend(assignments.iter().flat_map(|set| &set.columns))
+            }
+            Change::Delete { .. } => {}
+        }
+        written.extend(names.iter().filter_map(|name| self.column(&table, &name.folded, false)));
+        written
+    }
+
+    fn read(&self) -> Vec<Used> {
+        let relations = &self.restored.relations;
+        let sources = relations.iter().filter(|used| used.role != Role::Written);
+        let mut read: Vec<_> = sources.map(|used| self.relation(&used.relation, true)).collect();
+        let table = self.write.table.relation();
+        for column in &self.restored.columns {
+            let owners = match &column.origin {
+                Origin::Relation(index) => vec![&relations[*index].relation],
+                Origin::Undecided(indexes) => {
+                    indexes.iter().map(|index| &relations[*index].relation).collect()
+                }
+                Origin::Excluded => vec![&table],
+                Origin::Derived | Origin::Missing => Vec::new(),
+            };
+            read.extend(owners.into_iter().filter_map(|owner| self.column(owner, &column.name, true)));
+        }
+        read
+    }
+
+    fn relation(&self, relation: &Relation, is_read: bool) -> Used {
+        let object = SchemaObject::named(ObjectClass::Table, relation.clone());
+        Used { object, is_present: self.columns.contains_key(relation), is_read }
+    }
+
+    /// `None` unless a later step removes it, and its table is there.
+    fn column(&self, table: &Relation, name: &str, is_read: bool) -> Option<Used> {
+        let object = SchemaObject::part(ObjectClass::Column, name, table);
+        if !self.columns.contains_key(table) || !self.removals.iter().any(|removal| removal.is_of(&object)) {
+            return None;
+        }
+        Some(Used { object, is_present: self.has_column(table, name), is_read })
+    }
+
+    fn has_column(&self, table: &Relation, name: &str) -> bool {
+        self.columns.get(table).is_none_or(|names| names.iter().any(|own| own == name))
+    }
+
+    /// Whether it reads a column that the script doesn't account for, such as a misspelt one.
+    /// A table that the script rebuilds can have lost any.
+    fn has_unknown_column(&self) -> bool {
+        let is_rebuilt =
+            self.removals.iter().any(|removal| removal.object.has_rows() && removal.is_made_again);
+        let is_unknown = |column: &ColumnUse| column.origin == Origin::Missing && !self.is_a_string(column);
+        !is_rebuilt && self.restored.columns.iter().any(is_unknown)
+    }
+
+    fn is_a_string(&self, column: &ColumnUse) -> bool {
+        let Ok(expr) = grammar::expression(self.dialect, column.span.text(self.sql)) else { return false };
+        let ExprKind::Column(path) = &expr.kind else { return false };
+        self.dialect == Dialect::Sqlite && path.qualifiers.is_empty() && path.name.quoting == Quoting::Double
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::migrate::action::Action;
+    use crate::migrate::order::Neighbours;
+    use crate::migrate::reader;
+
+    /// Looks at the script's first statement, where `t(id, a, b)` and `s(id, a)` exist.
+    fn with_backfill<T>(text: &str, look: impl FnOnce(&Backfill) -> T) -> T {
+        let script = reader::read(Dialect::Sqlite, text, None, &[]).unwrap();
+        let command = &script.steps[0].commands[0];
+        let Action::Rows(write) = &command.action else { panic!("no write: {text}") };
+        let table = |name, columns: &str| {
+            (Relation::unqualified(name), columns.split(' ').map(String::from).collect())
+        };
+        let columns = Columns::from([table("t", "id a b"), table("s", "id a")]);
+        let removals = Neighbours::of(&script, 0).later_removals();
+        look(&Backfill::new(Dialect::Sqlite, &command.sql, write, removals, columns))
+    }
+
+    fn must_be_gone(text: &str) -> Option<String> {
+        with_backfill(text, |backfill| {
+            let mut names: Vec<_> =
+                backfill.must_be_gone()?.iter().map(|object| object.name.name.clone()).collect();
+            names.sort();
+            Some(names.join(" "))
+        })
+    }
+
+    #[test]
+    fn every_source_that_the_script_removes_must_be_gone() {
+        let copy = "INSERT INTO t (id) SELECT id FROM s UNION SELECT id FROM old; DROP TABLE old";
+        assert_eq!(must_be_gone(copy).unwrap(), "old");
+        assert_eq!(must_be_gone(&format!("{copy}; DROP TABLE s")).unwrap(), "old s");
+        let fill = "UPDATE t SET a = b || old WHERE a IS NULL; ALTER TABLE t DROP old";
+        assert_eq!(must_be_gone(&format!("{fill}; ALTER TABLE t DROP b")).unwrap(), "b old");
+    }
+
+    #[test]
+    fn what_it_writes_may_be_renamed_and_what_it_reads_rebuilt() {
+        let fill = "UPDATE t SET a = (SELECT old FROM s) WHERE a IS NULL; ALTER TABLE t DROP old";
+        for later in
+            ["ALTER TABLE t RENAME a TO c", "ALTER TABLE t RENAME TO u", "DROP TABLE s; CREATE TABLE s (a)"]
         {
-            return Ok(true);
+            assert_eq!(must_be_gone(&format!("{fill}; {later}")).unwrap(), "old", "{later}");
         }
     }
-    Ok(false)
+
+    #[test]
+    fn what_the_script_does_not_remove_is_not_gone() {
+        for text in [
+            "INSERT INTO t (id) SELECT id FROM old, typo; DROP TABLE old",
+            "UPDATE t SET a = old + typo; ALTER TABLE t DROP old",
+            "UPDATE t SET a = s.old FROM s; ALTER TABLE t DROP old",
+        ] {
+            assert_eq!(must_be_gone(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_has_lost_its_column_is_not_taken_for_something_else() {
+        let is_refused = |text| with_backfill(text, |backfill| backfill.refuse_lost_column().is_err());
+        assert!(is_refused(r#"UPDATE t SET a = "old"; ALTER TABLE t DROP old"#));
+        assert!(is_refused(r#"UPDATE t SET a = "old" FROM (SELECT * FROM s); ALTER TABLE s DROP old"#));
+        assert!(is_refused("UPDATE t SET a = (SELECT b FROM s); ALTER TABLE s DROP b"));
+        assert!(!is_refused(r#"UPDATE t SET a = "old"; ALTER TABLE s DROP old"#));
+        assert!(!is_refused("UPDATE t SET a = b WHERE EXISTS (SELECT * FROM s); ALTER TABLE s DROP b"));
+    }
 }

@@ -1,4 +1,7 @@
 //! `migrate_if_needed`: find out with reads whether a script has anything to do, and only then lock.
+//!
+//! `reader` and `classify` turn the text into a `script` of steps. `derive` gives each step a `probe`,
+//! with `rows` for a write. `prober` asks the probes, and `apply` runs the steps that have work.
 
 mod action;
 mod apply;
@@ -12,8 +15,10 @@ mod options;
 mod order;
 mod outcome;
 mod plan;
+mod pragma;
 mod probe;
 mod prober;
+mod reader;
 mod required;
 mod rows;
 mod script;

@@ -4,13 +4,31 @@ use std::ops::Range;
 
 use super::action::Action;
 use super::script::{Command, Script};
-use crate::engine::migrations::{ObjectClass, SchemaObject};
+use crate::engine::migrations::{ObjectClass, SchemaObject, may_be_same};
 
 /// A command, and the number of the step that it is in.
 #[derive(Clone, Copy)]
 pub struct Placed<'a> {
     pub step: usize,
     pub command: &'a Command,
+}
+
+/// A table, a view or a column that a later step drops or renames.
+pub struct Removal<'a> {
+    pub object: &'a SchemaObject,
+    pub is_rename: bool,
+    /// A still later step makes one of that name, as the rebuild of a table does.
+    pub is_made_again: bool,
+}
+
+impl Removal<'_> {
+    /// To a statement that reads it, a view is as good as a table.
+    pub fn is_of(&self, object: &SchemaObject) -> bool {
+        if self.object.has_rows() && object.has_rows() {
+            return may_be_same(&self.object.name, &object.name);
+        }
+        self.object.may_be(object)
+    }
 }
 
 /// The rest of the script, as one of its steps sees it.
@@ -42,6 +60,29 @@ impl<'a> Neighbours<'a> {
     pub fn all_after(self) -> impl Iterator<Item = Placed<'a>> {
         let steps = self.script.steps.iter().enumerate().skip(self.step + 1);
         steps.flat_map(|(step, own)| own.commands.iter().map(move |command| Placed { step, command }))
+    }
+
+    /// Of all that a write could read, whatever the probes of the steps that remove it.
+    pub fn later_removals(self) -> Vec<Removal<'a>> {
+        let mut removals: Vec<Removal> = Vec::new();
+        for later in self.all_after() {
+            let action = &later.command.action;
+            for object in action.removed() {
+                if object.has_rows() || object.class == ObjectClass::Column {
+                    let is_rename = matches!(action, Action::Rename { .. });
+                    removals.push(Removal { object, is_rename, is_made_again: false });
+                }
+            }
+            if let Some(made) = action.made() {
+                for removal in &mut removals {
+                    // A view that takes a table's name doesn't have that table's rows.
+                    let is_stand_in =
+                        removal.object.class == ObjectClass::Table && made.class == ObjectClass::View;
+                    removal.is_made_again |= removal.is_of(made) && !is_stand_in;
+                }
+            }
+        }
+        removals
     }
 
     pub fn is_removed_earlier(self, object: &SchemaObject) -> bool {
@@ -90,4 +131,41 @@ fn undoes(later: &Action, earlier: &Action) -> bool {
 fn is_replacement(earlier: &Action, object: &SchemaObject, later: &Action) -> bool {
     matches!((earlier, later), (Action::Drop { .. }, Action::Create { .. }))
         && matches!(object.class, ObjectClass::View | ObjectClass::Index { .. } | ObjectClass::Trigger)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Dialect;
+    use crate::migrate::reader;
+
+    fn script(text: &str) -> Script {
+        reader::read(Dialect::Sqlite, text, None, &[]).unwrap()
+    }
+
+    /// The place of the statement that undoes the first.
+    fn undoer(text: &str) -> Option<usize> {
+        let script = script(text);
+        Neighbours::of(&script, 0).undoer(&script.steps[0].commands[0].action).map(|later| later.statement)
+    }
+
+    #[test]
+    fn making_a_table_again_undoes_its_drop_but_a_view_is_replaced() {
+        assert_eq!(undoer("DROP TABLE t; DELETE FROM u; CREATE TABLE main.T (a)"), Some(2));
+        assert_eq!(undoer("DROP VIEW v; CREATE VIEW v AS SELECT 1"), None);
+    }
+
+    #[test]
+    fn a_step_with_an_explicit_probe_undoes_nothing() {
+        assert_eq!(undoer("CREATE TABLE t (a);\n-- canary:probe SELECT 1\nDROP TABLE t"), None);
+    }
+
+    #[test]
+    fn a_trigger_is_out_of_the_way_until_it_is_made_again() {
+        let script = script(
+            "DROP TRIGGER g; DELETE FROM t; CREATE TRIGGER g DELETE ON t BEGIN SELECT 1; END; DELETE FROM t",
+        );
+        assert_eq!(Neighbours::of(&script, 1).dropped_triggers(), ["g"]);
+        assert!(Neighbours::of(&script, 3).dropped_triggers().is_empty());
+    }
 }

@@ -7,7 +7,7 @@ use crate::base::{Result, Value};
 use crate::engine::locks::JournalMode;
 use crate::engine::migrations::{Definition, Lookup, SchemaObject, underivable};
 use crate::engine::{Sandbox, SandboxedQuery, SqlOrigin};
-use crate::sql::query::Query;
+use crate::sql::UserQuery;
 
 pub enum Probe {
     Never,
@@ -19,7 +19,7 @@ pub enum Probe {
     /// Needed if `sql`, which is made of the user's `query`, returns a row.
     Explicit {
         sql: String,
-        query: Rc<Query>,
+        query: Rc<UserQuery>,
     },
     /// Needed unless each object is as it is wanted, or if one of the steps `between` is needed:
     /// a DROP may be there to get a view or a trigger out of their way.

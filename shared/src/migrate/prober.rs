@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::MigrationOptions;
 use super::derive::Deriver;
 use super::probe::Probe;
 use super::script::Script;
+use super::{MigrationOptions, reader};
 use crate::base::cache::Cached;
 use crate::base::limits::PACK;
 use crate::base::time::Instant;
@@ -65,7 +65,7 @@ impl<'a> Prober<'a> {
         let whole_probe = options.probe.as_deref();
         let names: Vec<_> = options.params.keys().map(String::as_str).collect();
         let cache_key = json::write(&(&names, whole_probe)) + text;
-        let parse = || Script::parse(store.db().dialect(), text, whole_probe, &names);
+        let parse = || reader::read(store.db().dialect(), text, whole_probe, &names);
         let script = session.cache::<Script>().get_or_make(&cache_key, parse)?;
         let mut params = Vec::new();
         for (name, json) in options.params.iter() {
@@ -186,7 +186,7 @@ impl<'a> Prober<'a> {
             Err(error) if ends_the_attempt(&error) => return Err(error),
             // What is stored resolves, so a definition that doesn't yet is another one.
             Err(error) if matches!(probe, Some(Probe::Differs { .. })) && error.is_unresolved() => Ok(true),
-            Err(error) if in_sandbox(sandbox, || super::gone::source_is_gone(&deriver, &error))? => {
+            Err(error) if in_sandbox(sandbox, || deriver.source_is_gone(&error))? => {
                 probe = Some(Probe::Never);
                 Ok(false)
             }

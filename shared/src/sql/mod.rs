@@ -21,7 +21,6 @@ pub mod lexer;
 mod names;
 mod not_understood;
 pub mod parameters;
-pub(crate) mod query; // SHIM
 pub mod resolve;
 mod rewrite;
 pub mod script;

@@ -15,15 +15,18 @@ pub struct Parameter<'a> {
     pub may_be_a_slice: bool,
 }
 
+/// In a Postgres CREATE, `$1` belongs to the function that it defines, and so is left out.
 pub fn find(dialect: Dialect, sql: &str) -> Result<Vec<Parameter<'_>>> {
     let tokens = lexer::code(dialect, sql)?;
     let mut parameters = Vec::new();
     let mut brackets = 0_usize;
+    let is_definition =
+        dialect == Dialect::Postgres && tokens.first().is_some_and(|first| first.is("create"));
     for (position, token) in tokens.iter().enumerate() {
         brackets = (brackets + usize::from(token.is("["))).saturating_sub(usize::from(token.is("]")));
         // Postgres has no `:name` of its own, so the lexer gives that as two tokens.
         let end = match tokens.get(position + 1) {
-            _ if token.class == Class::Parameter => token.end(),
+            _ if token.class == Class::Parameter && !is_definition => token.end(),
             Some(next) if token.is(":") && next.class == Class::Word && next.start == token.end() => {
                 next.end()
             }
@@ -51,6 +54,11 @@ mod tests {
     fn strings_comments_and_casts_hold_no_parameter() {
         assert_eq!(names(Dialect::Postgres, "SELECT :a, $1, b::text, ':c' -- :d"), ["a", "1"]);
         assert_eq!(names(Dialect::Sqlite, "SELECT :a, @b, $c, ?4, [:e]"), ["a", "b", "c", "4"]);
+    }
+
+    #[test]
+    fn a_function_keeps_its_own_parameters() {
+        assert_eq!(names(Dialect::Postgres, "CREATE FUNCTION f(int) RETURNS int RETURN $1 + :a"), ["a"]);
     }
 
     #[test]

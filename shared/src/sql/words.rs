@@ -22,6 +22,11 @@ pub fn normalized_tokens(dialect: Dialect, tokens: &[Token]) -> String {
     tokens.iter().map(word).collect::<Vec<_>>().join(" ")
 }
 
+/// Each word or quoted name of the text, folded as the engine folds it, whatever it stands for.
+pub fn names(dialect: Dialect, sql: &str) -> Result<Vec<String>> {
+    Ok(lexer::code(dialect, sql)?.iter().filter_map(|token| token.name(dialect)).collect())
+}
+
 /// Each token of the text, without its quotes.
 pub fn unquoted(dialect: Dialect, sql: &str) -> Result<Vec<String>> {
     Ok(lexer::code(dialect, sql)?.iter().map(|token| token.unquoted().into_owned()).collect())

@@ -1,8 +1,13 @@
 //! Whether a stored view, index or trigger is the one that a CREATE would make, without making it.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use super::SchemaObject;
-use crate::base::Result;
+use crate::base::{Dialect, Error, Result};
 use crate::engine::{Sandbox, SqlOrigin};
+use crate::sql::ast::{Create, Statement};
+use crate::sql::{Understood, grammar};
 
 /// What a CREATE says, in the form in which its engine can compare it.
 pub trait Definition {
@@ -13,4 +18,47 @@ pub trait Definition {
 pub trait StoredDefinitions {
     /// One that can't be compared is refused a probe.
     fn wanted_definition(&self, create: &str) -> Result<Box<dyn Definition>>;
+}
+
+/// Reads a statement that is known to be a CREATE.
+pub fn read_create(dialect: Dialect, sql: &str) -> Result<Understood<Create>> {
+    match grammar::statement(dialect, sql) {
+        Ok(Statement::Create(create)) => Ok(Ok(*create)),
+        Ok(_) => Err(Error::internal("a definition is no CREATE statement")),
+        Err(cause) => Ok(Err(cause)),
+    }
+}
+
+/// The stored definition that a probe saw last, and what was made of it. A probe that is kept is
+/// asked at every call, and so doesn't read the same text again.
+pub struct LastRead<T>(RefCell<Option<(String, Rc<T>)>>);
+
+impl<T> LastRead<T> {
+    pub fn none() -> Self {
+        Self(RefCell::new(None))
+    }
+
+    pub fn get_or_read(&self, text: &str, read: impl FnOnce(&str) -> Result<T>) -> Result<Rc<T>> {
+        if let Some((last_text, value)) = &*self.0.borrow()
+            && last_text == text
+        {
+            return Ok(value.clone());
+        }
+        let value = Rc::new(read(text)?);
+        self.0.replace(Some((text.into(), value.clone())));
+        Ok(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_text_that_has_changed_is_read_again() {
+        let last = LastRead::none();
+        assert_eq!(*last.get_or_read("a", |_| Ok(1)).unwrap(), 1);
+        assert_eq!(*last.get_or_read("a", |_| Ok(2)).unwrap(), 1);
+        assert_eq!(*last.get_or_read("b", |_| Ok(3)).unwrap(), 3);
+    }
 }

@@ -9,15 +9,17 @@ mod targets;
 mod values;
 
 pub use applying::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Work};
-pub use definitions::{Definition, StoredDefinitions};
+pub use definitions::{Definition, LastRead, StoredDefinitions, read_create};
 pub use foreign_keys::{BrokenReference, ForeignKeys, MissingParent};
 pub use objects::{Lookup, ObjectClass, ObjectQueries, SchemaObject, may_be_same};
 pub use targets::{
-    Event, Hook, StoredType, TargetColumn, UniqueIndex, UniqueKey, WriteSettings, WriteTarget, WriteTargets,
+    Hook, StoredType, TargetColumn, UniqueIndex, UniqueKey, WriteSettings, WriteTarget, WriteTargets,
+    read_stored, stored_body,
 };
 pub use values::{ColumnValue, NewValues};
 
 use crate::base::{Error, Kind};
+use crate::sql::NotUnderstood;
 
 pub trait Migrations:
     Applying + ForeignKeys + NewValues + ObjectQueries + StoredDefinitions + WriteTargets
@@ -30,4 +32,9 @@ pub fn underivable(why: &str) -> Error {
         "Give it an explicit probe: a line \"-- canary:probe SELECT ...\" above it, or above its BEGIN, \
          that returns a row while it is needed.",
     )
+}
+
+/// The reason for [`underivable`] when the grammar doesn't know a statement's form.
+pub fn not_understood(cause: &NotUnderstood) -> String {
+    format!("this form isn't understood ({cause} of the statement)")
 }

@@ -63,6 +63,10 @@ pub trait ObjectQueries {
     /// A condition that holds if the relation is a view.
     fn object_is_view(&self, location: &Location, relation: &SchemaObject) -> String;
 
+    /// The columns of the relation that a statement means by this name; `None` if there is none.
+    /// Call it inside the sandbox.
+    fn columns_as_used(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Option<Vec<String>>>;
+
     /// Statements that remove what a failed attempt to make the object has left under its name.
     fn clear_failed_attempt(&self, sandbox: &Sandbox, object: &SchemaObject) -> Result<Vec<String>>;
 }
@@ -103,6 +107,11 @@ impl SchemaObject {
     pub fn table(&self) -> Option<Self> {
         let table = self.owner.as_ref().filter(|_| self.class != ObjectClass::Label)?;
         Some(Self::named(ObjectClass::Table, table.clone()))
+    }
+
+    /// Whether a statement can read rows from it.
+    pub fn has_rows(&self) -> bool {
+        matches!(self.class, ObjectClass::Table | ObjectClass::View | ObjectClass::MaterializedView)
     }
 
     /// Whether ALTER TABLE makes and removes it. Its table must then exist for the statement to run.

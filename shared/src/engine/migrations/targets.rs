@@ -1,11 +1,10 @@
 //! What a probe must know about the table that a statement writes.
 
-use super::underivable;
-use crate::base::{Error, Kind, Result, Subject};
+use super::{read_create, underivable};
+use crate::base::{Dialect, Error, Kind, Result, Subject};
 use crate::engine::Sandbox;
-use crate::sql::Relation;
-use crate::sql::create::{Index, Key, Trigger};
-use crate::sql::cursor::Cursor;
+use crate::sql::ast::{Create, CreateBody, Event, IndexKey, ObjectKind, Span, Timing};
+use crate::sql::{NotUnderstood, Relation};
 
 pub trait WriteTargets {
     /// The table that a write to this name reaches, if there is one. Call it inside the sandbox.
@@ -77,13 +76,6 @@ pub struct UniqueKey {
     pub collation: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Event {
-    Insert,
-    Update,
-    Delete,
-}
-
 /// Something else that a write sets off: a trigger, or a foreign key's action.
 pub struct Hook {
     pub trigger: Option<String>,
@@ -112,6 +104,43 @@ impl StoredType {
 }
 
 impl WriteTarget {
+    /// An ordinary table, of which nothing is known yet.
+    pub fn empty() -> Self {
+        Self {
+            schema: None,
+            columns: Vec::new(),
+            unique_indexes: Vec::new(),
+            checks: Vec::new(),
+            hooks: Vec::new(),
+            is_ordinary: true,
+        }
+    }
+
+    /// Takes in the definition of an index or a trigger on the table. `create` was read from `sql`.
+    pub fn add_index_or_trigger(&mut self, sql: &str, create: &Create) -> Result<()> {
+        if create.kind == ObjectKind::Index && !create.modifiers.unique {
+            return Ok(());
+        }
+        let name = create.name.as_ref().map_or("", |path| &path.name.folded);
+        match stored_body(create)? {
+            CreateBody::Index(index) => self.unique_indexes.push(UniqueIndex {
+                name: Some(name.into()),
+                are_nulls_equal: index.nulls_not_distinct,
+                ..UniqueIndex::new(sql, &index.keys, index.predicate.as_ref().map(|clause| clause.span))
+            }),
+            CreateBody::Trigger(trigger) => self.hooks.push(Hook {
+                trigger: Some(name.into()),
+                description: format!("the trigger {name}"),
+                events: trigger.events.clone(),
+                columns: trigger.columns.clone(),
+                is_before: trigger.timing != Timing::After,
+                is_for_each_row: trigger.each_row,
+            }),
+            _ => return Err(Error::internal("a definition is of neither an index nor a trigger")),
+        }
+        Ok(())
+    }
+
     pub fn place_of(&self, column: &str) -> Result<usize> {
         if let Some(place) = self.columns.iter().position(|own| own.name == column) {
             return Ok(place);
@@ -125,44 +154,62 @@ impl WriteTarget {
 }
 
 impl UniqueIndex {
-    pub fn new(keys: &[Key], predicate: Option<Cursor>) -> Self {
-        let key = |key: &Key| UniqueKey {
-            column: key.column(),
-            sql: key.expression.text().into(),
-            collation: key.collation.clone(),
+    /// The spans are in `sql`.
+    pub fn new(sql: &str, keys: &[IndexKey], predicate: Option<Span>) -> Self {
+        let key = |key: &IndexKey| UniqueKey {
+            column: key.column().map(String::from),
+            sql: key.value().span.text(sql).into(),
+            collation: key.collation().map(String::from),
         };
         Self {
             name: None,
             keys: keys.iter().map(key).collect(),
-            predicate: predicate.map(|sql| sql.text().into()),
+            predicate: predicate.map(|span| span.text(sql).into()),
             are_nulls_equal: false,
-        }
-    }
-
-    pub fn of(name: &str, index: &Index) -> Self {
-        Self {
-            name: Some(name.into()),
-            are_nulls_equal: index.nulls_not_distinct,
-            ..Self::new(&index.keys, index.predicate)
         }
     }
 }
 
-impl Hook {
-    pub fn of(name: &str, trigger: Trigger) -> Self {
-        let event = |name: &&str| match *name {
-            "insert" => Some(Event::Insert),
-            "update" => Some(Event::Update),
-            "delete" => Some(Event::Delete),
-            _ => None,
-        };
-        Self {
-            trigger: Some(name.into()),
-            description: format!("the trigger {name}"),
-            events: trigger.events.iter().filter_map(event).collect(),
-            columns: trigger.columns,
-            is_before: trigger.timing != "after",
-            is_for_each_row: trigger.each_row,
-        }
+/// Reads a CREATE that the engine has stored for a target.
+pub fn read_stored(dialect: Dialect, sql: &str) -> Result<Create> {
+    read_create(dialect, sql)?.map_err(|cause| unreadable(&cause))
+}
+
+/// The body of such a CREATE, for a probe that can't do without it.
+pub fn stored_body(create: &Create) -> Result<&CreateBody> {
+    create.body.as_ref().map_err(unreadable)
+}
+
+fn unreadable(cause: &NotUnderstood) -> Error {
+    underivable(&format!("a definition that is stored for its table isn't understood: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target_with(sql: &str) -> Result<WriteTarget> {
+        let mut target = WriteTarget::empty();
+        target.add_index_or_trigger(sql, &read_stored(Dialect::Postgres, sql)?)?;
+        Ok(target)
+    }
+
+    #[test]
+    fn a_unique_index_keeps_its_keys_apart_from_their_collations() {
+        let sql = r#"CREATE UNIQUE INDEX i ON t USING btree (a COLLATE "C" DESC, ((b + 1))) WHERE (c > 0)"#;
+        let index = target_with(sql).unwrap().unique_indexes.remove(0);
+        assert_eq!(index.name.as_deref(), Some("i"));
+        assert_eq!(index.keys[0].column.as_deref(), Some("a"));
+        assert_eq!(index.keys[0].collation.as_deref(), Some("C"));
+        assert_eq!(index.keys[1].column, None);
+        assert_eq!(index.keys[1].sql, "b + 1");
+        assert_eq!(index.predicate.as_deref(), Some("(c > 0)"));
+    }
+
+    #[test]
+    fn only_an_index_that_matters_must_be_understood() {
+        assert!(target_with("CREATE INDEX i ON t (a) SOMEHOW").unwrap().unique_indexes.is_empty());
+        let refusal = target_with("CREATE UNIQUE INDEX i ON t (a) SOMEHOW").err().unwrap();
+        assert_eq!(refusal.kind, Kind::NeedsProbe);
     }
 }

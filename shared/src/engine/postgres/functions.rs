@@ -13,4 +13,10 @@ impl Functions for Postgres {
                    AND proname = ANY (ARRAY(SELECT jsonb_array_elements_text($1::jsonb))::name[])";
         Ok(db.query::<String>(sql, &[Value::json(names)])?.into_iter().collect())
     }
+
+    fn aggregate_functions(&self, db: &dyn Database, names: &BTreeSet<String>) -> Result<BTreeSet<String>> {
+        let sql = "SELECT proname FROM pg_proc WHERE prokind = 'a'
+                   AND proname = ANY (ARRAY(SELECT jsonb_array_elements_text($1::jsonb))::name[])";
+        Ok(db.query::<String>(sql, &[Value::json(names)])?.into_iter().collect())
+    }
 }

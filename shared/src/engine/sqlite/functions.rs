@@ -57,4 +57,9 @@ impl Functions for Sqlite {
         let volatile = list(db)?.into_iter().filter(Function::is_volatile).map(|function| function.name);
         Ok(volatile.filter(|name| names.contains(name)).collect())
     }
+
+    fn aggregate_functions(&self, db: &dyn Database, names: &BTreeSet<String>) -> Result<BTreeSet<String>> {
+        let aggregates = list(db)?.into_iter().filter(|function| function.kind == FunctionKind::Aggregate);
+        Ok(aggregates.map(|function| function.name).filter(|name| names.contains(name)).collect())
+    }
 }

@@ -1,16 +1,15 @@
 //! A row that a statement would store, and the constraints that would turn it away.
 
-use super::{Builder, NewValue, any};
-use crate::base::Result;
-use crate::engine::migrations::{TargetColumn, UniqueIndex};
-use crate::sql::cursor::Cursor;
-use crate::sql::{lexer, quote};
+use super::values::NewValue;
+use super::{Builder, any, own_reads};
+use crate::engine::migrations::UniqueIndex;
+use crate::sql::quote;
 
 pub struct Candidate<'a> {
     builder: &'a Builder<'a>,
     /// SQL for each of the table's columns; `None` if it can't be known.
     values: Vec<Option<String>>,
-    /// The columns that an UPDATE sets. It checks no constraint but theirs.
+    /// The places of the columns that an UPDATE sets. It checks no constraint but theirs.
     set: Option<Vec<usize>>,
 }
 
@@ -20,154 +19,164 @@ impl<'a> Candidate<'a> {
     }
 
     pub fn updated(builder: &'a Builder<'a>, new: &[NewValue]) -> Self {
-        let mut values: Vec<_> = builder
-            .target
-            .columns
-            .iter()
-            .map(|column| (!column.is_generated).then(|| builder.stored(column)))
-            .collect();
-        for (index, value) in new {
-            values[*index] = value.as_ref().map(|value| format!("({value})"));
+        let mut values = Vec::new();
+        for column in &builder.target.columns {
+            values.push(if column.is_generated { None } else { Some(builder.stored(column)) });
         }
-        Self { builder, values, set: Some(new.iter().map(|(index, _)| *index).collect()) }
+        for value in new {
+            values[value.place] = value.sql.as_ref().map(|sql| format!("({sql})"));
+        }
+        Self { builder, values, set: Some(new.iter().map(|value| value.place).collect()) }
     }
 
-    fn mentioned(&self, sql: &str) -> Result<Vec<(usize, &'a TargetColumn)>> {
-        let tokens = lexer::code(self.builder.dialect, sql)?;
-        let sql = Cursor::new(self.builder.dialect, sql, &tokens);
-        Ok(self
-            .builder
-            .target
-            .columns
-            .iter()
-            .enumerate()
-            .filter(|(_, column)| sql.mentions(&column.name))
-            .collect())
+    /// A condition that holds if the table has a row with this one's key, for which `and` holds. That row
+    /// goes by the statement's name for the table.
+    pub fn collides(&self, unique: &UniqueIndex, and: Option<&str>) -> String {
+        let table = self.builder.aliased_table();
+        let shares = self.shares_key(unique, &self.builder.alias);
+        match and {
+            None => format!("EXISTS (SELECT 1 FROM {table} WHERE {shares})"),
+            Some(and) => {
+                format!("EXISTS (SELECT 1 FROM {table} WHERE {shares} AND CASE WHEN {shares} THEN {and} END)")
+            }
+        }
     }
 
-    /// An expression of the table's own, such as a CHECK, on this row. It is NULL if that can't be known.
-    fn evaluate(&self, sql: &str) -> Result<String> {
-        let dialect = self.builder.dialect;
-        let (mut columns, mut exact) = (vec!["1".to_owned()], vec!["1 = 1".to_owned()]);
-        for (index, column) in self.mentioned(sql)? {
-            let Some(value) = &self.values[index] else { return Ok("NULL".into()) };
-            let value = self.builder.engine.as_column(column, value);
+    /// A condition that holds if SQLite's OR IGNORE would skip this row.
+    pub fn is_refused(&self) -> String {
+        let target = &self.builder.target;
+        let mut refusals = Vec::new();
+        for (place, column) in target.columns.iter().enumerate() {
+            if column.refuses_null
+                && self.is_checked(&[place])
+                && let Some(value) = &self.values[place]
+            {
+                refusals.push(format!("{value} IS NULL"));
+            }
+        }
+        for check in &target.checks {
+            if let Some(places) = self.columns_read_by(check)
+                && self.is_checked(&places)
+                && let Some(result) = self.evaluate_on(check, &places)
+            {
+                refusals.push(format!("{result} IS FALSE"));
+            }
+        }
+        for unique in &target.unique_indexes {
+            refusals.push(match self.set {
+                None => self.collides(unique, None),
+                Some(_) => self.collides_with_another(unique),
+            });
+        }
+        any(refusals)
+    }
+
+    /// Whether the statement checks a constraint on these columns.
+    fn is_checked(&self, places: &[usize]) -> bool {
+        self.set.as_ref().is_none_or(|set| places.iter().any(|place| set.contains(place)))
+    }
+
+    /// The places of the columns in one of the table's own expressions; `None` if it isn't understood.
+    fn columns_read_by(&self, sql: &str) -> Option<Vec<usize>> {
+        let read = own_reads(self.builder.dialect, &self.builder.table, sql)?.columns;
+        let columns = &self.builder.target.columns;
+        Some(
+            (0..columns.len())
+                .filter(|place| read.iter().any(|used| used.name == columns[*place].name))
+                .collect(),
+        )
+    }
+
+    /// An expression of the table's own, such as a CHECK, on this row; `None` if that can't be known.
+    fn evaluate(&self, sql: &str) -> Option<String> {
+        self.evaluate_on(sql, &self.columns_read_by(sql)?)
+    }
+
+    /// `places` are those of the columns that it reads.
+    fn evaluate_on(&self, sql: &str, places: &[usize]) -> Option<String> {
+        let builder = self.builder;
+        let mut columns = vec!["1".to_owned()];
+        let mut exact = vec!["1 = 1".to_owned()];
+        for place in places {
+            let column = &builder.target.columns[*place];
+            let value = builder.engine.as_column(column, self.values[*place].as_ref()?);
             exact.extend(value.exact_if);
-            columns.push(format!("{} AS {}", value.sql, quote(dialect, &column.name)));
+            columns.push(format!("{} AS {}", value.sql, quote(builder.dialect, &column.name)));
         }
-        let table = quote(dialect, &self.builder.write.table.name);
-        Ok(format!(
+        let table = quote(builder.dialect, &builder.table.name);
+        Some(format!(
             "(SELECT {sql} FROM (SELECT {} WHERE {}) AS {table})",
             columns.join(", "),
             exact.join(" AND ")
         ))
     }
 
-    fn value(&self, index: usize, column: &TargetColumn) -> Result<Option<String>> {
-        let Some(sql) = column.default.as_deref().filter(|_| column.is_generated) else {
-            return Ok(self.values[index].clone());
-        };
-        Ok(Some(self.evaluate(sql)?)
-            .filter(|value| value != "NULL")
-            .map(|value| self.builder.engine.typed_for(column, &value)))
+    /// What the row has in the column at this place, even if that is generated.
+    fn value(&self, place: usize) -> Option<String> {
+        let column = &self.builder.target.columns[place];
+        match &column.default {
+            Some(sql) if column.is_generated => {
+                Some(self.builder.engine.typed_for(column, &self.evaluate(sql)?))
+            }
+            _ => self.values[place].clone(),
+        }
     }
 
-    /// Whether the row of the innermost table in scope has this row's key.
-    fn shares(&self, unique: &UniqueIndex, qualifier: &str) -> Result<String> {
-        let (dialect, mut conditions) = (self.builder.dialect, Vec::new());
+    /// A condition that holds if the row `qualifier`, which is the innermost in scope, has this row's key.
+    fn shares_key(&self, unique: &UniqueIndex, qualifier: &str) -> String {
+        self.shares_known_key(unique, qualifier).unwrap_or("1 = 0".into())
+    }
+
+    fn shares_known_key(&self, unique: &UniqueIndex, qualifier: &str) -> Option<String> {
+        let Builder { dialect, engine, target, .. } = self.builder;
+        let mut conditions = Vec::new();
         for key in &unique.keys {
-            let (theirs, ours) = match key.column.as_deref().and_then(|name| self.builder.column(name).ok()) {
-                Some((index, column)) => {
-                    (format!("{qualifier}.{}", quote(dialect, &column.name)), self.value(index, column)?)
+            let collation = key.collation.as_deref();
+            conditions.push(match key.column.as_deref().and_then(|name| target.place_of(name).ok()) {
+                Some(place) => {
+                    let column = &target.columns[place];
+                    let theirs = format!("{qualifier}.{}", quote(*dialect, &column.name));
+                    engine.same_key(
+                        unique,
+                        collation.or(column.collation.as_deref()),
+                        &theirs,
+                        &self.value(place)?,
+                    )
                 }
                 None => {
-                    (format!("({})", key.sql), Some(self.evaluate(&key.sql)?).filter(|value| value != "NULL"))
+                    engine.same_key(unique, collation, &format!("({})", key.sql), &self.evaluate(&key.sql)?)
                 }
-            };
-            let Some(ours) = ours else { return Ok("1 = 0".into()) };
-            let own =
-                key.column.as_deref().and_then(|name| self.builder.column(name).ok()?.1.collation.as_deref());
-            conditions.push(self.builder.engine.same_key(
-                unique,
-                key.collation.as_deref().or(own),
-                &theirs,
-                &ours,
-            ));
+            });
         }
         if let Some(predicate) = &unique.predicate {
             conditions.extend([format!("({predicate})"), self.evaluate(predicate)?]);
         }
-        Ok(conditions.join(" AND "))
-    }
-
-    /// Whether the table has a row with this one's key, for which `and` holds. That row goes by the
-    /// statement's name for the target.
-    pub fn collides(&self, unique: &UniqueIndex, and: Option<&str>) -> Result<String> {
-        let write = self.builder.write;
-        let shares = self.shares(unique, &write.alias)?;
-        Ok(match and {
-            None => format!("EXISTS (SELECT 1 FROM {} WHERE {shares})", write.from()),
-            Some(and) => format!(
-                "EXISTS (SELECT 1 FROM {} WHERE {shares} AND CASE WHEN {shares} THEN {and} END)",
-                write.from()
-            ),
-        })
-    }
-
-    /// Whether SQLite's OR IGNORE would skip this row.
-    pub fn is_refused(&self) -> Result<String> {
-        let target = &self.builder.target;
-        let applies = |columns: &[(usize, &TargetColumn)]| {
-            self.set.as_ref().is_none_or(|set| columns.iter().any(|(index, _)| set.contains(index)))
-        };
-        let mut refusals = Vec::new();
-        for column in
-            target.columns.iter().enumerate().filter(|column| column.1.refuses_null && applies(&[*column]))
-        {
-            refusals.extend(self.values[column.0].as_ref().map(|value| format!("{value} IS NULL")));
-        }
-        for check in &target.checks {
-            if applies(&self.mentioned(check)?) {
-                refusals.push(format!("{} IS FALSE", self.evaluate(check)?));
-            }
-        }
-        for unique in &target.unique_indexes {
-            refusals.push(if self.set.is_none() {
-                self.collides(unique, None)?
-            } else {
-                self.collides_with_another(unique)?
-            });
-        }
-        Ok(any(refusals))
+        Some(conditions.join(" AND "))
     }
 
     /// An updated row's old key is still in the table, so a match counts only if it isn't that one.
-    fn collides_with_another(&self, unique: &UniqueIndex) -> Result<String> {
-        let (builder, dialect) = (self.builder, self.builder.dialect);
+    fn collides_with_another(&self, unique: &UniqueIndex) -> String {
+        let builder = self.builder;
         // The new values are computed first: inside the subquery, their names would mean the other row's.
-        let named = |(index, value): (usize, &Option<String>)| {
-            value.as_ref().map(|_| format!("canary_new.canary_{index}"))
-        };
-        let renamed =
-            Self { builder, values: self.values.iter().enumerate().map(named).collect(), set: None };
-        let columns = self
-            .values
-            .iter()
-            .enumerate()
-            .filter_map(|(index, value)| Some(format!("+{} AS canary_{index}", value.as_ref()?)));
-        let columns = columns.collect::<Vec<_>>().join(", ");
-        let same_row = builder.target.columns.iter().map(|column| {
-            format!(
-                "canary_other.{} COLLATE BINARY IS {}",
-                quote(dialect, &column.name),
-                builder.stored(column)
-            )
-        });
-        Ok(format!(
-            "EXISTS (SELECT 1 FROM (SELECT {columns}) AS canary_new CROSS JOIN {} AS canary_other WHERE {} AND NOT ({}))",
-            builder.write.table.sql(dialect),
-            renamed.shares(unique, "canary_other")?,
-            same_row.collect::<Vec<_>>().join(" AND "),
-        ))
+        let mut computed = Vec::new();
+        let mut renamed = Self::inserted(builder, vec![None; self.values.len()]);
+        for (place, value) in self.values.iter().enumerate() {
+            if let Some(value) = value {
+                computed.push(format!("+{value} AS canary_{place}"));
+                renamed.values[place] = Some(format!("canary_new.canary_{place}"));
+            }
+        }
+        let mut same_row = Vec::new();
+        for column in &builder.target.columns {
+            let name = quote(builder.dialect, &column.name);
+            same_row.push(format!("canary_other.{name} COLLATE BINARY IS {}", builder.stored(column)));
+        }
+        format!(
+            "EXISTS (SELECT 1 FROM (SELECT {}) AS canary_new CROSS JOIN {} AS canary_other WHERE {} AND NOT ({}))",
+            computed.join(", "),
+            builder.table.sql(builder.dialect),
+            renamed.shares_key(unique, "canary_other"),
+            same_row.join(" AND "),
+        )
     }
 }

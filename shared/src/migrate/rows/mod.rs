@@ -4,126 +4,199 @@
 
 mod candidate;
 mod insert;
-mod syntax;
+mod new_rows;
+mod update;
+mod values;
 mod volatility;
 
 use std::collections::BTreeSet;
 
 use super::action::Action;
 use super::derive::Deriver;
+use super::pragma::IGNORE_CHECKS;
 use super::probe::{Doubt, Probe};
-use crate::base::{Dialect, Error, Kind, Result};
-use crate::engine::Engine;
-use crate::engine::migrations::{Event, Hook, TargetColumn, WriteSettings, WriteTarget, underivable};
-use crate::sql::cursor::Cursor;
-use crate::sql::{lexer, quote};
-use candidate::Candidate;
-use syntax::{Assignment, Change, Or, Write};
+use super::script::Script;
+use crate::base::{Dialect, Error, Kind, Result, Subject};
+use crate::engine::migrations::{Hook, TargetColumn, WriteSettings, WriteTarget, underivable};
+use crate::engine::{Database, Engine};
+use crate::sql::ast::{Assignment, Change, CommonTableBody, Event, Expr, Span, Write};
+use crate::sql::resolve::{self, Reads};
+use crate::sql::{Relation, grammar, quote};
 use volatility::Volatility;
 
+/// A write and its table. Each kind of write has a file that builds its probe from this.
 struct Builder<'a> {
+    db: &'a dyn Database,
     dialect: Dialect,
-    write: &'a Write<'a>,
     engine: &'static dyn Engine,
-    target: WriteTarget,
+    sql: &'a str,
+    write: &'a Write,
+    reads: Reads,
     volatility: Volatility,
+    table: Relation,
+    /// The name that the table goes by in the statement, quoted.
+    alias: String,
+    target: WriteTarget,
+    /// SQL for each column's default; `None` if its value can't be known.
+    defaults: Vec<Option<String>>,
 }
 
-/// A column's number, and its new value as SQL if that can be known.
-type NewValue = (usize, Option<String>);
+/// `write` was read from `sql`.
+pub fn derive(deriver: &Deriver, sql: &str, write: &Write) -> Result<Probe> {
+    refuse_unsound_form(write)?;
+    let builder = Builder::new(deriver, sql, write)?;
+    if let Some(with) = &write.with {
+        builder.volatility.refuse(with.span)?;
+    }
+    match &write.change {
+        Change::Insert(insert) => builder.insert(insert),
+        Change::Update { assignments, joined, filter } => {
+            builder.update(assignments, joined.as_ref(), filter.as_ref())
+        }
+        Change::Delete { joined, filter } => builder.delete(joined.as_ref(), filter.as_ref()),
+    }
+}
 
-pub fn derive(deriver: &Deriver, text: &str) -> Result<Probe> {
-    let db = deriver.sandbox.db;
-    let dialect = db.dialect();
-    let tokens = lexer::code(dialect, text)?;
-    let sql = Cursor::new(dialect, text, &tokens);
-    let mut write = Write::parse(sql).map_err(|error| match error.kind {
-        Kind::BadSql => underivable(&format!("this form isn't understood ({})", error.message)),
-        _ => error,
-    })?;
+fn refuse_unsound_form(write: &Write) -> Result<()> {
+    let mut common_tables = write.with.iter().flat_map(|with| &with.tables);
+    if common_tables.any(|table| matches!(table.body, CommonTableBody::Write(_))) {
+        return Err(underivable("its WITH clause writes"));
+    }
+    if matches!(&write.change, Change::Insert(insert) if insert.discards_identities) {
+        return Err(underivable("it discards the values that it gives"));
+    }
+    if !write.order_by.is_empty() || !write.limits.is_empty() {
+        return Err(underivable("it has a LIMIT"));
+    }
+    Ok(())
+}
+
+fn settings(script: &Script) -> WriteSettings {
     let mut settings = WriteSettings::default();
-    for command in deriver.script.commands() {
+    for command in script.commands() {
         match &command.action {
-            Action::WhileApplying(name) if name == "ignore_check_constraints" => {
-                settings.ignores_checks = true
-            }
+            Action::WhileApplying(name) if name == IGNORE_CHECKS => settings.ignores_checks = true,
             Action::ForeignKeys(true) => settings.enforces_foreign_keys = true,
             _ => {}
         }
     }
-    let missing = || Error::new(Kind::MissingTable, format!("no such table: {}", write.table.name));
-    let mut target =
-        db.engine().write_target(deriver.sandbox, &write.table, settings)?.ok_or_else(missing)?;
-    let dropped_triggers = deriver.neighbours().dropped_triggers();
-    if write.is_shadowed() {
-        write.table.schema = target.schema.clone();
-    }
-    target.hooks.retain(|hook| hook.trigger.as_deref().is_none_or(|name| !dropped_triggers.contains(&name)));
-    let mut calls: BTreeSet<_> = sql.calls().collect();
-    for default in target.columns.iter().filter_map(|column| column.default.as_deref()) {
-        calls.extend(Cursor::new(dialect, default, &lexer::code(dialect, default)?).calls());
-    }
-    let builder = Builder {
-        dialect,
-        engine: db.engine(),
-        write: &write,
-        target,
-        volatility: Volatility::of(db, &calls)?,
-    };
-    builder.volatility.refuse(write.with)?;
-    match &write.change {
-        Change::Insert { columns, source, upserts } => builder.insert(columns.as_deref(), *source, upserts),
-        Change::Update { set, joined, filter } => builder.update(set, *joined, *filter),
-        Change::Delete { joined, filter } => {
-            builder.hook(Event::Delete, &[])?;
-            Ok(Probe::Rows { sql: builder.select(&builder.matching(*joined, *filter)?), doubt: None })
-        }
-    }
+    settings
 }
 
-fn any(conditions: impl IntoIterator<Item = String>) -> String {
-    let conditions: Vec<_> = conditions.into_iter().collect();
+/// The table as this step will find it.
+fn target(deriver: &Deriver, table: &Relation) -> Result<WriteTarget> {
+    let engine = deriver.sandbox.db.engine();
+    let Some(mut target) = engine.write_target(deriver.sandbox, table, settings(deriver.script))? else {
+        return Err(Error::new(Kind::MissingTable, format!("no such table: {}", table.name))
+            .about(Subject::Relation(table.name.clone())));
+    };
+    if !target.hooks.is_empty() {
+        let dropped = deriver.neighbours().dropped_triggers();
+        target.hooks.retain(|hook| hook.trigger.as_deref().is_none_or(|name| !dropped.contains(&name)));
+    }
+    Ok(target)
+}
+
+/// What one of the table's own expressions reads; `None` if it isn't understood.
+fn own_reads(dialect: Dialect, table: &Relation, sql: &str) -> Option<Reads> {
+    let expr = grammar::expression(dialect, sql).ok()?;
+    Some(resolve::expression(dialect, &expr, table, resolve::UNKNOWN_SCHEMA))
+}
+
+fn any(conditions: Vec<String>) -> String {
     if conditions.is_empty() { "1 = 0".into() } else { format!("({})", conditions.join(" OR ")) }
 }
 
-fn condition(sql: Option<Cursor>) -> String {
-    sql.map_or("1 = 1".into(), |sql| format!("({})", sql.text()))
-}
+impl<'a> Builder<'a> {
+    fn new(deriver: &Deriver<'a>, sql: &'a str, write: &'a Write) -> Result<Self> {
+        let db = deriver.sandbox.db;
+        let dialect = db.dialect();
+        let mut table = write.table.relation();
+        let target = target(deriver, &table)?;
+        // A CTE of the table's name never hides it from the statement, but would from a query.
+        if write.with.iter().flat_map(|with| &with.tables).any(|own| own.name.folded == table.name) {
+            table.schema = target.schema.clone();
+        }
 
-impl Builder<'_> {
-    fn select(&self, rest: &str) -> String {
-        format!("{} SELECT 1 FROM {rest} LIMIT 1", self.write.with.text()).trim_start().into()
+        let reads = resolve::write(dialect, write, resolve::UNKNOWN_SCHEMA);
+        let read_default = |column: &TargetColumn| own_reads(dialect, &table, column.default.as_deref()?);
+        let default_reads: Vec<_> = target.columns.iter().map(read_default).collect();
+        let calls = default_reads.iter().flatten().chain([&reads]).flat_map(volatility::calls);
+        let called: BTreeSet<_> = calls.map(|call| call.function.name.clone()).collect();
+        let volatile =
+            if called.is_empty() { called } else { db.engine().volatile_functions(db, &called)? };
+
+        let known_default = |(column, reads): (&TargetColumn, Option<Reads>)| {
+            if column.is_counted || column.is_generated {
+                return None;
+            }
+            let Some(sql) = &column.default else { return Some("NULL".into()) };
+            let whole = Span { start: 0, end: sql.len() };
+            if Volatility::of(dialect, sql, &reads?, &volatile).is_unknown(whole) {
+                None
+            } else {
+                Some(sql.clone())
+            }
+        };
+        Ok(Self {
+            db,
+            dialect,
+            engine: db.engine(),
+            sql,
+            write,
+            volatility: Volatility::of(dialect, sql, &reads, &volatile),
+            reads,
+            alias: quote(dialect, write.alias.as_ref().map_or(&table.name, |alias| &alias.folded)),
+            table,
+            defaults: target.columns.iter().zip(default_reads).map(known_default).collect(),
+            target,
+        })
     }
 
-    /// The FROM and WHERE of the rows that an UPDATE or a DELETE touches.
-    fn matching(&self, joined: Option<Cursor>, filter: Option<Cursor>) -> Result<String> {
-        joined.into_iter().chain(filter).try_for_each(|sql| self.volatility.refuse(sql))?;
-        let joined = match joined {
-            // To SQLite a comma is a join like any other, so a later USING could reach the target.
-            Some(sql) if self.dialect == Dialect::Sqlite && sql.has_outside_brackets(&["join"]) => {
-                format!(", ({})", sql.text())
-            }
-            Some(sql) => format!(", {}", sql.text()),
-            None => String::new(),
-        };
-        Ok(format!("{}{joined} WHERE {}", self.write.from(), condition(filter)))
+    /// A query for any one row of `rows`, which is all that follows a FROM.
+    fn select(&self, rows: &str) -> String {
+        match &self.write.with {
+            Some(with) => format!("{} SELECT 1 FROM {rows} LIMIT 1", with.span.text(self.sql)),
+            None => format!("SELECT 1 FROM {rows} LIMIT 1"),
+        }
+    }
+
+    /// The table as a FROM clause would have it.
+    fn aliased_table(&self) -> String {
+        let only = if self.write.only { "ONLY " } else { "" };
+        format!("{only}{} AS {}", self.table.sql(self.dialect), self.alias)
+    }
+
+    fn condition(&self, filter: Option<&Expr>) -> String {
+        filter.map_or("1 = 1".into(), |filter| format!("({})", filter.span.text(self.sql)))
+    }
+
+    /// The column's value in the row that is stored.
+    fn stored(&self, column: &TargetColumn) -> String {
+        format!("{}.{}", self.alias, quote(self.dialect, &column.name))
     }
 
     /// The hooks that this event sets off for a row. One that fires for the statement, rows or none, is refused.
-    fn hook(&self, event: Event, set: &[Assignment]) -> Result<Vec<&Hook>> {
-        let watches = |hook: &Hook| {
+    fn hooks(&self, event: Event, assignments: &[Assignment]) -> Result<Vec<&Hook>> {
+        let is_watching = |hook: &Hook| {
+            let mut assigned = assignments.iter().flat_map(|assignment| &assignment.columns);
             event != Event::Update
                 || hook.columns.is_empty()
-                || set.iter().any(|own| hook.columns.contains(&own.column))
+                || assigned.any(|column| hook.columns.contains(&column.folded))
         };
-        let hooks: Vec<_> =
-            self.target.hooks.iter().filter(|hook| hook.events.contains(&event) && watches(hook)).collect();
+        let hooks: Vec<_> = self
+            .target
+            .hooks
+            .iter()
+            .filter(|hook| hook.events.contains(&event) && is_watching(hook))
+            .collect();
         match hooks.iter().find(|hook| !hook.is_for_each_row) {
             Some(hook) => Err(underivable(&format!("{} fires even when no row changes", hook.description))),
             None => Ok(hooks),
         }
     }
 
+    /// Why touching any of `rows` may change something, even if their values stay as they are.
     fn doubt(&self, hooks: &[&Hook], rows: &str) -> Option<Doubt> {
         let why = match hooks.first() {
             Some(hook) => format!("{} would fire on a row that doesn't change", hook.description),
@@ -133,74 +206,5 @@ impl Builder<'_> {
             None => return None,
         };
         Some(Doubt { sql: self.select(rows), why })
-    }
-
-    fn update(&self, set: &[Assignment], joined: Option<Cursor>, filter: Option<Cursor>) -> Result<Probe> {
-        let (rows, values) = (self.matching(joined, filter)?, self.new_values(set)?);
-        let mut changes = self.changes(&values);
-        if self.write.or == Or::Ignore {
-            changes = format!("{changes} AND NOT {}", Candidate::updated(self, &values).is_refused()?);
-        }
-        if filter.is_some() {
-            changes = self.engine.only_after(&condition(filter), &changes);
-        }
-        Ok(Probe::Rows {
-            sql: self.select(&format!("{rows} AND {changes}")),
-            doubt: self.doubt(&self.hook(Event::Update, set)?, &rows),
-        })
-    }
-
-    fn column(&self, name: &str) -> Result<(usize, &TargetColumn)> {
-        let place = self.target.place_of(name)?;
-        Ok((place, &self.target.columns[place]))
-    }
-
-    fn stored(&self, column: &TargetColumn) -> String {
-        format!("{}.{}", self.write.alias, quote(self.dialect, &column.name))
-    }
-
-    fn default(&self, column: &TargetColumn) -> Result<Option<String>> {
-        let sql = column.default.as_deref().unwrap_or("NULL");
-        let is_unknown =
-            self.volatility.is_unknown(Cursor::new(self.dialect, sql, &lexer::code(self.dialect, sql)?));
-        Ok((!is_unknown && !column.is_counted && !column.is_generated).then(|| sql.into()))
-    }
-
-    fn value(&self, column: &TargetColumn, sql: Cursor) -> Result<Option<String>> {
-        if sql.at("default") {
-            self.default(column)
-        } else {
-            Ok((!self.volatility.is_unknown(sql)).then(|| sql.text().into()))
-        }
-    }
-
-    fn new_values(&self, set: &[Assignment]) -> Result<Vec<NewValue>> {
-        let new_value = |assignment: &Assignment| {
-            let (index, column) = self.column(&assignment.column)?;
-            let value = self.value(column, assignment.value)?.map(|sql| match assignment.of_row {
-                Some((wanted, count)) => {
-                    let names: Vec<_> = (0..count).map(|n| format!("c{n}")).collect();
-                    format!(
-                        "(WITH canary_row({}) AS {sql} SELECT c{wanted} FROM canary_row)",
-                        names.join(", ")
-                    )
-                }
-                None => sql,
-            });
-            Ok((index, value))
-        };
-        set.iter().map(new_value).collect()
-    }
-
-    /// Whether storing any of the values would change the target's row. Equality is too kind for
-    /// that: it can ignore letter case, and calls 1 and 1.0 the same.
-    fn changes(&self, values: &[NewValue]) -> String {
-        any(values.iter().map(|(index, value)| {
-            let column = &self.target.columns[*index];
-            match value {
-                Some(value) => self.engine.would_change(column, &self.stored(column), value),
-                None => "1 = 1".into(),
-            }
-        }))
     }
 }

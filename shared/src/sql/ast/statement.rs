@@ -117,6 +117,8 @@ pub struct Insert {
 #[derive(Debug)]
 pub struct Assignment {
     pub columns: Vec<Name>,
+    /// The columns are in parentheses, even if there is only one.
+    pub is_list: bool,
     pub value: Expr,
 }
 

@@ -1,6 +1,5 @@
 //! DROP and ALTER.
 
-use super::parser::Reason;
 use super::statement::Until;
 use super::{Parsed, Parser};
 use crate::sql::ast::*;
@@ -11,7 +10,7 @@ impl Parser<'_> {
         self.expect("drop")?;
         let Some(kind) = self.eat_choice(&ObjectKind::ALL, ObjectKind::keywords) else {
             self.position = start;
-            return self.stop(Reason::UnknownStatement);
+            return self.unknown_statement();
         };
         let concurrently = self.is_postgres() && self.eat("concurrently");
         let if_exists = self.eat("if exists");
@@ -37,7 +36,10 @@ impl Parser<'_> {
     /// After ALTER TYPE.
     pub fn add_enum_label(&mut self) -> Parsed<Statement> {
         let enumeration = self.path()?;
-        self.expect("add value")?;
+        if !self.eat("add value") {
+            let other_action = self.expected("add value");
+            return self.skip(Until::StatementEnd).and(other_action);
+        }
         self.eat("if not exists");
         let label = self.nested(Self::operand)?;
         if self.eat_any(&["before", "after"]) {

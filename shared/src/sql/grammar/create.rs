@@ -1,6 +1,5 @@
 //! CREATE: its head, and the bodies of an index, a view and a trigger.
 
-use super::parser::Reason;
 use super::statement::Until;
 use super::{Parsed, Parser};
 use crate::sql::ast::*;
@@ -14,7 +13,7 @@ impl Parser<'_> {
         let modifiers = self.modifiers();
         let Some(kind) = self.eat_choice(&ObjectKind::ALL, ObjectKind::keywords) else {
             self.position = start;
-            return self.stop(Reason::UnknownStatement);
+            return self.unknown_statement();
         };
         let concurrently = kind == ObjectKind::Index && self.is_postgres() && self.eat("concurrently");
         let if_not_exists = self.eat("if not exists");
@@ -100,7 +99,8 @@ impl Parser<'_> {
         let include = self.clause("include", Self::optional_names)?.unwrap_or_default();
         let nulls_not_distinct = !self.eat("nulls distinct") && self.eat("nulls not distinct");
         let mut storage = Vec::new();
-        if self.eat("with") {
+        if self.at("with (") {
+            self.advance(1);
             storage = self.parenthesized(|parser| parser.list(|parser| parser.skip(Until::Comma)))?;
         }
         self.clause("tablespace", Self::name)?;

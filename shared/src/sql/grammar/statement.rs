@@ -37,6 +37,71 @@ const STATEMENT_STARTS: [&str; 10] = [
     "delete from",
 ];
 
+/// After a complete statement, or a complete part of one, these begin another too.
+const OTHER_VERBS: [&str; 23] = [
+    "alter",
+    "analyze",
+    "begin",
+    "call",
+    "comment on",
+    "commit",
+    "copy",
+    "do",
+    "drop",
+    "end",
+    "grant",
+    "lock",
+    "merge into",
+    "refresh",
+    "reindex",
+    "replace into",
+    "revoke",
+    "rollback",
+    "select",
+    "set",
+    "truncate",
+    "update",
+    "vacuum",
+];
+
+/// These aren't read, but it is known that they hold no other statement, bar a function's body.
+const FLAT_STATEMENTS: [&str; 14] = [
+    "alter function",
+    "alter index",
+    "alter sequence",
+    "alter view",
+    "analyze",
+    "call",
+    "comment on",
+    "create function",
+    "create or replace function",
+    "create or replace procedure",
+    "create procedure",
+    "do",
+    "drop",
+    "truncate",
+];
+
+/// All that can follow BEGIN or COMMIT, but for the name of a SQLite transaction.
+const TRANSACTION_OPTIONS: [&str; 16] = [
+    "deferred",
+    "immediate",
+    "exclusive",
+    "work",
+    "isolation level",
+    "serializable",
+    "repeatable read",
+    "read committed",
+    "read uncommitted",
+    "read write",
+    "read only",
+    "deferrable",
+    "not deferrable",
+    "and chain",
+    "and no chain",
+    ",",
+];
+
 /// Where a part of a statement ends.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Until {
@@ -50,9 +115,7 @@ pub enum Until {
 impl Parser<'_> {
     pub fn whole_statement(&mut self) -> Parsed<Statement> {
         let statement = self.statement()?;
-        if self.at_next_statement() {
-            return self.stop(Reason::RunsOn);
-        }
+        self.refuse_next_statement()?;
         while self.eat(";") {}
         Ok(statement)
     }
@@ -62,7 +125,11 @@ impl Parser<'_> {
             return self.row_statement();
         }
         if let Some((_, control)) = CONTROLS.iter().find(|(words, _)| self.eat(words)) {
-            self.skip(Until::StatementEnd)?;
+            if matches!(control, Control::Begin | Control::Commit) {
+                self.transaction_options()?;
+            } else {
+                self.skip(Until::StatementEnd)?;
+            }
             return Ok(Statement::Control(*control));
         }
         if self.at("create") {
@@ -78,8 +145,48 @@ impl Parser<'_> {
         } else if self.eat("set") {
             self.set()
         } else {
-            self.stop(Reason::UnknownStatement)
+            self.unknown_statement()
         }
+    }
+
+    /// Stops at a statement of a kind that isn't read, or at the next one if it runs on into that.
+    pub fn unknown_statement<T>(&mut self) -> Parsed<T> {
+        let start = self.position;
+        if self.eat_any(&FLAT_STATEMENTS) {
+            while !self.at_statement_end() && !self.at("begin atomic") {
+                if self.at_next_statement() {
+                    return self.stop(Reason::RunsOn);
+                }
+                let is_before_a_name = self.at(".");
+                self.advance(if self.at("(") {
+                    self.after_group(0)
+                } else {
+                    1 + usize::from(is_before_a_name)
+                });
+            }
+        }
+        self.position = start;
+        self.stop(Reason::UnknownStatement)
+    }
+
+    /// BEGIN and COMMIT never reach the engine, so nothing after them may be passed over.
+    fn transaction_options(&mut self) -> Parsed<()> {
+        while self.eat_any(&TRANSACTION_OPTIONS) || self.eat("transaction") {
+            let is_last = self.peek(1).is_none_or(|token| token.is(";"));
+            if self.is_sqlite() && is_last && self.at_name() && !self.at_any(&OTHER_VERBS) {
+                self.advance(1);
+            }
+        }
+        if self.at_statement_end() { Ok(()) } else { self.stop(Reason::RunsOn) }
+    }
+
+    /// For a place where a statement could end.
+    pub fn refuse_next_statement(&self) -> Parsed<()> {
+        let at_common_table = self.at("with") && !self.at("with (");
+        if at_common_table || self.at_next_statement() || self.at_any(&OTHER_VERBS) {
+            return self.stop(Reason::RunsOn);
+        }
+        Ok(())
     }
 
     /// A query, an INSERT, an UPDATE or a DELETE.
@@ -112,8 +219,14 @@ impl Parser<'_> {
         self.eat_any(&["local", "session"]);
         let first = self.label()?;
         let name = self.path_from(first)?;
-        self.eat_any(&["=", "to"]);
-        Ok(Statement::Set { name, value: self.skip(Until::StatementEnd)? })
+        let is_assigned = self.eat_any(&["=", "to"]);
+        let start = self.position;
+        if is_assigned && !self.at_statement_end() {
+            self.advance(1);
+            self.refuse_next_statement()?;
+        }
+        self.skip(Until::StatementEnd)?;
+        Ok(Statement::Set { name, value: self.span_from(start) })
     }
 
     /// Whether another statement begins here, for want of a semicolon.
@@ -162,8 +275,15 @@ impl Parser<'_> {
         rule: impl FnOnce(&mut Self) -> Parsed<T>,
     ) -> Parsed<Understood<T>> {
         let start = self.position;
-        let result = rule(self)
-            .and_then(|part| if self.at_part_end(until) { Ok(part) } else { self.expected("the end") });
+        let result = rule(self).and_then(|part| {
+            if self.at_part_end(until) {
+                return Ok(part);
+            }
+            if until != Until::Closer {
+                self.refuse_next_statement()?;
+            }
+            self.expected("the end")
+        });
         match result {
             Ok(part) => Ok(Ok(part)),
             Err(stop) if stop.reason == Reason::RunsOn => Err(stop),

@@ -34,6 +34,7 @@ impl Parser<'_> {
             }
         }
         if self.is_postgres() {
+            self.refuse_next_statement()?;
             // Its parents, its partitioning and its storage.
             return self.skip(Until::StatementEnd).map(|_| table);
         }

@@ -116,11 +116,12 @@ impl Parser<'_> {
     }
 
     fn assignment(&mut self) -> Parsed<Assignment> {
-        let columns = if self.at("(") { self.optional_names()? } else { vec![self.name()?] };
+        let is_list = self.at("(");
+        let columns = if is_list { self.optional_names()? } else { vec![self.name()?] };
         self.expect("=")?;
         if self.is_sqlite() {
             self.eat("=");
         }
-        Ok(Assignment { columns, value: self.expression()? })
+        Ok(Assignment { columns, is_list, value: self.expression()? })
     }
 }

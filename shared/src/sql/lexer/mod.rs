@@ -131,11 +131,6 @@ pub fn code(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
     Ok(tokens)
 }
 
-// SHIM
-pub fn relation(dialect: Dialect, text: &str) -> Result<super::Relation> {
-    super::Relation::read(dialect, text)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

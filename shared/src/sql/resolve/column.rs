@@ -22,6 +22,7 @@ impl<'a> Resolver<'a> {
                     function: call.name.relation(),
                     span: call.name.span(),
                     arguments: call.arguments.len(),
+                    is_operator: false,
                 }),
                 ExprKind::Subquery(query) | ExprKind::Exists(query) | ExprKind::ArrayQuery(query) => {
                     self.query(query, scope);
@@ -54,7 +55,8 @@ impl<'a> Resolver<'a> {
             PatternOperator::Match => "match",
             PatternOperator::Like | PatternOperator::Ilike | PatternOperator::SimilarTo => "like",
         };
-        self.reads.functions.push(FunctionUse { function: Relation::unqualified(name), span, arguments: 2 });
+        let function = Relation::unqualified(name);
+        self.reads.functions.push(FunctionUse { function, span, arguments: 2, is_operator: true });
     }
 
     /// Looks from the innermost query outwards. A source whose columns aren't known may have it too.
@@ -133,6 +135,9 @@ impl<'a> Resolver<'a> {
             self.record(&column.real_name, span, &[column.provider]);
         }
         let providers = columns.known.iter().map(|column| &column.provider).chain(&columns.unknown);
+        if providers.clone().any(|provider| *provider == Provider::Excluded) {
+            self.reads.excluded_rows.push(span);
+        }
         for index in providers.filter_map(Provider::relation) {
             self.reads.relations[index].reads_whole_rows = true;
         }

@@ -70,6 +70,9 @@ impl<'a> Resolver<'a> {
                 Source::new(None, columns)
             }
             FromKind::Table { name, sample, .. } => {
+                if !sample.is_empty() {
+                    self.reads.samples.push(item.span);
+                }
                 sample
                     .iter()
                     .for_each(|argument| self.expression(argument, &outer.with_sources(&draft.sources)));

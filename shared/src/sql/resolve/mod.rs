@@ -35,6 +35,10 @@ pub struct Reads {
     pub clock: Vec<Span>,
     /// Where plain strings stand. To SQLite's date functions, `'now'` is the clock too.
     pub strings: Vec<Span>,
+    /// Where a table is read with TABLESAMPLE, which picks its rows by chance.
+    pub samples: Vec<Span>,
+    /// Where an upsert reads `excluded` as a whole row.
+    pub excluded_rows: Vec<Span>,
 }
 
 #[derive(Debug)]
@@ -85,6 +89,8 @@ pub struct FunctionUse {
     /// That of its name.
     pub span: Span,
     pub arguments: usize,
+    /// It is SQLite's LIKE or one of its kin, and the span is that of the whole comparison.
+    pub is_operator: bool,
 }
 
 pub fn query(dialect: Dialect, query: &Query, schema: Schema) -> Reads {

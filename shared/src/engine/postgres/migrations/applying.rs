@@ -8,7 +8,7 @@ use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, ObjectClass, SchemaS
 use crate::engine::postgres::Postgres;
 use crate::engine::relations::Location;
 use crate::engine::{Backend, Database};
-use crate::sql::lexer;
+use crate::sql::Relation;
 
 /// "canary" in ASCII.
 const ADVISORY_LOCK: i64 = 0x6361_6e61_7279;
@@ -66,7 +66,7 @@ impl Applying for Postgres {
 
     fn may_block_migration(&self, holder: &Holder, uses_table: &dyn Fn(&str) -> bool) -> bool {
         let Some(object) = &holder.object else { return false };
-        match lexer::relation(Dialect::Postgres, object) {
+        match Relation::read(Dialect::Postgres, object) {
             Ok(table) => uses_table(&table.name),
             Err(_) => *object == format!("advisory lock {ADVISORY_LOCK}"),
         }

@@ -6,13 +6,18 @@ use serde::Deserialize;
 use super::objects::select_object;
 use crate::base::{Dialect, Error, Result};
 use crate::engine::migrations::{
-    Definition, Lookup, ObjectClass, SchemaObject, StoredDefinitions, underivable,
+    Definition, LastRead, Lookup, ObjectClass, SchemaObject, StoredDefinitions, not_understood, read_create,
+    underivable,
 };
 use crate::engine::postgres::Postgres;
 use crate::engine::{Backend, Sandbox, SqlOrigin};
-use crate::sql::create::{Create, Index, Trigger};
-use crate::sql::cursor::Cursor;
-use crate::sql::{lexer, literal};
+use crate::sql::ast::{CreateBody, Event, Index, ObjectKind, Span, Timing, Trigger, TriggerAction};
+use crate::sql::{NotUnderstood, literal, words};
+
+struct WantedParts {
+    wanted: Parts,
+    stored: LastRead<Parts>,
+}
 
 struct Parts {
     clauses: Clauses,
@@ -48,8 +53,8 @@ struct KeyClauses {
 #[derive(PartialEq)]
 struct TriggerClauses {
     is_constraint: bool,
-    timing: &'static str,
-    events: Vec<&'static str>,
+    timing: Timing,
+    events: Vec<Event>,
     columns: Vec<String>,
     is_for_each_row: bool,
     arguments: Vec<String>,
@@ -66,113 +71,161 @@ struct Stored {
 
 impl StoredDefinitions for Postgres {
     fn wanted_definition(&self, create: &str) -> Result<Box<dyn Definition>> {
-        Ok(Box::new(Parts::of(create)?))
+        Ok(Box::new(WantedParts { wanted: Parts::of(create)?, stored: LastRead::none() }))
     }
 }
 
-impl Definition for Parts {
+impl Definition for WantedParts {
     fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<bool> {
         let Backend::Postgres(server) = sandbox.db.backend() else {
             return Err(Error::internal("this is no Postgres connection"));
         };
-        let Some(stored) = Self::stored(sandbox, origin, object)? else { return Ok(false) };
-        if self.clauses != stored.clauses {
+        let Some(definition) = stored_definition(sandbox, origin, object)? else { return Ok(false) };
+        let stored = self.stored.get_or_read(&definition, |definition| match object.class {
+            ObjectClass::View => Ok(Parts::of_view(definition)),
+            _ => Parts::of(definition),
+        })?;
+        if self.wanted.clauses != stored.clauses {
             return Ok(false);
         }
         // What Postgres prints can print differently when it is read again. The stored text has been
         // through that once already, so ours goes through it once more.
-        let printed = server.deparse(origin, &self.query)?;
+        let printed = server.deparse(origin, &self.wanted.query)?;
         Ok(server.deparse(origin, &printed)? == server.deparse(origin, &stored.query)?)
     }
 }
 
-impl Parts {
-    /// `None` if the object is absent, or has been altered since it was made.
-    fn stored(sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<Option<Self>> {
-        let columns = match object.class {
-            ObjectClass::View => {
-                "pg_catalog.pg_get_viewdef(oid) AS definition, reloptions IS NOT NULL OR relkind <> 'v' AS is_altered"
-            }
-            ObjectClass::Trigger => {
-                "pg_catalog.pg_get_triggerdef(oid) AS definition, tgenabled <> 'O' AS is_altered"
-            }
-            _ => "pg_catalog.pg_get_indexdef(oid) AS definition, false AS is_altered",
-        };
-        let sql = select_object(columns, object, Lookup::AsCreated);
-        let stored = sandbox.db.query_by::<Stored>(origin, &sql, &[])?.pop();
-        let Some(Stored { definition: Some(definition), is_altered: false }) = stored else {
-            return Ok(None);
-        };
-        if object.class == ObjectClass::View {
-            return Ok(Some(Self { clauses: Clauses::View, query: definition }));
+/// `None` if the object is absent, or has been altered since it was made.
+fn stored_definition(sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<Option<String>> {
+    let columns = match object.class {
+        ObjectClass::View => {
+            "pg_catalog.pg_get_viewdef(oid) AS definition, reloptions IS NOT NULL OR relkind <> 'v' AS is_altered"
         }
-        Self::of(&definition).map(Some)
-    }
+        ObjectClass::Trigger => {
+            "pg_catalog.pg_get_triggerdef(oid) AS definition, tgenabled <> 'O' AS is_altered"
+        }
+        _ => "pg_catalog.pg_get_indexdef(oid) AS definition, false AS is_altered",
+    };
+    let sql = select_object(columns, object, Lookup::AsCreated);
+    let stored = sandbox.db.query_by::<Stored>(origin, &sql, &[])?.pop();
+    Ok(stored.filter(|stored| !stored.is_altered).and_then(|stored| stored.definition))
+}
 
-    fn of(create: &str) -> Result<Self> {
-        let tokens = lexer::code(Dialect::Postgres, create)?;
-        let create = Create::parse(Cursor::new(Dialect::Postgres, create, &tokens))?;
-        let mut body = create.body;
-        match create.kind {
-            "index" => Ok(Self::of_index(Index::parse(body)?, create.is("unique"))),
-            "trigger" => Self::of_trigger(Trigger::parse(body)?, create.is("constraint")),
-            "view" if body.eat("as") && !body.has_outside_brackets(&["check option"]) => {
-                Ok(Self { clauses: Clauses::View, query: body.text().into() })
+impl Parts {
+    fn of(sql: &str) -> Result<Self> {
+        let refuse = |cause: NotUnderstood| underivable(&not_understood(&cause));
+        let create = read_create(Dialect::Postgres, sql)?.map_err(refuse)?;
+        match create.body.map_err(refuse)? {
+            CreateBody::Index(index) => Self::of_index(sql, &index, create.modifiers.unique),
+            CreateBody::Trigger(trigger) => Self::of_trigger(sql, &trigger, create.modifiers.constraint),
+            CreateBody::View(view)
+                if create.kind == ObjectKind::View && view.columns.is_empty() && !view.has_options =>
+            {
+                Ok(Self::of_view(view.query.span.text(sql)))
             }
             _ => Err(underivable("canary can't compare this kind of definition with the stored one")),
         }
     }
 
-    fn of_index(index: Index, is_unique: bool) -> Self {
+    fn of_view(query: &str) -> Self {
+        Self { clauses: Clauses::View, query: query.into() }
+    }
+
+    fn of_index(sql: &str, index: &Index, is_unique: bool) -> Result<Self> {
         let mut keys = Vec::new();
         let mut columns = Vec::new();
-        for key in index.keys {
-            columns.push(format!("({}) AS k", key.expression.text()));
+        for key in &index.keys {
+            columns.push(format!("({}) AS k", key.value().span.text(sql)));
             keys.push(KeyClauses {
-                collation: key.collation,
-                operator_class: key.class.normalized(),
+                collation: key.collation().map(String::from),
+                operator_class: words::normalized(
+                    Dialect::Postgres,
+                    key.class.unwrap_or_default().text(sql),
+                )?,
                 is_descending: key.descending,
                 nulls_first: key.nulls_first,
             });
         }
-        let predicate = index.predicate.map_or("true", |predicate| predicate.text());
-        let table = index.table.sql(Dialect::Postgres);
+        let mut storage = Vec::new();
+        for setting in &index.storage {
+            storage.push(unquoted(sql, *setting)?.to_lowercase());
+        }
+        storage.sort();
         let clauses = IndexClauses {
             is_unique,
-            method: index.method,
+            method: index.method.as_ref().map_or("btree", |method| &method.folded).into(),
             keys,
-            include: index.include,
+            include: index.include.iter().map(|column| column.folded.clone()).collect(),
             are_nulls_equal: index.nulls_not_distinct,
-            storage: index.storage,
+            storage,
         };
+        let table = index.table.relation().sql(Dialect::Postgres);
+        let predicate = index.predicate.as_ref().map_or("true", |predicate| predicate.span.text(sql));
         let query = format!("SELECT {} FROM {table} WHERE {predicate}", columns.join(", "));
-        Self { clauses: Clauses::Index(clauses), query }
+        Ok(Self { clauses: Clauses::Index(clauses), query })
     }
 
-    fn of_trigger(trigger: Trigger, is_constraint: bool) -> Result<Self> {
-        let mut action = trigger.action;
-        let function = literal(Dialect::Postgres, &(action.relation()?.sql(Dialect::Postgres) + "()"));
-        let arguments = action.group()?.items();
-        let arguments =
-            arguments.iter().map(|item| item.tokens.iter().map(|token| token.unquoted()).collect());
+    fn of_trigger(sql: &str, trigger: &Trigger, is_constraint: bool) -> Result<Self> {
+        let TriggerAction::Function { name, arguments } = &trigger.action else {
+            return Err(Error::internal("a Postgres trigger calls no function"));
+        };
         // Postgres prints the words that may be left out.
-        let optional = ["not deferrable", "initially immediate", " as"];
-        let extras =
-            optional.iter().fold(trigger.extras.normalized(), |extras, words| extras.replace(words, ""));
-        let table = trigger.table.sql(Dialect::Postgres);
-        let condition = trigger.condition.map_or("true", |condition| condition.text());
+        let mut extras = format!(" {} ", words::normalized(Dialect::Postgres, trigger.extras.text(sql))?);
+        for optional in [" not deferrable ", " initially immediate ", " as "] {
+            extras = extras.replace(optional, " ");
+        }
         let clauses = TriggerClauses {
             is_constraint,
             timing: trigger.timing,
-            events: trigger.events,
-            columns: trigger.columns,
+            events: trigger.events.clone(),
+            columns: trigger.columns.clone(),
             is_for_each_row: trigger.each_row,
-            arguments: arguments.collect(),
+            arguments: arguments.iter().map(|argument| unquoted(sql, *argument)).collect::<Result<_>>()?,
             extras: extras.trim().into(),
         };
+        let function = literal(Dialect::Postgres, &(name.relation().sql(Dialect::Postgres) + "()"));
+        let table = trigger.table.relation().sql(Dialect::Postgres);
+        let condition = trigger.condition.as_ref().map_or("true", |condition| condition.span.text(sql));
         let query = format!(
             "SELECT {function}::pg_catalog.regprocedure FROM {table} AS old, {table} AS new WHERE {condition}"
         );
         Ok(Self { clauses: Clauses::Trigger(clauses), query })
+    }
+}
+
+/// The words of a part, with neither quotes nor spaces.
+fn unquoted(sql: &str, part: Span) -> Result<String> {
+    Ok(words::unquoted(Dialect::Postgres, part.text(sql))?.concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn have_same_clauses(written: &str, printed: &str) -> bool {
+        Parts::of(written).unwrap().clauses == Parts::of(printed).unwrap().clauses
+    }
+
+    #[test]
+    fn an_index_is_the_same_as_postgres_prints_it() {
+        let written = "create index i on t (a asc nulls last) with (FillFactor = 70)";
+        assert!(have_same_clauses(
+            written,
+            "CREATE INDEX i ON public.t USING btree (a) WITH (fillfactor='70')"
+        ));
+        assert!(!have_same_clauses(
+            written,
+            "CREATE INDEX i ON public.t USING btree (a DESC) WITH (fillfactor='70')"
+        ));
+    }
+
+    #[test]
+    fn a_trigger_is_the_same_as_postgres_prints_it() {
+        let written =
+            "create trigger g after insert on t referencing new table assets execute procedure f(1)";
+        let printed = "CREATE TRIGGER g AFTER INSERT ON public.t REFERENCING NEW TABLE AS assets \
+                       FOR EACH STATEMENT EXECUTE FUNCTION f('1')";
+        assert!(have_same_clauses(written, printed));
+        assert!(!have_same_clauses(written, &printed.replace("'1'", "'2'")));
     }
 }

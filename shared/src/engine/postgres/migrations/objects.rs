@@ -20,6 +20,11 @@ impl ObjectQueries for Postgres {
         format!("'v' IN ({})", select_object("relkind", relation, Lookup::AsUsed))
     }
 
+    fn columns_as_used(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Option<Vec<String>>> {
+        let located = sandbox.locate(relation)?;
+        Ok(located.map(|located| located.columns.into_iter().map(|column| column.name).collect()))
+    }
+
     /// A concurrent build that fails leaves an invalid index, which would make IF NOT EXISTS skip the next.
     fn clear_failed_attempt(&self, sandbox: &Sandbox, object: &SchemaObject) -> Result<Vec<String>> {
         if !matches!(object.class, ObjectClass::Index { .. }) {

@@ -5,12 +5,10 @@ use serde::Deserialize;
 use crate::base::{Dialect, Error, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{
-    Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, underivable,
+    StoredType, TargetColumn, WriteSettings, WriteTarget, WriteTargets, read_stored, underivable,
 };
 use crate::engine::postgres::{Postgres, relations};
-use crate::sql::create::{Create, Index, Trigger};
-use crate::sql::cursor::Cursor;
-use crate::sql::{Relation, lexer};
+use crate::sql::Relation;
 
 const COLUMNS: &str = include_str!("../../../../../sql/postgres/target-columns.sql");
 const RULES: &str = include_str!("../../../../../sql/postgres/target-rules.sql");
@@ -46,15 +44,14 @@ impl WriteTargets for Postgres {
             schema: columns.first().map(|column| column.schema.clone()),
             is_ordinary: columns.iter().all(|column| column.is_in_ordinary_table),
             columns: columns.into_iter().map(target_column).collect(),
-            unique_indexes: Vec::new(),
-            checks: Vec::new(),
-            hooks: Vec::new(),
+            ..WriteTarget::empty()
         };
         for rule in db.query::<ListedRule>(RULES, &[oid.into()])? {
             if rule.is_rewrite_rule {
                 return Err(underivable("its table has a rule"));
             }
-            add_definition(&mut target, &rule.definition.ok_or_else(Error::schema_moved)?)?;
+            let sql = rule.definition.ok_or_else(Error::schema_moved)?;
+            target.add_index_or_trigger(&sql, &read_stored(Dialect::Postgres, &sql)?)?;
         }
         Ok(Some(target))
     }
@@ -70,16 +67,4 @@ fn target_column(listed: ListedColumn) -> TargetColumn {
         is_generated: listed.is_generated,
         is_counted: listed.is_identity,
     }
-}
-
-/// Takes in the CREATE statement of a unique index or a trigger.
-fn add_definition(target: &mut WriteTarget, sql: &str) -> Result<()> {
-    let tokens = lexer::code(Dialect::Postgres, sql)?;
-    let create = Create::parse(Cursor::new(Dialect::Postgres, sql, &tokens))?;
-    let name = create.name.as_ref().map_or("", |name| &name.name);
-    match create.kind {
-        "index" => target.unique_indexes.push(UniqueIndex::of(name, &Index::parse(create.body)?)),
-        _ => target.hooks.push(Hook::of(name, Trigger::parse(create.body)?)),
-    }
-    Ok(())
 }

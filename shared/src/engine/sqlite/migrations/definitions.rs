@@ -2,52 +2,140 @@
 
 use super::objects::select_object;
 use crate::base::{Dialect, Result};
-use crate::engine::migrations::{Definition, Lookup, SchemaObject, StoredDefinitions};
+use crate::engine::migrations::{
+    Definition, LastRead, Lookup, SchemaObject, StoredDefinitions, not_understood, read_create, underivable,
+};
 use crate::engine::sqlite::Sqlite;
 use crate::engine::{Sandbox, SqlOrigin};
-use crate::sql::create::Create;
-use crate::sql::cursor::Cursor;
-use crate::sql::lexer;
+use crate::sql::ast::{
+    CommonTableBody, CreateBody, FromItem, FromKind, Name, ObjectKind, Query, QueryBody, View,
+};
+use crate::sql::{Understood, words};
+
+struct WantedWords {
+    wanted: Words,
+    is_match: LastRead<bool>,
+}
 
 #[derive(PartialEq)]
 struct Words {
-    kind: &'static str,
+    kind: ObjectKind,
     is_unique: bool,
     body: String,
-    /// A view's aliases keep their letter case in its results.
-    aliases: Vec<String>,
+    /// The words of a view that keep their letter case in the names of its columns.
+    cased: Vec<String>,
 }
 
 impl StoredDefinitions for Sqlite {
     fn wanted_definition(&self, create: &str) -> Result<Box<dyn Definition>> {
-        Ok(Box::new(Words::of(create)?))
+        let wanted = Words::of(create)?.map_err(|cause| underivable(&not_understood(&cause)))?;
+        Ok(Box::new(WantedWords { wanted, is_match: LastRead::none() }))
     }
 }
 
-impl Words {
-    fn of(create: &str) -> Result<Self> {
-        let tokens = lexer::code(Dialect::Sqlite, create)?;
-        let create = Create::parse(Cursor::new(Dialect::Sqlite, create, &tokens))?;
-        let aliases = create.body.tokens.windows(2).filter(|two| {
-            create.kind == "view" && two[0].is("as") && !two[1].is("select") && !two[1].is("with")
-        });
-        Ok(Self {
-            kind: create.kind,
-            is_unique: create.is("unique"),
-            body: create.body.normalized(),
-            aliases: aliases.map(|two| two[1].unquoted().into()).collect(),
-        })
-    }
-}
-
-impl Definition for Words {
+impl Definition for WantedWords {
     fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<bool> {
         let sql = select_object("sql", sandbox.location, object, Lookup::AsCreated);
         // The index behind a constraint has no text.
         let stored: Vec<Option<String>> = sandbox.db.query_by(origin, &sql, &[])?;
-        match stored.first() {
-            Some(Some(create)) => Ok(Self::of(create)? == *self),
-            _ => Ok(false),
+        let Some(Some(create)) = stored.first() else { return Ok(false) };
+        let compare = |create: &str| Ok(Words::of(create)?.is_ok_and(|stored| stored == self.wanted));
+        Ok(*self.is_match.get_or_read(create, compare)?)
+    }
+}
+
+impl Words {
+    fn of(sql: &str) -> Result<Understood<Self>> {
+        let create = match read_create(Dialect::Sqlite, sql)? {
+            Ok(create) => create,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        let body = create.body_span.text(sql);
+        let mut cased = Vec::new();
+        match &create.body {
+            Ok(CreateBody::View(view)) => {
+                for name in given_names(view) {
+                    cased.extend(words::unquoted(Dialect::Sqlite, name.span.text(sql))?);
+                }
+            }
+            // Any of its words may be an alias.
+            Err(_) if create.kind == ObjectKind::View => cased = words::unquoted(Dialect::Sqlite, body)?,
+            _ => {}
+        }
+        let body = words::normalized(Dialect::Sqlite, body)?;
+        Ok(Ok(Self { kind: create.kind, is_unique: create.modifiers.unique, body, cased }))
+    }
+}
+
+/// A part of a view from which the name of a column can reach its result.
+enum Part<'a> {
+    Query(&'a Query),
+    Body(&'a QueryBody),
+    From(&'a FromItem),
+}
+
+/// The aliases and the lists of columns in a view, in its CTEs and in the subqueries that it reads from.
+fn given_names(view: &View) -> Vec<&Name> {
+    let mut names: Vec<_> = view.columns.iter().collect();
+    let mut pending = vec![Part::Query(&view.query)];
+    while let Some(part) = pending.pop() {
+        match part {
+            Part::Query(query) => {
+                for table in query.with.iter().flat_map(|with| &with.tables) {
+                    names.extend(&table.columns);
+                    if let CommonTableBody::Query(query) = &table.body {
+                        pending.push(Part::Query(query));
+                    }
+                }
+                pending.push(Part::Body(&query.body));
+            }
+            Part::Body(QueryBody::Select(select)) => {
+                names.extend(select.items.iter().filter_map(|item| item.alias.as_ref()));
+                pending.extend(select.from.as_ref().map(Part::From));
+            }
+            Part::Body(QueryBody::SetOperation { operands, .. }) => {
+                pending.extend(operands.first().map(Part::Body))
+            }
+            Part::Body(_) => {}
+            Part::From(item) => match &item.kind {
+                FromKind::Subquery(query) => pending.push(Part::Query(query)),
+                FromKind::Join(join) => pending.extend([Part::From(&join.left), Part::From(&join.right)]),
+                FromKind::Parenthesized(inner) => pending.push(Part::From(inner)),
+                FromKind::Table { .. } | FromKind::Functions { .. } => {}
+            },
+        }
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn are_same(first: &str, second: &str) -> bool {
+        let words = |body| Words::of(&format!("CREATE VIEW v {body}")).unwrap().unwrap();
+        words(first) == words(second)
+    }
+
+    #[test]
+    fn spacing_quotes_and_the_case_of_other_words_do_not_count() {
+        assert!(are_same(
+            "AS SELECT CAST(a AS TEXT) AS x FROM t AS U",
+            "as select cast([A] as text) as `x` from T as u"
+        ));
+    }
+
+    #[test]
+    fn the_case_of_whatever_names_a_column_counts() {
+        for body in [
+            "(X) AS SELECT a FROM t",
+            "AS SELECT a X FROM t",
+            "AS SELECT * FROM t, (SELECT 1 X UNION SELECT 2)",
+            "AS WITH c(X) AS (SELECT 1) SELECT * FROM c",
+            "AS SELECT a X FROM t SOMEHOW NEW",
+        ] {
+            assert!(are_same(body, body), "{body}");
+            assert!(!are_same(body, &body.replace('X', "x")), "{body}");
         }
     }
 }

@@ -22,6 +22,16 @@ impl ObjectQueries for Sqlite {
         format!("'view' IN ({})", select_object("type", location, relation, Lookup::AsUsed))
     }
 
+    /// Unlike a check, a statement finds a temporary relation first.
+    fn columns_as_used(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Option<Vec<String>>> {
+        let schema = relation.schema.clone().unwrap_or("temp".into());
+        let mut located = sandbox.locate(&Relation { schema: Some(schema), name: relation.name.clone() })?;
+        if located.is_none() && relation.schema.is_none() {
+            located = sandbox.locate(relation)?;
+        }
+        Ok(located.map(|located| located.columns.into_iter().map(|column| column.name).collect()))
+    }
+
     /// A CREATE that fails leaves nothing behind.
     fn clear_failed_attempt(&self, _: &Sandbox, _: &SchemaObject) -> Result<Vec<String>> {
         Ok(Vec::new())

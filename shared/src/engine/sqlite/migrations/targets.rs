@@ -4,14 +4,13 @@ use serde::Deserialize;
 
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{
-    Event, Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets,
+    Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, read_stored,
+    stored_body,
 };
 use crate::engine::sqlite::{Sqlite, relations};
 use crate::engine::{Database, Sandbox};
-use crate::sql::create::{Create, Index, Trigger};
-use crate::sql::cursor::Cursor;
-use crate::sql::sqlite_table::{Table, affinity};
-use crate::sql::{Relation, lexer, literal, quote};
+use crate::sql::ast::{ColumnDefault, ColumnDefinition, CreateBody, Event, ObjectKind, TableDefinition};
+use crate::sql::{Affinity, Relation, literal, quote};
 
 /// A row of `sqlite_master`.
 #[derive(Deserialize)]
@@ -28,14 +27,7 @@ impl WriteTargets for Sqlite {
         settings: WriteSettings,
     ) -> Result<Option<WriteTarget>> {
         let db = sandbox.db;
-        let mut target = WriteTarget {
-            schema: None,
-            columns: Vec::new(),
-            unique_indexes: Vec::new(),
-            checks: Vec::new(),
-            hooks: Vec::new(),
-            is_ordinary: true,
-        };
+        let mut target = WriteTarget::empty();
         let mut schemas: Vec<_> = sandbox.location.attached.iter().collect();
         schemas.sort_by_key(|schema| *schema != "temp");
         for schema in schemas {
@@ -116,42 +108,72 @@ fn delete_actions(
 
 /// Takes in the CREATE statement of the table, or of an index or a trigger on it.
 fn add_definition(target: &mut WriteTarget, sql: &str) -> Result<()> {
-    let tokens = lexer::code(Dialect::Sqlite, sql)?;
-    let create = Create::parse(Cursor::new(Dialect::Sqlite, sql, &tokens))?;
-    let name = create.name.as_ref().map_or("", |name| &name.name);
-    match create.kind {
-        "index" if create.is("unique") => {
-            target.unique_indexes.push(UniqueIndex::of(name, &Index::parse(create.body)?));
-        }
-        "index" => {}
-        "trigger" => target.hooks.push(Hook::of(name, Trigger::parse(create.body)?)),
-        "table" if !create.is("virtual") => add_table(target, &Table::parse(create.body)?),
-        _ => target.is_ordinary = false,
+    let create = read_stored(Dialect::Sqlite, sql)?;
+    if matches!(create.kind, ObjectKind::Index | ObjectKind::Trigger) {
+        return target.add_index_or_trigger(sql, &create);
+    }
+    if create.kind == ObjectKind::Table
+        && !create.modifiers.is_virtual
+        && let CreateBody::Table(table) = stored_body(&create)?
+    {
+        add_table(target, sql, table);
+    } else {
+        target.is_ordinary = false;
     }
     Ok(())
 }
 
-fn add_table(target: &mut WriteTarget, table: &Table) {
-    target.unique_indexes.extend(table.uniques.iter().map(|unique| UniqueIndex::new(&unique.keys, None)));
-    target.checks = table.checks.iter().map(|check| check.text().into()).collect();
+fn add_table(target: &mut WriteTarget, sql: &str, table: &TableDefinition) {
+    target
+        .unique_indexes
+        .extend(table.uniques.iter().map(|unique| UniqueIndex::new(sql, &unique.keys, None)));
+    target.checks = table.checks.iter().map(|check| check.span.text(sql).into()).collect();
+    let rowid = table.rowid();
     for column in &table.columns {
-        let is_rowid = table.rowid() == Some(&column.name);
-        let default = column.default_text().map(|text| literal(Dialect::Sqlite, &text));
+        let is_rowid = rowid == Some(&column.name.folded);
         target.columns.push(TargetColumn {
-            name: column.name.clone(),
-            stored_type: match affinity(column.declared_type.text(), table.strict) {
-                "integer" => StoredType::Integer,
-                "real" => StoredType::Real,
-                "text" => StoredType::Text,
-                "blob" => StoredType::Any,
-                _ => StoredType::Numeric,
+            name: column.name.folded.clone(),
+            stored_type: match Affinity::of(column.declared_type.text(sql), table.strict) {
+                Affinity::Integer => StoredType::Integer,
+                Affinity::Real => StoredType::Real,
+                Affinity::Text => StoredType::Text,
+                Affinity::Blob => StoredType::Any,
+                Affinity::Numeric => StoredType::Numeric,
             },
-            collation: column.collation.clone(),
+            collation: column.collation.as_ref().map(|name| name.folded.clone()),
             refuses_null: column.not_null.is_some() && !is_rowid,
-            default: default
-                .or(column.default.or(column.generated.map(|(sql, _)| sql)).map(|sql| sql.text().into())),
+            default: default_or_expression(sql, column),
             is_generated: column.generated.is_some(),
             is_counted: is_rowid,
         });
+    }
+}
+
+fn default_or_expression(sql: &str, column: &ColumnDefinition) -> Option<String> {
+    match &column.default {
+        Some(ColumnDefault::Text(text)) => Some(literal(Dialect::Sqlite, text)),
+        Some(ColumnDefault::Expression(clause)) => Some(clause.span.text(sql).into()),
+        None => column.generated.as_ref().map(|generated| generated.clause.span.text(sql).into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_gives_its_columns_keys_and_checks() {
+        let mut target = WriteTarget::empty();
+        let sql = "CREATE TABLE t (id INTEGER NOT NULL PRIMARY KEY, Tag VARCHAR DEFAULT new, n AS (id * 2), CHECK (n > 0))";
+        add_definition(&mut target, sql).unwrap();
+        let [id, tag, n] = &target.columns[..] else { panic!("three columns") };
+        assert!(id.is_counted);
+        assert!(!id.refuses_null);
+        assert_eq!(tag.name, "tag");
+        assert_eq!(tag.stored_type.name(), "text");
+        assert_eq!(tag.default.as_deref(), Some("'new'"));
+        assert_eq!(n.default.as_deref(), Some("id * 2"));
+        assert_eq!(target.checks, ["n > 0"]);
+        assert_eq!(target.unique_indexes[0].keys[0].column.as_deref(), Some("id"));
     }
 }

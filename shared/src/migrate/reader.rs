@@ -1,0 +1,220 @@
+//! From a script's text to its steps: its statements, their parameters, and the probes above them.
+
+use super::action::Action;
+use super::classify::{Meaning, classify};
+use super::script::{Command, Script, Step, WrittenStatement};
+use crate::base::{Dialect, Error, Result};
+use crate::sql::script::Piece;
+use crate::sql::{self, Rewriter, parameters};
+
+/// A comment that begins with this is meant for canary.
+const PREFIX: &str = "canary:";
+const DIRECTIVE: &str = "canary:probe";
+
+struct ScriptReader<'a> {
+    dialect: Dialect,
+    text: &'a str,
+    params: &'a [&'a str],
+    script: Script,
+    /// The probe of the whole script, or of the group that is open.
+    shared: Option<SharedProbe>,
+    has_whole_probe: bool,
+    /// A BEGIN is open.
+    in_group: bool,
+}
+
+struct SharedProbe {
+    query: String,
+    /// The step of the statements that it covers, once there is one.
+    step: Option<usize>,
+}
+
+/// `params` are the names that have a value; the first becomes `$1`.
+pub fn read(dialect: Dialect, text: &str, whole_probe: Option<&str>, params: &[&str]) -> Result<Script> {
+    let mut reader = ScriptReader {
+        dialect,
+        text,
+        params,
+        script: Script::default(),
+        shared: None,
+        has_whole_probe: whole_probe.is_some(),
+        in_group: false,
+    };
+    if let Some(query) = whole_probe {
+        let query = reader.number_parameters(query).map_err(|error| error.at("the option `probe`"))?;
+        reader.shared = Some(SharedProbe { query, step: None });
+    }
+    for piece in sql::script::split(dialect, text)? {
+        reader.piece(&piece)?;
+    }
+    reader.finish()
+}
+
+impl ScriptReader<'_> {
+    fn piece(&mut self, piece: &Piece) -> Result<()> {
+        let on_line = |error: Error| error.at(format_args!("line {}", piece.line));
+        let probe = self.probe_above(piece).map_err(on_line)?;
+        let Some(code) = piece.code else { return Ok(()) };
+
+        let written = WrittenStatement { sql: code.text(self.text).into(), line: piece.line };
+        let statement = self.script.statements.len();
+        let place = |error| written.place(statement, error);
+        let sql = self.number_parameters(&written.sql).map_err(place)?;
+        let commands = match classify(self.dialect, &sql, &written.sql).map_err(place)? {
+            Meaning::Begin if !self.in_group => return self.set_group(true, probe),
+            Meaning::Commit if self.in_group && probe.is_none() => return self.set_group(false, None),
+            Meaning::Begin | Meaning::Commit => {
+                let message = "BEGIN and COMMIT must come in pairs, with any probe above the BEGIN";
+                return Err(on_line(Error::input(message)));
+            }
+            Meaning::Single(action) => vec![Command { statement, sql, action }],
+            Meaning::Split(actions) => actions
+                .into_iter()
+                .map(|own| Command { statement, sql: own.sql, action: own.action })
+                .collect(),
+        };
+        self.script.statements.push(written);
+        self.add(commands, probe);
+        Ok(())
+    }
+
+    fn set_group(&mut self, is_open: bool, probe: Option<String>) -> Result<()> {
+        self.in_group = is_open;
+        if !self.has_whole_probe {
+            self.shared = probe.map(|query| SharedProbe { query, step: None });
+        }
+        Ok(())
+    }
+
+    /// `probe` is the statement's own.
+    fn add(&mut self, commands: Vec<Command>, probe: Option<String>) {
+        let steps = &mut self.script.steps;
+        // The journal mode can't change inside the transaction, so it is a step of its own.
+        let is_apart = commands.iter().any(|command| matches!(command.action, Action::JournalMode { .. }));
+        match &mut self.shared {
+            Some(SharedProbe { step: Some(step), .. }) if !is_apart => steps[*step].commands.extend(commands),
+            Some(shared) if !is_apart => {
+                shared.step = Some(steps.len());
+                steps.push(Step { commands, explicit: Some(shared.query.clone()) });
+            }
+            None if probe.is_some() && !is_apart => steps.push(Step { commands, explicit: probe }),
+            _ => steps
+                .extend(commands.into_iter().map(|command| Step { commands: vec![command], explicit: None })),
+        }
+    }
+
+    fn finish(mut self) -> Result<Script> {
+        if self.in_group {
+            return Err(Error::input("the script has a BEGIN with no COMMIT"));
+        }
+        if self.script.steps.is_empty() {
+            let whole = self.shared.ok_or_else(|| Error::input("the script has no statements"))?;
+            self.script.steps.push(Step { commands: Vec::new(), explicit: Some(whole.query) });
+        }
+        Ok(self.script)
+    }
+
+    /// The query of a line `-- canary:probe …` above the statement.
+    fn probe_above(&self, piece: &Piece) -> Result<Option<String>> {
+        let misplaced =
+            || Error::input(format!("a probe is one line above its statement: -- {DIRECTIVE} SELECT ..."));
+        if piece.comments_inside.iter().any(|comment| is_for_canary(comment.text(self.text))) {
+            return Err(misplaced());
+        }
+        let comments = piece.comments_above.iter().map(|comment| comment.text(self.text));
+        let query = match comments.filter(|comment| is_for_canary(comment)).collect::<Vec<_>>()[..] {
+            [] => return Ok(None),
+            [comment] => query_of(comment).ok_or_else(misplaced)?,
+            _ => return Err(misplaced()),
+        };
+        let query = self.number_parameters(query)?;
+        if piece.code.is_none() {
+            return Err(Error::input("this probe stands above no statement"));
+        }
+        if self.shared.is_some() {
+            return Err(Error::input("this probe is inside what another probe covers"));
+        }
+        Ok(Some(query))
+    }
+
+    /// Rewrites `:name` as `$n`; SQLite's `@name` and `$name` too, and a number as the name it spells.
+    fn number_parameters(&self, sql: &str) -> Result<String> {
+        let mut rewriter = Rewriter::new(sql);
+        for parameter in parameters::find(self.dialect, sql)? {
+            match self.params.iter().position(|name| *name == parameter.name) {
+                Some(position) => rewriter.replace(parameter.span, format!("${}", position + 1)),
+                None if parameter.may_be_a_slice => {}
+                None => {
+                    return Err(Error::input(format!(
+                        "`params` has no value for {}",
+                        parameter.span.text(sql)
+                    )));
+                }
+            }
+        }
+        rewriter.finish()
+    }
+}
+
+/// A comment of either kind begins with a mark of two bytes.
+fn is_for_canary(comment: &str) -> bool {
+    strip_prefix_in_any_case(comment[2..].trim(), PREFIX).is_some()
+}
+
+fn query_of(comment: &str) -> Option<&str> {
+    strip_prefix_in_any_case(comment.strip_prefix("--")?.trim(), DIRECTIVE).map(str::trim)
+}
+
+fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// For each step, its probe and its statements' places.
+    fn steps(text: &str, whole_probe: Option<&str>) -> Vec<(Option<String>, Vec<usize>)> {
+        let script = read(Dialect::Sqlite, text, whole_probe, &[]).unwrap();
+        let statements = |step: &Step| step.commands.iter().map(|command| command.statement).collect();
+        script.steps.iter().map(|step| (step.explicit.clone(), statements(step))).collect()
+    }
+
+    #[test]
+    fn a_probe_above_a_begin_covers_its_group_and_no_more() {
+        let text = "DELETE FROM a;\n-- Canary:Probe SELECT 1\nBEGIN IMMEDIATE TRANSACTION one;
+                    DELETE FROM b; DELETE FROM c; END; DELETE FROM d";
+        assert_eq!(
+            steps(text, None),
+            [(None, vec![0]), (Some("SELECT 1".into()), vec![1, 2]), (None, vec![3])]
+        );
+    }
+
+    #[test]
+    fn the_journal_mode_is_apart_from_the_probe_of_the_whole() {
+        let text = "BEGIN; DELETE FROM a; COMMIT; PRAGMA journal_mode = WAL; DELETE FROM b";
+        assert_eq!(steps(text, Some("SELECT 1")), [(Some("SELECT 1".into()), vec![0, 2]), (None, vec![1])]);
+    }
+
+    #[test]
+    fn a_probe_in_any_other_place_is_refused() {
+        for text in [
+            "DELETE -- canary:probe SELECT 1\nFROM a",
+            "/* canary:probe SELECT 1 */ DELETE FROM a",
+            "-- canary:probe SELECT 1\n-- canary:probe SELECT 2\nDELETE FROM a",
+            "BEGIN; DELETE FROM a;\n-- canary:probe SELECT 1\nCOMMIT",
+            "-- canary:probe SELECT 1\nBEGIN;\n-- canary:probe SELECT 2\nDELETE FROM a; COMMIT",
+        ] {
+            let refusal = read(Dialect::Sqlite, text, None, &[]).err().expect(text);
+            assert!(refusal.message.contains("probe"), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn parameters_are_numbered_and_a_slice_is_left_alone() {
+        let script =
+            read(Dialect::Postgres, "UPDATE t SET a = b[1:n] WHERE c = :y + :x", None, &["x", "y"]).unwrap();
+        assert_eq!(script.steps[0].commands[0].sql, "UPDATE t SET a = b[1:n] WHERE c = $2 + $1");
+    }
+}
