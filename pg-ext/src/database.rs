@@ -7,7 +7,7 @@ use std::time::Duration;
 use canary_core::engine::{Backend, PostgresBackend, PostgresSession, Scope, Sink, SqlOrigin, Transaction};
 use canary_core::{Database, Error, Kind, Result, Value};
 
-use crate::ffi::{self, Ending, Statement};
+use crate::ffi::{self, Ending, SpiStatement};
 
 /// Carries a check's context to parallel workers, which inherit settings and nothing else.
 pub const CONTEXT_SETTING: &CStr = c"canary.context";
@@ -158,7 +158,7 @@ impl Database for Postgres {
     }
 
     fn run(&self, origin: SqlOrigin, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64> {
-        let statement = Statement { sql, params, read_only: self.in_snapshot.get() };
+        let statement = SpiStatement { sql, params, read_only: self.in_snapshot.get() };
         let keeps_plan = match origin {
             SqlOrigin::Canary => true,
             // A user's parameters are constants in the plan.

@@ -7,7 +7,7 @@ use canary_core::base::Finally;
 use canary_core::engine::{Backend, Row, Scope, Sink, SqlOrigin, SqliteBackend, Transaction};
 use canary_core::{Database, Error, Kind, Result, Value};
 
-use crate::ffi::{Access, Connection, Statement, guard};
+use crate::ffi::{Access, Connection, PreparedStatement, guard};
 
 type Body<'a> = &'a mut dyn FnMut() -> Result<()>;
 
@@ -21,7 +21,7 @@ pub struct Sqlite {
     wrote: Cell<bool>,
     /// Ends a transaction of ours after an interrupt, which fails every later statement, ROLLBACK
     /// too. SQLite rolls back by itself when the statement that it fails is a write.
-    emergency_exit: RefCell<Option<Statement>>,
+    emergency_exit: RefCell<Option<PreparedStatement>>,
 }
 
 /// What a write leaves behind, whoever made it.

@@ -10,7 +10,7 @@ use canary_core::{Error, Kind, Result, Session, Value};
 
 use crate::CALLS;
 use crate::database::Sqlite;
-use crate::ffi::{Connection, Safety, Table};
+use crate::ffi::{Connection, Safety, VirtualTable};
 
 const OLDEST_SQLITE: i32 = 3_037_000;
 
@@ -41,7 +41,7 @@ pub fn register(connection: Connection) -> Result<()> {
     for call in CALLS {
         register_call(connection, session.clone(), call)?;
     }
-    connection.add_table(Table {
+    connection.add_table(VirtualTable {
         name: bound_rows::NAME,
         columns: bound_rows::columns().collect(),
         parameters: &["relation"],
@@ -64,7 +64,7 @@ fn register_call(connection: Connection, session: Rc<Session>, call: &'static Ca
             }
             Ok(())
         }
-        Body::Table(columns, _) => connection.add_table(Table {
+        Body::Table(columns, _) => connection.add_table(VirtualTable {
             name: call.name,
             columns: columns.iter().map(|column| column.to_string()).collect(),
             parameters: call.parameters,

@@ -14,7 +14,7 @@ use crate::args::{Check, Init, Install, Judging, Listing, Prove};
 use crate::db::{Db, Target};
 use crate::exit::Exit;
 use crate::facts::{self, CallOptions};
-use crate::output::{self, Case, Progress, Report, Table};
+use crate::output::{self, Case, Progress, Report, TextTable};
 use crate::{advice, input, secrets};
 
 pub fn check(args: &Check) -> Result<Exit> {
@@ -108,7 +108,7 @@ fn proofs(args: &Prove) -> Result<Vec<Received<ProofRow>>> {
 }
 
 fn proof_report(rows: &[Received<ProofRow>]) -> Report {
-    let mut table = Table::new(&["id", "status", "example", "detail"]);
+    let mut table = TextTable::new(&["id", "status", "example", "detail"]);
     let mut cases = Vec::new();
     for Received { value: row, .. } in rows {
         let example = row.example.as_deref().unwrap_or_default();

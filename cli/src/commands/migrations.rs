@@ -11,7 +11,7 @@ use crate::args::{JournalMode, Listing, Locks, Migrate};
 use crate::db::Db;
 use crate::exit::Exit;
 use crate::input;
-use crate::output::{self, Progress, Table, or_blank};
+use crate::output::{self, Progress, TextTable, or_blank};
 
 /// How much of a statement a table shows.
 const STATEMENT_CHARS: usize = 100;
@@ -55,7 +55,7 @@ fn param_value(text: &str) -> Json {
 
 fn migration_text(outcome: &MigrationOutcome) -> String {
     let is_pending = outcome.status == MigrationStatus::Needed;
-    let mut table = Table::new(&["#", "status", "changes", "statement"]);
+    let mut table = TextTable::new(&["#", "status", "changes", "statement"]);
     for (index, line) in outcome.statements.iter().enumerate() {
         let status = match line.needed {
             true if is_pending => "needed",
@@ -92,8 +92,8 @@ pub fn locks(args: &Locks) -> Result<Exit> {
     Ok(Exit::Holds)
 }
 
-fn holder_table(holders: &[Holder]) -> Table {
-    let mut table = Table::new(&["pid", "state", "lock", "object", "command"]);
+fn holder_table(holders: &[Holder]) -> TextTable {
+    let mut table = TextTable::new(&["pid", "state", "lock", "object", "command"]);
     for holder in holders {
         let blockers: Vec<_> = holder.blocked_by.iter().map(i64::to_string).collect();
         let state = match holder.granted {

@@ -10,7 +10,7 @@ use crate::db::Target;
 use crate::dsn::Dsn;
 use crate::exit::Exit;
 use crate::input;
-use crate::output::{self, Progress, Table};
+use crate::output::{self, Progress, TextTable};
 
 impl Catalog {
     pub fn options(&self, dialect: Dialect) -> String {
@@ -97,8 +97,8 @@ fn merged_declaration(catalog: &Catalog, sqlite: &Target, postgres: &Target) -> 
 }
 
 /// `declared` and `observed` are the headings of the two sides.
-pub(super) fn difference_table(differences: &[Difference], declared: &str, observed: &str) -> Table {
-    let mut table = Table::new(&["artifact", "key", "problem", "field", declared, observed]);
+pub(super) fn difference_table(differences: &[Difference], declared: &str, observed: &str) -> TextTable {
+    let mut table = TextTable::new(&["artifact", "key", "problem", "field", declared, observed]);
     for Difference { artifact, key, problem, field, declared, observed } in differences {
         match field {
             Some(field) => {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::db::Target;
 use crate::exit::Exit;
-use crate::output::{Case, Report, Table, or_blank};
+use crate::output::{Case, Report, TextTable, or_blank};
 use crate::{advice, args};
 
 /// How many of a check's latest cycles are shown.
@@ -28,7 +28,7 @@ fn report(database: &args::Database) -> Result<Report> {
     if rows.is_empty() {
         return Err(advice::no_checks(&target.dsn.name()));
     }
-    let mut table = Table::new(&["id", "status", "severity", "violations", "since", "history", "note"]);
+    let mut table = TextTable::new(&["id", "status", "severity", "violations", "since", "history", "note"]);
     let mut cases = Vec::new();
     let mut checks = Vec::new();
     for mut received in rows {

@@ -13,7 +13,7 @@ use canary_core::Result;
 pub use progress::Progress;
 pub use report::{Case, Format, Report, counts, violation_line};
 use serde_json::Value as Json;
-pub use table::Table;
+pub use table::TextTable;
 
 use crate::failure::unreachable;
 

@@ -7,7 +7,7 @@ use canary_core::base::time::Instant;
 use canary_core::{Error, Result};
 use serde_json::{Value as Json, json};
 
-use super::{Table, junit, printable, prometheus};
+use super::{TextTable, junit, printable, prometheus};
 use crate::exit::Exit;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -97,7 +97,7 @@ impl Case {
 
 impl Report {
     pub fn of_verdicts(verdicts: &[Verdict], json: Json) -> Self {
-        let mut table = Table::new(&["id", "status", "severity", "name", "message"]);
+        let mut table = TextTable::new(&["id", "status", "severity", "name", "message"]);
         for Verdict { id, name, status, severity, message, .. } in verdicts {
             table.add(&[id, status.name(), severity.name(), if name == id { "" } else { name }, message]);
         }

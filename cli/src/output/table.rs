@@ -9,7 +9,7 @@ use super::printable;
 /// A longer cell pushes the rest of its row along, rather than widen every row.
 const WIDEST: usize = 60;
 
-pub struct Table {
+pub struct TextTable {
     header: Vec<String>,
     rows: Vec<Vec<String>>,
 }
@@ -43,7 +43,7 @@ fn stdout_takes_colour() -> bool {
     std::io::stdout().is_terminal() && !is_declined && !is_dumb
 }
 
-impl Table {
+impl TextTable {
     pub fn new(header: &[&str]) -> Self {
         Self { header: header.iter().map(|name| name.to_uppercase()).collect(), rows: Vec::new() }
     }
@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn columns_line_up_by_their_width_on_a_screen() {
-        let mut table = Table::new(&["id", "note"]);
+        let mut table = TextTable::new(&["id", "note"]);
         table.add(&["日本", "wide"]);
         table.add(&["a\n", ""]);
         assert_eq!(table.lines(false), "ID    NOTE\n日本  wide\na\\n\n");
@@ -96,14 +96,14 @@ mod tests {
 
     #[test]
     fn one_long_cell_does_not_widen_every_row() {
-        let mut table = Table::new(&["id", "note"]);
+        let mut table = TextTable::new(&["id", "note"]);
         table.add(&[&"x".repeat(200), "long"]);
         assert_eq!(table.lines(false).find("NOTE"), Some(WIDEST + 2));
     }
 
     #[test]
     fn colour_takes_no_room_and_is_only_for_statuses() {
-        let mut table = Table::new(&["status", "history", "note"]);
+        let mut table = TextTable::new(&["status", "history", "note"]);
         table.add(&["fail", ".X", "pass"]);
         let row = "\x1b[31mfail\x1b[0m    \x1b[32m.\x1b[0m\x1b[31mX\x1b[0m       pass\n";
         assert_eq!(table.lines(true), format!("STATUS  HISTORY  NOTE\n{row}"));

@@ -16,7 +16,7 @@ mod transaction;
 pub use error::{catch, warn};
 pub use parse::deparse;
 use pgrx::pg_sys;
-pub use spi::Statement;
+pub use spi::SpiStatement;
 pub use timeout::within_deadline;
 pub use transaction::*;
 

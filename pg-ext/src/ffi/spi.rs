@@ -12,7 +12,7 @@ use pgrx::pg_sys::{self, Datum, Oid, SPIPlanPtr};
 use super::datum;
 use super::receiver::Receiver;
 
-pub struct Statement<'a> {
+pub struct SpiStatement<'a> {
     pub sql: &'a str,
     pub params: &'a [Value],
     /// Run under the active snapshot rather than a new one.
@@ -32,7 +32,7 @@ thread_local! {
     static KEPT: RefCell<HashMap<PlanKey, SPIPlanPtr>> = RefCell::default();
 }
 
-impl Statement<'_> {
+impl SpiStatement<'_> {
     /// A user's statement, whose parameters are bound as it is parsed.
     pub fn run(&self, sink: &mut dyn Sink) -> Result<u64> {
         let options = pg_sys::SPIPrepareOptions {
@@ -45,7 +45,7 @@ impl Statement<'_> {
             // SAFETY: SPI is connected and copies the text, and the plan ends before `self` does.
             single(unsafe { pg_sys::SPI_prepare_extended(datum::c_string(self.sql), &options) })
         };
-        Statement { params: &[], ..*self }.connected(sink, prepare)
+        SpiStatement { params: &[], ..*self }.connected(sink, prepare)
     }
 
     /// A statement whose plan is kept for the life of the backend, or until there are too many.

@@ -20,8 +20,8 @@ use canary_core::{Error, Result};
 pub use connection::{Access, Connection};
 pub use function::Safety;
 use sqlite_loadable::ext::{faux_sqlite_extension_init2, sqlite3, sqlite3_api_routines};
-pub use statement::Statement;
-pub use table::Table;
+pub use statement::PreparedStatement;
+pub use table::VirtualTable;
 
 const OK: c_int = 0;
 const ERROR: c_int = 1;

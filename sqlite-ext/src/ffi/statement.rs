@@ -13,14 +13,14 @@ const ROW: c_int = 100;
 const DONE: c_int = 101;
 
 /// `raw` is never null, and stays valid until the drop.
-pub struct Statement {
+pub struct PreparedStatement {
     connection: Connection,
     raw: *mut sqlite3_stmt,
 }
 
 impl Connection {
     /// `sql` must be exactly one statement.
-    pub fn prepare(self, sql: &str) -> Result<Statement> {
+    pub fn prepare(self, sql: &str) -> Result<PreparedStatement> {
         let length =
             c_int::try_from(sql.len()).map_err(|_| Error::new(Kind::Limit, "the statement is too long"))?;
         let mut raw = ptr::null_mut();
@@ -30,7 +30,7 @@ impl Connection {
         if raw.is_null() {
             return Err(Error::new(Kind::BadSql, "the SQL is empty"));
         }
-        let statement = Statement { connection: self, raw };
+        let statement = PreparedStatement { connection: self, raw };
         let consumed = tail.addr().wrapping_sub(sql.as_ptr().addr());
         match sql.get(consumed..).map(str::trim) {
             Some("") => Ok(statement),
@@ -44,7 +44,7 @@ fn parameter_named<'a>(name: &str, params: &'a [Value]) -> Option<&'a Value> {
     params.get(number.checked_sub(1)?)
 }
 
-impl Statement {
+impl PreparedStatement {
     pub fn is_read_only(&self) -> bool {
         // SAFETY: the statement is valid.
         unsafe { sqlite!(stmt_readonly(self.raw)) != 0 }
@@ -82,7 +82,7 @@ impl Statement {
     }
 }
 
-impl Row for Statement {
+impl Row for PreparedStatement {
     fn width(&self) -> usize {
         // SAFETY: the statement is valid.
         unsafe { sqlite!(column_count(self.raw)) as usize }
@@ -98,7 +98,7 @@ impl Row for Statement {
     }
 }
 
-impl Drop for Statement {
+impl Drop for PreparedStatement {
     fn drop(&mut self) {
         // SAFETY: the statement is valid, and is not used again.
         unsafe { sqlite!(finalize(self.raw)) };

@@ -19,14 +19,14 @@ const DIRECT_ONLY: c_int = 3;
 
 type MakeRows = Box<dyn Fn(&[Value]) -> Result<Rows>>;
 
-pub struct Table {
+pub struct VirtualTable {
     pub name: &'static str,
     pub columns: Vec<String>,
     pub parameters: &'static [&'static str],
     pub rows: MakeRows,
 }
 
-impl Table {
+impl VirtualTable {
     /// Each parameter is a hidden column.
     fn declaration(&self) -> String {
         let visible = self.columns.iter().map(|name| quote(Dialect::Sqlite, name));
@@ -40,7 +40,7 @@ impl Table {
 struct Connected {
     base: sqlite3_vtab,
     /// SQLite keeps the module's data until its last table is disconnected.
-    table: *const Table,
+    table: *const VirtualTable,
 }
 
 #[repr(C)]
@@ -68,19 +68,19 @@ static MODULE: sqlite3_module = sqlite3_module {
 };
 
 impl Connection {
-    pub fn add_table(self, table: Table) -> Result<()> {
+    pub fn add_table(self, table: VirtualTable) -> Result<()> {
         let name = c_string(table.name);
         let data = Box::into_raw(Box::new(table)).cast();
         // SAFETY: the connection is open. SQLite owns `data` from here on, even if this fails.
         self.check(unsafe {
-            sqlite3ext_create_module_v2(self.0, name.as_ptr(), &MODULE, data, Some(destroy::<Table>))
+            sqlite3ext_create_module_v2(self.0, name.as_ptr(), &MODULE, data, Some(destroy::<VirtualTable>))
         })
     }
 }
 
 /// # Safety
 /// `cursor` came from [`open`] and is not closed.
-unsafe fn parts<'a>(cursor: *mut sqlite3_vtab_cursor) -> (&'a mut Cursor, &'a Table) {
+unsafe fn parts<'a>(cursor: *mut sqlite3_vtab_cursor) -> (&'a mut Cursor, &'a VirtualTable) {
     // SAFETY: both structs start with their base, and SQLite keeps a table while it has a cursor.
     unsafe { (&mut *cursor.cast(), &*(*(*cursor).pVtab.cast::<Connected>()).table) }
 }
@@ -93,9 +93,9 @@ unsafe extern "C" fn connect(
     out: *mut *mut sqlite3_vtab,
     _: *mut *mut c_char,
 ) -> c_int {
-    // SAFETY: `data` is our `Table`, `out` is SQLite's out-parameter, and a zeroed base is what it expects.
+    // SAFETY: `data` is our table, `out` is SQLite's out-parameter, and it expects a zeroed base.
     unsafe {
-        let table = &*data.cast::<Table>();
+        let table = &*data.cast::<VirtualTable>();
         let code = sqlite!(declare_vtab(db, c_string(&table.declaration()).as_ptr()));
         if code == OK {
             sqlite!(vtab_config(db, DIRECT_ONLY));

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int};
 
 use sqlite_loadable::ext::sqlite3;
 
-use super::{Connection, Safety, Table, sqlite3_canary_init};
+use super::{Connection, Safety, VirtualTable, sqlite3_canary_init};
 
 unsafe extern "C" {
     fn sqlite3_auto_extension(entry: *const ()) -> c_int;
@@ -24,7 +24,9 @@ fn a_panic_in_a_callback_is_an_sql_error() {
     let connection = Connection(db);
     connection.add_function("boom", 0, Safety::DirectOnly, |_| panic!("100%s sure")).unwrap();
     let rows = Box::new(|_: &[_]| panic!("100%s sure"));
-    connection.add_table(Table { name: "booms", columns: vec!["a".into()], parameters: &[], rows }).unwrap();
+    connection
+        .add_table(VirtualTable { name: "booms", columns: vec!["a".into()], parameters: &[], rows })
+        .unwrap();
     for sql in ["SELECT boom()", "SELECT * FROM booms"] {
         let error = connection.prepare(sql).unwrap().step().unwrap_err();
         assert_eq!(error.message, "internal error in canary: 100%s sure");
