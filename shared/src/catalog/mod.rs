@@ -28,7 +28,7 @@ pub type Options = CatalogOptions;
 
 /// Whether a column of this declared type holds numbers, on either engine.
 pub fn is_number(declared_type: &str) -> bool {
-    Type::named(Dialect::Postgres, &declared_type.to_ascii_lowercase()).rank() > 0
+    Type::named(Dialect::Postgres, &declared_type.to_ascii_lowercase()).rank().is_some()
 }
 
 pub fn read(db: &dyn Database, options: &CatalogOptions) -> Result<Schema> {

@@ -4,16 +4,20 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value as Json};
 
-use super::expression::identifier;
+use super::expression::{Collations, identifier};
 use super::fields::{ANNOTATIONS, Artifact};
 use super::types::Type;
 use crate::base::limits::deeply;
 use crate::base::{Dialect, json};
-use crate::sql::quote;
+use crate::sql::ast::Name;
+use crate::sql::write::quote_portably;
 
 /// The version of the canonical DDL that is hashed. A change to it, or to any canonical text, needs
 /// a new one.
 pub const CANONICAL_FORM: u64 = 1;
+
+/// What stands before an annotation in a comment.
+pub const ANNOTATION_MARK: &str = "canary:";
 
 /// One artifact. [`Artifact::fields`] says which fields it can have.
 #[derive(Clone)]
@@ -56,7 +60,7 @@ pub struct Schema {
 
 /// One part of a key. It is quoted if it could be taken for two, or for a wildcard.
 pub fn key_part(name: &str) -> String {
-    if name.contains(['.', '*', '%', '?', '"']) { quote(Dialect::Postgres, name) } else { name.into() }
+    if name.contains(['.', '*', '%', '?', '"']) { quote_portably(name) } else { name.into() }
 }
 
 impl Item {
@@ -71,9 +75,23 @@ impl Item {
         Self { artifact, fields }
     }
 
+    /// A column with nothing but a type. Positions count from 1.
+    pub(super) fn column(dialect: Dialect, position: usize, name: &str, kind: &Type) -> Self {
+        let mut item = Self::new(Artifact::Column, dialect);
+        item.set("name", name);
+        item.set("position", position);
+        item.set("type", kind.portable.name());
+        item.set("native_type", kind.native.as_str());
+        item
+    }
+
     /// Changes a field that the item has.
     pub fn set(&mut self, field: &str, value: impl Into<Json>) {
         self.fields[field] = value.into();
+    }
+
+    pub(super) fn set_names(&mut self, field: &str, names: &[Name]) {
+        self.set(field, names.iter().map(|name| name.folded.as_str()).collect::<Json>());
     }
 
     pub fn get(&self, field: &str) -> &Json {
@@ -138,7 +156,7 @@ impl CatalogTable {
     }
 
     /// The collation of each column that has one.
-    pub fn collations(&self) -> BTreeMap<String, String> {
+    pub fn collations(&self) -> Collations {
         let mut collations = BTreeMap::new();
         for column in self.each(Artifact::Column) {
             if let Some(collation) = column.get("collation").as_str() {
@@ -167,7 +185,7 @@ impl CatalogTable {
 
     /// Reads `canary: {…}` from a comment.
     pub fn annotate(&mut self, comment: &str) {
-        let Some((_, rest)) = comment.split_once("canary:") else { return };
+        let Some((_, rest)) = comment.split_once(ANNOTATION_MARK) else { return };
         if !rest.trim_start().starts_with('{') {
             return;
         }

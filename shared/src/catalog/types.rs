@@ -1,7 +1,7 @@
 //! The portable type of each native one.
 
 use crate::base::Dialect;
-use crate::sql::sqlite_table::affinity;
+use crate::sql::Affinity;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Type {
@@ -9,68 +9,154 @@ pub struct Type {
     pub native: String,
     /// Without its length or precision, and for a domain that of the type under it.
     pub base: String,
-    pub portable: String,
+    pub portable: Portable,
 }
 
-const SYNONYMS: [(&str, &str); 12] = [
-    ("character varying", "varchar"),
-    ("character", "char"),
-    ("int", "integer"),
-    ("int2", "smallint"),
-    ("int4", "integer"),
-    ("int8", "bigint"),
-    ("bool", "boolean"),
-    ("decimal", "numeric"),
-    ("double", "double precision"),
-    ("float8", "double precision"),
-    ("timestamptz", "timestamp with time zone"),
-    ("timestamp without time zone", "timestamp"),
-];
+/// What a type is compared as across engines.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Portable {
+    Integer,
+    Numeric,
+    Real,
+    Text,
+    Boolean,
+    Blob,
+    Timestamp,
+    Date,
+    Time,
+    Json,
+    Uuid,
+    Any,
+    /// An array, or a type that only Postgres has.
+    Other(String),
+}
 
-fn portable(base: &str) -> Option<&'static str> {
-    Some(match base {
-        "smallint" | "integer" | "bigint" => "integer",
-        "text" | "varchar" | "char" | "bpchar" => "text",
-        "real" | "float" | "double precision" => "real",
-        "numeric" => "numeric",
-        "boolean" => "boolean",
-        "blob" | "bytea" => "blob",
-        "datetime" | "timestamp" | "timestamp with time zone" => "timestamp",
-        "date" => "date",
-        "time" | "time without time zone" | "time with time zone" => "time",
-        "json" | "jsonb" => "json",
-        "uuid" => "uuid",
-        "" | "any" => "any",
-        _ => return None,
-    })
+/// In arithmetic, a number is promoted to the higher rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Integer,
+    Numeric,
+    Real,
+}
+
+impl Portable {
+    fn known(base: &str) -> Option<Self> {
+        Some(match base {
+            "smallint" | "integer" | "bigint" => Self::Integer,
+            "text" | "varchar" | "char" | "bpchar" => Self::Text,
+            "real" | "float" | "double precision" => Self::Real,
+            "numeric" => Self::Numeric,
+            "boolean" => Self::Boolean,
+            "blob" | "bytea" => Self::Blob,
+            "datetime" | "timestamp" | "timestamp with time zone" => Self::Timestamp,
+            "date" => Self::Date,
+            "time" | "time without time zone" | "time with time zone" => Self::Time,
+            "json" | "jsonb" => Self::Json,
+            "uuid" => Self::Uuid,
+            "" | "any" => Self::Any,
+            _ => return None,
+        })
+    }
+
+    /// A name that isn't known has its affinity on SQLite, and is itself on Postgres.
+    fn of(dialect: Dialect, base: &str) -> Self {
+        Self::known(base).unwrap_or_else(|| match dialect {
+            Dialect::Postgres => Self::Other(base.into()),
+            Dialect::Sqlite => match Affinity::of(base, false) {
+                Affinity::Integer => Self::Integer,
+                Affinity::Text => Self::Text,
+                Affinity::Blob => Self::Blob,
+                Affinity::Real => Self::Real,
+                Affinity::Numeric => Self::Numeric,
+            },
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Integer => "integer",
+            Self::Numeric => "numeric",
+            Self::Real => "real",
+            Self::Text => "text",
+            Self::Boolean => "boolean",
+            Self::Blob => "blob",
+            Self::Timestamp => "timestamp",
+            Self::Date => "date",
+            Self::Time => "time",
+            Self::Json => "json",
+            Self::Uuid => "uuid",
+            Self::Any => "any",
+            Self::Other(name) => name,
+        }
+    }
+}
+
+fn usual_spelling(name: &str) -> &str {
+    match name {
+        "character varying" => "varchar",
+        "character" => "char",
+        "int" | "int4" => "integer",
+        "int2" => "smallint",
+        "int8" => "bigint",
+        "bool" => "boolean",
+        "decimal" => "numeric",
+        "double" | "float8" => "double precision",
+        "timestamptz" => "timestamp with time zone",
+        "timestamp without time zone" => "timestamp",
+        other => other,
+    }
+}
+
+/// A type's name around its length or precision, as in `timestamp (3) with time zone`.
+struct Parts<'a> {
+    before: &'a str,
+    bounds: Option<&'a str>,
+    after: &'a str,
+}
+
+impl<'a> Parts<'a> {
+    fn of(text: &'a str) -> Self {
+        if let Some((before, rest)) = text.split_once('(')
+            && let Some((bounds, after)) = rest.split_once(')')
+        {
+            return Self { before, bounds: Some(bounds), after };
+        }
+        Self { before: text, bounds: None, after: "" }
+    }
 }
 
 impl Type {
     /// On Postgres `text` is in the case that the server prints.
     pub fn named(dialect: Dialect, text: &str) -> Self {
-        let text = dialect.pick(text.to_ascii_lowercase(), text.into());
-        let (text, array) = text.strip_suffix("[]").map_or((&*text, ""), |element| (element, "[]"));
-        let (name, bounds) =
-            match text.split_once('(').and_then(|(head, rest)| Some((head, rest.split_once(')')?))) {
-                Some((head, (bounds, tail))) => {
-                    (format!("{head} {tail}"), format!("({})", bounds.replace(' ', "")))
-                }
-                None => (text.into(), String::new()),
-            };
-        let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-        let name = SYNONYMS.iter().find(|(synonym, _)| *synonym == name).map_or(&*name, |(_, usual)| usual);
-        let portable = portable(name).unwrap_or_else(|| dialect.pick(affinity(name, false), name));
-        Self {
-            native: format!("{name}{bounds}{array}"),
-            base: format!("{name}{array}"),
-            portable: format!("{portable}{array}"),
-        }
+        let text = match dialect {
+            Dialect::Sqlite => &text.to_ascii_lowercase(),
+            Dialect::Postgres => text,
+        };
+        let element = text.strip_suffix("[]");
+        let parts = Parts::of(element.unwrap_or(text));
+        let words: Vec<_> = parts.before.split_whitespace().chain(parts.after.split_whitespace()).collect();
+        let base = usual_spelling(&words.join(" ")).to_owned();
+        let native = match parts.bounds {
+            Some(bounds) => format!("{base}({})", bounds.replace(' ', "")),
+            None => base.clone(),
+        };
+        let kind = Self { native, portable: Portable::of(dialect, &base), base };
+        if element.is_some() { kind.into_array() } else { kind }
     }
 
-    /// SQLite casts to the name's affinity, so that a date or JSON comes out as a number.
-    pub fn into_sqlite_cast(self) -> Self {
-        let is_number = self.rank() == 0 && affinity(&self.base, false) == "numeric";
-        if is_number { Self::named(Dialect::Sqlite, "numeric") } else { self }
+    /// What a CAST to this name gives. SQLite casts to the name's affinity, so that a date or JSON
+    /// comes out as a number.
+    pub fn cast_to(dialect: Dialect, text: &str) -> Self {
+        let kind = Self::named(dialect, text);
+        let becomes_a_number = dialect == Dialect::Sqlite
+            && kind.rank().is_none()
+            && Affinity::of(&kind.base, false) == Affinity::Numeric;
+        if becomes_a_number { Self::named(dialect, "numeric") } else { kind }
+    }
+
+    fn into_array(self) -> Self {
+        let portable = Portable::Other(format!("{}[]", self.portable.name()));
+        Self { native: self.native + "[]", base: self.base + "[]", portable }
     }
 
     pub fn element(&self) -> Option<Self> {
@@ -82,15 +168,44 @@ impl Type {
         self.native.contains('(')
     }
 
+    /// It is text by its own name, and not just compared as text, as an enum is.
     pub fn is_text(&self) -> bool {
-        portable(&self.base) == Some("text")
+        Portable::known(&self.base) == Some(Portable::Text)
     }
 
-    /// Numbers are promoted to a higher rank; other types have none.
-    pub fn rank(&self) -> u8 {
-        ["integer", "numeric", "real"]
-            .iter()
-            .position(|family| *family == self.portable)
-            .map_or(0, |index| index as u8 + 1)
+    /// `None` unless it is a number.
+    pub fn rank(&self) -> Option<Rank> {
+        match self.portable {
+            Portable::Integer => Some(Rank::Integer),
+            Portable::Numeric => Some(Rank::Numeric),
+            Portable::Real => Some(Rank::Real),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_has_one_spelling() {
+        let kind = Type::named(Dialect::Postgres, "character  varying (1, 2)[]");
+        assert_eq!(kind.native, "varchar(1,2)[]");
+        assert_eq!(kind.base, "varchar[]");
+        assert_eq!(kind.portable.name(), "text[]");
+        assert_eq!(Type::named(Dialect::Postgres, "timestamp(3) without time zone").native, "timestamp(3)");
+    }
+
+    #[test]
+    fn an_unknown_name_has_its_affinity_only_on_sqlite() {
+        assert_eq!(Type::named(Dialect::Sqlite, "POINT").portable, Portable::Integer);
+        assert_eq!(Type::named(Dialect::Postgres, "point").portable, Portable::Other("point".into()));
+    }
+
+    #[test]
+    fn sqlite_casts_a_date_to_a_number() {
+        assert_eq!(Type::cast_to(Dialect::Sqlite, "date").native, "numeric");
+        assert_eq!(Type::cast_to(Dialect::Postgres, "date").native, "date");
     }
 }

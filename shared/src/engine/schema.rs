@@ -28,7 +28,44 @@ pub enum RawCatalog {
     Postgres(PostgresCatalog),
 }
 
+/// A way in which a column numbers new rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Numbering {
+    /// SQLite's plain `INTEGER PRIMARY KEY`.
+    Rowid,
+    Autoincrement,
+    Serial,
+    ByDefault,
+    Always,
+}
+
+impl Numbering {
+    const ALL: [Self; 5] = [Self::Rowid, Self::Autoincrement, Self::Serial, Self::ByDefault, Self::Always];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rowid => "rowid",
+            Self::Autoincrement => "autoincrement",
+            Self::Serial => "serial",
+            Self::ByDefault => "by default",
+            Self::Always => "always",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|numbering| numbering.name() == name)
+    }
+}
+
 pub trait SchemaReader {
+    /// Whether a schema can define types, such as enums and domains.
+    fn has_user_types(&self) -> bool;
+
+    /// Whether two names that differ only in letter case can name two things.
+    fn names_have_case(&self) -> bool;
+
+    fn has_numbering(&self, numbering: Numbering) -> bool;
+
     /// The schema whose names aren't qualified, unless the caller says otherwise.
     fn default_schema(&self) -> &'static str;
 

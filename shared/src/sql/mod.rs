@@ -7,6 +7,7 @@
 //! | Do both for a check's query, and make it fit to embed | [`UserQuery`] |
 //! | Split a script, or find its parameters | [`script`], [`parameters`] |
 //! | Compare texts word by word | [`words`] |
+//! | Cut a text where canonical form 1 does | [`outline`] |
 //! | Change part of a text | [`Rewriter`] |
 //! | Turn a name or a text into SQL | [`write`] |
 //!
@@ -20,6 +21,7 @@ pub mod grammar;
 pub mod lexer;
 mod names;
 mod not_understood;
+pub mod outline;
 pub mod parameters;
 pub mod resolve;
 mod rewrite;

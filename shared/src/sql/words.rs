@@ -1,6 +1,6 @@
 //! A text as its plain words, for comparing what no tree describes.
 
-use super::lexer::{self, Token};
+use super::lexer::{self, Class, Token};
 use super::write::quote_portably;
 use crate::base::{Dialect, Result};
 
@@ -45,6 +45,25 @@ impl<'a> Phrases<'a> {
     }
 }
 
+/// One string or quoted name, without its quotes.
+pub fn unquote(word: &str) -> String {
+    lexer::unquote(word).into_owned()
+}
+
+/// The type that a SQLite column declares: its tokens without their quotes, and a space between each two.
+pub fn sqlite_type(declared: &str) -> Result<String> {
+    let tokens = lexer::code(Dialect::Sqlite, declared)?;
+    // To SQLite the brackets of an array are an empty name in quotes.
+    let words = tokens.iter().map(|token| if token.text == "[]" { "[]".into() } else { token.unquoted() });
+    Ok(words.collect::<Vec<_>>().join(" "))
+}
+
+/// Each comment of the text, with its marks.
+pub fn comments(dialect: Dialect, sql: &str) -> Result<Vec<&str>> {
+    let tokens = lexer::tokens(dialect, sql)?;
+    Ok(tokens.iter().filter(|token| token.class == Class::Comment).map(|token| token.text).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -55,6 +74,16 @@ mod tests {
         assert!(phrases.contains(&["from", "t"]));
         assert!(!phrases.contains(&["join", "u"]));
         assert!(!phrases.contains(&["join", "v"]));
+    }
+
+    #[test]
+    fn a_type_loses_its_quotes_but_not_its_brackets() {
+        assert_eq!(sqlite_type("\"big\" [int][]").unwrap(), "big int []");
+    }
+
+    #[test]
+    fn a_string_holds_no_comment() {
+        assert_eq!(comments(Dialect::Sqlite, "'-- a' /* b */ -- c").unwrap(), ["/* b */", "-- c"]);
     }
 
     #[test]

@@ -9,6 +9,7 @@ use crate::base::Dialect;
 use crate::catalog::ddl;
 use crate::catalog::fields::Artifact;
 use crate::catalog::model::{CANONICAL_FORM, CatalogTable, Item, Schema};
+use crate::engine::{self, schema::Numbering};
 use crate::model::catalog_options::CatalogOptions;
 
 pub struct Comparison<'a> {
@@ -185,12 +186,10 @@ impl Allowances<'_> {
     /// Across engines, any way of numbering rows matches any other. SQLite's `INTEGER PRIMARY KEY` also
     /// matches none, since it is how a plain key is written too.
     fn identities_agree(&self, declared: &str, live: &str) -> bool {
-        match (declared, self.dialect) {
-            ("rowid", Dialect::Postgres) => true,
-            ("autoincrement", Dialect::Postgres) => !live.is_empty(),
-            ("serial" | "by default" | "always", Dialect::Sqlite) => !live.is_empty(),
-            ("", _) => !self.is_from_this_engine && live == "rowid",
-            _ => false,
+        match Numbering::named(declared) {
+            Some(numbering) if engine::of(self.dialect).has_numbering(numbering) => false,
+            Some(numbering) => numbering == Numbering::Rowid || !live.is_empty(),
+            None => declared.is_empty() && !self.is_from_this_engine && live == Numbering::Rowid.name(),
         }
     }
 }

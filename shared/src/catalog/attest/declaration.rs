@@ -11,6 +11,7 @@ use crate::base::limits::{OPTIONS, deeply};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::catalog::fields::{ANNOTATIONS, Artifact, Field, Reach, Shape};
 use crate::catalog::model::{CatalogTable, DeclaredHash, Item, Schema};
+use crate::engine;
 
 pub struct Declaration {
     /// A field that is absent here is not compared.
@@ -123,7 +124,7 @@ fn schema(artifacts: &Node, dialect: Dialect) -> Result<Schema> {
         for entry in entries(artifacts, artifact, dialect)? {
             match artifact {
                 Artifact::Table => schema.tables.push(table(entry, dialect)?),
-                Artifact::Type if dialect == Dialect::Sqlite => {}
+                Artifact::Type if !engine::of(dialect).has_user_types() => {}
                 _ => schema.others.push(entry.item),
             }
         }
@@ -206,7 +207,7 @@ fn unique_name(item: &Item, json: &Json, dialect: Dialect) -> Option<String> {
     // What Postgres exported can have two names that differ only in case.
     let is_from_postgres =
         ["native_type", "ddl_sha256", "definition"].iter().any(|field| !json[field]["postgres"].is_null());
-    let case_matters = dialect == Dialect::Postgres || is_from_postgres;
+    let case_matters = engine::of(dialect).names_have_case() || is_from_postgres;
     Some(if case_matters { name } else { name.to_ascii_lowercase() })
 }
 

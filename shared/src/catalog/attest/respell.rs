@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use crate::base::Dialect;
-use crate::catalog::expression::Canonicalizer;
+use crate::catalog::expression::{Canonicalizer, Collations, UNPARSED};
 use crate::catalog::fields::{Artifact, Shape};
 use crate::catalog::model::{CatalogTable, Item};
 use crate::catalog::types::Type;
+use crate::engine;
 use crate::model::catalog_options::CatalogOptions;
 
 pub struct Respeller<'a> {
@@ -17,7 +18,7 @@ pub struct Respeller<'a> {
     canonicalizer: Canonicalizer<'a>,
     /// The types of the live table's columns. `None` for a view, a trigger or a type.
     types: Option<BTreeMap<String, Type>>,
-    collations: BTreeMap<String, String>,
+    collations: Collations,
 }
 
 impl<'a> Respeller<'a> {
@@ -33,7 +34,7 @@ impl<'a> Respeller<'a> {
             dialect: Dialect::Postgres,
             default_schema: options.default_schema(dialect),
             columns: None,
-            folds_names: !is_from_this_engine || dialect == Dialect::Sqlite,
+            folds_names: !is_from_this_engine || !engine::of(dialect).names_have_case(),
         };
         let mut respeller = Self { dialect, canonicalizer, types: None, collations: BTreeMap::new() };
         if let Some(table) = live {
@@ -48,7 +49,7 @@ impl<'a> Respeller<'a> {
 
     /// A live item, with its names folded if the declaration's are.
     pub fn live(&self, item: &Item) -> Item {
-        if !self.canonicalizer.folds_names || self.dialect == Dialect::Sqlite {
+        if !self.canonicalizer.folds_names || !engine::of(self.dialect).names_have_case() {
             return item.clone();
         }
         self.respell(item, &|_, value| !value.to_string().contains(|c: char| c.is_ascii_uppercase()))
@@ -95,7 +96,7 @@ impl<'a> Respeller<'a> {
             Shape::NativeType => Ok(Type::named(self.dialect, text).native.into()),
             Shape::Keyword(_) => Ok(text.to_ascii_lowercase().into()),
             Shape::Name | Shape::Names => Ok(canonicalizer.name(text).into()),
-            _ if text.starts_with("unparsed(") => Ok(text.into()),
+            _ if text.starts_with(UNPARSED) => Ok(text.into()),
             Shape::Expression => canonicalizer.expression_text(text).map(Json::from),
             Shape::ColumnDefault => canonicalizer.default_text(text, &self.type_of(item)).map(Json::from),
             Shape::Keys => canonicalizer.key_text(text, &self.collations).map(Json::from),

@@ -1,52 +1,42 @@
 //! One spelling for each meaning of an expression, on both engines. Only rewrites that keep the
 //! meaning are made, so two texts that still differ may be equal, but never the other way round.
+//!
+//! The grammar's tree is lowered to a `term`, simplified, and printed. Users' declarations hold the
+//! output and hashes of it, so any change to it needs a new `CANONICAL_FORM`.
 
 mod casts;
+mod clauses;
 mod forms;
-mod parse;
+mod key;
+mod lower;
+mod operand;
 mod print;
-mod statement;
+mod simplify;
+mod stored;
+mod term;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
+pub use key::Collations;
+use lower::Lowering;
 pub use print::identifier;
-pub use statement::statement;
+use term::Term;
 
 use super::types::Type;
 use crate::base::limits::deeply;
-use crate::base::time::Instant;
-use crate::base::{Dialect, Result, Value};
-use crate::sql::create::Key;
-use crate::sql::cursor::Cursor;
+use crate::base::{Dialect, Result};
+use crate::sql::ast::{Clause, ColumnDefault, Expr, Path};
+use crate::sql::words;
 
-#[derive(Clone, Debug, PartialEq)]
-enum Expr {
-    Null,
-    Bool(bool),
-    Number(String),
-    Text(String),
-    Column(String),
-    /// Printed as it is: a keyword, a blob, a subquery.
-    Verbatim(String),
-    Call(String, Vec<Expr>),
-    Prefix(String, Box<Expr>),
-    Postfix(Box<Expr>, String),
-    /// Two operands; any number for AND and OR.
-    Infix(String, Vec<Expr>),
-    In {
-        negated: bool,
-        operand: Box<Expr>,
-        list: Vec<Expr>,
-    },
-    Cast(Box<Expr>, Type),
-    Array(Vec<Expr>),
-    /// Keywords, each followed by an expression, as in CASE.
-    Phrase(Vec<(String, Expr)>),
-}
+/// How a text begins that is kept word by word, and so is equal only to the same words.
+pub const UNPARSED: &str = "unparsed(";
 
-/// What an expression's names mean.
+/// What an expression's names mean. Its methods fail only on text that can't be split into words.
 #[derive(Clone, Copy)]
 pub struct Canonicalizer<'a> {
+    /// The dialect that the text is written in. That of a declaration is Postgres's on both engines.
     pub dialect: Dialect,
     pub default_schema: &'a str,
     /// The columns of its table; `None` in a view or a trigger.
@@ -55,41 +45,8 @@ pub struct Canonicalizer<'a> {
     pub folds_names: bool,
 }
 
-/// What can't be parsed is kept token by token, and says so.
-fn unparsed(sql: Cursor) -> String {
-    format!("unparsed({})", sql.normalized())
-}
-
-/// A constant as a column of this type holds it.
-fn stored(expr: Expr, column: &Type) -> Expr {
-    let number = |text: &str| {
-        Some(Value::Decimal(crate::base::value::exact_digits(text)?.into()).canonical().text()?.into_owned())
-    };
-    let is_number = |text: &str| text.parse::<f64>().is_ok_and(f64::is_finite);
-    match (expr, column.portable.as_str()) {
-        (Expr::Number(text) | Expr::Text(text), "integer" | "real" | "numeric") if is_number(&text) => {
-            Expr::Number(number(&text).unwrap_or(text))
-        }
-        (Expr::Number(text), "text") => Expr::Text(text),
-        // The cast is what is left of an earlier type, or says what the column does anyway.
-        (Expr::Cast(value, kind), "json" | "real")
-            if kind.portable == column.portable
-                && (kind.base != "real" || column.base == "real")
-                && !matches!(*value, Expr::Cast(..)) =>
-        {
-            stored(*value, column)
-        }
-        (Expr::Text(text), "json") => {
-            Expr::Text(serde_json::from_str(&text).map_or(text, |mut json: serde_json::Value| {
-                json.sort_all_objects();
-                json.to_string()
-            }))
-        }
-        (Expr::Text(text), "timestamp") => {
-            Expr::Text(Instant::parse(&text).map_or(text, |at| at.to_string()))
-        }
-        (other, _) => other,
-    }
+pub fn unparsed(text: &str) -> String {
+    format!("{UNPARSED}{text})")
 }
 
 impl<'a> Canonicalizer<'a> {
@@ -97,105 +54,80 @@ impl<'a> Canonicalizer<'a> {
         Self { columns: Some(columns), ..*self }
     }
 
-    pub fn parsed<T>(&self, sql: &str, read: impl FnOnce(Cursor) -> Result<T>) -> Result<T> {
-        read(Cursor::new(self.dialect, sql, &crate::sql::lexer::code(self.dialect, sql)?))
-    }
-
+    /// An expression that stands by itself.
     pub fn expression_text(&self, sql: &str) -> Result<String> {
-        self.parsed(sql, |sql| Ok(self.expression(sql)))
+        deeply(|| self.printed(lower::text(self, sql, 0), sql))
     }
 
+    /// An expression of a statement that has been read from `source`.
+    pub fn expression(&self, source: &str, expr: &Expr) -> Result<String> {
+        deeply(|| self.printed(Lowering { scope: self, source }.expression(expr, 0), expr.span.text(source)))
+    }
+
+    /// The same, where the grammar may have passed over it.
+    pub fn clause(&self, source: &str, clause: &Clause) -> Result<String> {
+        match &clause.expr {
+            Ok(expr) => self.expression(source, expr),
+            Err(_) => self.printed(None, clause.span.text(source)),
+        }
+    }
+
+    /// A default that stands by itself, as its column stores it; `None` for NULL.
     pub fn default_text(&self, sql: &str, column: &Type) -> Result<Option<String>> {
-        self.parsed(sql, |sql| Ok(self.default(sql, column)))
+        deeply(|| self.printed_default(lower::text(self, sql, 0), sql, column))
     }
 
-    pub fn clause_text(&self, sql: &str) -> Result<String> {
-        self.parsed(sql, |sql| Ok(statement(self, sql)))
-    }
-
-    pub fn key_text(&self, text: &str, collations: &BTreeMap<String, String>) -> Result<String> {
-        self.parsed(text, |sql| match &Key::list(sql)?[..] {
-            [key] => Ok(self.key(key, collations)),
-            _ => Ok(text.into()),
-        })
-    }
-
-    pub fn expression(&self, sql: Cursor) -> String {
-        deeply(|| {
-            parse::whole(self, sql, 0)
-                .map_or_else(|_| unparsed(sql), |expr| casts::simplify(self, expr, None).to_string())
-        })
-    }
-
-    /// A default as its column stores it; `None` for NULL.
-    pub fn default(&self, sql: Cursor, column: &Type) -> Option<String> {
-        deeply(|| {
-            parse::whole(self, sql, 0)
-                .map_or_else(|_| Some(unparsed(sql)), |expr| self.as_stored(expr, column))
-        })
-    }
-
-    fn as_stored(&self, expr: Expr, column: &Type) -> Option<String> {
-        let expr = match (expr, self.dialect) {
-            (Expr::Bool(truth), Dialect::Postgres) if column.is_text() => Expr::Text(truth.to_string()),
-            // The number is stored, and not its spelling.
-            (Expr::Number(digits), Dialect::Sqlite) if column.portable == "text" => {
-                let whole = digits.parse::<i64>().ok().map(|number| number.to_string());
-                Expr::Text(
-                    whole
-                        .or(digits.parse::<f64>().ok().map(|number| format!("{number:?}")))
-                        .unwrap_or(digits),
-                )
+    /// The same for a default of a table that has been read from `source`.
+    pub fn default(&self, source: &str, default: &ColumnDefault, column: &Type) -> Result<Option<String>> {
+        deeply(|| match default {
+            ColumnDefault::Text(text) => Ok(stored::default(self, Term::Text(text.clone()), column)),
+            ColumnDefault::Expression(Clause { expr, span }) => {
+                let term =
+                    expr.as_ref().ok().and_then(|expr| Lowering { scope: self, source }.expression(expr, 0));
+                self.printed_default(term, span.text(source), column)
             }
-            (expr, _) => expr,
-        };
-        Some(match stored(casts::simplify(self, expr, Some(column)), column) {
-            Expr::Null => return None,
-            Expr::Number(text) | Expr::Text(text)
-                if column.portable == "boolean" && (text == "0" || text == "1") =>
-            {
-                (text == "1").to_string()
-            }
-            other => other.to_string(),
         })
     }
 
-    /// A key of an index. `collations` are its table's columns' own, which a key has unless it says otherwise.
-    pub fn key(&self, key: &Key, collations: &BTreeMap<String, String>) -> String {
-        let column = key
-            .column()
-            .map(|name| self.name(&name))
-            // To SQLite, a quoted name that is no column's is a string.
-            .filter(|name| {
-                self.dialect == Dialect::Postgres
-                    || self.columns.is_none_or(|columns| columns.contains_key(name))
-            });
-        let mut text = column.as_deref().map_or_else(|| self.expression(key.expression), identifier);
-        if column.is_none() && !text.ends_with(')') || text.starts_with('(') {
-            text = format!("({text})");
-        }
-        let collation = key.collation.as_ref().or_else(|| collations.get(column.as_ref()?));
-        if let Some(collation) = collation.filter(|name| !["binary", "default"].contains(&name.as_str())) {
-            text += &format!(" COLLATE {}", identifier(&self.name(collation)));
-        }
-        if !key.class.is_empty() {
-            text += &format!(" {}", statement(self, key.class));
-        }
-        text + if key.descending { " DESC" } else { "" }
-            + key.nulls_first.map_or("", |first| if first { " NULLS FIRST" } else { " NULLS LAST" })
+    /// A view's query, a trigger's body, or any other clauses.
+    pub fn clauses(&self, sql: &str) -> Result<String> {
+        deeply(|| clauses::print(&Self { columns: None, ..*self }, sql, 0))
     }
 
     pub fn name(&self, name: &str) -> String {
         if self.folds_names { name.to_ascii_lowercase() } else { name.into() }
     }
 
-    /// A function's or a type's name, without a schema that goes without saying.
-    fn qualified(&self, parts: &[String]) -> String {
-        let implied = parts.len() > 1 && (parts[0] == self.default_schema || parts[0] == "pg_catalog");
-        parts[usize::from(implied)..]
-            .iter()
-            .map(|part| identifier(&self.name(part)))
-            .collect::<Vec<_>>()
-            .join(".")
+    fn printed(&self, term: Option<Term>, sql: &str) -> Result<String> {
+        match term {
+            Some(term) => Ok(simplify::whole(self, term, None).to_string()),
+            None => Ok(unparsed(&words::normalized(self.dialect, sql)?)),
+        }
+    }
+
+    fn printed_default(&self, term: Option<Term>, sql: &str, column: &Type) -> Result<Option<String>> {
+        match term {
+            Some(term) => Ok(stored::default(self, term, column)),
+            None => self.printed(None, sql).map(Some),
+        }
+    }
+
+    fn path(&self, path: &Path) -> String {
+        self.qualified(path.qualifiers.iter().chain([&path.name]).map(|name| name.folded.as_str()))
+    }
+
+    /// The name of a function, a type or a collation, without a schema that goes without saying.
+    fn qualified<'p>(&self, parts: impl Iterator<Item = &'p str>) -> String {
+        let mut parts = parts.peekable();
+        let mut printed = Vec::new();
+        let mut is_first = true;
+        while let Some(part) = parts.next() {
+            let is_schema = is_first && parts.peek().is_some();
+            if !is_schema || (part != self.default_schema && part != "pg_catalog") {
+                printed.push(identifier(&self.name(part)));
+            }
+            is_first = false;
+        }
+        printed.join(".")
     }
 }

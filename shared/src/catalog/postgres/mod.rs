@@ -1,10 +1,11 @@
 //! Postgres's raw catalog as the model.
 
+mod definitions;
 mod table;
 
 use std::collections::BTreeMap;
 
-use super::expression::{Canonicalizer, identifier, statement};
+use super::expression::{Canonicalizer, identifier};
 use super::fields::Artifact;
 use super::model::{Item, Schema};
 use super::types::Type;
@@ -13,9 +14,6 @@ use crate::engine::postgres::schema::{
     Firing, PostgresCatalog, RelationKind, TriggerRow, TypeKind, TypeRow, View,
 };
 use crate::model::catalog_options::CatalogOptions;
-use crate::sql::create::{Create, Trigger};
-use crate::sql::cursor::Cursor;
-use crate::sql::lexer::Token;
 
 /// Makes an artifact of each row.
 struct Builder<'a> {
@@ -57,10 +55,7 @@ impl Builder<'_> {
         settings.sort();
         let mut item = Item::new(Artifact::View, Postgres);
         item.set("name", self.key(&relation.schema, &relation.name));
-        item.set(
-            "definition",
-            self.canonicalizer.parsed(definition.sql()?, |sql| Ok(view(&self.canonicalizer, sql)))?,
-        );
+        item.set("definition", definitions::view(&self.canonicalizer, definition.sql()?)?);
         item.set("materialized", relation.kind == RelationKind::MaterializedView);
         item.set("options", settings);
         Ok(item)
@@ -75,10 +70,7 @@ impl Builder<'_> {
         let mut item = Item::new(Artifact::Trigger, Postgres);
         item.set("name", row.name.as_str());
         item.set("table", table);
-        item.set(
-            "definition",
-            self.canonicalizer.parsed(row.definition.sql()?, |sql| trigger(&self.canonicalizer, sql))?,
-        );
+        item.set("definition", definitions::trigger(&self.canonicalizer, row.definition.sql()?)?);
         item.set("enabled", row.firing != Firing::Disabled);
         item.set("firing", firing);
         Ok(item)
@@ -116,51 +108,4 @@ impl Builder<'_> {
         item.set("base", base.native);
         Ok(item)
     }
-}
-
-fn trigger(scope: &Canonicalizer, sql: Cursor) -> Result<String> {
-    let create = Create::parse(sql)?;
-    let Trigger { timing, events, columns, extras, each_row, condition, action, .. } =
-        Trigger::parse(create.body)?;
-    let words = [
-        format!(
-            "{}{timing} {}",
-            if create.is("constraint") { "constraint " } else { "" },
-            events.join(" or ")
-        ),
-        if columns.is_empty() { String::new() } else { format!("of {}", columns.join(", ")) },
-        statement(scope, extras),
-        format!("for each {}", if each_row { "row" } else { "statement" }),
-        condition.map(|sql| format!("when {}", scope.expression(sql))).unwrap_or_default(),
-        format!("execute {}", statement(scope, action)),
-    ];
-    Ok(words.into_iter().filter(|words| !words.is_empty()).collect::<Vec<_>>().join(" "))
-}
-
-/// Before version 16, Postgres qualifies the columns of a view of one table. After it, it doesn't.
-fn view(scope: &Canonicalizer, mut sql: Cursor) -> String {
-    let sql = sql.until(&[";"]);
-    let mut ahead = sql;
-    ahead.until(&["from"]);
-    let from = ahead
-        .clause("from", &["where", "group by", "having", "window", "order by", "limit", "offset", "for"]);
-    let is_single = |from: &Cursor| {
-        !from.has_outside_brackets(&[","]) && !sql.has_outside_brackets(&["union", "except", "intersect"])
-    };
-    let alias = from.filter(is_single).and_then(|from| from.tokens.last()?.name(Postgres));
-    let (mut kept, mut rest): (Vec<Token>, _) = (Vec::new(), sql);
-    while let Some(token) = rest.tokens.first() {
-        if alias.is_some()
-            && token.name(Postgres) == alias
-            && !kept.last().is_some_and(|last| last.is("from"))
-            && rest.tokens.get(1).is_some_and(|next| next.is("."))
-        {
-            rest.take(2);
-        } else {
-            kept.extend(
-                if rest.at_any(&["( select", "( with"]) { rest.take_unit() } else { rest.take(1) }.tokens,
-            );
-        }
-    }
-    statement(scope, sql.with_tokens(&kept))
 }

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use super::Builder;
 use crate::base::{Dialect::Postgres, Result};
 use crate::catalog::fields::Artifact;
-use crate::catalog::index;
+use crate::catalog::index::{self, IndexBuilder};
 use crate::catalog::model::{CatalogTable, Item};
-use crate::catalog::types::Type;
+use crate::catalog::types::{Portable, Type};
 use crate::engine::postgres::schema::{
     CheckRow, ColumnRow, ForeignKeyRow, Generated, Identity, IndexRow, KeyAction, MatchType, Oid,
     PostgresCatalog, RelationRow,
 };
-use crate::sql::create::{Create, Index};
+use crate::engine::schema::Numbering;
+use crate::sql::ast::{Create, CreateBody, ReferentialAction, Statement};
+use crate::sql::grammar;
 
 struct Tables(BTreeMap<Oid, CatalogTable>);
 
@@ -56,10 +58,10 @@ impl Builder<'_> {
         item.set("parents", parents.collect::<Vec<_>>());
         item.set("foreign_server", row.foreign_server.as_deref());
         if let Some(key) = &row.partition_key {
-            item.set("partition_by", self.canonicalizer.clause_text(key)?);
+            item.set("partition_by", self.canonicalizer.clauses(key)?);
         }
         if let Some(bound) = &row.partition_bound {
-            item.set("partition_bound", self.canonicalizer.clause_text(bound)?);
+            item.set("partition_bound", self.canonicalizer.clauses(bound)?);
         }
         let mut table = CatalogTable::new(item);
         if let Some(comment) = row.comment.as_str() {
@@ -75,7 +77,7 @@ impl Builder<'_> {
             kind = Type { native: kind.native, ..self.type_named(under) };
         }
         if row.is_enum {
-            kind.portable = "text".into();
+            kind.portable = Portable::Text;
         }
         kind
     }
@@ -85,19 +87,15 @@ impl Builder<'_> {
         let canonicalizer = self.canonicalizer.with_columns(&table.types);
         let kind = &table.types[&row.name];
         let identity = match row.identity {
-            Some(Identity::Always) => Some("always"),
-            Some(Identity::ByDefault) => Some("by default"),
-            None if row.is_serial() => Some("serial"),
+            Some(Identity::Always) => Some(Numbering::Always),
+            Some(Identity::ByDefault) => Some(Numbering::ByDefault),
+            None if row.is_serial() => Some(Numbering::Serial),
             None => None,
         };
-        let mut item = Item::new(Artifact::Column, Postgres);
-        item.set("name", row.name.as_str());
-        item.set("position", table.parts.len() + 1);
-        item.set("type", kind.portable.as_str());
-        item.set("native_type", kind.native.as_str());
+        let mut item = Item::column(Postgres, table.parts.len() + 1, &row.name, kind);
         item.set("nullable", !row.is_not_null);
         item.set("collation", row.collation.as_deref());
-        item.set("identity", identity);
+        item.set("identity", identity.map(Numbering::name));
         if let Some(generated) = row.generated {
             item.set("generated", canonicalizer.expression_text(row.expression.sql()?)?);
             item.set("stored", generated == Generated::Stored);
@@ -109,32 +107,30 @@ impl Builder<'_> {
     }
 
     fn add_index(&self, table: &mut CatalogTable, row: &IndexRow) -> Result<()> {
-        self.canonicalizer.parsed(row.definition.sql()?, |sql| {
-            let Ok((create, parsed)) =
-                Create::parse(sql).and_then(|create| Index::parse(create.body).map(|index| (create, index)))
-            else {
-                table.unparsed = Some(format!("an index was not understood: {}", sql.text()));
-                return Ok(());
-            };
-            let name = create.name.as_ref().filter(|_| !row.serves_constraint).map(|name| name.name.as_str());
-            let mut item = index::of_statement(&self.canonicalizer, table, name, &parsed);
-            item.set("unique", create.is("unique"));
-            item.set("primary", row.is_primary);
-            item.set("valid", row.is_valid);
-            item.set("deferrable", row.is_deferrable);
-            item.set("initially_deferred", row.is_initially_deferred);
-            item.set("exclusion", row.exclusion_operators.clone().unwrap_or_default());
-            if row.is_primary {
-                table.set_primary_key(
-                    parsed.keys.iter().filter_map(|key| key.column()).collect(),
-                    item,
-                    Postgres,
-                );
-            } else {
-                table.parts.push(item);
-            }
-            Ok(())
-        })
+        let sql = row.definition.sql()?;
+        let create = match grammar::statement(Postgres, sql) {
+            Ok(Statement::Create(create)) => Some(create),
+            _ => None,
+        };
+        let Some(Create { name, modifiers, body: Ok(CreateBody::Index(index)), .. }) = create.as_deref()
+        else {
+            table.unparsed = Some(format!("an index was not understood: {sql}"));
+            return Ok(());
+        };
+        let name = name.as_ref().filter(|_| !row.serves_constraint).map(|path| path.name.folded.as_str());
+        let mut item =
+            IndexBuilder::new(self.canonicalizer, table, sql).of_statement(name, modifiers.unique, index)?;
+        item.set("primary", row.is_primary);
+        item.set("valid", row.is_valid);
+        item.set("deferrable", row.is_deferrable);
+        item.set("initially_deferred", row.is_initially_deferred);
+        item.set("exclusion", row.exclusion_operators.clone().unwrap_or_default());
+        if row.is_primary {
+            table.set_primary_key(index::columns(&index.keys), item, Postgres);
+        } else {
+            table.parts.push(item);
+        }
+        Ok(())
     }
 
     fn add_check(&self, table: &mut CatalogTable, row: &CheckRow) -> Result<()> {
@@ -172,11 +168,12 @@ impl Builder<'_> {
 }
 
 fn action_words(action: KeyAction) -> &'static str {
-    match action {
-        KeyAction::NoAction => "no action",
-        KeyAction::Restrict => "restrict",
-        KeyAction::Cascade => "cascade",
-        KeyAction::SetNull => "set null",
-        KeyAction::SetDefault => "set default",
-    }
+    let action = match action {
+        KeyAction::NoAction => ReferentialAction::NoAction,
+        KeyAction::Restrict => ReferentialAction::Restrict,
+        KeyAction::Cascade => ReferentialAction::Cascade,
+        KeyAction::SetNull => ReferentialAction::SetNull,
+        KeyAction::SetDefault => ReferentialAction::SetDefault,
+    };
+    action.keywords()
 }

@@ -1,20 +1,19 @@
 //! SQLite's raw catalog, which is the DDL that it keeps, as the model.
 
+mod definitions;
 mod table;
 
 use std::collections::BTreeMap;
 
-use super::expression::{Canonicalizer, statement};
+use super::expression::{Canonicalizer, unparsed};
 use super::fields::Artifact;
-use super::index;
-use super::model::{CatalogTable, Item, Schema};
-use crate::base::{Dialect::Sqlite, Result};
+use super::index::IndexBuilder;
+use super::model::{ANNOTATION_MARK, CatalogTable, Item, Schema};
+use crate::base::{Dialect::Sqlite, Error, Kind, Result};
 use crate::engine::sqlite::schema::{ObjectKind, SchemaObject, SqliteCatalog};
 use crate::model::catalog_options::CatalogOptions;
-use crate::sql::create::{Create, Index, Trigger};
-use crate::sql::cursor::Cursor;
-use crate::sql::lexer::{self, Class};
-use crate::sql::sqlite_table;
+use crate::sql::ast::{Create, CreateBody, Statement};
+use crate::sql::{NotUnderstood, grammar, words};
 
 /// Makes artifacts of the objects of one file.
 struct Builder<'a> {
@@ -42,84 +41,95 @@ impl Builder<'_> {
         let mut tables = BTreeMap::new();
         for object in objects {
             let table_key = self.key(&object.table);
-            if object.kind == ObjectKind::Table {
-                let mut item = Item::new(Artifact::Table, Sqlite);
-                item.set("name", table_key.as_str());
-                tables.insert(table_key.clone(), CatalogTable::new(item));
-            }
-            let definition = self.define(object, tables.get_mut(&table_key)).unwrap_or_else(|error| {
-                if let Some(table) = tables.get_mut(&table_key) {
-                    let SchemaObject { kind, name, sql, .. } = object;
-                    table.unparsed = Some(format!(
-                        "its {} {name} was not understood ({}): {sql}",
-                        kind.name(),
-                        error.message
-                    ));
+            let outcome = match (object.kind, tables.get_mut(&table_key)) {
+                (ObjectKind::Table, _) => {
+                    let mut item = Item::new(Artifact::Table, Sqlite);
+                    item.set("name", table_key.as_str());
+                    let mut table = CatalogTable::new(item);
+                    let outcome = self.fill_table(&mut table, object);
+                    tables.insert(table_key.clone(), table);
+                    outcome
                 }
-                format!("unparsed({})", object.sql)
-            });
-            match object.kind {
-                ObjectKind::View => {
-                    let mut item = Item::new(Artifact::View, Sqlite);
-                    item.set("name", self.key(&object.name));
-                    item.set("definition", definition);
-                    schema.others.push(item);
-                }
-                ObjectKind::Trigger => {
-                    let mut item = Item::new(Artifact::Trigger, Sqlite);
-                    item.set("name", object.name.as_str());
-                    item.set("table", table_key);
-                    item.set("definition", definition);
-                    schema.others.push(item);
-                }
-                ObjectKind::Table | ObjectKind::Index => {}
+                (ObjectKind::Index, Some(table)) => self.add_index(table, object),
+                (ObjectKind::Index, None) => Ok(()),
+                (ObjectKind::View | ObjectKind::Trigger, _) => self.add_view_or_trigger(schema, object),
+            };
+            if let Err(error) = outcome
+                && let Some(table) = tables.get_mut(&table_key)
+            {
+                let SchemaObject { kind, name, sql, .. } = object;
+                let cause = error.message;
+                table.unparsed =
+                    Some(format!("its {} {name} was not understood ({cause}): {sql}", kind.name()));
             }
         }
         name_implied_parent_columns(&mut tables);
         schema.tables.extend(tables.into_values());
     }
 
-    /// Adds to `table`, or returns the definition of a view or a trigger.
-    fn define(&self, object: &SchemaObject, mut table: Option<&mut CatalogTable>) -> Result<String> {
-        let (comments, code): (Vec<_>, Vec<_>) =
-            lexer::tokens(Sqlite, &object.sql)?.into_iter().partition(|token| token.class == Class::Comment);
-        if let Some(table) = table.as_mut().filter(|_| object.kind == ObjectKind::Table) {
-            comments.iter().for_each(|comment| table.annotate(comment.text));
+    fn fill_table(&self, table: &mut CatalogTable, object: &SchemaObject) -> Result<()> {
+        let sql = &object.sql;
+        if sql.contains(ANNOTATION_MARK) {
+            for comment in words::comments(Sqlite, sql)? {
+                table.annotate(comment);
+            }
         }
-        let create = Create::parse(Cursor::new(Sqlite, &object.sql, &code))?;
-        let scope = self.canonicalizer;
-        match (object.kind, table, &object.virtual_columns) {
-            (ObjectKind::Trigger, ..) => {
-                let Trigger { timing, events, columns, condition, action, .. } = Trigger::parse(create.body)?;
-                let columns =
-                    if columns.is_empty() { String::new() } else { format!(" of {}", columns.join(", ")) };
-                let condition =
-                    condition.map(|sql| format!(" when {}", scope.expression(sql))).unwrap_or_default();
-                return Ok(format!(
-                    "{timing} {}{columns}{condition} begin {}",
-                    events.concat(),
-                    statement(&scope, action)
-                ));
-            }
-            (ObjectKind::Index, Some(table), _) => {
-                let mut item =
-                    index::of_statement(&scope, table, Some(&object.name), &Index::parse(create.body)?);
-                item.set("unique", create.is("unique"));
-                table.parts.push(item);
-            }
-            (ObjectKind::Table, Some(table), Some(columns)) => {
-                let mut module = create.body;
-                module.expect("using")?;
-                table.item.set("virtual", module.normalized());
+        match (read(sql)?.body.map_err(not_understood)?, &object.virtual_columns) {
+            (CreateBody::Table(definition), None) => self.fill(table, sql, &definition),
+            (CreateBody::VirtualTable(module), Some(columns)) => {
+                table.item.set("virtual", words::normalized(Sqlite, module.text(sql))?);
                 table::add_virtual_columns(table, columns.as_ref().map_err(Clone::clone)?);
+                Ok(())
             }
-            (ObjectKind::Table, Some(table), None) => {
-                self.fill(table, &sqlite_table::Table::parse(create.body)?)?
-            }
-            _ => return Ok(statement(&scope, create.body)),
+            _ => Err(makes_something_else()),
         }
-        Ok(String::new())
     }
+
+    fn add_index(&self, table: &mut CatalogTable, object: &SchemaObject) -> Result<()> {
+        let create = read(&object.sql)?;
+        let CreateBody::Index(index) = create.body.map_err(not_understood)? else {
+            return Err(makes_something_else());
+        };
+        let builder = IndexBuilder::new(self.canonicalizer, table, &object.sql);
+        let item = builder.of_statement(Some(&object.name), create.modifiers.unique, &index)?;
+        table.parts.push(item);
+        Ok(())
+    }
+
+    /// It is added even if the result is an error.
+    fn add_view_or_trigger(&self, schema: &mut Schema, object: &SchemaObject) -> Result<()> {
+        let mut item;
+        let definition;
+        if object.kind == ObjectKind::View {
+            item = Item::new(Artifact::View, Sqlite);
+            item.set("name", self.key(&object.name));
+            definition = definitions::view(&self.canonicalizer, &object.sql);
+        } else {
+            item = Item::new(Artifact::Trigger, Sqlite);
+            item.set("name", object.name.as_str());
+            item.set("table", self.key(&object.table));
+            definition = definitions::trigger(&self.canonicalizer, &object.sql);
+        }
+        item.set("definition", definition.clone().unwrap_or_else(|_| unparsed(&object.sql)));
+        schema.others.push(item);
+        definition.map(drop)
+    }
+}
+
+fn read(sql: &str) -> Result<Box<Create>> {
+    match grammar::statement(Sqlite, sql).map_err(not_understood)? {
+        Statement::Create(create) => Ok(create),
+        _ => Err(makes_something_else()),
+    }
+}
+
+fn not_understood(cause: NotUnderstood) -> Error {
+    Error::new(Kind::BadSql, cause.to_string())
+}
+
+/// Only `writable_schema` can bring that about.
+fn makes_something_else() -> Error {
+    Error::new(Kind::BadSql, "its SQL makes another kind of object")
 }
 
 /// A foreign key that names no columns of its parent means the parent's primary key.
@@ -135,5 +145,46 @@ fn name_implied_parent_columns(tables: &mut BTreeMap<String, CatalogTable>) {
         {
             part.set("referenced_columns", primary_key.clone());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::sqlite::schema::FileSchema;
+
+    /// Each object is called `t`, and is on `t`.
+    fn schema_of(objects: &[(ObjectKind, &str)]) -> Schema {
+        let object = |&(kind, sql): &(ObjectKind, &str)| SchemaObject {
+            kind,
+            name: "t".into(),
+            table: "t".into(),
+            sql: sql.into(),
+            virtual_columns: None,
+        };
+        let file = FileSchema { schema: "main".into(), objects: objects.iter().map(object).collect() };
+        schema(&SqliteCatalog { files: vec![file] }, &CatalogOptions::default())
+    }
+
+    #[test]
+    fn syntax_of_the_future_in_a_check_spoils_only_that_check() {
+        let schema = schema_of(&[(ObjectKind::Table, "CREATE TABLE t (a CHECK (a FROBS 1))")]);
+        let table = &schema.tables[0];
+        assert_eq!(table.unparsed, None);
+        assert_eq!(table.each(Artifact::Check).next().unwrap().text("expression"), "unparsed(a frobs 1)");
+    }
+
+    #[test]
+    fn a_view_of_the_future_keeps_all_its_words() {
+        let schema = schema_of(&[(ObjectKind::View, "CREATE VIEW t AS FROM u |> FROB 1")]);
+        assert_eq!(schema.others[0].text("definition"), "from u | > frob 1");
+    }
+
+    #[test]
+    fn a_trigger_that_is_not_understood_is_listed_and_marks_its_table() {
+        let trigger = "CREATE TRIGGER t DURING INSERT ON t BEGIN SELECT 1; END";
+        let schema = schema_of(&[(ObjectKind::Table, "CREATE TABLE t (a)"), (ObjectKind::Trigger, trigger)]);
+        assert_eq!(schema.others[0].text("definition"), format!("unparsed({trigger})"));
+        assert!(schema.tables[0].unparsed.as_ref().unwrap().starts_with("its trigger t was not understood"));
     }
 }

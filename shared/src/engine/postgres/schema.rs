@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::Postgres;
 use crate::base::{Error, Result, Value};
 use crate::engine::Database;
-use crate::engine::schema::{ExistingSchema, RawCatalog, SchemaReader, Selection};
+use crate::engine::schema::{ExistingSchema, Numbering, RawCatalog, SchemaReader, Selection};
 
 macro_rules! catalog_query {
     ($name:literal) => {
@@ -250,6 +250,18 @@ pub struct DomainCheck {
 }
 
 impl SchemaReader for Postgres {
+    fn has_user_types(&self) -> bool {
+        true
+    }
+
+    fn names_have_case(&self) -> bool {
+        true
+    }
+
+    fn has_numbering(&self, numbering: Numbering) -> bool {
+        matches!(numbering, Numbering::Serial | Numbering::ByDefault | Numbering::Always)
+    }
+
     fn default_schema(&self) -> &'static str {
         "public"
     }

@@ -6,7 +6,7 @@ use super::Sqlite;
 use super::relations::{self, Column};
 use crate::base::{Dialect, Result, Value};
 use crate::engine::Database;
-use crate::engine::schema::{ExistingSchema, RawCatalog, SchemaReader, Selection};
+use crate::engine::schema::{ExistingSchema, Numbering, RawCatalog, SchemaReader, Selection};
 use crate::sql::quote;
 
 pub struct SqliteCatalog {
@@ -62,6 +62,18 @@ struct MasterRow {
 }
 
 impl SchemaReader for Sqlite {
+    fn has_user_types(&self) -> bool {
+        false
+    }
+
+    fn names_have_case(&self) -> bool {
+        false
+    }
+
+    fn has_numbering(&self, numbering: Numbering) -> bool {
+        matches!(numbering, Numbering::Rowid | Numbering::Autoincrement)
+    }
+
     fn default_schema(&self) -> &'static str {
         "main"
     }

@@ -58,10 +58,11 @@ pub fn index_key(dialect: Dialect, sql: &str) -> Understood<IndexKey> {
     Parser::read(dialect, sql, Parser::index_key)
 }
 
-/// An expression of a declaration, which serves both engines. It is read as Postgres would read it,
-/// but may have SQLite's operators, and any word for a name.
-pub fn portable_expression(sql: &str) -> Understood<Expr> {
-    Parser::read(Dialect::Postgres, sql, |parser| {
+/// An expression that may be meant for either engine, as those of a declaration are. It is read by the
+/// dialect's precedence, but may have SQLite's operators and types, and any word for a name. `()` is a
+/// row, and `=>` an operator. Its subqueries are held to the dialect.
+pub fn portable_expression(dialect: Dialect, sql: &str) -> Understood<Expr> {
+    Parser::read(dialect, sql, |parser| {
         parser.is_portable = true;
         parser.expression()
     })

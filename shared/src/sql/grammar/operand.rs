@@ -1,5 +1,6 @@
 //! Operands: literals, names, subqueries, CASE, CAST, arrays and rows.
 
+use super::statement::Until;
 use super::{Parsed, Parser, keywords};
 use crate::sql::ast::*;
 use crate::sql::lexer::Class;
@@ -213,6 +214,9 @@ impl Parser<'_> {
         if self.at_parenthesized_query() {
             return Ok(ExprKind::Subquery(Box::new(self.parenthesized(Self::query)?)));
         }
+        if self.is_portable && self.eat("( )") {
+            return Ok(ExprKind::Row(Vec::new()));
+        }
         Ok(match <[Expr; 1]>::try_from(self.expression_list()?) {
             Ok([only]) => ExprKind::Parenthesized(Box::new(only)),
             Err(several) => ExprKind::Row(several),
@@ -245,7 +249,7 @@ impl Parser<'_> {
     fn cast(&mut self) -> Parsed<ExprKind> {
         let operand = Box::new(self.expression()?);
         self.expect("as")?;
-        let type_name = self.type_name()?;
+        let type_name = if self.is_portable { self.skip(Until::Closer)? } else { self.type_name()? };
         self.expect(")").map(|()| ExprKind::Cast { operand, type_name, syntax: CastSyntax::Call })
     }
 

@@ -57,7 +57,8 @@ impl Parser<'_> {
         let run = &self.source[start..start + self.joined_symbols()];
         let text = match self.dialect {
             Dialect::Sqlite => SQLITE_OPERATORS.into_iter().find(|known| run.starts_with(known))?,
-            Dialect::Postgres => postgres_operator(run)?,
+            // `=>` names an argument.
+            Dialect::Postgres => postgres_operator(run).filter(|text| *text != "=>" || self.is_portable)?,
         };
         let span = Span { start, end: start + text.len() };
         let (operator, precedence) = meaning(self.dialect, text, span);
@@ -81,8 +82,7 @@ fn postgres_operator(run: &str) -> Option<&str> {
     if run.contains(['~', '!', '@', '#', '%', '^', '&', '|', '`', '?']) {
         return Some(run);
     }
-    // `=>` names an argument.
-    run.get(..run.trim_end_matches(['+', '-']).len().max(1)).filter(|operator| *operator != "=>")
+    run.get(..run.trim_end_matches(['+', '-']).len().max(1))
 }
 
 fn meaning(dialect: Dialect, text: &str, span: Span) -> (BinaryOperator, Precedence) {

@@ -52,11 +52,15 @@ impl Parser<'_> {
     }
 
     pub fn query(&mut self) -> Parsed<Query> {
-        self.nested(|parser| {
+        // Only its reserved words tell where the clauses of a query end.
+        let was_portable = std::mem::take(&mut self.is_portable);
+        let query = self.nested(|parser| {
             let start = parser.position;
             let with = parser.with()?;
             parser.query_after(start, with)
-        })
+        });
+        self.is_portable = was_portable;
+        query
     }
 
     /// The rest of a query that began at `start` with this WITH clause.
