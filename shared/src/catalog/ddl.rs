@@ -92,3 +92,27 @@ fn other_fields(item: &Item, shown: &[&str]) -> String {
     }
     if unusual.is_empty() { String::new() } else { format!(" /* {} */", unusual.join(", ")) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Dialect::Sqlite;
+    use crate::catalog::types::Type;
+
+    #[test]
+    fn a_field_with_no_syntax_goes_into_a_comment_unless_it_is_usual() {
+        let mut item = Item::column(Sqlite, 1, "Code", &Type::named(Sqlite, "TEXT"));
+        assert_eq!(column(&item), r#""Code" text"#);
+        item.set("nullable", false);
+        item.set("collation", "nocase");
+        assert_eq!(column(&item), r#""Code" text NOT NULL /* collation: "nocase" */"#);
+    }
+
+    #[test]
+    fn the_name_of_an_index_is_not_hashed() {
+        let mut item = Item::new(Artifact::Index, Sqlite);
+        item.set("keys", ["a"]);
+        item.set("name", "by_a");
+        assert_eq!(index("t", &item), "CREATE INDEX ON t (a);");
+    }
+}

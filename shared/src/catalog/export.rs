@@ -9,13 +9,13 @@ use crate::base::{Dialect, Value};
 use crate::engine;
 
 /// A row of `canary_catalog`.
-struct Entry {
+struct CatalogRow {
     artifact: Artifact,
     key: String,
     fields: Value,
 }
 
-impl Entry {
+impl CatalogRow {
     fn of(item: &Item, table: &str) -> Self {
         Self { artifact: item.artifact, key: item.key(table), fields: Value::json(&item.fields) }
     }
@@ -28,17 +28,21 @@ impl Entry {
 impl Schema {
     /// The rows of `canary_catalog`.
     pub fn rows(&self, dialect: Dialect) -> Vec<Vec<Value>> {
-        let mut entries: Vec<_> = self.others.iter().map(|item| Entry::of(item, "")).collect();
+        let mut entries: Vec<_> = self.others.iter().map(|item| CatalogRow::of(item, "")).collect();
         for table in &self.tables {
             let ddl = ddl::render(table);
             let mut fields = table_fields(table, &ddl, dialect);
             fields.insert("ddl".into(), ddl.into());
             let key = table.name();
-            entries.push(Entry { artifact: Artifact::Table, key: key.into(), fields: Value::json(&fields) });
-            entries.extend(table.parts.iter().map(|part| Entry::of(part, key)));
+            entries.push(CatalogRow {
+                artifact: Artifact::Table,
+                key: key.into(),
+                fields: Value::json(&fields),
+            });
+            entries.extend(table.parts.iter().map(|part| CatalogRow::of(part, key)));
         }
         entries.sort_by(|a, b| (a.artifact, &a.key).cmp(&(b.artifact, &b.key)));
-        entries.into_iter().map(Entry::into_row).collect()
+        entries.into_iter().map(CatalogRow::into_row).collect()
     }
 
     /// The declaration of this schema.

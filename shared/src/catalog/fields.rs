@@ -62,8 +62,15 @@ pub struct Field {
 }
 
 /// What a table can declare besides its shape.
-pub const ANNOTATIONS: [&str; 6] =
-    ["lock_tier", "ordinal", "retention", "lifecycle", "invariants", "aliases"];
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Annotation {
+    LockTier,
+    Ordinal,
+    Retention,
+    Lifecycle,
+    Invariants,
+    Aliases,
+}
 
 const SQLITE: Reach = Reach::Only(Dialect::Sqlite);
 const POSTGRES: Reach = Reach::Only(Dialect::Postgres);
@@ -206,6 +213,26 @@ impl Artifact {
             Self::Type => TYPE,
             Self::View => VIEW,
         }
+    }
+}
+
+impl Annotation {
+    pub const ALL: [Self; 6] =
+        [Self::LockTier, Self::Ordinal, Self::Retention, Self::Lifecycle, Self::Invariants, Self::Aliases];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LockTier => "lock_tier",
+            Self::Ordinal => "ordinal",
+            Self::Retention => "retention",
+            Self::Lifecycle => "lifecycle",
+            Self::Invariants => "invariants",
+            Self::Aliases => "aliases",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|annotation| annotation.name() == name)
     }
 }
 

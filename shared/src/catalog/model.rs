@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value as Json};
 
 use super::expression::{Collations, identifier};
-use super::fields::{ANNOTATIONS, Artifact};
+use super::fields::{Annotation, Artifact};
 use super::types::Type;
 use crate::base::limits::deeply;
 use crate::base::{Dialect, json};
@@ -155,6 +155,11 @@ impl CatalogTable {
         self.parts.iter().filter(move |part| part.artifact == artifact)
     }
 
+    /// Null if the table doesn't have it.
+    pub fn annotation(&self, annotation: Annotation) -> &Json {
+        self.annotations.get(annotation.name()).unwrap_or(&Json::Null)
+    }
+
     /// The collation of each column that has one.
     pub fn collations(&self) -> Collations {
         let mut collations = BTreeMap::new();
@@ -192,12 +197,12 @@ impl CatalogTable {
         // The comment may go on after the object.
         let mut objects = serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Json>>();
         match deeply(|| objects.next()) {
-            Some(Ok(found)) if found.keys().all(|name| ANNOTATIONS.contains(&name.as_str())) => {
+            Some(Ok(found)) if found.keys().all(|name| Annotation::named(name).is_some()) => {
                 self.annotations.extend(found);
                 self.annotations.sort_keys();
             }
             _ => {
-                let known = ANNOTATIONS.join(", ");
+                let known = Annotation::ALL.map(Annotation::name).join(", ");
                 self.unparsed = Some(format!("its annotation is not a JSON object of {known}"));
             }
         }

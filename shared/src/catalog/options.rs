@@ -74,3 +74,28 @@ impl CatalogOptions {
         schema.others.retain(is_kept);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn existing() -> Vec<ExistingSchema> {
+        let schema =
+            |name: &str, is_read_by_default| ExistingSchema { name: name.into(), is_read_by_default };
+        vec![schema("public", true), schema("pg_catalog", false)]
+    }
+
+    #[test]
+    fn only_the_default_schema_goes_without_saying() {
+        let options = CatalogOptions { default_schema: Some("app".into()), ..Default::default() };
+        assert_eq!(options.key(Dialect::Postgres, "app", "job"), "job");
+        assert_eq!(options.key(Dialect::Postgres, "public", "a.b"), r#"public."a.b""#);
+    }
+
+    #[test]
+    fn a_schema_that_does_not_exist_is_an_error() {
+        assert_eq!(CatalogOptions::default().choose_schemas(existing()).unwrap(), ["public"]);
+        let misspelt = CatalogOptions { schemas: Some(vec!["publik".into()]), ..Default::default() };
+        assert_eq!(misspelt.choose_schemas(existing()).unwrap_err().kind, Kind::MissingTable);
+    }
+}

@@ -9,7 +9,7 @@ use super::accepted::Accepted;
 use crate::base::json::{self, Strict};
 use crate::base::limits::{OPTIONS, deeply};
 use crate::base::{Dialect, Error, Kind, Result};
-use crate::catalog::fields::{ANNOTATIONS, Artifact, Field, Reach, Shape};
+use crate::catalog::fields::{Annotation, Artifact, Field, Reach, Shape};
 use crate::catalog::model::{CatalogTable, DeclaredHash, Item, Schema};
 use crate::engine;
 
@@ -187,7 +187,7 @@ fn known_fields(artifact: Artifact) -> Vec<&'static str> {
     known.push("only");
     if artifact == Artifact::Table {
         known.extend(Artifact::NESTED.map(Artifact::plural));
-        known.extend(ANNOTATIONS);
+        known.extend(Annotation::ALL.map(Annotation::name));
         known.extend(["ddl_sha256", "unparsed"]);
     }
     known
@@ -265,8 +265,10 @@ fn table(Entry { node, item }: Entry, dialect: Dialect) -> Result<CatalogTable> 
         }
     }
     for (name, value) in node.json.as_object().into_iter().flatten() {
-        if ANNOTATIONS.contains(&name.as_str()) && !value.is_null() {
-            check_annotation(&node, name)?;
+        if let Some(annotation) = Annotation::named(name)
+            && !value.is_null()
+        {
+            check_annotation(&node, annotation)?;
             table.annotations.insert(name.clone(), value.clone());
         }
     }
@@ -276,12 +278,13 @@ fn table(Entry { node, item }: Entry, dialect: Dialect) -> Result<CatalogTable> 
     Ok(table)
 }
 
-fn check_annotation(table: &Node, name: &str) -> Result<()> {
-    let annotation = table.field(name);
-    match name {
-        "ordinal" if !annotation.json.is_i64() => return Err(annotation.fault("expected a whole number")),
-        "aliases" | "invariants" => {
-            annotation.expect_shape(Shape::Texts)?;
+fn check_annotation(table: &Node, annotation: Annotation) -> Result<()> {
+    let name = annotation.name();
+    let value = table.field(name);
+    match annotation {
+        Annotation::Ordinal if !value.json.is_i64() => return Err(value.fault("expected a whole number")),
+        Annotation::Aliases | Annotation::Invariants => {
+            value.expect_shape(Shape::Texts)?;
             for element in table.list(name)? {
                 element.refuse_wildcard(element.json.as_str().unwrap_or_default())?;
             }

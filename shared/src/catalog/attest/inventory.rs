@@ -127,3 +127,22 @@ fn escaped(text: &str) -> String {
     }
     escaped
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_can_start_no_markup() {
+        assert_eq!(escaped("job_id"), "job_id");
+        assert_eq!(escaped("_a|<b>\n"), r"\_a\|\<b\> ");
+    }
+
+    #[test]
+    fn only_what_differs_names_its_engine() {
+        let declaration = r#"{"schema_version": 1, "artifacts": {"tables": [{"name": "t", "columns": [
+            {"name": "a", "type": "text"}, {"name": "b", "type": "json", "only": "postgres"}]}]}}"#;
+        let row = "| t | sqlite, postgres |  | a text, b json (on postgres) |  |  |  |\n";
+        assert_eq!(markdown(declaration).unwrap(), format!("{HEAD}{row}"));
+    }
+}

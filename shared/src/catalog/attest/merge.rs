@@ -85,3 +85,31 @@ fn united(first: &Json, second: &Json) -> Json {
     let objects = [first, second].into_iter().filter_map(Json::as_object);
     Json::Object(objects.flat_map(Map::clone).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn export(views: Json) -> Json {
+        json!({ "artifacts": { "views": views } })
+    }
+
+    #[test]
+    fn what_one_engine_lacks_is_declared_for_the_other_alone() {
+        let sqlite = export(json!([{ "name": "b", "definition": { "sqlite": "x" } }]));
+        let postgres = export(json!([{ "name": "b", "definition": { "postgres": "y" } }, { "name": "a" }]));
+        let expected = json!([
+            { "name": "a", "only": "postgres" },
+            { "name": "b", "definition": { "sqlite": "x", "postgres": "y" } },
+        ]);
+        assert_eq!(merge(&sqlite, &postgres)["artifacts"]["views"], expected);
+    }
+
+    #[test]
+    fn a_field_that_differs_is_given_for_each_engine() {
+        let column =
+            |kind| items(Artifact::Column, &json!([{ "name": "a", "type": kind, "native_type": {} }]));
+        let merged = merge_lists(Artifact::Column, &column("text"), &column("json"));
+        assert_eq!(merged[0]["type"], json!({ "sqlite": "text", "postgres": "json" }));
+    }
+}

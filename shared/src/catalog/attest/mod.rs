@@ -9,12 +9,15 @@ mod pairing;
 mod report;
 mod respell;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 pub use declaration::Declaration;
 pub use report::{AttestationReport, AttestationStatus, COLUMNS, DeclaredOnly, Difference, Problem};
 
 use super::fields::Artifact;
-use crate::base::Result;
+use super::model::Schema;
+use crate::base::{Dialect, Result};
 use crate::engine::Database;
 use crate::model::catalog_options::CatalogOptions;
 use compare::Comparison;
@@ -30,18 +33,27 @@ pub type Invariants<'a> = Option<&'a dyn Fn(&str) -> Result<Option<String>>>;
 /// Call it inside a snapshot, so that the invariants are evaluated at the catalog's instant.
 pub fn attest(
     db: &dyn Database,
+    declaration: Declaration,
+    options: &CatalogOptions,
+    invariants: Invariants,
+) -> Result<AttestationReport> {
+    report(db.dialect(), super::read_some(db, options)?, declaration, options, invariants)
+}
+
+fn report(
+    dialect: Dialect,
+    mut live: Schema,
     mut declaration: Declaration,
     options: &CatalogOptions,
     invariants: Invariants,
 ) -> Result<AttestationReport> {
-    let mut live = super::read_some(db, options)?;
     if !declaration.has_types {
         live.others.retain(|item| item.artifact != Artifact::Type);
     }
     options.leave_out(&mut declaration.schema);
 
     let mut found = Discrepancies::default();
-    let mut comparison = Comparison { dialect: db.dialect(), options, found: &mut found };
+    let mut comparison = Comparison { dialect, options, found: &mut found };
     let tables = comparison.schemas(&declaration.schema, &live);
     rules::check(&tables, &live, invariants, &mut found)?;
 

@@ -9,7 +9,7 @@ use super::Invariants;
 use super::compare::TablePair;
 use super::report::{Discrepancies, Problem};
 use crate::base::Result;
-use crate::catalog::fields::{ANNOTATIONS, Artifact};
+use crate::catalog::fields::{Annotation, Artifact};
 use crate::catalog::model::{CatalogTable, Item, Schema};
 
 struct Rules<'a> {
@@ -20,7 +20,7 @@ struct Rules<'a> {
     /// The tables whose rows get deleted.
     deleted: BTreeSet<&'a str>,
     /// Each table and annotation that a rule has confirmed or refuted.
-    verified: BTreeSet<(&'a str, &'static str)>,
+    verified: BTreeSet<(&'a str, Annotation)>,
     found: &'a mut Discrepancies,
 }
 
@@ -39,7 +39,13 @@ pub fn check(
     };
     for &table in tables {
         if let Some(why) = &table.live.unparsed {
-            rules.broken(table, "unparsed", &Json::Null, why.clone());
+            rules.found.table_differs(
+                table.live.name(),
+                Problem::Rule,
+                "unparsed",
+                Json::Null,
+                why.as_str().into(),
+            );
         }
         rules.aliases(table);
         rules.invariants(table, invariants)?;
@@ -54,29 +60,29 @@ pub fn check(
 }
 
 impl<'a> Rules<'a> {
-    fn broken(&mut self, table: TablePair, field: &str, declared: &Json, why: String) {
-        self.found.table_differs(table.live.name(), Problem::Rule, field, declared.clone(), why.into());
+    fn broken(&mut self, table: TablePair, rule: Annotation, declared: &Json, why: String) {
+        self.found.table_differs(table.live.name(), Problem::Rule, rule.name(), declared.clone(), why.into());
     }
 
     /// No former or temporary name of the table is in use.
     fn aliases(&mut self, table: TablePair<'a>) {
-        for alias in listed(table.declared, "aliases") {
+        for alias in listed(table.declared, Annotation::Aliases) {
             if self.live_names.contains(&alias.to_ascii_lowercase()) {
-                self.broken(table, "aliases", &alias.into(), format!("{alias} is live"));
+                self.broken(table, Annotation::Aliases, &alias.into(), format!("{alias} is live"));
             }
         }
-        self.verified.insert((table.live.name(), "aliases"));
+        self.verified.insert((table.live.name(), Annotation::Aliases));
     }
 
     /// Each check that the table names exists and passes.
     fn invariants(&mut self, table: TablePair<'a>, invariants: Invariants) -> Result<()> {
         let Some(evaluate) = invariants else { return Ok(()) };
-        for id in listed(table.declared, "invariants") {
+        for id in listed(table.declared, Annotation::Invariants) {
             if let Some(why) = evaluate(id)? {
-                self.broken(table, "invariants", &id.into(), why);
+                self.broken(table, Annotation::Invariants, &id.into(), why);
             }
         }
-        self.verified.insert((table.live.name(), "invariants"));
+        self.verified.insert((table.live.name(), Annotation::Invariants));
         Ok(())
     }
 
@@ -90,28 +96,33 @@ impl<'a> Rules<'a> {
             let parent = key.text("references");
             if self.deleted.contains(parent) {
                 let why = format!("deleting from {parent} cascades to it");
-                self.broken(table, "retention", annotation(table.declared, "retention"), why);
+                self.broken(
+                    table,
+                    Annotation::Retention,
+                    table.declared.annotation(Annotation::Retention),
+                    why,
+                );
             } else if !self.declared.get(parent).is_some_and(|parent| is_retained(parent)) {
                 is_known = false;
             }
         }
         if is_known {
-            self.verified.insert((table.live.name(), "retention"));
+            self.verified.insert((table.live.name(), Annotation::Retention));
         }
     }
 
     /// A child comes before each of its parents.
     fn ordinal(&mut self, table: TablePair<'a>) {
-        let ordinal_of = |table: &CatalogTable| annotation(table, "ordinal").as_i64();
+        let ordinal_of = |table: &CatalogTable| table.annotation(Annotation::Ordinal).as_i64();
         let Some(own) = ordinal_of(table.declared) else { return };
         for key in keys_to_other_tables(table.live) {
             let parent = key.text("references");
             let Some(parents) = self.declared.get(parent).copied().and_then(ordinal_of) else { continue };
-            self.verified.insert((table.live.name(), "ordinal"));
-            self.verified.insert((parent, "ordinal"));
+            self.verified.insert((table.live.name(), Annotation::Ordinal));
+            self.verified.insert((parent, Annotation::Ordinal));
             if own >= parents {
                 let why = format!("it must come before its parent {parent}, at {parents}");
-                self.broken(table, "ordinal", &own.into(), why);
+                self.broken(table, Annotation::Ordinal, &own.into(), why);
             }
         }
     }
@@ -119,31 +130,28 @@ impl<'a> Rules<'a> {
     /// Each annotation equals the one that is stored with the live table, if there is one.
     fn stored_annotations(&mut self, table: TablePair<'a>) {
         let name = table.live.name();
-        for field in ANNOTATIONS {
-            let declared = annotation(table.declared, field);
-            let stored = annotation(table.live, field);
+        for annotation in Annotation::ALL {
+            let field = annotation.name();
+            let declared = table.declared.annotation(annotation);
+            let stored = table.live.annotation(annotation);
             if declared == stored {
                 continue;
             }
             if !stored.is_null() {
                 self.found.table_differs(name, Problem::Changed, field, declared.clone(), stored.clone());
-            } else if !self.verified.contains(&(name, field)) {
+            } else if !self.verified.contains(&(name, annotation)) {
                 self.found.declare_only(name, field, declared);
             }
         }
     }
 }
 
-fn annotation<'a>(table: &'a CatalogTable, name: &str) -> &'a Json {
-    table.annotations.get(name).unwrap_or(&Json::Null)
-}
-
-fn listed<'a>(table: &'a CatalogTable, name: &str) -> impl Iterator<Item = &'a str> {
-    annotation(table, name).as_array().into_iter().flatten().filter_map(Json::as_str)
+fn listed(table: &CatalogTable, annotation: Annotation) -> impl Iterator<Item = &str> {
+    table.annotation(annotation).as_array().into_iter().flatten().filter_map(Json::as_str)
 }
 
 fn is_retained(table: &CatalogTable) -> bool {
-    *annotation(table, "retention") == "retain"
+    *table.annotation(Annotation::Retention) == "retain"
 }
 
 fn cascades(foreign_key: &Item) -> bool {
@@ -167,7 +175,7 @@ fn deleted_tables<'a>(tables: &[TablePair<'a>]) -> BTreeSet<&'a str> {
         let known_before = deleted.len();
         for table in tables.iter().filter(|table| !is_retained(table.declared)) {
             let follows = |key: &Item| cascades(key) && deleted.contains(key.text("references"));
-            if table.declared.annotations.contains_key("retention")
+            if !table.declared.annotation(Annotation::Retention).is_null()
                 || table.live.each(Artifact::ForeignKey).any(follows)
             {
                 deleted.insert(table.live.name());

@@ -11,14 +11,14 @@ pub const CHOICES: [&str; 4] = ["coalesce", "nullif", "greatest", "least"];
 
 /// Where a cast stands.
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct Surroundings<'a> {
     /// The types of the other operands.
     pub beside: &'a [&'a Type],
     /// Even an integer's promotion matters, as in a division.
     pub is_exact: bool,
 }
 
-impl Context<'_> {
+impl Surroundings<'_> {
     /// Whether another operand would promote a number to this type anyway.
     fn promotes_to(self, kind: &Type) -> bool {
         kind.rank() > Some(Rank::Integer) && self.beside.iter().any(|other| other.rank() >= kind.rank())
@@ -43,37 +43,37 @@ pub fn chooses_operator(scope: &Canonicalizer, operand: &Term, operator: &Infix,
 }
 
 /// Drops the cast around `term`, if there is one and it changes nothing.
-pub fn remove(scope: &Canonicalizer, term: Term, context: Context) -> Term {
+pub fn remove(scope: &Canonicalizer, term: Term, around: Surroundings) -> Term {
     let Term::Cast(operand, kind) = term else { return term };
     match *operand {
         Term::Null => Term::Null,
         operand if kind.is_bounded() => operand.cast(kind),
-        Term::Text(text) => of_text(scope, text, kind, context),
-        operand => of_value(scope, operand, kind, context),
+        Term::Text(text) => of_text(scope, text, kind, around),
+        operand => of_value(scope, operand, kind, around),
     }
 }
 
-fn of_text(scope: &Canonicalizer, text: String, kind: Type, context: Context) -> Term {
+fn of_text(scope: &Canonicalizer, text: String, kind: Type, around: Surroundings) -> Term {
     // On its way to another type, this one loses its trailing spaces.
-    if context.is_exact && kind.base == "bpchar" && text.ends_with(' ') {
+    if around.is_exact && kind.base == "bpchar" && text.ends_with(' ') {
         return Term::Text(text).cast(kind);
     }
     if kind.is_text() {
         return Term::Text(text);
     }
     if kind.rank().is_some() && stored::is_number(&text) {
-        return of_value(scope, forms::number(&text), kind, context);
+        return of_value(scope, forms::number(&text), kind, around);
     }
     if let Some(digits) = text.strip_prefix("\\x").filter(|_| kind.base == "bytea") {
         return Term::Verbatim(format!("x'{digits}'"));
     }
-    let is_implied = context.beside.iter().any(|other| other.base == kind.base)
-        || (kind.base == "regclass" && context.beside.is_empty())
+    let is_implied = around.beside.iter().any(|other| other.base == kind.base)
+        || (kind.base == "regclass" && around.beside.is_empty())
         || kind.base == "regconfig";
     if is_implied { Term::Text(text) } else { Term::Text(text).cast(kind) }
 }
 
-fn of_value(scope: &Canonicalizer, operand: Term, kind: Type, context: Context) -> Term {
+fn of_value(scope: &Canonicalizer, operand: Term, kind: Type, around: Surroundings) -> Term {
     let Some(own) = type_of(scope, &operand) else { return operand.cast(kind) };
     let is_promoted = own.rank().is_some() && own.rank() < kind.rank();
     let is_same_rank = own.rank().is_some() && own.rank() == kind.rank();
@@ -85,11 +85,11 @@ fn of_value(scope: &Canonicalizer, operand: Term, kind: Type, context: Context) 
         }
         // Single precision changes most fractions.
         Term::Number(digits) if kind.base == "real" && digits.contains('.') => false,
-        Term::Number(_) if is_same_rank || (is_promoted && !context.is_exact) => true,
+        Term::Number(_) if is_same_rank || (is_promoted && !around.is_exact) => true,
         _ => {
             own.base == kind.base
                 || (own.base == "varchar" && kind.base == "text")
-                || (is_promoted && context.promotes_to(&kind))
+                || (is_promoted && around.promotes_to(&kind))
         }
     };
     if changes_nothing { operand } else { operand.cast(kind) }

@@ -5,7 +5,7 @@ use super::lower::{self, DEEPEST};
 use super::term::Term;
 use super::{Canonicalizer, identifier, simplify};
 use crate::base::Result;
-use crate::sql::outline::{self, Piece};
+use crate::sql::outline::{self, Cut};
 use crate::sql::words;
 
 pub fn print(scope: &Canonicalizer, sql: &str, depth: usize) -> Result<String> {
@@ -15,11 +15,11 @@ pub fn print(scope: &Canonicalizer, sql: &str, depth: usize) -> Result<String> {
     let mut text = String::new();
     for piece in outline::clauses(scope.dialect, sql, scope.default_schema)? {
         let printed = match piece {
-            Piece::Word(word) => word,
-            Piece::Quoted(name) => identifier(&scope.name(&name)),
-            Piece::Group(inside) => format!("({})", print(scope, inside, depth + 1)?),
-            Piece::Run { text, alias: None } => run(scope, text, depth)?,
-            Piece::Run { text, alias: Some(alias) } => {
+            Cut::Word(word) => word,
+            Cut::Quoted(name) => identifier(&scope.name(&name)),
+            Cut::Group(inside) => format!("({})", print(scope, inside, depth + 1)?),
+            Cut::Run { text, alias: None } => run(scope, text, depth)?,
+            Cut::Run { text, alias: Some(alias) } => {
                 format!("{} {}", run(scope, text, depth)?, identifier(&alias))
             }
         };

@@ -1,6 +1,6 @@
 //! Takes out of a term what says nothing: the casts that Postgres adds, `ELSE NULL`, `flag = 1`.
 
-use super::casts::{self, CHOICES, Context, type_of};
+use super::casts::{self, CHOICES, Surroundings, type_of};
 use super::term::{Infix, Lead, PhrasePart, Postfix, Prefix, Term, Tested};
 use super::{Canonicalizer, stored};
 use crate::base::Dialect;
@@ -11,8 +11,8 @@ const ON_DOUBLES: [&str; 4] = ["sqrt", "power", "ln", "exp"];
 
 /// `column` is the type of the column that the term is the default of.
 pub fn whole(scope: &Canonicalizer, term: Term, column: Option<&Type>) -> Term {
-    let context = Context { beside: column.as_slice(), is_exact: false };
-    numbered(scope, casts::remove(scope, inside(scope, term), context))
+    let around = Surroundings { beside: column.as_slice(), is_exact: false };
+    numbered(scope, casts::remove(scope, inside(scope, term), around))
 }
 
 /// To SQLite true is 1. A view or a trigger is never compared across engines, so Postgres's keep theirs.
@@ -53,7 +53,9 @@ fn cast(scope: &Canonicalizer, operand: Term, kind: Type) -> Term {
         (Term::Array(items), Some(element)) if !items.is_empty() => {
             inside(scope, Term::Array(items.into_iter().map(|item| item.cast(element.clone())).collect()))
         }
-        (operand, _) => casts::remove(scope, operand, Context { beside: &[], is_exact: true }).cast(kind),
+        (operand, _) => {
+            casts::remove(scope, operand, Surroundings { beside: &[], is_exact: true }).cast(kind)
+        }
     }
 }
 
@@ -113,7 +115,7 @@ fn unpromoted(scope: &Canonicalizer, argument: Term) -> Term {
     let double = Type::named(Dialect::Postgres, "double precision");
     let is_integer = |term| type_of(scope, term).is_some_and(|kind| kind.rank() == Some(Rank::Integer));
     if matches!(&argument, Term::Cast(inner, kind) if *kind == double && is_integer(inner)) {
-        return casts::remove(scope, argument, Context { beside: &[&double], is_exact: false });
+        return casts::remove(scope, argument, Surroundings { beside: &[&double], is_exact: false });
     }
     argument
 }
@@ -148,8 +150,10 @@ fn together(scope: &Canonicalizer, operands: Vec<Term>, operator: Option<&Infix>
         if operator.is_some_and(|operator| casts::chooses_operator(scope, &operand, operator, &beside)) {
             simplified.push(operand);
         } else {
-            simplified
-                .push(numbered(scope, casts::remove(scope, operand, Context { beside: &beside, is_exact })));
+            simplified.push(numbered(
+                scope,
+                casts::remove(scope, operand, Surroundings { beside: &beside, is_exact }),
+            ));
         }
     }
     simplified

@@ -11,18 +11,18 @@ use super::model::{Item, Schema};
 use super::types::Type;
 use crate::base::{Dialect::Postgres, Result};
 use crate::engine::postgres::schema::{
-    Firing, PostgresCatalog, RelationKind, TriggerRow, TypeKind, TypeRow, View,
+    Firing, PostgresCatalog, PrintedView, RelationKind, TriggerRow, TypeKind, TypeRow,
 };
 use crate::model::catalog_options::CatalogOptions;
 
 /// Makes an artifact of each row.
-struct Builder<'a> {
+struct PostgresBuilder<'a> {
     options: &'a CatalogOptions,
     canonicalizer: Canonicalizer<'a>,
 }
 
 pub fn schema(catalog: &PostgresCatalog, options: &CatalogOptions) -> Result<Schema> {
-    let builder = Builder { options, canonicalizer: options.canonicalizer(Postgres) };
+    let builder = PostgresBuilder { options, canonicalizer: options.canonicalizer(Postgres) };
     let mut others = Vec::new();
     for view in &catalog.views {
         others.push(builder.view(view)?);
@@ -39,7 +39,7 @@ pub fn schema(catalog: &PostgresCatalog, options: &CatalogOptions) -> Result<Sch
     Ok(Schema { tables: builder.tables(catalog)?, others })
 }
 
-impl Builder<'_> {
+impl PostgresBuilder<'_> {
     fn key(&self, schema: &str, name: &str) -> String {
         self.options.key(Postgres, schema, name)
     }
@@ -50,7 +50,7 @@ impl Builder<'_> {
         Type::named(Postgres, printed.strip_prefix(&prefix).unwrap_or(printed))
     }
 
-    fn view(&self, View { relation, definition }: &View) -> Result<Item> {
+    fn view(&self, PrintedView { relation, definition }: &PrintedView) -> Result<Item> {
         let mut settings = relation.options.clone().unwrap_or_default();
         settings.sort();
         let mut item = Item::new(Artifact::View, Postgres);

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::Builder;
+use super::PostgresBuilder;
 use crate::base::{Dialect::Postgres, Result};
 use crate::catalog::fields::Artifact;
 use crate::catalog::index::{self, IndexBuilder};
 use crate::catalog::model::{CatalogTable, Item};
 use crate::catalog::types::{Portable, Type};
 use crate::engine::postgres::schema::{
-    CheckRow, ColumnRow, ForeignKeyRow, Generated, Identity, IndexRow, KeyAction, MatchType, Oid,
+    CheckRow, ColumnRow, ForeignKeyRow, Generation, Identity, IndexRow, KeyAction, MatchType, Oid,
     PostgresCatalog, RelationRow,
 };
 use crate::engine::schema::Numbering;
@@ -24,7 +24,7 @@ impl Tables {
     }
 }
 
-impl Builder<'_> {
+impl PostgresBuilder<'_> {
     pub(super) fn tables(&self, catalog: &PostgresCatalog) -> Result<Vec<CatalogTable>> {
         let mut tables = Tables(BTreeMap::new());
         for row in &catalog.tables {
@@ -98,7 +98,7 @@ impl Builder<'_> {
         item.set("identity", identity.map(Numbering::name));
         if let Some(generated) = row.generated {
             item.set("generated", canonicalizer.expression_text(row.expression.sql()?)?);
-            item.set("stored", generated == Generated::Stored);
+            item.set("stored", generated == Generation::Stored);
         } else if row.has_expression && !row.is_serial() {
             item.set("default", canonicalizer.default_text(row.expression.sql()?, kind)?);
         }

@@ -10,13 +10,13 @@ use super::fields::Artifact;
 use super::index::IndexBuilder;
 use super::model::{ANNOTATION_MARK, CatalogTable, Item, Schema};
 use crate::base::{Dialect::Sqlite, Error, Kind, Result};
-use crate::engine::sqlite::schema::{ObjectKind, SchemaObject, SqliteCatalog};
+use crate::engine::sqlite::schema::{MasterKind, SchemaObject, SqliteCatalog};
 use crate::model::catalog_options::CatalogOptions;
 use crate::sql::ast::{Create, CreateBody, Statement};
 use crate::sql::{NotUnderstood, grammar, words};
 
 /// Makes artifacts of the objects of one file.
-struct Builder<'a> {
+struct SqliteBuilder<'a> {
     options: &'a CatalogOptions,
     canonicalizer: Canonicalizer<'a>,
     schema: &'a str,
@@ -25,13 +25,14 @@ struct Builder<'a> {
 pub fn schema(catalog: &SqliteCatalog, options: &CatalogOptions) -> Schema {
     let mut schema = Schema::default();
     for file in &catalog.files {
-        let builder = Builder { options, canonicalizer: options.canonicalizer(Sqlite), schema: &file.schema };
+        let builder =
+            SqliteBuilder { options, canonicalizer: options.canonicalizer(Sqlite), schema: &file.schema };
         builder.add_all(&file.objects, &mut schema);
     }
     schema
 }
 
-impl Builder<'_> {
+impl SqliteBuilder<'_> {
     fn key(&self, name: &str) -> String {
         self.options.key(Sqlite, self.schema, name)
     }
@@ -42,7 +43,7 @@ impl Builder<'_> {
         for object in objects {
             let table_key = self.key(&object.table);
             let outcome = match (object.kind, tables.get_mut(&table_key)) {
-                (ObjectKind::Table, _) => {
+                (MasterKind::Table, _) => {
                     let mut item = Item::new(Artifact::Table, Sqlite);
                     item.set("name", table_key.as_str());
                     let mut table = CatalogTable::new(item);
@@ -50,9 +51,9 @@ impl Builder<'_> {
                     tables.insert(table_key.clone(), table);
                     outcome
                 }
-                (ObjectKind::Index, Some(table)) => self.add_index(table, object),
-                (ObjectKind::Index, None) => Ok(()),
-                (ObjectKind::View | ObjectKind::Trigger, _) => self.add_view_or_trigger(schema, object),
+                (MasterKind::Index, Some(table)) => self.add_index(table, object),
+                (MasterKind::Index, None) => Ok(()),
+                (MasterKind::View | MasterKind::Trigger, _) => self.add_view_or_trigger(schema, object),
             };
             if let Err(error) = outcome
                 && let Some(table) = tables.get_mut(&table_key)
@@ -100,7 +101,7 @@ impl Builder<'_> {
     fn add_view_or_trigger(&self, schema: &mut Schema, object: &SchemaObject) -> Result<()> {
         let mut item;
         let definition;
-        if object.kind == ObjectKind::View {
+        if object.kind == MasterKind::View {
             item = Item::new(Artifact::View, Sqlite);
             item.set("name", self.key(&object.name));
             definition = definitions::view(&self.canonicalizer, &object.sql);
@@ -154,8 +155,8 @@ mod tests {
     use crate::engine::sqlite::schema::FileSchema;
 
     /// Each object is called `t`, and is on `t`.
-    fn schema_of(objects: &[(ObjectKind, &str)]) -> Schema {
-        let object = |&(kind, sql): &(ObjectKind, &str)| SchemaObject {
+    fn schema_of(objects: &[(MasterKind, &str)]) -> Schema {
+        let object = |&(kind, sql): &(MasterKind, &str)| SchemaObject {
             kind,
             name: "t".into(),
             table: "t".into(),
@@ -168,7 +169,7 @@ mod tests {
 
     #[test]
     fn syntax_of_the_future_in_a_check_spoils_only_that_check() {
-        let schema = schema_of(&[(ObjectKind::Table, "CREATE TABLE t (a CHECK (a FROBS 1))")]);
+        let schema = schema_of(&[(MasterKind::Table, "CREATE TABLE t (a CHECK (a FROBS 1))")]);
         let table = &schema.tables[0];
         assert_eq!(table.unparsed, None);
         assert_eq!(table.each(Artifact::Check).next().unwrap().text("expression"), "unparsed(a frobs 1)");
@@ -176,14 +177,14 @@ mod tests {
 
     #[test]
     fn a_view_of_the_future_keeps_all_its_words() {
-        let schema = schema_of(&[(ObjectKind::View, "CREATE VIEW t AS FROM u |> FROB 1")]);
+        let schema = schema_of(&[(MasterKind::View, "CREATE VIEW t AS FROM u |> FROB 1")]);
         assert_eq!(schema.others[0].text("definition"), "from u | > frob 1");
     }
 
     #[test]
     fn a_trigger_that_is_not_understood_is_listed_and_marks_its_table() {
         let trigger = "CREATE TRIGGER t DURING INSERT ON t BEGIN SELECT 1; END";
-        let schema = schema_of(&[(ObjectKind::Table, "CREATE TABLE t (a)"), (ObjectKind::Trigger, trigger)]);
+        let schema = schema_of(&[(MasterKind::Table, "CREATE TABLE t (a)"), (MasterKind::Trigger, trigger)]);
         assert_eq!(schema.others[0].text("definition"), format!("unparsed({trigger})"));
         assert!(schema.tables[0].unparsed.as_ref().unwrap().starts_with("its trigger t was not understood"));
     }

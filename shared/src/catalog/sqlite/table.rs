@@ -1,6 +1,6 @@
 //! SQLite's CREATE TABLE as the model.
 
-use super::Builder;
+use super::SqliteBuilder;
 use crate::base::{Dialect::Sqlite, Result};
 use crate::catalog::fields::Artifact;
 use crate::catalog::index::{self, IndexBuilder};
@@ -22,7 +22,7 @@ pub fn add_virtual_columns(table: &mut CatalogTable, columns: &[Column]) {
     }
 }
 
-impl Builder<'_> {
+impl SqliteBuilder<'_> {
     /// `definition` has been read from `sql`.
     pub(super) fn fill(
         &self,

@@ -17,7 +17,7 @@ pub type Oid = u32;
 
 pub struct PostgresCatalog {
     pub tables: Vec<RelationRow>,
-    pub views: Vec<View>,
+    pub views: Vec<PrintedView>,
     /// By table, and then in their order.
     pub columns: Vec<ColumnRow>,
     pub indexes: Vec<IndexRow>,
@@ -79,7 +79,7 @@ pub struct Parent {
     pub name: String,
 }
 
-pub struct View {
+pub struct PrintedView {
     pub relation: RelationRow,
     /// Its query.
     pub definition: Printed,
@@ -97,7 +97,7 @@ pub struct ColumnRow {
     pub has_expression: bool,
     /// Its default, or what it is generated as.
     pub expression: Printed,
-    pub generated: Option<Generated>,
+    pub generated: Option<Generation>,
     pub identity: Option<Identity>,
     pub collation: Option<String>,
     /// The default that would draw from a sequence which the column owns.
@@ -112,7 +112,7 @@ impl ColumnRow {
 
 /// `pg_attribute.attgenerated`.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
-pub enum Generated {
+pub enum Generation {
     #[serde(rename = "s")]
     Stored,
     #[serde(rename = "v")]
@@ -282,7 +282,7 @@ impl SchemaReader for Postgres {
             if matches!(relation.kind, RelationKind::View | RelationKind::MaterializedView) {
                 let oid = i64::from(relation.oid);
                 let definition = db.query_one("SELECT pg_get_viewdef($1::oid)", &[oid.into()])?;
-                views.push(View { relation, definition });
+                views.push(PrintedView { relation, definition });
             } else {
                 tables.push(relation);
             }

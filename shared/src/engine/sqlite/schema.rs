@@ -21,7 +21,7 @@ pub struct FileSchema {
 }
 
 pub struct SchemaObject {
-    pub kind: ObjectKind,
+    pub kind: MasterKind,
     /// In lower case.
     pub name: String,
     /// In lower case: what an index or a trigger is on, and otherwise the object itself.
@@ -33,14 +33,14 @@ pub struct SchemaObject {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum ObjectKind {
+pub enum MasterKind {
     Table,
     Index,
     View,
     Trigger,
 }
 
-impl ObjectKind {
+impl MasterKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Table => "table",
@@ -54,7 +54,7 @@ impl ObjectKind {
 /// A row of `sqlite_master`. SQLite stores any bytes for a name, and so for the SQL that holds it.
 #[derive(Deserialize)]
 struct MasterRow {
-    kind: ObjectKind,
+    kind: MasterKind,
     name: Value,
     table_name: Value,
     sql: Value,

@@ -28,7 +28,7 @@ const PHRASE_WORDS: [&str; 8] = ["from", "for", "in", "placing", "both", "leadin
 const PHRASE_FUNCTIONS: [&str; 5] = ["extract", "substring", "position", "overlay", "trim"];
 
 #[derive(Debug, PartialEq)]
-pub enum Piece<'a> {
+pub enum Cut<'a> {
     /// A keyword or a bare name in lower case, or a constant or a symbol as it was written.
     Word(String),
     /// A quoted name, folded as the engine folds it.
@@ -40,7 +40,7 @@ pub enum Piece<'a> {
 }
 
 /// The pieces of a query, of a trigger's body or of any other clauses, without the default schema.
-pub fn clauses<'a>(dialect: Dialect, sql: &'a str, default_schema: &str) -> Result<Vec<Piece<'a>>> {
+pub fn clauses<'a>(dialect: Dialect, sql: &'a str, default_schema: &str) -> Result<Vec<Cut<'a>>> {
     let tokens = lexer::code(dialect, sql)?;
     let mut words = Words::new(sql, &tokens);
     let mut pieces = Vec::new();
@@ -49,10 +49,10 @@ pub fn clauses<'a>(dialect: Dialect, sql: &'a str, default_schema: &str) -> Resu
         let listing = if is_in_list && words.eat(",") { Some(",") } else { words.eat_any(&BEFORE_LIST) };
         if let Some(keyword) = listing.or_else(|| words.eat_any(&BEFORE_RUN)) {
             is_in_list = listing.is_some();
-            pieces.push(Piece::Word(keyword.into()));
+            pieces.push(Cut::Word(keyword.into()));
             pieces.push(run(dialect, words.until(&AFTER_RUN)));
         } else if let Some(inside) = words.group() {
-            pieces.push(Piece::Group(inside));
+            pieces.push(Cut::Group(inside));
         } else {
             words.take(1);
             if token.is("from") || token.is(";") {
@@ -61,9 +61,9 @@ pub fn clauses<'a>(dialect: Dialect, sql: &'a str, default_schema: &str) -> Resu
             match token.name(dialect) {
                 _ if NOISE.iter().any(|noise| token.is(noise)) => {}
                 Some(name) if name == default_schema && words.eat(".") => {}
-                Some(name) if token.class == Class::Quoted => pieces.push(Piece::Quoted(name)),
-                Some(name) => pieces.push(Piece::Word(name)),
-                None => pieces.push(Piece::Word(token.text.into())),
+                Some(name) if token.class == Class::Quoted => pieces.push(Cut::Quoted(name)),
+                Some(name) => pieces.push(Cut::Word(name)),
+                None => pieces.push(Cut::Word(token.text.into())),
             }
         }
     }
@@ -71,7 +71,7 @@ pub fn clauses<'a>(dialect: Dialect, sql: &'a str, default_schema: &str) -> Resu
 }
 
 /// An alias needs no AS. It is set apart after a parenthesis or a lone word.
-fn run<'a>(dialect: Dialect, mut words: Words<'a, '_>) -> Piece<'a> {
+fn run<'a>(dialect: Dialect, mut words: Words<'a, '_>) -> Cut<'a> {
     let is_null_test = |token: &Token| token.is("isnull") || token.is("notnull");
     let alias = match words.tokens {
         [.., last] if is_null_test(last) => None,
@@ -80,7 +80,7 @@ fn run<'a>(dialect: Dialect, mut words: Words<'a, '_>) -> Piece<'a> {
         _ => None,
     };
     let text = words.take(words.tokens.len() - usize::from(alias.is_some())).text();
-    Piece::Run { text, alias }
+    Cut::Run { text, alias }
 }
 
 #[derive(Debug, PartialEq)]
@@ -190,8 +190,8 @@ pub fn without_qualifier(query: &str, qualifier: &str) -> Result<String> {
 mod tests {
     use super::*;
 
-    fn word(text: &str) -> Piece<'_> {
-        Piece::Word(text.into())
+    fn word(text: &str) -> Cut<'_> {
+        Cut::Word(text.into())
     }
 
     #[test]
@@ -199,14 +199,14 @@ mod tests {
         let sql = "SELECT f(a, b) x, a IS DISTINCT FROM t.from FROM main.t AS [U], (SELECT 1)";
         let expected = [
             word("select"),
-            Piece::Run { text: "f(a, b)", alias: Some("x".into()) },
+            Cut::Run { text: "f(a, b)", alias: Some("x".into()) },
             word(","),
-            Piece::Run { text: "a IS DISTINCT FROM t.from", alias: None },
+            Cut::Run { text: "a IS DISTINCT FROM t.from", alias: None },
             word("from"),
             word("t"),
-            Piece::Quoted("u".into()),
+            Cut::Quoted("u".into()),
             word(","),
-            Piece::Group("SELECT 1"),
+            Cut::Group("SELECT 1"),
         ];
         assert_eq!(clauses(Dialect::Sqlite, sql, "main").unwrap(), expected);
     }
