@@ -23,9 +23,6 @@ use crate::model::catalog_options::CatalogOptions;
 use model::Schema;
 use types::Type;
 
-// SHIM
-pub type Options = CatalogOptions;
-
 /// Whether a column of this declared type holds numbers, on either engine.
 pub fn is_number(declared_type: &str) -> bool {
     Type::named(Dialect::Postgres, &declared_type.to_ascii_lowercase()).rank().is_some()

@@ -41,9 +41,6 @@ pub struct CatalogTable {
     pub declared_hash: Option<DeclaredHash>,
 }
 
-// SHIM
-pub type Table = CatalogTable;
-
 #[derive(Clone)]
 pub struct DeclaredHash {
     pub sha256: Json,

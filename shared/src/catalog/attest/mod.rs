@@ -23,9 +23,6 @@ use crate::model::catalog_options::CatalogOptions;
 use compare::Comparison;
 use report::Discrepancies;
 
-// SHIM
-pub type Report = AttestationReport;
-
 /// Evaluates a check by its id, and says what is wrong unless it exists and passes. `None` where no
 /// check can be evaluated.
 pub type Invariants<'a> = Option<&'a dyn Fn(&str) -> Result<Option<String>>>;

@@ -8,7 +8,8 @@ use super::{Canonicalizer, clauses, forms};
 use crate::base::Dialect;
 use crate::catalog::types::Type;
 use crate::sql::ast::{
-    BinaryOperator, CastSyntax, Expr, ExprKind, InSet, IsTest, LogicalOperator, PatternOperator, Span,
+    BinaryOperator, CastSyntax, Expr, ExprKind, InSet, IsTest, Literal, LogicalOperator, PatternOperator,
+    Span,
 };
 use crate::sql::{grammar, outline, words};
 
@@ -211,6 +212,14 @@ impl Lowering<'_> {
             IsTest::Truth(truth) => Tested::Truth(*truth),
             IsTest::Unknown => Tested::Unknown,
             IsTest::SameAs(other) if self.text(other.span).eq_ignore_ascii_case("unknown") => Tested::Unknown,
+            // SQLite looks through a COLLATE here.
+            IsTest::SameAs(other)
+                if let ExprKind::Collate { operand, .. } = &other.kind
+                    && let ExprKind::Literal(Literal::Bool(truth)) = operand.kind =>
+            {
+                let test = left.followed_by(Postfix::Is { negated, value: Tested::Truth(truth) });
+                return self.operator(other, test, depth);
+            }
             IsTest::SameAs(other) => {
                 return Some(forms::sameness(!negated, left, self.expression(other, depth)?));
             }

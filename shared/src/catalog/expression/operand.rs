@@ -101,7 +101,9 @@ impl Lowering<'_> {
         let first = path.qualifiers.first().unwrap_or(&path.name);
         let written = self.text(first.span);
         let is_qualified = !path.qualifiers.is_empty();
-        if is_qualified && (written.starts_with('\'') || is_local_clock(first)) {
+        let is_truth = written.eq_ignore_ascii_case("true") || written.eq_ignore_ascii_case("false");
+        // SQLite takes a string or one of these keywords for a table's name, and form 1 doesn't.
+        if is_qualified && (written.starts_with('\'') || is_truth || is_local_clock(first)) {
             return None;
         }
         if is_local_clock(first) {

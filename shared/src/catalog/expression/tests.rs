@@ -36,6 +36,7 @@ fn texts_with_different_meanings_stay_apart() {
         (Postgres, "i * 2", "i * (2)::bigint"),
         (Postgres, "s", "s::varchar(2)"),
         (Sqlite, "i", "CAST(i AS integer)"),
+        (Sqlite, "i IS TRUE COLLATE nocase", "i IS 1 COLLATE nocase"),
         (Sqlite, "(i IS TRUE) + 1", "i IS TRUE + 1"),
         (Sqlite, "\"s\"", "\"no column\""),
     ];
@@ -59,6 +60,14 @@ fn what_is_not_understood_is_kept_as_words() {
 #[test]
 fn a_named_argument_keeps_its_name() {
     assert_eq!(canonical(Postgres, "make_interval(days => (i + 1))"), "make_interval(days => (i + 1))");
+}
+
+#[test]
+fn a_keyword_that_could_be_a_name_keeps_its_meaning() {
+    assert_eq!(canonical(Postgres, "(i NOTNULL)"), "i IS NOT NULL");
+    assert_eq!(canonical(Sqlite, "sum(i) OVER (ORDER BY (n))"), "sum(i) OVER (order by n)");
+    assert_eq!(canonical(Sqlite, "ALL (SELECT 1 != 2)"), "all((select 1 <> 2))");
+    assert_eq!(canonical(Postgres, "(SELECT i FROM t WHERE i != 1)"), "(select i from t where i <> 1)");
 }
 
 #[test]

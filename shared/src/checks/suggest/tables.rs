@@ -92,7 +92,9 @@ fn unique_column(index: &Item) -> Option<String> {
 
 /// None if the constraint is not understood. At worst, a suggestion then repeats it.
 fn columns_read(check: &Item, table: &Relation) -> Vec<String> {
-    let Ok(expression) = grammar::portable_expression(check.text("expression")) else { return Vec::new() };
+    let Ok(expression) = grammar::portable_expression(Dialect::Postgres, check.text("expression")) else {
+        return Vec::new();
+    };
     let reads = resolve::expression(Dialect::Postgres, &expression, table, resolve::UNKNOWN_SCHEMA);
     reads.columns.into_iter().map(|column| column.name).collect()
 }

@@ -13,6 +13,9 @@ impl Parser<'_> {
         let arguments = match self.special_form(&name) {
             Some(form) => self.special_arguments(form, &mut order_by)?,
             None if self.at(")") || self.at("order by") => Vec::new(),
+            None if self.is_portable && self.at_any(&["select", "with", "values"]) => {
+                vec![Argument { lead: self.span_from(self.position), value: Some(self.bare_query()?) }]
+            }
             None => self.list(Self::argument)?,
         };
         order_by.extend(self.list_clause("order by", Self::order_key)?);
@@ -74,7 +77,8 @@ impl Parser<'_> {
         const FRAME_UNITS: [&str; 3] = ["rows", "range", "groups"];
         let start = self.position;
         self.expect("(")?;
-        let has_base = self.at_name() && !self.at("partition by") && !self.at_any(&FRAME_UNITS);
+        let has_base =
+            self.at_name() && !self.at_any(&["partition by", "order by"]) && !self.at_any(&FRAME_UNITS);
         let base = if has_base { Some(self.name()?) } else { None };
         let partition_by = self.list_clause("partition by", Self::expression)?;
         let order_by = self.list_clause("order by", Self::order_key)?;

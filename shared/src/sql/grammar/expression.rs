@@ -124,6 +124,7 @@ impl Parser<'_> {
     /// Whether the next word can't be an operator, since the select list's item ends with it.
     fn at_keyword_label(&self) -> bool {
         self.is_postgres()
+            && !self.is_portable
             && self.class(0) == Some(Class::Word)
             && self.is_name(0, super::keywords::can_be_a_bare_column_alias)
             && self.peek(1).is_none_or(|next| [",", ")", ";", "from"].iter().any(|end| next.is(end)))
