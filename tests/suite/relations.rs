@@ -329,7 +329,7 @@ fn sqlite_reads_of_orders() -> Vec<Json> {
     let mut checks = queries(&[
         "SELECT id FROM orders",
         "SELECT o.id FROM users, 'orders' o",
-        "SELECT o.id FROM users u JOIN ('ORDERS' o) ON o.id = u.id",
+        "SELECT o.id FROM users u JOIN ('ORDERS') o ON o.id = u.id",
         "SELECT id FROM users WHERE id IN orders",
         "SELECT id FROM users WHERE id IN 'orders'",
         "SELECT id FROM reordered",
@@ -426,9 +426,7 @@ fn a_column_may_be_named_like_one_of_canarys_calls(db: &Db) {
 
 /// A true condition that the engine accepts, and that is too deep for canary's grammar.
 fn beyond_the_grammar(db: &Db) -> String {
-    let collations = format!("1{} = 1", " COLLATE BINARY".repeat(2600));
-    let parentheses = format!("{}1{} = 1", "(".repeat(2600), ")".repeat(2600));
-    db.pick(collations, parentheses)
+    format!("1{} = 1", db.pick(" COLLATE BINARY", " + 0").repeat(2600))
 }
 
 fn a_query_that_is_not_understood_runs_in_full_and_is_not_proven(db: &Db) {
