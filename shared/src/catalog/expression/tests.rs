@@ -63,9 +63,10 @@ fn a_named_argument_keeps_its_name() {
 }
 
 #[test]
-fn a_keyword_that_could_be_a_name_keeps_its_meaning() {
+fn a_word_that_could_be_read_two_ways_is_read_as_form_1_prints_it() {
     assert_eq!(canonical(Postgres, "(i NOTNULL)"), "i IS NOT NULL");
     assert_eq!(canonical(Sqlite, "sum(i) OVER (ORDER BY (n))"), "sum(i) OVER (order by n)");
+    assert_eq!(canonical(Postgres, "*::t"), "CAST(* AS t)");
     assert_eq!(canonical(Sqlite, "ALL (SELECT 1 != 2)"), "all((select 1 <> 2))");
     assert_eq!(canonical(Postgres, "(SELECT i FROM t WHERE i != 1)"), "(select i from t where i <> 1)");
 }

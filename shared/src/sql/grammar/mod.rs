@@ -60,7 +60,7 @@ pub fn index_key(dialect: Dialect, sql: &str) -> Understood<IndexKey> {
 
 /// An expression that may be meant for either engine, as those of a declaration are. It is read by the
 /// dialect's precedence, but may have SQLite's operators and types, and any word for a name. `()` is a
-/// row, and `=>` an operator. Its subqueries are held to the dialect.
+/// row, `*` an operand and `=>` an operator. Its subqueries are held to the dialect.
 pub fn portable_expression(dialect: Dialect, sql: &str) -> Understood<Expr> {
     Parser::read(dialect, sql, |parser| {
         parser.is_portable = true;
