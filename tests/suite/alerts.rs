@@ -68,7 +68,8 @@ fn a_condition_alerts_when_it_starts_worsens_and_ends(db: &Db) {
 }
 
 fn blindness_alerts_after_a_minute_and_keeps_a_failure_open(db: &Db) {
-    let (away, back) = ("ALTER TABLE bad RENAME TO away", "ALTER TABLE away RENAME TO bad");
+    let away = "ALTER TABLE bad RENAME TO away";
+    let back = "ALTER TABLE away RENAME TO bad";
     let mut conn = watch_bad(db, "{}");
     timeline(
         &mut conn,
@@ -204,7 +205,8 @@ fn each_alert_goes_to_one_deliverer_in_order(db: &Db) {
     }
     conn.call("canary_run", &[]);
     let deliver = || {
-        let (mut conn, mut sent) = (db.connect(), Vec::new());
+        let mut conn = db.connect();
+        let mut sent = Vec::new();
         while let Some(id) =
             conn.call("canary_claim_alerts", &[r#"{"limit": 1}"#])["alerts"][0]["id"].as_i64()
         {

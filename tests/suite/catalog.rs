@@ -70,10 +70,8 @@ fn sqlites_ddl_is_read_by_its_grammar() {
     let job = "CREATE TABLE job(state TEXT CHECK(state<>'),'), tries INT, -- CHECK (n>0), it's off\n CHECK (tries>=0) CHECK (\ntries<9\n))";
     assert_eq!(read(job, "check", ""), "job(state <> '),'); job(tries < 9); job(tries >= 0)");
     let account = "CREATE TABLE a(mail TEXT COLLATE NOCASE UNIQUE, nick TEXT CHECK(nick COLLATE RTRIM<>''), UNIQUE(nick COLLATE NOCASE), UNIQUE (mail))";
-    assert_eq!(
-        [read(account, "column", "collation"), read(account, "index", "")],
-        ["a.mail nocase; a.nick null", "a(mail COLLATE nocase); a(nick COLLATE nocase)"]
-    );
+    assert_eq!(read(account, "column", "collation"), "a.mail nocase; a.nick null");
+    assert_eq!(read(account, "index", ""), "a(mail COLLATE nocase); a(nick COLLATE nocase)");
     let generated =
         "CREATE TABLE b(w UNSIGNED BIG INT, area AS (w*w), vol INT GENERATED ALWAYS AS (w*w*w) STORED)";
     assert_eq!(
@@ -81,15 +79,11 @@ fn sqlites_ddl_is_read_by_its_grammar() {
         "b.area any w * w false; b.vol integer (w * w) * w true; b.w integer null false"
     );
     let options = "CREATE TABLE kv(k TEXT PRIMARY KEY) STRICT, WITHOUT ROWID; CREATE TABLE decoy(k TEXT PRIMARY KEY DEFAULT ') STRICT')";
-    assert_eq!(
-        [read(options, "table", "strict without_rowid"), read(options, "column", "nullable")],
-        ["decoy false false; kv true true", "decoy.k true; kv.k false"]
-    );
+    assert_eq!(read(options, "table", "strict without_rowid"), "decoy false false; kv true true");
+    assert_eq!(read(options, "column", "nullable"), "decoy.k true; kv.k false");
     let search = "CREATE VIRTUAL TABLE doc USING fts5(body); CREATE TABLE app_config(k INTEGER PRIMARY KEY AUTOINCREMENT); ANALYZE";
-    assert_eq!(
-        [read(search, "table", ""), read(search, "column", "")],
-        ["app_config; doc", "app_config.k; doc.body"]
-    );
+    assert_eq!(read(search, "table", ""), "app_config; doc");
+    assert_eq!(read(search, "column", ""), "app_config.k; doc.body");
     let defaults = "CREATE TABLE d(a DEFAULT CURRENT_TIMESTAMP, b DEFAULT (current_timestamp), c DEFAULT 'CURRENT_TIMESTAMP', e DEFAULT \"new\", g DEFAULT FALSE, h DEFAULT (0), i DEFAULT (date('now')))";
     assert_eq!(
         read(defaults, "column", "default"),
@@ -111,7 +105,8 @@ const RICH: &str = "CREATE SCHEMA app; CREATE TYPE app.lvl AS ENUM ('low', 'high
 
 #[test]
 fn postgres_exports_the_same_bytes_under_any_settings_and_after_a_restore() {
-    let (db, copy) = (Db::new(Engine::Postgres), Db::new(Engine::Postgres));
+    let db = Db::new(Engine::Postgres);
+    let copy = Db::new(Engine::Postgres);
     db.connect_as("postgres").exec("CREATE EXTENSION pg_buffercache");
     let mut conn = db.with(RICH);
     let export = conn.text("SELECT canary_catalog_export()");
@@ -137,7 +132,8 @@ fn postgres_exports_the_same_bytes_under_any_settings_and_after_a_restore() {
 
 #[test]
 fn what_an_engine_really_enforces_is_compared_with_the_other() {
-    let (lite, db) = (Db::new(Engine::Sqlite), Db::new(Engine::Postgres));
+    let lite = Db::new(Engine::Sqlite);
+    let db = Db::new(Engine::Postgres);
     let shared = "CREATE TABLE p (id INTEGER PRIMARY KEY, v VARCHAR(9), CHECK (CASE WHEN id > 0 THEN v ELSE 'x' END <> ''))";
     let mut lite = lite.with(&format!("{shared}; CREATE TABLE t (a INTEGER, b INTEGER REFERENCES p)"));
     let mut conn = db.with(&format!(
@@ -162,7 +158,8 @@ fn what_an_engine_really_enforces_is_compared_with_the_other() {
 
 #[test]
 fn options_choose_schemas_and_leave_tables_out() {
-    let (lite, db) = (Db::new(Engine::Sqlite), Db::new(Engine::Postgres));
+    let lite = Db::new(Engine::Sqlite);
+    let db = Db::new(Engine::Postgres);
     let declared =
         lite.with("CREATE TABLE t (a INTEGER PRIMARY KEY, b INTEGER REFERENCES t)").export().to_string();
     let mut conn = db.with("CREATE SCHEMA app; CREATE TABLE app.t (a int PRIMARY KEY, b int REFERENCES app.t); CREATE TABLE app.log (); CREATE TABLE public.u ()");

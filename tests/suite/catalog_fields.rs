@@ -103,7 +103,8 @@ pub fn with_schema<T>(conn: &mut Conn, ddl: &str, body: impl FnOnce(&mut Conn) -
 }
 
 fn a_change_to_one_field_is_reported_with_both_values(db: &Db) {
-    let (mut conn, mut wrong) = (db.with(&format!("{PARENTS} {}", db.pick("", FUNCTIONS))), Vec::new());
+    let mut conn = db.with(&format!("{PARENTS} {}", db.pick("", FUNCTIONS)));
+    let mut wrong = Vec::new();
     let letters = if db.is_sqlite() {
         "S"
     } else if canary_tests::Cluster::major() >= 15 {

@@ -83,7 +83,8 @@ const KINDS: &[(&str, &[&str], &[&str])] = &[
 
 /// `meaning` decides what the schema is, and `style` how it is written.
 fn schema(seed: u64, style: &mut Rng, db: &Db) -> String {
-    let (meaning, mut ddl) = (&mut Rng::with_seed(seed), String::new());
+    let meaning = &mut Rng::with_seed(seed);
+    let mut ddl = String::new();
     for table in ["parent", "child"] {
         let key = [
             "INTEGER PRIMARY KEY",
@@ -91,8 +92,9 @@ fn schema(seed: u64, style: &mut Rng, db: &Db) -> String {
             "S:TEXT PRIMARY KEY | P:TEXT NOT NULL PRIMARY KEY",
         ];
         let key = key[if table == "parent" { meaning.usize(..2) } else { meaning.usize(..3) }];
-        let (mut columns, mut constraints, mut after) =
-            (vec![format!("id {}", spell(style, db, key))], Vec::new(), String::new());
+        let mut columns = vec![format!("id {}", spell(style, db, key))];
+        let mut constraints = Vec::new();
+        let mut after = String::new();
         for number in 0..meaning.usize(1..6) {
             let name = [
                 format!("c{number} | C{number} | \"c{number}\" | S:[C{number}]"),
@@ -106,7 +108,8 @@ fn schema(seed: u64, style: &mut Rng, db: &Db) -> String {
                 spell(style, db, conditions[meaning.usize(..conditions.len())])
                     .replace('@', &spell(style, db, &name))
             };
-            let (check, predicate) = (condition(meaning), condition(meaning));
+            let check = condition(meaning);
+            let predicate = condition(meaning);
             if meaning.bool() {
                 column +=
                     &format!(" DEFAULT {}", spell(style, db, defaults[meaning.usize(..defaults.len())]));
@@ -152,7 +155,8 @@ fn schema(seed: u64, style: &mut Rng, db: &Db) -> String {
 #[test]
 fn spellings_and_engines_show_no_false_difference() {
     let dbs = [Db::new(Engine::Sqlite), Db::new(Engine::Postgres)];
-    let (mut conns, mut wrong) = ([dbs[0].connect(), dbs[1].connect()], std::collections::BTreeSet::new());
+    let mut conns = [dbs[0].connect(), dbs[1].connect()];
+    let mut wrong = std::collections::BTreeSet::new();
     for seed in 0..150 {
         let style = &mut Rng::with_seed(!seed);
         let exports = [0, 1]

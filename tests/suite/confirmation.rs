@@ -63,7 +63,8 @@ fn each_key_waits_for_itself(db: &Db) {
 }
 
 fn a_blind_cycle_leaves_markers_alone(db: &Db) {
-    let (away, back) = ("ALTER TABLE bad RENAME TO away", "ALTER TABLE away RENAME TO bad");
+    let away = "ALTER TABLE bad RENAME TO away";
+    let back = "ALTER TABLE away RENAME TO bad";
     timeline(
         &mut watch_bad(db, WAIT),
         &[(0, ONE, "pending"), (30, away, "blind"), (60, back, "fail +fired:T")],
@@ -113,10 +114,8 @@ fn a_clock_that_steps_back_confirms_nothing(db: &Db) {
 
 fn keys_past_those_tracked_still_fire(db: &Db) {
     let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10005) INSERT INTO bad (id) SELECT i FROM n";
-    let (churn, grow) = (
-        "UPDATE bad SET id = CASE WHEN id <= 10000 THEN -id ELSE id + 100 END",
-        "INSERT INTO bad (id) VALUES (99999)",
-    );
+    let churn = "UPDATE bad SET id = CASE WHEN id <= 10000 THEN -id ELSE id + 100 END";
+    let grow = "INSERT INTO bad (id) VALUES (99999)";
     timeline(
         &mut watch_bad(db, WAIT),
         &[
@@ -146,15 +145,11 @@ fn a_racing_count_raises_no_alert_but_a_lasting_drift_does(db: &Db) {
         assert_eq!(cycle(&mut conn, minute * 60, 2), "pending");
     }
     assert_eq!(cycle(&mut conn, HOUR, 1), "pass");
-    assert_eq!(
-        [cycle(&mut conn, HOUR + 300, 2), cycle(&mut conn, HOUR + 600, 3)],
-        ["pending", "fail +fired:B-01"]
-    );
+    assert_eq!(cycle(&mut conn, HOUR + 300, 2), "pending");
+    assert_eq!(cycle(&mut conn, HOUR + 600, 3), "fail +fired:B-01");
     conn.exec(churn);
-    assert_eq!(
-        [cycle(&mut conn, HOUR + 900, 3), cycle(&mut conn, 2 * HOUR, 1)],
-        ["fail", "pass +resolved:B-01"]
-    );
+    assert_eq!(cycle(&mut conn, HOUR + 900, 3), "fail");
+    assert_eq!(cycle(&mut conn, 2 * HOUR, 1), "pass +resolved:B-01");
     for (at, expected) in [(3 * HOUR, "pending"), (4 * HOUR - 1, "pending"), (4 * HOUR, "fail +fired:B-01")] {
         conn.exec(churn);
         assert_eq!(cycle(&mut conn, at, 2), expected);

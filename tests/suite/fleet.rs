@@ -50,7 +50,8 @@ fn every_bundled_check_is_proven_and_has_a_runbook(db: &Db) {
 }
 
 fn the_manual_lists_the_checks_and_parameters(db: &Db) {
-    let (mut conn, manual) = (installed(db), std::fs::read_to_string(root().join("docs/fleet.md")).unwrap());
+    let mut conn = installed(db);
+    let manual = std::fs::read_to_string(root().join("docs/fleet.md")).unwrap();
     let listed: Vec<_> = manual
         .lines()
         .filter(|line| line.starts_with("| ") && line.split(' ').nth(1).unwrap().contains("-0"))
@@ -98,10 +99,8 @@ fn an_older_install_is_judged_and_the_verdict_says_so(db: &Db) {
     let mut conn = installed(db);
     conn.exec(&execution("old", "running", "2025-01-01", ""));
     conn.exec("ALTER TABLE schedule_executions DROP COLUMN lease_expires_at; DROP TABLE agent_reports; INSERT INTO agent_tags VALUES ('gone', 'x')");
-    assert_eq!(
-        [findings(&mut conn, "E-01"), findings(&mut conn, "E-05")],
-        [r#"["old"] critical NULL"#, r#"["old"] major NULL"#]
-    );
+    assert_eq!(findings(&mut conn, "E-01"), r#"["old"] critical NULL"#);
+    assert_eq!(findings(&mut conn, "E-05"), r#"["old"] major NULL"#);
     assert!(
         pick(&conn.check("L-03"), "message").starts_with("1 violation; the table agent_reports was skipped")
     );
@@ -146,10 +145,8 @@ fn one_bad_value_is_one_finding(db: &Db) {
         r#"INSERT INTO schedule_executions (id, agent_name, status, started_at, queued_at, backlog_metadata)
            VALUES ('broken', 'a1', 'queued', '', '', '{"a'), ('nul', 'a1', 'queued', '', '', '"\u0000"')"#,
     );
-    assert_eq!(
-        [findings(&mut conn, "E-04"), findings(&mut conn, "G-04")],
-        [r#"["broken"] major backlog_metadata_invalid_json"#, ""]
-    );
+    assert_eq!(findings(&mut conn, "E-04"), r#"["broken"] major backlog_metadata_invalid_json"#);
+    assert_eq!(findings(&mut conn, "G-04"), "");
 }
 
 fn a_finished_execution_that_runs_again_is_caught(db: &Db) {

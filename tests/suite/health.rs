@@ -134,7 +134,8 @@ fn postgress_faults_are_found() {
     assert_eq!(trouble(&mut conn, ""), r#"PG-01 fail violations=1 key=["u"]"#);
     conn.exec("DROP INDEX u");
 
-    let (mut idler, at_once) = (db.with("BEGIN"), r#", "params": {"idle_seconds": 0}"#);
+    let mut idler = db.with("BEGIN");
+    let at_once = r#", "params": {"idle_seconds": 0}"#;
     assert_eq!(trouble(&mut conn, at_once), "");
     let pid = idler.text("UPDATE t SET n = 2 WHERE id = 1 RETURNING pg_backend_pid()");
     assert_eq!(

@@ -27,7 +27,8 @@ fn capped(db: &Db, stack: usize, sql: &str) -> Result<(), String> {
         return result;
     }
     db.write("input.sql", format!("{sql};"));
-    let (shell, mut command) = (db.shell(".read input.sql"), Command::new("prlimit"));
+    let shell = db.shell(".read input.sql");
+    let mut command = Command::new("prlimit");
     command.args(CAPS).arg(format!("--stack={stack}")).arg(shell.get_program()).args(shell.get_args());
     let ran = Ran::of(command.current_dir(db.beside("")).stdout(Stdio::null()));
     assert!(ran.code >= 0, "it crashed on {sql:.200}: {:.300}", ran.err);

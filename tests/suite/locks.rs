@@ -82,7 +82,8 @@ fn looking_for_holders_keeps_our_own_locks() {
 fn processes_that_cannot_be_inspected_are_admitted() {
     // The shell runs as a user who can't look into at least one process: pid 1, or this one.
     let db = Db::new(Engine::Sqlite);
-    let (dir, library) = (db.beside(""), db.beside("canary.so"));
+    let dir = db.beside("");
+    let library = db.beside("canary.so");
     std::fs::copy(canary_tests::sqlite_library(), &library).unwrap();
     assert!(Command::new("chmod").args(["-R", "a+rwX"]).arg(&dir).status().unwrap().success());
     let mut shell = canary_tests::Cluster::command_in(&dir, "sqlite3");
@@ -179,7 +180,9 @@ fn a_switch_that_cannot_happen_is_never_reported_or_called_contention() {
 #[test]
 fn postgres_shows_who_blocks_whom() {
     let db = Db::new(Engine::Postgres);
-    let (mut conn, mut holder, mut waiter) = (db.with("CREATE TABLE t (a text)"), db.connect(), db.connect());
+    let mut conn = db.with("CREATE TABLE t (a text)");
+    let mut holder = db.connect();
+    let mut waiter = db.connect();
     let [holding, waiting] = [&mut holder, &mut waiter].map(|conn| conn.text("SELECT pg_backend_pid()"));
     holder.exec("BEGIN; INSERT INTO t VALUES ('hush')");
     std::thread::scope(|scope| {

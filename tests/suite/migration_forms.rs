@@ -156,11 +156,9 @@ fn each_form_applies_once_and_then_takes_no_lock(first: &Db) {
             .replace("DISTINCT_FROM", first.pick("NOT", "DISTINCT FROM"));
         let db = Db::new(first.engine);
         let mut conn = prepared(&db);
-        assert_eq!(
-            [conn.probe(&script), conn.probe(&script), conn.apply(&script)],
-            ["needed", "needed", "applied"],
-            "{script}"
-        );
+        assert_eq!(conn.probe(&script), "needed", "{script}");
+        assert_eq!(conn.probe(&script), "needed", "{script}");
+        assert_eq!(conn.apply(&script), "applied", "{script}");
 
         let spare = if script.contains("ON spare") { "INSERT INTO spare VALUES (1)" } else { "" };
         let view = if script.contains("big AS") { "SELECT * FROM big" } else { "" };
@@ -227,7 +225,8 @@ fn what_has_no_sound_probe_is_refused_by_name(db: &Db) {
     }
     // A trigger is no obstacle where it can't fire on an unchanged row, or where the script lifts it.
     for script in ["UPDATE t SET note = 'n'", "UPDATE t SET v = 0 WHERE v IS NULL"] {
-        assert_eq!([conn.apply(script), conn.apply(script)], ["applied", "up_to_date"]);
+        assert_eq!(conn.apply(script), "applied");
+        assert_eq!(conn.apply(script), "up_to_date");
     }
     let lifted = db.pick(
         "DROP TRIGGER audit; UPDATE t SET v = 4; CREATE TRIGGER audit AFTER UPDATE OF v ON t BEGIN SELECT 1; END",

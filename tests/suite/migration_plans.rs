@@ -89,7 +89,8 @@ fn a_kept_probe_fails_as_a_new_one_does(db: &Db) {
 fn a_postgres_cancel_ends_the_call_in_a_kept_probe_and_after_a_needed_step() {
     let slow = "-- canary:probe SELECT 1 FROM t WHERE pg_sleep(a) IS NULL\nUPDATE t SET a = 0";
     for (before, status) in [("", "up_to_date"), ("CREATE TABLE n (a int);\n", "needed")] {
-        let (db, script) = (Db::new(Engine::Postgres), format!("{before}{slow}"));
+        let db = Db::new(Engine::Postgres);
+        let script = format!("{before}{slow}");
         let mut conn = db.with("CREATE TABLE t (a int); INSERT INTO t VALUES (0)");
         assert_eq!([conn.probe(&script), conn.probe(&script)], [status; 2]);
         conn.exec("UPDATE t SET a = 10");

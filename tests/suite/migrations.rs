@@ -32,8 +32,9 @@ fn writer(db: &Db, tables: &[(&str, &str)]) -> Conn {
 }
 
 fn two_legacy_names_merge_and_the_newest_row_wins(db: &Db) {
-    let (mut conn, mut script, tables) =
-        (db.connect(), String::new(), ["tokens", "limits", "usage", "prefs"]);
+    let mut conn = db.connect();
+    let mut script = String::new();
+    let tables = ["tokens", "limits", "usage", "prefs"];
     for table in tables {
         conn.exec(&format!(
             "CREATE TABLE {table} (name TEXT, item TEXT, body TEXT, at INTEGER, PRIMARY KEY (name, item));
@@ -79,10 +80,8 @@ fn legacy_keys_inside_json_are_rewritten(db: &Db) {
 fn a_required_check_guards_the_change(db: &Db) {
     let mut conn = db.with(TABLE);
     conn.call("canary_define", &["drained", "SELECT a FROM t WHERE a = 1"]);
-    let (script, options) = (
-        "ALTER TABLE t ADD COLUMN lease TEXT; CREATE INDEX t_lease ON t (lease)",
-        json!({ "require": ["drained"] }),
-    );
+    let script = "ALTER TABLE t ADD COLUMN lease TEXT; CREATE INDEX t_lease ON t (lease)";
+    let options = json!({ "require": ["drained"] });
     assert!(conn.try_apply(script, options.clone()).unwrap_err().message.contains("drained: fail"));
     conn.fails("SELECT lease FROM t");
     conn.exec("UPDATE t SET a = 2");
@@ -163,7 +162,8 @@ fn a_failure_or_a_script_that_never_converges_changes_nothing(db: &Db) {
 }
 
 fn a_killed_migration_leaves_the_data_as_it_was(db: &Db) {
-    let (mut conn, flag) = (db.with(TABLE), db.beside("flag"));
+    let mut conn = db.with(TABLE);
+    let flag = db.beside("flag");
     let stall = db.pick(
         format!("SELECT writefile('{}', ''); WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1e9) SELECT max(i) FROM n", flag.display()),
         "SELECT pg_sleep(100)".into(),
@@ -223,10 +223,8 @@ fn a_migration_joins_the_callers_transaction(db: &Db) {
 fn what_the_engine_forbids_is_explained(db: &Db) {
     let mut conn = db.with(&format!("{TABLE}; CREATE TABLE u (a INTEGER)"));
     let mut read_only = db.connect_read_only();
-    assert_eq!(
-        [read_only.probe("DROP TABLE u"), read_only.apply("DROP TABLE IF EXISTS v")],
-        ["needed", "up_to_date"]
-    );
+    assert_eq!(read_only.probe("DROP TABLE u"), "needed");
+    assert_eq!(read_only.apply("DROP TABLE IF EXISTS v"), "up_to_date");
     assert!(read_only.refuses("DROP TABLE u").contains("a connection that can write"));
     assert!(
         conn.fails(r#"SELECT migrate_if_needed('DROP TABLE t', '{"apply": true}') FROM t"#)
@@ -265,7 +263,8 @@ fn a_probe_reports_and_leaves_no_trace(db: &Db) {
         [&plan[0][2], &plan[1][2]],
         db.pick(["write", "write"], ["ROW EXCLUSIVE", "ACCESS EXCLUSIVE"])
     );
-    assert_eq!([conn.text(&plan[0][0]), conn.text(&plan[1][0])], ["", "1"]);
+    assert_eq!(conn.text(&plan[0][0]), "");
+    assert_eq!(conn.text(&plan[1][0]), "1");
 
     let mut alone = |probe: &str| {
         pick(
@@ -294,14 +293,13 @@ fn a_probe_reports_and_leaves_no_trace(db: &Db) {
 fn kept_probes_follow_the_schema(db: &Db) {
     let mut conn =
         db.with("CREATE TABLE t (a INTEGER); CREATE UNIQUE INDEX u ON t (a); INSERT INTO t VALUES (1)");
-    let (script, with) = ("INSERT INTO t VALUES (:a) ON CONFLICT DO NOTHING", |a: i64| {
-        json!({ "params": { "a": a } }).to_string()
-    });
+    let script = "INSERT INTO t VALUES (:a) ON CONFLICT DO NOTHING";
+    let with = |a: i64| json!({ "params": { "a": a } }).to_string();
     let mut status = |a| pick(&conn.call("migrate_if_needed", &[script, &with(a)]), "status");
-    assert_eq!(
-        [status(1), status(1), status(2), status(1)],
-        ["up_to_date", "up_to_date", "needed", "up_to_date"]
-    );
+    assert_eq!(status(1), "up_to_date");
+    assert_eq!(status(1), "up_to_date");
+    assert_eq!(status(2), "needed");
+    assert_eq!(status(1), "up_to_date");
     db.with("DROP INDEX u");
     assert_eq!(status(1), "needed");
 }
@@ -349,8 +347,8 @@ const REBUILD: &str = "PRAGMA foreign_keys = OFF;
 #[test]
 fn a_table_rebuild_keeps_every_child_and_adds_no_violation() {
     let db = Db::new(Engine::Sqlite);
-    let (mut conn, state) =
-        (db.with(FAMILY), "SELECT count(*) FROM child; SELECT count(*) FROM parent; PRAGMA foreign_keys");
+    let mut conn = db.with(FAMILY);
+    let state = "SELECT count(*) FROM child; SELECT count(*) FROM parent; PRAGMA foreign_keys";
     assert!(
         conn.refuses(&REBUILD.replace("FROM parent;", "FROM parent WHERE id = 1;"))
             .contains("new foreign-key violation, from child to parent")
@@ -387,7 +385,8 @@ fn an_interrupt_rolls_back_and_restores_foreign_keys() {
         .replace("PRAGMA foreign_key_check", "CREATE INDEX i ON child (parent); SELECT stop() FROM child");
     assert_eq!(conn.try_apply(&script, json!({})).unwrap_err().code, "9");
     assert!(conn.raw_sqlite().is_autocommit());
-    assert_eq!([conn.text("PRAGMA foreign_keys"), conn.probe(REBUILD)], ["1", "needed"]);
+    assert_eq!(conn.text("PRAGMA foreign_keys"), "1");
+    assert_eq!(conn.probe(REBUILD), "needed");
 }
 
 #[test]
@@ -411,10 +410,8 @@ fn sqlites_own_spellings_are_understood() {
         &["PRAGMA synchronous = OFF; PRAGMA journal_mode = DELETE", r#"{"apply": true}"#],
     );
     assert!(pick(&result, "statements.0.note").contains("run it yourself"));
-    assert_eq!(
-        (pick(&result, "status").as_str(), conn.text("PRAGMA journal_mode").as_str()),
-        ("applied", "delete")
-    );
+    assert_eq!(pick(&result, "status"), "applied");
+    assert_eq!(conn.text("PRAGMA journal_mode"), "delete");
 }
 
 #[test]
@@ -426,10 +423,8 @@ fn an_invalid_postgres_index_is_not_already_there() {
     conn.exec("DELETE FROM t WHERE id = 2");
     assert_eq!(conn.probe(script), "needed");
     assert!(conn.refuses(script).contains("CONCURRENTLY can't run inside a transaction"));
-    assert_eq!(
-        [conn.apply(&script.replace("CONCURRENTLY", "")), conn.apply(script)],
-        ["applied", "up_to_date"]
-    );
+    assert_eq!(conn.apply(&script.replace("CONCURRENTLY", "")), "applied");
+    assert_eq!(conn.apply(script), "up_to_date");
     // A sequence's counter is not a change, and the probe doesn't advance it.
     assert_eq!(conn.apply("INSERT INTO t (k) VALUES (1) ON CONFLICT DO NOTHING"), "up_to_date");
     assert_eq!(conn.text("SELECT last_value FROM t_id_seq"), "2");

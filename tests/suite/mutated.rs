@@ -29,8 +29,10 @@ fn mutated(seeds: &[Vec<char>], random: &mut fastrand::Rng) -> String {
     ];
     let mut text = seeds[random.usize(..seeds.len())].clone();
     for _ in 0..random.usize(..4) {
-        let (other, start) = (&seeds[random.usize(..seeds.len())], random.usize(..=text.len()));
-        let (from, end) = (random.usize(..other.len()), text.len().min(start + random.usize(..12)));
+        let other = &seeds[random.usize(..seeds.len())];
+        let start = random.usize(..=text.len());
+        let from = random.usize(..other.len());
+        let end = text.len().min(start + random.usize(..12));
         let piece: Vec<_> = match random.u8(..4) {
             0 => Vec::new(),
             1 => AWKWARD[random.usize(..AWKWARD.len())].chars().collect(),
@@ -44,12 +46,14 @@ fn mutated(seeds: &[Vec<char>], random: &mut fastrand::Rng) -> String {
 
 fn no_mutated_input_panics(db: &Db) {
     let rounds = std::env::var("CANARY_TEST_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap());
-    let (mut conn, mut random) = (db.with(targets::SCHEMA), fastrand::Rng::with_seed(9));
+    let mut conn = db.with(targets::SCHEMA);
+    let mut random = fastrand::Rng::with_seed(9);
     for (target, statements) in targets::TARGETS {
         let files = (1..).map_while(|number| {
             std::fs::read_to_string(root().join(format!("tests/fuzz/seeds/{target}/{number}"))).ok()
         });
-        let (seeds, mut accepted) = (files.map(|text| text.chars().collect()).collect::<Vec<_>>(), 0);
+        let seeds = files.map(|text| text.chars().collect()).collect::<Vec<_>>();
+        let mut accepted = 0;
         for _ in 0..rounds {
             let input = literal(&mutated(&seeds, &mut random));
             conn.exec("BEGIN");

@@ -114,8 +114,8 @@ fn blindness_fires_at_sixty_seconds_with_one_alert(db: &Db) {
 }
 
 fn a_blip_leaves_no_alert_and_no_marker(db: &Db) {
-    let (away, back) =
-        ("ALTER TABLE agent_ownership RENAME TO away", "ALTER TABLE away RENAME TO agent_ownership");
+    let away = "ALTER TABLE agent_ownership RENAME TO away";
+    let back = "ALTER TABLE away RENAME TO agent_ownership";
     timeline(
         &mut small_fleet(db),
         &[

@@ -14,10 +14,8 @@ fn a_verdict_other_than_pass_warns_without_row_data() {
     conn.try_out("TABLE nowhere");
     conn.exec("SELECT canary_ok('T'); SELECT * FROM canary_checks()");
     let blind = "WARNING: canary check T: blind (major, missing_table)";
-    let (failed, broken) = (
-        "WARNING: canary check T: fail (major, 1 violation)",
-        "WARNING: canary check T: error (major, query_failed)",
-    );
+    let failed = "WARNING: canary check T: fail (major, 1 violation)";
+    let broken = "WARNING: canary check T: error (major, query_failed)";
     assert_eq!(conn.notices(), [failed, broken, blind, blind, blind]);
     assert_eq!(refusal.code, "23514");
     assert!(db.cluster().log().contains("canary check T: fail"));
@@ -91,7 +89,8 @@ fn text_survives_a_database_that_is_not_utf8() {
 
 #[test]
 fn checks_survive_dump_and_restore() {
-    let (db, copy) = (Db::new(Engine::Postgres), Db::new(Engine::Postgres));
+    let db = Db::new(Engine::Postgres);
+    let copy = Db::new(Engine::Postgres);
     let mut conn = db.fleet();
     conn.exec("SELECT canary_install('fleet'), canary_define('T', 'SELECT 1')");
     db.connect_as("other").exec("SELECT canary_define('theirs', 'SELECT 2')");

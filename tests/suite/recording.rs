@@ -198,7 +198,8 @@ fn a_sqlite_process_killed_while_recording_leaves_nothing() {
 fn a_postgres_backend_killed_while_recording_leaves_nothing() {
     let cluster = Cluster::start("");
     let db = Db::create(&cluster);
-    let (mut conn, mut admin) = (watch_bad(&db, "{}"), db.connect_as("postgres"));
+    let mut conn = watch_bad(&db, "{}");
+    let mut admin = db.connect_as("postgres");
     timeline(&mut conn, &[(0, "", "pass")]);
     conn.exec(ONE);
     admin.exec(
@@ -221,7 +222,8 @@ fn a_postgres_backend_killed_while_recording_leaves_nothing() {
 
 #[test]
 fn history_markers_and_alerts_survive_dump_and_restore() {
-    let (db, copy) = (Db::new(Engine::Postgres), Db::new(Engine::Postgres));
+    let db = Db::new(Engine::Postgres);
+    let copy = Db::new(Engine::Postgres);
     let mut conn = watch_bad(&db, WAIT);
     timeline(
         &mut conn,

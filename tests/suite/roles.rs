@@ -47,7 +47,8 @@ fn default_privileges_do_not_open_the_state() {
 fn what_a_role_cannot_see_is_blind() {
     let db = Db::new(Engine::Postgres);
     let mut app = db.with("CREATE TABLE account (balance int); INSERT INTO account VALUES (-1)");
-    let (mut other, overdrawn) = (db.connect_as("other"), "SELECT * FROM account WHERE balance < 0");
+    let mut other = db.connect_as("other");
+    let overdrawn = "SELECT * FROM account WHERE balance < 0";
     assert_eq!(other.try_out(overdrawn), "blind permission_denied");
     app.exec("GRANT SELECT ON account TO other");
     assert_eq!(other.try_out(overdrawn), "fail null");

@@ -13,7 +13,8 @@ fn a_standby_judges_and_attests_and_goes_on_after_its_promotion() {
     conn.exec(
         "CREATE UNLOGGED TABLE scratch (id serial); SELECT canary_define('U', 'SELECT id FROM scratch')",
     );
-    let (declaration, standby) = (conn.export(), primary.standby());
+    let declaration = conn.export();
+    let standby = primary.standby();
     let mut replica = Db::existing(&standby, &db.name).connect();
     assert_eq!(replica.differences(&declaration), [""; 0]);
     // An unlogged table has no rows on a standby.
@@ -30,10 +31,8 @@ fn a_standby_judges_and_attests_and_goes_on_after_its_promotion() {
         "cause": "standby",
     });
     let script = "ALTER TABLE bad ADD COLUMN later text";
-    assert_eq!(
-        [replica.apply("ALTER TABLE bad ADD COLUMN more text"), replica.probe(script)],
-        ["up_to_date", "needed"]
-    );
+    assert_eq!(replica.apply("ALTER TABLE bad ADD COLUMN more text"), "up_to_date");
+    assert_eq!(replica.probe(script), "needed");
     assert_eq!(replica.try_apply(script, json!({})).unwrap_err().code, "25006");
 
     primary.stop("immediate");
@@ -78,7 +77,8 @@ fn every_partition_is_read_and_one_that_is_emptied_meanwhile_is_no_pass() {
 
 #[test]
 fn a_shard_that_is_out_of_reach_is_never_a_pass() {
-    let (db, far) = (Db::new(Engine::Postgres), Cluster::start(""));
+    let db = Db::new(Engine::Postgres);
+    let far = Cluster::start("");
     let shard = Db::create(&far);
     shard.with("CREATE TABLE sale_1 (id int, total int); INSERT INTO sale_1 VALUES (100, 5)");
     db.connect_as("postgres").exec(&format!(

@@ -95,8 +95,10 @@ fn a_table_rewritten_under_the_snapshot_is_neither_pass_nor_fail() {
 
 #[test]
 fn each_connection_reports_its_own_database() {
-    let (stale, live) = (Db::new(Engine::Sqlite), Db::new(Engine::Postgres));
-    let (mut old, mut new) = (stale.fleet(), live.fleet());
+    let stale = Db::new(Engine::Sqlite);
+    let live = Db::new(Engine::Postgres);
+    let mut old = stale.fleet();
+    let mut new = live.fleet();
     new.exec("UPDATE schedule_executions SET status = 'QUEUED'");
     assert_fields!(old.check("B-01"), {
         "status": "pass",

@@ -30,10 +30,8 @@ fn every_suggestion_passes_and_can_fail(db: &Db) {
         format!("SELECT id FROM canary_checks() WHERE status {status} AND id NOT LIKE '%.row_count'")
     };
     let all = "orders.status.one_of, orders.total.holds, orders.user_id.references, users.email.unique, users.not_null";
-    assert_eq!(
-        [conn.text(&with("= 'pass'")), conn.text("SELECT id FROM canary_checks() WHERE status <> 'pass'")],
-        [all, ""]
-    );
+    assert_eq!(conn.text(&with("= 'pass'")), all);
+    assert_eq!(conn.text("SELECT id FROM canary_checks() WHERE status <> 'pass'"), "");
     conn.exec("INSERT INTO orders VALUES (99, 98, 1, NULL, 'lost', -1); INSERT INTO users VALUES (99, '1@x', 't', NULL)");
     assert_eq!(conn.text(&with("= 'fail'")), all);
 }

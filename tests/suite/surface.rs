@@ -65,7 +65,8 @@ fn sql_surface(surface: &mut BTreeSet<String>) {
                       UNION SELECT 'view ' || viewname FROM pg_views WHERE viewname LIKE 'canary%'";
     surface.extend(Db::new(Engine::Postgres).connect().rows(signatures).concat());
     let toured = [Engine::Sqlite, Engine::Postgres].map(|engine| {
-        let (db, mut found) = (Db::new(engine), BTreeSet::new());
+        let db = Db::new(engine);
+        let mut found = BTreeSet::new();
         let mut conn = db.connect();
         for line in TOUR.lines() {
             let (rows, call) =
@@ -85,7 +86,8 @@ fn sql_surface(surface: &mut BTreeSet<String>) {
 }
 
 fn command_surface(surface: &mut BTreeSet<String>) {
-    let (db, hook) = (Db::new(Engine::Sqlite), Webhook::answering(&[]));
+    let db = Db::new(Engine::Sqlite);
+    let hook = Webhook::answering(&[]);
     let help = db.canary(&["--help"]).out;
     let commands = help
         .lines()
@@ -151,7 +153,8 @@ fn the_public_surface_only_grows() {
 /// `make test-matrix` says which versions it means.
 #[test]
 fn the_engines_are_the_versions_that_were_asked_for() {
-    let (sqlite, postgres) = (Db::new(Engine::Sqlite), Db::new(Engine::Postgres));
+    let sqlite = Db::new(Engine::Sqlite);
+    let postgres = Db::new(Engine::Postgres);
     let versions = [
         sqlite.connect().text("SELECT sqlite_version()"),
         canary_tests::output(&mut sqlite.shell("SELECT sqlite_version()")),

@@ -97,13 +97,14 @@ fn includes(now: &Json, then: &Json) -> bool {
 
 fn stored_state_opens_whole_and_goes_on(source: &Db) {
     for format in FORMATS {
-        let (stored, db) =
-            (fixture(format, source.pick("state.db", "state.sql"), || dump(source)), Db::new(source.engine));
+        let stored = fixture(format, source.pick("state.db", "state.sql"), || dump(source));
+        let db = Db::new(source.engine);
         match db.engine {
             Engine::Sqlite => db.write("app.db", stored),
             Engine::Postgres => db.connect_as("postgres").exec(&String::from_utf8(stored).unwrap()),
         }
-        let (mut conn, name) = (db.connect(), db.pick("shown-sqlite.json", "shown-postgres.json"));
+        let mut conn = db.connect();
+        let name = db.pick("shown-sqlite.json", "shown-postgres.json");
         let now = shown(&mut conn);
         let lines = || now.as_array().unwrap().iter().map(Json::to_string).collect::<Vec<_>>().join(",\n");
         let then = fixture(format, name, || format!("[{}]\n", lines()).into());

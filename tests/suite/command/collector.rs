@@ -36,8 +36,8 @@ fn the_example_collector_feeds_the_fleet_pack(db: &Db) {
     ] {
         redis(&line).gave(0, "");
     }
-    let (examples, path) =
-        (root().join("cli/examples"), format!("{}:/usr/bin:/bin", db.beside("").display()));
+    let examples = root().join("cli/examples");
+    let path = format!("{}:/usr/bin:/bin", db.beside("").display());
     let variables =
         [("PATH", path), ("REDIS_URL", format!("unix://{socket}")), ("PULL_MODE_PILOT_AGENTS", "a1".into())];
     let fact =

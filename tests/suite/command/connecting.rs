@@ -100,7 +100,8 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
     let cluster = Cluster::start("");
     let db = Db::create(&cluster);
     db.fleet();
-    let (dir, name) = (cluster.dir.display(), &db.name);
+    let dir = cluster.dir.display();
+    let name = &db.name;
     check(&db, &format!("host = {dir}  dbname='{name}' user=app")).gave(0, name);
     check(&db, &format!("postgresql+psycopg2://app@{}/{name}", dir.to_string().replace('/', "%2F")))
         .gave(0, name);
@@ -131,8 +132,8 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
     let url = |host: &str, query: &str| {
         format!("postgres://app:p%40ss%2Fw%3Ard@{host}:{port}/{name}?hostaddr=127.0.0.1&{query}")
     };
-    let (trusted, stranger) =
-        (format!("sslrootcert={dir}/data/server.crt"), format!("sslrootcert={dir}/stranger.crt"));
+    let trusted = format!("sslrootcert={dir}/data/server.crt");
+    let stranger = format!("sslrootcert={dir}/stranger.crt");
     for (host, query, code, text) in [
         ("localhost", "".into(), 0, "pass"),
         ("localhost", "sslmode=allow".into(), 0, "pass"),

@@ -61,7 +61,8 @@ fn two_watchers_send_each_alert_once(db: &Db) {
     let mut taken = hook.taken();
     taken.sort();
     taken.dedup();
-    assert_eq!((taken.len(), hook.posts().len()), (30, 30));
+    assert_eq!(taken.len(), 30);
+    assert_eq!(hook.posts().len(), 30);
 }
 
 fn an_alert_has_what_the_paged_person_needs_and_no_markup(db: &Db) {

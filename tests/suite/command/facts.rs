@@ -29,11 +29,8 @@ fn facts_read_the_same_however_they_are_saved(db: &Db) {
     ] {
         for (count, code) in [("1", 0), ("2", 4)] {
             db.write("fact", text.replace('#', count));
-            assert_eq!(
-                (with_fact(db, "cat fact").code, with_fact(db, "@fact").code),
-                (code, code),
-                "{text:?}"
-            );
+            assert_eq!(with_fact(db, "cat fact").code, code, "{text:?}");
+            assert_eq!(with_fact(db, "@fact").code, code, "{text:?}");
         }
     }
     for (text, cause) in [
@@ -115,7 +112,8 @@ fn a_bad_collector_spoils_only_its_fact(db: &Db) {
         ("yes", "64 MiB"),
         (r#"echo '[{"agent_name": 5}]'"#, "facts.slots[0].agent_name: expected text"),
     ] {
-        let (fact, limit) = (format!("slots={command}"), if cause.contains("2s") { "2s" } else { "1m" });
+        let fact = format!("slots={command}");
+        let limit = if cause.contains("2s") { "2s" } else { "1m" };
         let ran =
             db.canary(&["check", "E-03", "S-02", "--format=json", "--fact-timeout", limit, "--fact", &fact]);
         assert_fields!(ran.gave(3, cause).json(), {

@@ -144,8 +144,11 @@ fn a_replica_is_watched_and_a_filtered_run_disturbs_no_other_check() {
         "cause": "standby",
         "status": "pending",
     });
-    assert_eq!([step(30, &["U"]), step(59, &[])], ["pass", "pending pass"]);
-    assert_eq!([step(60, &[]), step(70, &["U"]), step(80, &[])], ["fail pass +fired:T", "pass", "fail pass"]);
+    assert_eq!(step(30, &["U"]), "pass");
+    assert_eq!(step(59, &[]), "pending pass");
+    assert_eq!(step(60, &[]), "fail pass +fired:T");
+    assert_eq!(step(70, &["U"]), "pass");
+    assert_eq!(step(80, &[]), "fail pass");
     conn.exec("DELETE FROM bad");
     eventually("the replica has caught up", || replica.connect().text("SELECT count(*) FROM bad") == "0");
     assert_eq!(step(90, &[]), "pass pass +resolved:T");
@@ -158,7 +161,8 @@ fn recorded_and_unrecorded_cycles_take_turns_without_repeating_or_losing_an_aler
     let mut conn = watch_bad(&db, "{}");
     let read_only = ["--db=file:app.db?mode=ro"];
     conn.exec("INSERT INTO bad VALUES (1, NULL)");
-    assert_eq!([briefly(&db, 0, &read_only), briefly(&db, 10, &[])], ["fail +fired:T", "fail"]);
+    assert_eq!(briefly(&db, 0, &read_only), "fail +fired:T");
+    assert_eq!(briefly(&db, 10, &[]), "fail");
     conn.exec("BEGIN IMMEDIATE");
     assert_fields!(run_at(&db, 20, &[]).gave(4, "not recorded").json(), { "cause": "busy", "alerts": [] });
     conn.exec("DELETE FROM bad; COMMIT");
@@ -171,9 +175,11 @@ fn recorded_and_unrecorded_cycles_take_turns_without_repeating_or_losing_an_aler
     assert_eq!(briefly(&db, 50, &[]), "pass +resolved:T");
 
     conn.exec("INSERT INTO bad VALUES (1, NULL)");
-    assert_eq!([briefly(&db, 60, &[]), briefly(&db, 70, &read_only)], ["fail +fired:T", "fail"]);
+    assert_eq!(briefly(&db, 60, &[]), "fail +fired:T");
+    assert_eq!(briefly(&db, 70, &read_only), "fail");
     conn.exec("DELETE FROM bad");
-    assert_eq!([briefly(&db, 80, &read_only), briefly(&db, 90, &[])], ["pass +resolved:T", "pass"]);
+    assert_eq!(briefly(&db, 80, &read_only), "pass +resolved:T");
+    assert_eq!(briefly(&db, 90, &[]), "pass");
 }
 
 #[test]

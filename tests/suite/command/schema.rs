@@ -3,7 +3,8 @@
 use canary_tests::{Db, Engine, FLEET_SCHEMA, Ran, assert_fields, json};
 
 fn pair() -> (Db, Db) {
-    let (sqlite, postgres) = (Db::new(Engine::Sqlite), Db::new(Engine::Postgres));
+    let sqlite = Db::new(Engine::Sqlite);
+    let postgres = Db::new(Engine::Postgres);
     let view = "CREATE VIEW names AS SELECT agent_name FROM agent_ownership";
     sqlite.with(FLEET_SCHEMA).exec(view);
     postgres.with(FLEET_SCHEMA).exec(view);
@@ -50,7 +51,8 @@ fn a_merged_declaration_holds_for_both_until_one_drifts() {
 #[test]
 fn attest_is_never_complete_without_both_engines() {
     let (sqlite, postgres) = pair();
-    let (attest, pg) = (|args: &[&str]| sqlite.canary(&[&ATTEST, args].concat()), postgres.dsn());
+    let attest = |args: &[&str]| sqlite.canary(&[&ATTEST, args].concat());
+    let pg = postgres.dsn();
     for args in [
         &[][..],
         &["--postgres", &pg],
