@@ -14,6 +14,7 @@ mod cycles;
 mod fleet;
 mod health;
 mod input;
+mod layers;
 mod limits;
 mod locks;
 mod migration_forms;

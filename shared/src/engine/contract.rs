@@ -211,16 +211,6 @@ impl dyn Database + '_ {
         Ok(found)
     }
 
-    pub fn rows(&self, sql: &str, params: &[Value]) -> Result<Vec<Vec<Value>>> {
-        self.rows_by(SqlOrigin::Canary, sql, params)
-    }
-
-    pub fn rows_by(&self, origin: SqlOrigin, sql: &str, params: &[Value]) -> Result<Vec<Vec<Value>>> {
-        let mut rows = Vec::new();
-        self.run(origin, sql, params, &mut |row: &dyn Row| row.values().map(|values| rows.push(values)))?;
-        Ok(rows)
-    }
-
     pub fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
         self.run(SqlOrigin::Canary, sql, params, &mut |_: &dyn Row| Ok(()))
     }

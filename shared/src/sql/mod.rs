@@ -15,10 +15,8 @@
 
 mod affinity;
 pub mod ast;
-pub(crate) mod create; // SHIM
-pub(crate) mod cursor; // SHIM
 pub mod grammar;
-pub mod lexer;
+mod lexer;
 mod names;
 mod not_understood;
 pub mod outline;
@@ -26,18 +24,14 @@ pub mod parameters;
 pub mod resolve;
 mod rewrite;
 pub mod script;
-pub(crate) mod sqlite_table; // SHIM
 pub mod user_query;
 pub mod words;
 pub mod write;
 
 pub use affinity::Affinity;
+pub use lexer::line_of;
 pub use names::Relation;
 pub use not_understood::{Cause, NotUnderstood, Understood};
 pub use rewrite::Rewriter;
 pub use user_query::UserQuery;
 pub use write::{literal, quote};
-
-// SHIM
-pub const CLOCK_WORDS: [&str; 5] =
-    ["current_timestamp", "current_date", "current_time", "localtime", "localtimestamp"];

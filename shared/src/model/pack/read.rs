@@ -4,7 +4,7 @@ use super::kinds::CheckKind;
 use super::{CheckDefinition, PackDefinition, Sql, bundled};
 use crate::base::limits::{PACK, deeply};
 use crate::base::{Error, Result, json};
-use crate::sql::lexer::line_of;
+use crate::sql::line_of;
 
 pub fn read_pack(text: &str) -> Result<PackDefinition> {
     PACK.check(text.len(), "the pack")?;

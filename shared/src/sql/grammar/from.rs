@@ -11,7 +11,7 @@ struct JoinWords {
 
 impl Parser<'_> {
     /// On Postgres a comma binds more loosely than JOIN. On SQLite it is a join like any other.
-    pub fn from_list(&mut self) -> Parsed<FromItem> {
+    pub fn source_list(&mut self) -> Parsed<FromItem> {
         self.nested(|parser| {
             let start = parser.position;
             let mut left = parser.joins()?;
@@ -110,7 +110,7 @@ impl Parser<'_> {
         let mut kind = if self.at_parenthesized_query() {
             FromKind::Subquery(Box::new(self.parenthesized(Self::query)?))
         } else if self.at("(") {
-            FromKind::Parenthesized(Box::new(self.parenthesized(Self::from_list)?))
+            FromKind::Parenthesized(Box::new(self.parenthesized(Self::source_list)?))
         } else {
             self.table_or_functions()?
         };

@@ -179,7 +179,7 @@ impl Parser<'_> {
         let has_items =
             !(self.is_postgres() && (self.at_statement_end() || self.at_any(&ENDS_A_SELECT_LIST)));
         let items = if has_items { self.list(Self::select_item)? } else { Vec::new() };
-        let from = self.clause("from", Self::from_list)?;
+        let from = self.clause("from", Self::source_list)?;
         let filter = self.clause("where", Self::expression)?;
         let mut group_by = Vec::new();
         if self.eat("group by") {

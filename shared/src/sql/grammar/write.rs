@@ -40,11 +40,11 @@ impl Parser<'_> {
             Verb::Update => {
                 self.expect("set")?;
                 let assignments = self.list(Self::assignment)?;
-                let joined = self.clause("from", Self::from_list)?;
+                let joined = self.clause("from", Self::source_list)?;
                 Change::Update { assignments, joined, filter: self.clause("where", Self::expression)? }
             }
             Verb::Delete => {
-                let joined = self.clause("using", Self::from_list)?;
+                let joined = self.clause("using", Self::source_list)?;
                 Change::Delete { joined, filter: self.clause("where", Self::expression)? }
             }
         };
