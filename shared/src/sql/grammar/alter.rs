@@ -84,7 +84,10 @@ impl Parser<'_> {
             if self.eat("set not null") {
                 return Ok(Alteration::SetNotNull(column));
             }
-            self.expect("drop not null").map(|()| Alteration::DropNotNull(column))
+            if self.eat("drop not null") {
+                return Ok(Alteration::DropNotNull(column));
+            }
+            self.expected("SET NOT NULL or DROP NOT NULL")
         } else {
             self.expected("ADD, DROP, RENAME, VALIDATE or ALTER")
         }
