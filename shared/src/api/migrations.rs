@@ -61,7 +61,7 @@ pub fn lock_holders(request: &Request) -> Result<Vec<Vec<Value>>> {
     Ok(holders.into_iter().map(Holder::row).collect())
 }
 
-/// SQLite reads the schema before any table, even a virtual one, and an exclusive lock blocks that.
+/// The holders as one value. SQLite reads the schema before any table, even a virtual one, and an exclusive lock blocks that.
 pub fn lock_report(request: &Request) -> Result<Value> {
     Ok(Value::json(&request.db.engine().lock_holders(request.db)?))
 }

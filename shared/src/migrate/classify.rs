@@ -3,6 +3,7 @@
 use super::action::Action;
 use super::pragma;
 use crate::base::{Dialect, Error, Kind, Result};
+use crate::engine;
 use crate::engine::migrations::{ObjectClass, SchemaObject, not_understood};
 use crate::sql::ast::{
     AlterAction, AlterTable, Alteration, ConstraintKind, Control, Create, CreateBody, Drop, Expr, ExprKind,
@@ -86,7 +87,7 @@ fn create_object(dialect: Dialect, create: &Create) -> Action {
     let Some(path) = &create.name else { return Action::Opaque("the index has no name".into()) };
     let mut name = path.relation();
     if create.modifiers.temporary {
-        name.schema = Some(dialect.pick("temp", "pg_temp").into());
+        name.schema = Some(engine::of(dialect).temporary_schema().into());
     }
     let object = match &create.body {
         Ok(CreateBody::Index(index)) => SchemaObject::owned(

@@ -128,3 +128,29 @@ impl Violations {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Dialect;
+    use crate::migrate::reader;
+
+    fn setting(text: &str, is_on_at_first: bool) -> Option<bool> {
+        BareRun::of(&reader::read(Dialect::Sqlite, text, None, &[]).unwrap(), is_on_at_first).setting()
+    }
+
+    #[test]
+    fn it_is_off_throughout_if_any_part_would_run_with_it_off() {
+        assert_eq!(
+            setting("PRAGMA foreign_keys = OFF; DROP TABLE t; PRAGMA foreign_keys = ON; DELETE FROM u", true),
+            Some(false)
+        );
+        assert_eq!(setting("DELETE FROM t; PRAGMA foreign_keys = ON; DELETE FROM u", false), Some(false));
+    }
+
+    #[test]
+    fn only_what_can_write_rows_needs_a_setting() {
+        assert_eq!(setting("CREATE TABLE t (a); PRAGMA foreign_keys = ON; DELETE FROM u", false), Some(true));
+        assert_eq!(setting("DELETE FROM t; PRAGMA foreign_keys = OFF", true), None);
+    }
+}

@@ -4,11 +4,13 @@
 //! removes all that it misses, and if nothing else that it reads is still waiting to be removed:
 //! skipping it would lose those rows.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::derive::Deriver;
 use super::order::Removal;
 use crate::base::{Dialect, Error, Kind, Result, Subject};
+use crate::engine;
 use crate::engine::migrations::{Lookup, ObjectClass, SchemaObject, may_be_same};
 use crate::sql::ast::{Change, ExprKind, Name, Quoting, Write};
 use crate::sql::resolve::{self, ColumnUse, Origin, Reads, Role};
@@ -40,25 +42,20 @@ struct Used {
 impl<'a> Backfill<'a> {
     /// `None` if no later step removes anything of the relations that the write names.
     pub fn of(deriver: &Deriver<'a>, sql: &'a str, write: &'a Write) -> Result<Option<Self>> {
-        let mut removals = deriver.neighbours().later_removals();
-        if removals.is_empty() {
-            return Ok(None);
-        }
         let db = deriver.sandbox.db;
-        let named = resolve::write(db.dialect(), write, resolve::UNKNOWN_SCHEMA).relations;
-        removals.retain(|removal| {
-            let relation = removal.object.owner.as_ref().unwrap_or(&removal.object.name);
-            named.iter().any(|used| may_be_same(&used.relation, relation))
-        });
+        // Most scripts remove nothing, and then the write needn't be resolved.
+        let named = LazyCell::new(|| resolve::write(db.dialect(), write, resolve::UNKNOWN_SCHEMA).relations);
+        let is_named = |relation: &Relation| named.iter().any(|used| may_be_same(&used.relation, relation));
+        let removals = deriver.neighbours().later_removals(&is_named);
         if removals.is_empty() {
             return Ok(None);
         }
         let mut columns = Columns::new();
-        for used in named {
+        for used in named.iter() {
             if !columns.contains_key(&used.relation)
                 && let Some(names) = db.engine().columns_as_used(deriver.sandbox, &used.relation)?
             {
-                columns.insert(used.relation, names);
+                columns.insert(used.relation.clone(), names);
             }
         }
         Ok(Some(Self::new(db.dialect(), sql, write, removals, columns)))
@@ -222,7 +219,8 @@ impl<'a> Backfill<'a> {
     fn is_a_string(&self, column: &ColumnUse) -> bool {
         let Ok(expr) = grammar::expression(self.dialect, column.span.text(self.sql)) else { return false };
         let ExprKind::Column(path) = &expr.kind else { return false };
-        self.dialect == Dialect::Sqlite && path.qualifiers.is_empty() && path.name.quoting == Quoting::Double
+        let is_quoted_name = path.qualifiers.is_empty() && path.name.quoting == Quoting::Double;
+        is_quoted_name && engine::of(self.dialect).takes_quoted_name_for_string()
     }
 }
 
@@ -242,7 +240,7 @@ mod tests {
             (Relation::unqualified(name), columns.split(' ').map(String::from).collect())
         };
         let columns = Columns::from([table("t", "id a b"), table("s", "id a")]);
-        let removals = Neighbours::of(&script, 0).later_removals();
+        let removals = Neighbours::of(&script, 0).later_removals(&|_| true);
         look(&Backfill::new(Dialect::Sqlite, &command.sql, write, removals, columns))
     }
 

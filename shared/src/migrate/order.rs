@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::action::Action;
 use super::script::{Command, Script};
 use crate::engine::migrations::{ObjectClass, SchemaObject, may_be_same};
+use crate::sql::Relation;
 
 /// A command, and the number of the step that it is in.
 #[derive(Clone, Copy)]
@@ -62,13 +63,14 @@ impl<'a> Neighbours<'a> {
         steps.flat_map(|(step, own)| own.commands.iter().map(move |command| Placed { step, command }))
     }
 
-    /// Of all that a write could read, whatever the probes of the steps that remove it.
-    pub fn later_removals(self) -> Vec<Removal<'a>> {
+    /// Those of the relations that are `named`, and of their columns, whatever the later steps' probes.
+    pub fn later_removals(self, named: &dyn Fn(&Relation) -> bool) -> Vec<Removal<'a>> {
         let mut removals: Vec<Removal> = Vec::new();
         for later in self.all_after() {
             let action = &later.command.action;
             for object in action.removed() {
-                if object.has_rows() || object.class == ObjectClass::Column {
+                let can_be_read = object.has_rows() || object.class == ObjectClass::Column;
+                if can_be_read && named(object.owner.as_ref().unwrap_or(&object.name)) {
                     let is_rename = matches!(action, Action::Rename { .. });
                     removals.push(Removal { object, is_rename, is_made_again: false });
                 }

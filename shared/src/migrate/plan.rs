@@ -99,3 +99,13 @@ fn plain_query(probe: Option<Probe>) -> String {
         None => "SELECT 1 /* always: derive it again once the statements before it have run */".into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_line_of_a_statement_escapes_its_comment() {
+        assert_eq!(comment("a\rb\nc"), "-- a\n-- b\n-- c\n");
+    }
+}

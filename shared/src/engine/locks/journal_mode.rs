@@ -47,3 +47,14 @@ impl fmt::Display for JournalMode {
         f.write_str(self.name())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mode_is_named_in_any_case_and_a_misspelt_one_is_refused() {
+        assert_eq!(JournalMode::named("WAL").unwrap(), JournalMode::Wal);
+        assert!(JournalMode::named("wall").unwrap_err().message.ends_with(r#"did you mean "wal"?"#));
+    }
+}

@@ -5,6 +5,7 @@ mod applying;
 mod definitions;
 mod foreign_keys;
 mod objects;
+mod spelling;
 mod targets;
 mod values;
 
@@ -12,9 +13,10 @@ pub use applying::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Work};
 pub use definitions::{Definition, LastRead, StoredDefinitions, read_create};
 pub use foreign_keys::{BrokenReference, ForeignKeys, MissingParent};
 pub use objects::{Lookup, ObjectClass, ObjectQueries, SchemaObject, may_be_same};
+pub use spelling::Spelling;
 pub use targets::{
-    Hook, StoredType, TargetColumn, UniqueIndex, UniqueKey, WriteSettings, WriteTarget, WriteTargets,
-    read_stored, stored_body,
+    Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, read_stored,
+    stored_body,
 };
 pub use values::{ColumnValue, NewValues};
 
@@ -22,7 +24,7 @@ use crate::base::{Error, Kind};
 use crate::sql::NotUnderstood;
 
 pub trait Migrations:
-    Applying + ForeignKeys + NewValues + ObjectQueries + StoredDefinitions + WriteTargets
+    Applying + ForeignKeys + NewValues + ObjectQueries + Spelling + StoredDefinitions + WriteTargets
 {
 }
 

@@ -1,7 +1,10 @@
 //! What a probe must know about the table that a statement writes.
 
+use std::rc::Rc;
+
 use super::{read_create, underivable};
-use crate::base::{Dialect, Error, Kind, Result, Subject};
+use crate::base::cache::Cached;
+use crate::base::{Error, Kind, Result, Subject};
 use crate::engine::Sandbox;
 use crate::sql::ast::{Create, CreateBody, Event, IndexKey, ObjectKind, Span, Timing};
 use crate::sql::{NotUnderstood, Relation};
@@ -170,9 +173,14 @@ impl UniqueIndex {
     }
 }
 
-/// Reads a CREATE that the engine has stored for a target.
-pub fn read_stored(dialect: Dialect, sql: &str) -> Result<Create> {
-    read_create(dialect, sql)?.map_err(|cause| unreadable(&cause))
+impl Cached for Create {
+    const CAPACITY: usize = 256 << 10;
+}
+
+/// Reads a CREATE that the engine has stored for a target. Many statements may write that one table.
+pub fn read_stored(sandbox: &Sandbox, sql: &str) -> Result<Rc<Create>> {
+    let read = || read_create(sandbox.db.dialect(), sql)?.map_err(|cause| unreadable(&cause));
+    sandbox.session.cache::<Create>().get_or_make(sql, read)
 }
 
 /// The body of such a CREATE, for a probe that can't do without it.
@@ -187,10 +195,11 @@ fn unreadable(cause: &NotUnderstood) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::Dialect;
 
     fn target_with(sql: &str) -> Result<WriteTarget> {
         let mut target = WriteTarget::empty();
-        target.add_index_or_trigger(sql, &read_stored(Dialect::Postgres, sql)?)?;
+        target.add_index_or_trigger(sql, &read_create(Dialect::Postgres, sql)?.unwrap())?;
         Ok(target)
     }
 

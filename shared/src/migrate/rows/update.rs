@@ -2,7 +2,7 @@
 
 use super::Builder;
 use super::candidate::Candidate;
-use crate::base::{Dialect, Result};
+use crate::base::Result;
 use crate::migrate::probe::Probe;
 use crate::sql::ast::{Assignment, Event, Expr, FromItem, FromKind, JoinCondition, JoinKind, OnConflict};
 
@@ -39,12 +39,8 @@ impl Builder<'_> {
         if let Some(joined) = joined {
             self.volatility.refuse(joined.span)?;
             let sources = joined.span.text(self.sql);
-            // To SQLite a comma is a join like any other, so a later USING could reach the target.
-            if self.dialect == Dialect::Sqlite && !is_plain_list(joined) {
-                rows += &format!(", ({sources})");
-            } else {
-                rows += &format!(", {sources}");
-            }
+            let apart = if is_plain_list(joined) { sources.into() } else { self.engine.join_apart(sources) };
+            rows += &format!(", {apart}");
         }
         if let Some(filter) = filter {
             self.volatility.refuse(filter.span)?;

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use crate::base::{Dialect, Result};
+use crate::engine;
 use crate::engine::migrations::underivable;
 use crate::sql::ast::Span;
 use crate::sql::resolve::{FunctionUse, Reads};
 
 /// They give one instant for a whole statement, whatever the engine says of them.
 const CLOCK_CALLS: [&str; 4] = ["now", "transaction_timestamp", "statement_timestamp", "canary_now"];
-/// They read the clock if they are given `'now'`, or nothing.
-const SQLITE_TIME_CALLS: [&str; 6] = ["date", "time", "datetime", "julianday", "unixepoch", "strftime"];
 
 /// Each list is sorted by place, since a seed can have very many values to ask about.
 #[derive(Default)]
@@ -39,7 +38,7 @@ impl Volatility {
         let mut found = Self { clock: reads.clock.clone(), ..Self::default() };
         for call in calls(reads) {
             let name = call.function.name.as_str();
-            let is_time_call = dialect == Dialect::Sqlite && SQLITE_TIME_CALLS.contains(&name);
+            let is_time_call = engine::of(dialect).time_functions().contains(&name);
             if CLOCK_CALLS.contains(&name) || (is_time_call && call.arguments == 0) {
                 found.clock.push(call.span);
             } else if volatile_functions.contains(name) {
@@ -101,27 +100,40 @@ mod tests {
     use super::*;
     use crate::sql::{grammar, resolve};
 
+    #[derive(Debug, PartialEq)]
+    enum Found {
+        Nothing,
+        Clock,
+        Chance,
+    }
+
     /// What is found in `part`, which stands between two volatile values.
-    fn judge(dialect: Dialect, part: &str) -> (bool, bool) {
+    fn judge(dialect: Dialect, part: &str) -> Found {
         let before = "SELECT random(), ";
         let sql = format!("{before}{part}, random()");
         let reads = resolve::query(dialect, &grammar::query(dialect, &sql).unwrap(), resolve::UNKNOWN_SCHEMA);
         let volatility = Volatility::of(dialect, &sql, &reads, &["random".into(), "match".into()].into());
         let span = Span { start: before.len(), end: before.len() + part.len() };
-        (volatility.is_unknown(span), volatility.refuse(span).is_err())
+        if volatility.refuse(span).is_err() {
+            Found::Chance
+        } else if volatility.is_unknown(span) {
+            Found::Clock
+        } else {
+            Found::Nothing
+        }
     }
 
     #[test]
     fn the_clock_is_an_unknown_value_but_may_choose_rows() {
         for part in ["CURRENT_DATE", "date()", "strftime('%s', 'NOW')", "(SELECT canary_now())"] {
-            assert_eq!(judge(Dialect::Sqlite, part), (true, false), "{part}");
+            assert_eq!(judge(Dialect::Sqlite, part), Found::Clock, "{part}");
         }
     }
 
     #[test]
     fn chance_may_not_choose_rows() {
         for part in ["1 + pg_catalog.random()", "(SELECT 1 FROM t TABLESAMPLE SYSTEM (5))"] {
-            assert_eq!(judge(Dialect::Postgres, part), (true, true), "{part}");
+            assert_eq!(judge(Dialect::Postgres, part), Found::Chance, "{part}");
         }
     }
 
@@ -130,7 +142,7 @@ mod tests {
         for part in
             ["date(at)", "'now'", "localtime", "a MATCH ('b')", "(WITH random(a) AS (SELECT 1) SELECT 2)"]
         {
-            assert_eq!(judge(Dialect::Sqlite, part), (false, false), "{part}");
+            assert_eq!(judge(Dialect::Sqlite, part), Found::Nothing, "{part}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::base::{Dialect, Error, Result};
+use crate::base::{Error, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{
     StoredType, TargetColumn, WriteSettings, WriteTarget, WriteTargets, read_stored, underivable,
@@ -51,7 +51,7 @@ impl WriteTargets for Postgres {
                 return Err(underivable("its table has a rule"));
             }
             let sql = rule.definition.ok_or_else(Error::schema_moved)?;
-            target.add_index_or_trigger(&sql, &read_stored(Dialect::Postgres, &sql)?)?;
+            target.add_index_or_trigger(&sql, &*read_stored(sandbox, &sql)?)?;
         }
         Ok(Some(target))
     }

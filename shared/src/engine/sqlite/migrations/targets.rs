@@ -9,7 +9,9 @@ use crate::engine::migrations::{
 };
 use crate::engine::sqlite::{Sqlite, relations};
 use crate::engine::{Database, Sandbox};
-use crate::sql::ast::{ColumnDefault, ColumnDefinition, CreateBody, Event, ObjectKind, TableDefinition};
+use crate::sql::ast::{
+    ColumnDefault, ColumnDefinition, Create, CreateBody, Event, ObjectKind, TableDefinition,
+};
 use crate::sql::{Affinity, Relation, literal, quote};
 
 /// A row of `sqlite_master`.
@@ -35,7 +37,7 @@ impl WriteTargets for Sqlite {
             for object in stored_for(db, schema, &table.name)? {
                 // A temporary trigger can be on a table of any schema.
                 if is_searched || (schema == "temp" && object.is_trigger) {
-                    add_definition(&mut target, &object.sql)?;
+                    add_definition(&mut target, &object.sql, &*read_stored(sandbox, &object.sql)?)?;
                 }
             }
             if !target.is_ordinary {
@@ -107,14 +109,13 @@ fn delete_actions(
 }
 
 /// Takes in the CREATE statement of the table, or of an index or a trigger on it.
-fn add_definition(target: &mut WriteTarget, sql: &str) -> Result<()> {
-    let create = read_stored(Dialect::Sqlite, sql)?;
+fn add_definition(target: &mut WriteTarget, sql: &str, create: &Create) -> Result<()> {
     if matches!(create.kind, ObjectKind::Index | ObjectKind::Trigger) {
-        return target.add_index_or_trigger(sql, &create);
+        return target.add_index_or_trigger(sql, create);
     }
     if create.kind == ObjectKind::Table
         && !create.modifiers.is_virtual
-        && let CreateBody::Table(table) = stored_body(&create)?
+        && let CreateBody::Table(table) = stored_body(create)?
     {
         add_table(target, sql, table);
     } else {
@@ -160,12 +161,13 @@ fn default_or_expression(sql: &str, column: &ColumnDefinition) -> Option<String>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::migrations::read_create;
 
     #[test]
     fn a_table_gives_its_columns_keys_and_checks() {
         let mut target = WriteTarget::empty();
         let sql = "CREATE TABLE t (id INTEGER NOT NULL PRIMARY KEY, Tag VARCHAR DEFAULT new, n AS (id * 2), CHECK (n > 0))";
-        add_definition(&mut target, sql).unwrap();
+        add_definition(&mut target, sql, &read_create(Dialect::Sqlite, sql).unwrap().unwrap()).unwrap();
         let [id, tag, n] = &target.columns[..] else { panic!("three columns") };
         assert!(id.is_counted);
         assert!(!id.refuses_null);

@@ -1,0 +1,23 @@
+//! On Postgres: what the words of a script mean.
+
+use crate::engine::migrations::Spelling;
+use crate::engine::postgres::Postgres;
+
+impl Spelling for Postgres {
+    fn temporary_schema(&self) -> &'static str {
+        "pg_temp"
+    }
+
+    fn takes_quoted_name_for_string(&self) -> bool {
+        false
+    }
+
+    fn time_functions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// JOIN binds tighter than a comma.
+    fn join_apart(&self, join: &str) -> String {
+        join.into()
+    }
+}
