@@ -188,3 +188,12 @@ fn postgres_forms_that_would_be_misjudged_get_no_probe() {
         assert!(message.contains(why), "{message}");
     }
 }
+
+#[test]
+fn a_sqlite_host_may_ask_for_full_column_names() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = db.with(
+        "CREATE TABLE t (a PRIMARY KEY); PRAGMA short_column_names = OFF; PRAGMA full_column_names = ON",
+    );
+    assert_eq!(conn.apply("PRAGMA foreign_keys = OFF; INSERT OR IGNORE INTO t VALUES (1)"), "applied");
+}

@@ -37,6 +37,8 @@ pub enum Action {
     Ignored,
     /// It can run under an explicit probe. The text says why it has no derived one.
     Opaque(String),
+    /// The same, for one that is known to change rows.
+    OpaqueRows(String),
     /// A statement of this name can't run inside a transaction.
     Outside(&'static str),
 }
@@ -97,7 +99,7 @@ impl Action {
     pub fn work(&self) -> Option<Work> {
         Some(match self {
             Self::Ignored | Self::ForeignKeys(_) | Self::WhileApplying(_) => return None,
-            Self::Rows(_) => Work::Rows,
+            Self::Rows(_) | Self::OpaqueRows(_) => Work::Rows,
             Self::Create { concurrently: true, .. } | Self::Drop { concurrently: true, .. } => {
                 Work::Concurrent
             }

@@ -137,7 +137,7 @@ fn run(store: &Store, prober: &Prober, step: &Step, command: &Command) -> Result
     let execute = |sql: &str| db.run(sandbox.origin(), sql, &prober.params, &mut |_: &dyn Row| Ok(()));
     let is_derived = step.explicit.is_none();
     match &command.action {
-        Action::Rows(_) | Action::Opaque(_) => return execute(&command.sql),
+        Action::Rows(_) | Action::OpaqueRows(_) | Action::Opaque(_) => return execute(&command.sql),
         Action::Create { concurrently: true, .. } | Action::Drop { concurrently: true, .. } => {
             return Err(needs_no_transaction("CONCURRENTLY"));
         }

@@ -9,7 +9,7 @@ use crate::sql::ast::{
     AlterAction, AlterTable, Alteration, ConstraintKind, Control, Create, CreateBody, Drop, Expr, ExprKind,
     Literal, Name, ObjectKind, Path, Statement,
 };
-use crate::sql::{Cause, NotUnderstood, Relation, grammar, words};
+use crate::sql::{Cause, NotUnderstood, Relation, grammar, resolve, words};
 
 /// They change nothing that is stored, so a script can do without them.
 const HARMLESS_SETTINGS: [&str; 4] =
@@ -33,7 +33,9 @@ pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
     let statement = match grammar::statement(dialect, sql) {
         Ok(statement) => statement,
         // The place to name is the one in the user's own text.
-        Err(cause) => return unread(grammar::statement(dialect, written).err().unwrap_or(cause)),
+        Err(cause) => {
+            return unread(dialect, sql, grammar::statement(dialect, written).err().unwrap_or(cause));
+        }
     };
     let action = match statement {
         Statement::Control(Control::Begin) => return Ok(Meaning::Begin),
@@ -45,6 +47,9 @@ pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
         Statement::AddEnumLabel { enumeration, label } => add_label(dialect, sql, &enumeration, &label)?,
         Statement::Pragma { name, value } => {
             pragma::action(dialect, &name, value.unwrap_or_default().text(sql))?
+        }
+        Statement::Query(query) if resolve::query(dialect, &query, resolve::UNKNOWN_SCHEMA).writes() => {
+            Action::OpaqueRows("its WITH clause writes".into())
         }
         Statement::Query(_) => of_unknown_kind("SELECT"),
         Statement::Control(Control::SetConstraints) => of_unknown_kind("SET"),
@@ -66,7 +71,7 @@ pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
 
 /// A statement that is found done never reaches the engine's parser, so one that has swallowed the
 /// next for want of a semicolon would hide it.
-fn unread(cause: NotUnderstood) -> Result<Meaning> {
+fn unread(dialect: Dialect, sql: &str, cause: NotUnderstood) -> Result<Meaning> {
     match &cause.cause {
         Cause::RunsOn => {
             let NotUnderstood { line, column, .. } = cause;
@@ -74,6 +79,9 @@ fn unread(cause: NotUnderstood) -> Result<Meaning> {
             Err(Error::new(Kind::BadSql, message).hint("Put a semicolon between them."))
         }
         Cause::UnknownStatement(verb) => Ok(Meaning::Single(of_unknown_kind(verb))),
+        _ if grammar::begins_as_write(dialect, sql) => {
+            Ok(Meaning::Single(Action::OpaqueRows(not_understood(&cause))))
+        }
         _ => Ok(Meaning::Single(Action::Opaque(not_understood(&cause)))),
     }
 }
@@ -232,8 +240,15 @@ mod tests {
     #[test]
     fn the_place_is_that_in_the_text_with_its_parameters_named() {
         let meaning = classify(Dialect::Postgres, "DELETE FROM t WHERE $1 x", "DELETE FROM t WHERE :long x");
-        let Ok(Meaning::Single(Action::Opaque(why))) = meaning else { panic!("not opaque") };
+        let Ok(Meaning::Single(Action::OpaqueRows(why))) = meaning else { panic!("not opaque") };
         assert!(why.contains("column 27"), "{why}");
+    }
+
+    #[test]
+    fn a_write_without_a_probe_is_still_known_for_a_write() {
+        for sql in ["WITH x AS (SELECT) UPDATE t SET a[1] = 2", "WITH x AS (DELETE FROM t) SELECT"] {
+            assert!(matches!(meaning(sql), Ok(Meaning::Single(Action::OpaqueRows(_)))), "{sql}");
+        }
     }
 
     #[test]

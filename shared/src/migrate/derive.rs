@@ -37,7 +37,7 @@ impl<'a> Deriver<'a> {
         };
         self.refuse_undone(command)?;
         match &command.action {
-            Action::Opaque(why) => Err(underivable(why)),
+            Action::Opaque(why) | Action::OpaqueRows(why) => Err(underivable(why)),
             Action::Outside(what) => Err(underivable(&format!("{what} always has work to do"))),
             Action::Rows(write) => {
                 if let Some(backfill) = Backfill::of(self, &command.sql, write)? {
@@ -137,6 +137,9 @@ impl<'a> Deriver<'a> {
     }
 
     fn as_defined(&self, create: &Command, object: &SchemaObject) -> Result<Wanted> {
+        if object.is_part_of_table() {
+            return Err(underivable("it adds what the script has just removed"));
+        }
         let definition = self.sandbox.db.engine().wanted_definition(&create.sql)?;
         Ok(Wanted { object: object.clone(), definition: Some(definition) })
     }

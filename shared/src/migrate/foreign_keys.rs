@@ -61,7 +61,7 @@ fn drops_a_table(action: &Action) -> bool {
 }
 
 fn may_write_rows(action: &Action) -> bool {
-    matches!(action, Action::Rows(_) | Action::Opaque(_)) || drops_a_table(action)
+    matches!(action, Action::Rows(_) | Action::OpaqueRows(_) | Action::Opaque(_)) || drops_a_table(action)
 }
 
 /// A table that is dropped under an explicit probe is usually being rebuilt.

@@ -32,6 +32,19 @@ pub fn statement(dialect: Dialect, sql: &str) -> Understood<Statement> {
     Parser::read(dialect, sql, Parser::whole_statement)
 }
 
+/// Whether a statement begins as an INSERT, an UPDATE or a DELETE does, even if the rest isn't understood.
+pub fn begins_as_write(dialect: Dialect, sql: &str) -> bool {
+    let beginning = Parser::read(dialect, sql, |parser| {
+        parser.with()?;
+        let is_write = parser.at_write();
+        while parser.peek(0).is_some() {
+            parser.advance(1);
+        }
+        Ok(is_write)
+    });
+    beginning == Ok(true)
+}
+
 /// One query, with or without its semicolon.
 pub fn query(dialect: Dialect, sql: &str) -> Understood<Query> {
     Parser::read(dialect, sql, |parser| {

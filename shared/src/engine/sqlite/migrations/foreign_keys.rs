@@ -46,8 +46,10 @@ impl ForeignKeys for Sqlite {
     }
 
     fn broken_references(&self, db: &dyn Database) -> Result<Vec<BrokenReference>> {
-        let tables: Vec<ListedTable> =
-            db.query("SELECT schema, name FROM pragma_table_list WHERE type = 'table'", &[])?;
+        let tables: Vec<ListedTable> = db.query(
+            "SELECT schema AS schema, name AS name FROM pragma_table_list WHERE type = 'table'",
+            &[],
+        )?;
         let mut broken = Vec::new();
         for table in tables {
             for parent in missing_parents(db, &table)? {

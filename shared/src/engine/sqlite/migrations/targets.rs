@@ -57,10 +57,11 @@ impl WriteTargets for Sqlite {
     }
 }
 
-/// The table itself, and the indexes and triggers on it.
+/// The table itself, and the indexes and triggers on it. A column without AS has the name that the
+/// host's `PRAGMA full_column_names` gives it.
 fn stored_for(db: &dyn Database, schema: &str, table: &str) -> Result<Vec<StoredObject>> {
     let sql = format!(
-        "SELECT sql, type = 'trigger' AS is_trigger FROM {}.sqlite_master
+        "SELECT sql AS sql, type = 'trigger' AS is_trigger FROM {}.sqlite_master
          WHERE tbl_name = $1 COLLATE NOCASE AND sql NOT NULL",
         quote(Dialect::Sqlite, schema)
     );
