@@ -67,6 +67,8 @@ fn a_word_that_could_be_read_two_ways_is_read_as_form_1_prints_it() {
     assert_eq!(canonical(Postgres, "(i NOTNULL)"), "i IS NOT NULL");
     assert_eq!(canonical(Sqlite, "sum(i) OVER (ORDER BY (n))"), "sum(i) OVER (order by n)");
     assert_eq!(canonical(Postgres, "*::t"), "CAST(* AS t)");
+    assert_eq!(canonical(Postgres, "* IN (VALUES (*::t))"), "* IN (values (* :: t))");
+    assert_eq!(canonical(Sqlite, "ALL ~(i)"), "all ~ i");
     assert_eq!(canonical(Sqlite, "ALL (SELECT 1 != 2)"), "all((select 1 <> 2))");
     assert_eq!(canonical(Postgres, "(SELECT i FROM t WHERE i != 1)"), "(select i from t where i <> 1)");
 }

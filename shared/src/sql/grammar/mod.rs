@@ -77,6 +77,7 @@ pub fn index_key(dialect: Dialect, sql: &str) -> Understood<IndexKey> {
 pub fn portable_expression(dialect: Dialect, sql: &str) -> Understood<Expr> {
     Parser::read(dialect, sql, |parser| {
         parser.is_portable = true;
+        parser.takes_bare_star = true;
         parser.expression()
     })
 }

@@ -50,7 +50,7 @@ impl Parser<'_> {
             Some(Class::Quoted) => self.named(),
             Some(Class::Word) => self.keyword_operand()?.map_or_else(|| self.named(), Ok),
             _ if self.at("(") => self.group(),
-            _ if self.is_portable && self.eat("*") => Ok(ExprKind::Star(None)),
+            _ if self.takes_bare_star && self.eat("*") => Ok(ExprKind::Star(None)),
             // A pack's or a script's `:name`, which is replaced before Postgres sees it.
             _ if self.at(":") && self.class(1) == Some(Class::Word) && self.is_joined(1) => {
                 self.advance(2);

@@ -56,6 +56,7 @@ impl Parser<'_> {
         }
         let run = &self.source[start..start + self.joined_symbols()];
         let text = match self.dialect {
+            Dialect::Sqlite if self.is_portable && run.starts_with('~') => "~",
             Dialect::Sqlite => SQLITE_OPERATORS.into_iter().find(|known| run.starts_with(known))?,
             // `=>` names an argument.
             Dialect::Postgres => postgres_operator(run).filter(|text| *text != "=>" || self.is_portable)?,

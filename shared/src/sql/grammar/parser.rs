@@ -34,6 +34,8 @@ pub struct Parser<'a> {
     pub dialect: Dialect,
     /// SQLite's operators are taken too, and any word for a name.
     pub is_portable: bool,
+    /// `*` is an operand, even in a subquery: it is what remains of `t.*` without its qualifier.
+    pub takes_bare_star: bool,
     pub source: &'a str,
     tokens: Vec<Token<'a>>,
     /// For each `(`, the position of its `)`.
@@ -73,6 +75,7 @@ impl<'a> Parser<'a> {
         Ok(Self {
             dialect,
             is_portable: false,
+            takes_bare_star: false,
             last_place,
             source,
             tokens,
