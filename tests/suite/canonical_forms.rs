@@ -37,7 +37,12 @@ fn every_form_exports_the_bytes_of_the_first_release(db: &Db) {
     let mut conn = with_every_form(db);
     let expected = fixture_for(db, "json");
     assert_same_text(&db.canary(&["export"]).gave(0, "").out, &expected);
-    assert_same_text(&format!("{:#}\n", conn.export()), &expected);
+    if db.is_sqlite() {
+        assert_same_text(&format!("{:#}\n", conn.export()), &expected);
+    } else {
+        // The call gives jsonb, which has its own order of fields.
+        assert_eq!(conn.export(), expected.parse::<Json>().unwrap());
+    }
 }
 
 fn every_table_has_the_ddl_of_the_first_release(db: &Db) {
