@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use canary_core::base::time::Span;
+use canary_core::base::time::TimeSpan;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::exit::Exit;
@@ -346,7 +346,7 @@ fn named(text: &str) -> Result<Named, &'static str> {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    match Span::parse(text).map(Span::duration) {
+    match TimeSpan::parse(text).map(TimeSpan::duration) {
         Ok(duration) if (1..=u128::from(u32::MAX)).contains(&duration.as_millis()) => Ok(duration),
         _ => Err("expected a duration such as 90s, 15m or 24h, from 1ms to 49d"),
     }

@@ -141,10 +141,11 @@ fn exact_alerts(conn: &mut Conn, heard: &[String]) -> usize {
         let words: Vec<_> = line.split(' ').collect();
         let stored = || &outbox[words[1].parse::<usize>().unwrap() - 1];
         match words[0] {
-            "alert" => assert!(stored()[..3] == words[1..] && once.insert(line), "{line}"),
-            "delivered" => assert!(stored()[3] != "NULL" && once.insert(line), "{line}"),
-            _ => {}
+            "alert" => assert_eq!(stored()[..3], words[1..], "{line}"),
+            "delivered" => assert_ne!(stored()[3], "NULL", "{line}"),
+            _ => continue,
         }
+        assert!(once.insert(line), "heard twice: {line}");
     }
     for id in ["FLAG", "STUCK", "SUM"] {
         let mut runs = conn

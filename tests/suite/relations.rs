@@ -12,6 +12,8 @@ canary_tests::on_both_engines!(
     an_example_may_describe_what_only_some_runs_read,
     a_column_may_be_named_like_one_of_canarys_calls,
     a_query_that_is_not_understood_runs_in_full_and_is_not_proven,
+    a_query_that_is_not_understood_never_reads_a_table_in_place_of_a_fact,
+    no_view_is_taken_for_the_relation_that_holds_a_fact,
     a_rules_evidence_has_only_the_columns_that_its_condition_reads,
 );
 
@@ -443,6 +445,30 @@ fn a_query_that_is_not_understood_runs_in_full_and_is_not_proven(db: &Db) {
     assert!(!proof.ok);
     assert!(proof.detail.contains("can't be proven"), "{}", proof.detail);
     assert!(proof.detail.contains("at line 2, column"), "{}", proof.detail);
+}
+
+fn a_query_that_is_not_understood_never_reads_a_table_in_place_of_a_fact(db: &Db) {
+    let mut conn = shop(db);
+    let condition = beyond_the_grammar(db);
+    install(&mut conn, &json!({ "query": format!("SELECT id FROM orders, stock WHERE {condition}") }));
+    assert_stock_is_unlisted(&judge_with_stock(&mut conn), &json!("not understood"));
+
+    conn.exec("DROP TABLE stock");
+    assert_eq!(judge_with_stock(&mut conn)["status"], "blind");
+    install(&mut conn, &json!({ "query": format!("SELECT id AS stock FROM orders WHERE {condition}") }));
+    assert_eq!(judge_with_stock(&mut conn)["status"], "fail");
+}
+
+fn no_view_is_taken_for_the_relation_that_holds_a_fact(db: &Db) {
+    let mut conn = shop(db);
+    let pack = json!({
+        "name": "shop",
+        "facts": { "placed": { "columns": { "id": "integer" }, "relation": "orders" } },
+        "views": { "orders": "SELECT 1 AS id WHERE 1 = 0", "recent": "SELECT id FROM placed" },
+        "check": [{ "id": "C", "needs": "placed", "query": "SELECT id FROM recent EXCEPT SELECT id FROM orders" }],
+    });
+    conn.call("canary_install", &[&pack.to_string()]);
+    assert_eq!(conn.check("C")["status"], "fail");
 }
 
 fn a_rules_evidence_has_only_the_columns_that_its_condition_reads(db: &Db) {

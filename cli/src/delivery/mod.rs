@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use canary_core::api::calls;
 use canary_core::api::results::{Alert, Claimed};
-use canary_core::base::time::{Instant, Span};
+use canary_core::base::time::{Instant, TimeSpan};
 use canary_core::{Result, Value};
 use serde_json::json;
 use webhook::Answer;
@@ -22,13 +22,13 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 /// How much longer than the webhook's time limit an alert is leased for.
 const LEASE_MARGIN: Duration = Duration::from_secs(30);
 /// How long an alert of the database's waits for an earlier one in the state file.
-const WHILE_BEHIND: Span = Span::seconds(5);
+const WHILE_BEHIND: TimeSpan = TimeSpan::seconds(5);
 
 /// What became of an alert.
 #[derive(Clone, Copy)]
 enum Attempt {
     Taken,
-    RetryAfter(Span),
+    RetryAfter(TimeSpan),
 }
 
 /// One round of attempts.
@@ -92,7 +92,7 @@ impl Round<'_> {
         let Answer::Refused { why, retry_after } = self.webhook.send(alert)? else {
             return Ok(Attempt::Taken);
         };
-        let wait = Span::from(back_off(alert.attempts).max(retry_after.unwrap_or_default()));
+        let wait = TimeSpan::from(back_off(alert.attempts).max(retry_after.unwrap_or_default()));
         if let Some(asked) = retry_after {
             self.state.quiet_until = Some(Instant::now() + asked.into());
         }
@@ -131,7 +131,7 @@ impl Round<'_> {
 
     /// Each alert is leased while it is sent, so that no other watcher sends it too.
     fn deliver_stored(&mut self, db: &Db) -> Result<()> {
-        let claim = json!({ "limit": 1, "lease": Span::from(self.webhook.timeout + LEASE_MARGIN) });
+        let claim = json!({ "limit": 1, "lease": TimeSpan::from(self.webhook.timeout + LEASE_MARGIN) });
         let mut is_first = true;
         while self.may_start(None, is_first) {
             is_first = false;
@@ -150,12 +150,13 @@ impl Round<'_> {
         // A `resolved` from the database must not overtake the `fired` that we still hold.
         let is_behind = self.state.outbox.iter().any(|held| held.alert().check_id == alert.check_id);
         let attempt = if is_behind { Ok(Attempt::RetryAfter(WHILE_BEHIND)) } else { self.attempt(alert) };
-        let defer = |wait: Span| db.text(&calls::DEFER_ALERT, &[alert.id.into(), wait.to_string().into()]);
+        let defer =
+            |wait: TimeSpan| db.text(&calls::DEFER_ALERT, &[alert.id.into(), wait.to_string().into()]);
         stop::regardless(|| match attempt {
             Ok(Attempt::Taken) => db.text(&calls::MARK_DELIVERED, &[alert.id.into()]),
             Ok(Attempt::RetryAfter(wait)) => defer(wait),
             // After a signal the lease is given back, for the next watcher.
-            Err(_) => defer(Span::ZERO),
+            Err(_) => defer(TimeSpan::ZERO),
         })?;
         if let Attempt::RetryAfter(wait) = attempt? {
             self.come_back_at(Instant::now() + wait);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use canary_core::base::time::{self, Span};
+use canary_core::base::time::{self, TimeSpan};
 use canary_core::{Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -33,7 +33,7 @@ struct Finished {
 /// Reads all that the collector prints, and waits for it to end.
 fn finish(child: &mut Child, timeout: Duration) -> Result<Finished> {
     let deadline = Instant::now() + timeout;
-    let late = || unreachable(format!("its collector ran past {}", Span::from(timeout)));
+    let late = || unreachable(format!("its collector ran past {}", TimeSpan::from(timeout)));
     let stdout = child.stdout.take().ok_or_else(|| Error::internal("a collector has no output"))?;
     let reading = in_background(|| input::bounded(stdout));
     let bytes = stop::receive(&reading, Some(deadline))?.ok_or_else(late)?;
@@ -76,7 +76,7 @@ fn read(path: PathBuf, timeout: Duration) -> Result<Collected> {
     let reading = in_background(move || input::file(&path));
     match stop::receive(&reading, Some(Instant::now() + timeout))? {
         Some(text) => Ok(Collected { text: text?, written_at }),
-        None => Err(unreachable(format!("reading it ran past {}", Span::from(timeout)))),
+        None => Err(unreachable(format!("reading it ran past {}", TimeSpan::from(timeout)))),
     }
 }
 

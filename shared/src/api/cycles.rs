@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Request;
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Error, Result, Value};
 use crate::checks::CycleOptions;
 use crate::cycles::results::{Cause, Effect, StatusRow};
@@ -23,8 +23,8 @@ fn now(request: &Request, index: usize) -> Result<Instant> {
     Ok(request.options::<Clock>(index)?.now.unwrap_or_else(Instant::now))
 }
 
-fn duration(request: &Request, index: usize) -> Result<Span> {
-    Span::parse(request.text(index)?).map_err(Error::input)
+fn duration(request: &Request, index: usize) -> Result<TimeSpan> {
+    TimeSpan::parse(request.text(index)?).map_err(Error::input)
 }
 
 fn alert_id(request: &Request) -> Result<i64> {

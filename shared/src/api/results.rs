@@ -12,7 +12,7 @@ pub use crate::cycles::results::{AlertUpdate, Cause, Claimed, Cycle, Payload, Re
 pub use crate::engine::locks::{Holder, JournalMode};
 pub use crate::migrate::{MigrationLine, MigrationOutcome, MigrationStatus};
 pub use crate::model::alert_state::AlertKind;
-pub use crate::model::facts::{Source as FactSource, State as FactState};
+pub use crate::model::facts::{FactState, Source as FactSource};
 pub use crate::model::pack::Severity;
 pub use crate::model::verdict::{Identity, Status, Verdict};
 pub use crate::model::violation::Violation;

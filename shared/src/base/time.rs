@@ -39,7 +39,7 @@ impl Instant {
     }
 
     /// The time between the two, whichever is first.
-    pub fn distance_to(self, other: Self) -> Span {
+    pub fn distance_to(self, other: Self) -> TimeSpan {
         self.max(other) - self.min(other)
     }
 
@@ -119,9 +119,9 @@ impl<'de> Deserialize<'de> for Instant {
 
 /// A length of time. Only a difference of instants can be negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Span(i64);
+pub struct TimeSpan(i64);
 
-impl Span {
+impl TimeSpan {
     pub const ZERO: Self = Self(0);
 
     pub const fn seconds(seconds: i64) -> Self {
@@ -146,27 +146,27 @@ impl Span {
     }
 }
 
-impl From<std::time::Duration> for Span {
+impl From<std::time::Duration> for TimeSpan {
     fn from(duration: std::time::Duration) -> Self {
         Self(duration.as_micros().try_into().unwrap_or(i64::MAX))
     }
 }
 
 /// In ASCII and without spaces, as in `1h30m`.
-impl fmt::Display for Span {
+impl fmt::Display for TimeSpan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let friendly = format!("{:#}", SignedDuration::from_micros(self.0));
         f.write_str(&friendly.replace(' ', "").replace('µ', "u"))
     }
 }
 
-impl Serialize for Span {
+impl Serialize for TimeSpan {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
 }
 
-impl<'de> Deserialize<'de> for Span {
+impl<'de> Deserialize<'de> for TimeSpan {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {
             serde_json::Value::String(text) => Self::parse(&text).map_err(de::Error::custom),
@@ -178,22 +178,22 @@ impl<'de> Deserialize<'de> for Span {
 }
 
 impl Sub for Instant {
-    type Output = Span;
-    fn sub(self, earlier: Self) -> Span {
-        Span(self.0.saturating_sub(earlier.0))
+    type Output = TimeSpan;
+    fn sub(self, earlier: Self) -> TimeSpan {
+        TimeSpan(self.0.saturating_sub(earlier.0))
     }
 }
 
-impl Add<Span> for Instant {
+impl Add<TimeSpan> for Instant {
     type Output = Self;
-    fn add(self, span: Span) -> Self {
+    fn add(self, span: TimeSpan) -> Self {
         Self(self.0.saturating_add(span.0))
     }
 }
 
-impl Sub<Span> for Instant {
+impl Sub<TimeSpan> for Instant {
     type Output = Self;
-    fn sub(self, span: Span) -> Self {
+    fn sub(self, span: TimeSpan) -> Self {
         Self(self.0.saturating_sub(span.0))
     }
 }
@@ -230,30 +230,30 @@ mod tests {
 
     #[test]
     fn an_instant_past_the_last_year_can_still_be_shown() {
-        let beyond = Instant::EPOCH + Span::from(std::time::Duration::MAX);
+        let beyond = Instant::EPOCH + TimeSpan::from(std::time::Duration::MAX);
         assert!(beyond.to_string().starts_with("9999-"), "{beyond}");
     }
 
     #[test]
     fn a_distance_is_the_same_both_ways() {
-        let later = Instant::EPOCH + Span::seconds(5);
-        assert_eq!(later.distance_to(Instant::EPOCH), Span::seconds(5));
-        assert_eq!(Instant::EPOCH.distance_to(later), Span::seconds(5));
+        let later = Instant::EPOCH + TimeSpan::seconds(5);
+        assert_eq!(later.distance_to(Instant::EPOCH), TimeSpan::seconds(5));
+        assert_eq!(Instant::EPOCH.distance_to(later), TimeSpan::seconds(5));
     }
 
     #[test]
     fn a_span_is_shown_in_a_spelling_that_reads_back() {
         for (text, shown) in [("90s", "1m30s"), ("7d", "168h"), ("0s", "0s"), ("1500us", "1ms500us")] {
-            let span = Span::parse(text).unwrap();
+            let span = TimeSpan::parse(text).unwrap();
             assert_eq!(span.to_string(), shown);
-            assert_eq!(Span::parse(shown), Ok(span));
+            assert_eq!(TimeSpan::parse(shown), Ok(span));
         }
     }
 
     #[test]
     fn a_span_has_a_unit_of_fixed_length_and_is_neither_negative_nor_endless() {
         for text in ["", "60", "1 month", "-1s", "40000d"] {
-            assert!(Span::parse(text).is_err(), "{text}");
+            assert!(TimeSpan::parse(text).is_err(), "{text}");
         }
     }
 }

@@ -13,9 +13,9 @@ use crate::engine::session::{Context, FactOrigin};
 use crate::engine::{Sandbox, SandboxedQuery, Sink, read_query};
 use crate::model::facts::{Body, Reading};
 use crate::model::pack::{Params, Sql, entry_for, names_relation, params};
-use crate::sql::user_query::Parameters;
+use crate::sql::admission::Parameters;
 use crate::sql::write::quote_all;
-use crate::sql::{UserQuery, quote};
+use crate::sql::{Relation, UserQuery, quote};
 use crate::store::Entry;
 
 const MOST_NESTED_VIEWS: usize = 32;
@@ -91,7 +91,7 @@ impl<'a> Composer<'a> {
 
     /// Whether the name is that of a fact, the memory or a view of the pack's, and so of no table.
     pub fn is_packs_own(&self, name: &str) -> bool {
-        !matches!(self.meaning(name), Meaning::Table) || self.refuse_unlisted_fact(name).is_err()
+        !matches!(self.meaning(name), Meaning::Table) || self.unlisted_fact(name).is_some()
     }
 
     pub fn compose(&self, sql: &Sql) -> Result<SandboxedQuery> {
@@ -154,13 +154,10 @@ impl<'a> Composer<'a> {
         }
         let query = self.read(sql)?;
         self.inputs.admit(&query)?;
-        let mut relations: Vec<_> =
-            query.possible_relations.iter().map(|name| (name, self.meaning(name))).collect();
-        // Facts come first, so that no view hides the relation that holds one.
-        relations.sort_by_key(|(_, meaning)| !matches!(meaning, Meaning::Fact(_)));
-        for (name, meaning) in relations {
-            if query.reads.is_ok() && matches!(meaning, Meaning::Table) {
-                self.refuse_unlisted_fact(name)?;
+        for name in &query.possible_relations {
+            let meaning = self.meaning(name);
+            if matches!(meaning, Meaning::Table) {
+                self.refuse_table_in_place_of_fact(&query, name)?;
             }
             self.provide(name, meaning, draft)?;
         }
@@ -168,12 +165,25 @@ impl<'a> Composer<'a> {
         Ok(query)
     }
 
-    /// The query would read a table of that name, and never the fact.
-    fn refuse_unlisted_fact(&self, name: &str) -> Result<()> {
-        let mut declared = self.entry.check.declared_facts(self.entry.scope());
-        match declared.find(|fact| names_relation(fact, name)) {
-            Some(fact) => Err(unlisted_fact(fact)),
-            None => Ok(()),
+    /// Of a name that is none of the check's own facts: the fact that its pack declares by that name.
+    fn unlisted_fact(&self, name: &str) -> Option<&str> {
+        self.entry.check.declared_facts(self.entry.scope()).find(|fact| names_relation(fact, name))
+    }
+
+    /// A query that names an unlisted fact would read a table of that name, and never the fact.
+    fn refuse_table_in_place_of_fact(&self, query: &UserQuery, name: &str) -> Result<()> {
+        let Some(fact) = self.unlisted_fact(name) else { return Ok(()) };
+        match &query.reads {
+            Ok(_) => Err(unlisted_fact(fact)),
+            // The name may be only a column's. With no such table, the engine will tell if it isn't.
+            Err(_) if !self.inputs.has_table(&Relation::unqualified(name), self.sandbox)? => Ok(()),
+            Err(cause) => {
+                let message = format!(
+                    "it may read the fact {fact:?}, but `needs` doesn't list it, and a table has that name. \
+                     canary can't tell, since it doesn't understand the SQL: {cause}"
+                );
+                Err(Error::input(message).about(Subject::Fact(fact.into())))
+            }
         }
     }
 

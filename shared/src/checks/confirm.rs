@@ -3,7 +3,7 @@
 use super::Evaluation;
 use super::kinds::observer;
 use crate::base::key_encoding::digest;
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::model::marker::{Marker, Markers, Sighting, TRACKED};
 use crate::model::verdict::{Status, Verdict};
 use crate::model::violation::{Evidence, Violation};
@@ -36,13 +36,13 @@ pub struct Firing {
 }
 
 /// Confirms the violations that have lasted for `wait`, by the markers of `earlier` cycles.
-pub fn confirm(evaluation: &Evaluation, wait: Span, earlier: &Markers, mode: Mode) -> Confirmed {
+pub fn confirm(evaluation: &Evaluation, wait: TimeSpan, earlier: &Markers, mode: Mode) -> Confirmed {
     let mut confirmed =
         Confirmed { verdict: evaluation.verdict.clone(), markers: Markers::new(), firing: Vec::new() };
     match evaluation.verdict.status {
         // A check that saw nothing can't say that a condition has ended.
         Status::Blind | Status::Error => confirmed.markers.clone_from(earlier),
-        Status::Fail if wait > Span::ZERO || evaluation.race.is_some() => {
+        Status::Fail if wait > TimeSpan::ZERO || evaluation.race.is_some() => {
             confirmed.hold_back(evaluation, wait, earlier, mode);
         }
         Status::Fail if mode == Mode::Recording => {
@@ -72,7 +72,7 @@ fn tracked(evaluation: &Evaluation) -> impl Iterator<Item = (String, &Violation)
 
 impl Confirmed {
     /// Shows each violation to its marker, and lets only those fire that need wait no longer.
-    fn hold_back(&mut self, evaluation: &Evaluation, wait: Span, earlier: &Markers, mode: Mode) {
+    fn hold_back(&mut self, evaluation: &Evaluation, wait: TimeSpan, earlier: &Markers, mode: Mode) {
         let now = self.verdict.checked_at;
         let wall_clock = Instant::now();
         let readings = evaluation.read_at;
@@ -139,7 +139,7 @@ mod tests {
     use crate::model::verdict::tests::unjudged;
     use crate::model::violation::Race;
 
-    const MINUTE: Span = Span::seconds(60);
+    const MINUTE: TimeSpan = TimeSpan::seconds(60);
 
     /// What a check found, `at` this many seconds: a violation for each key and severity.
     fn found(at: i64, violations: &[(i64, Severity)]) -> Evaluation {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::columns::positions;
 use super::compose::Composer;
 use crate::base::limits::MEMORY;
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Error, Kind, Result, Rows, Value, key_encoding};
 use crate::engine::check_sql::ColumnType;
 use crate::engine::{Row, Sink};
@@ -51,7 +51,7 @@ impl<'a> LoadedMemory<'a> {
         }
     }
 
-    pub fn was_written_within(&self, max_gap: Span, now: Instant) -> bool {
+    pub fn was_written_within(&self, max_gap: TimeSpan, now: Instant) -> bool {
         self.written_at.is_some_and(|at| now.distance_to(at) <= max_gap)
     }
 
@@ -181,8 +181,8 @@ mod tests {
         };
         let memory = LoadedMemory::recall(&definition, Some(&stored), at(100));
         assert_eq!(memory.rows.len(), 1);
-        assert!(memory.was_written_within(Span::seconds(10), at(100)));
-        assert!(!memory.was_written_within(Span::seconds(9), at(100)));
+        assert!(memory.was_written_within(TimeSpan::seconds(10), at(100)));
+        assert!(!memory.was_written_within(TimeSpan::seconds(9), at(100)));
     }
 
     #[test]
@@ -190,6 +190,6 @@ mod tests {
         let definition = definition();
         let stored = Remembered { at: at(100), rows: r#"[{"id": "text", "last_seen": 100}]"#.into() };
         let memory = LoadedMemory::recall(&definition, Some(&stored), at(100));
-        assert!(!memory.was_written_within(Span::seconds(10), at(100)));
+        assert!(!memory.was_written_within(TimeSpan::seconds(10), at(100)));
     }
 }

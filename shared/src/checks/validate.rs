@@ -11,8 +11,7 @@ use crate::base::{Dialect, Error, Kind, Result, json};
 use crate::model::pack::{
     Check, CheckDefinition, Fact, Memory, Pack, PackDefinition, PackScope, Sql, fold, params,
 };
-use crate::sql::user_query::{Parameters, refuse_unless_one_query};
-use crate::sql::words::Phrases;
+use crate::sql::admission::{Parameters, plain_names, refuse_unless_one_query};
 use crate::sql::{Relation, UserQuery};
 
 /// Postgres silently shortens longer names, which could make two of them one.
@@ -69,20 +68,15 @@ impl Validator<'_> {
     /// one in any other way is an error only when the check is judged, since every pack that an
     /// earlier release accepted must still install.
     pub fn refuse_plain_read_of_unlisted_fact(&self, check: &Check, text: &str) -> Result<()> {
-        let unlisted: Vec<_> =
-            check.declared_facts(self.scope).filter(|name| !check.lists_fact(name)).collect();
-        if unlisted.is_empty() {
+        let mut unlisted = check.declared_facts(self.scope).filter(|name| !check.lists_fact(name)).peekable();
+        if unlisted.peek().is_none() {
             return Ok(());
         }
-        let phrases = Phrases::of(self.dialect, text)?;
-        for name in unlisted {
-            let is_plain = (phrases.contains(&["from", name]) || phrases.contains(&["join", name]))
-                && !phrases.contains(&[name, "as", "("]);
-            if is_plain {
-                let query = UserQuery::parse(self.dialect, text, Parameters::Refused, None)?;
-                if query.possible_relations.contains(&name.to_ascii_lowercase()) {
-                    return Err(unlisted_fact(name));
-                }
+        let plain = plain_names(self.dialect, text)?;
+        for name in unlisted.filter(|name| plain.contains(&name.to_ascii_lowercase())) {
+            let query = UserQuery::parse(self.dialect, text, Parameters::Refused, None)?;
+            if query.possible_relations.contains(&name.to_ascii_lowercase()) {
+                return Err(unlisted_fact(name));
             }
         }
         Ok(())
@@ -201,6 +195,7 @@ impl Validator<'_> {
 
 /// Postgres has no NUL in text, and a pack must mean the same on both engines.
 fn refuse_nul(json: &str) -> Result<()> {
+    // JSON escapes a NUL. An escaped backslash before the same letters is none.
     if json.replace("\\\\", "").contains("\\u0000") {
         return Err(Error::input("it contains a NUL character"));
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Outcome;
-use crate::model::alert_state::{Alerted, Event, Failure, News};
+use crate::model::alert_state::{AlertEvent, Alerted, Failure, News};
 use crate::model::pack::Check;
 use crate::model::verdict::{Status, Verdict};
 use crate::store::{Alert, JsonText};
@@ -34,15 +34,15 @@ pub(super) fn raise(alerted: &mut Alerted, check: &Check, outcome: &Outcome, mut
     Some(alert(news, &Payload::new(check, outcome)))
 }
 
-fn event(outcome: &Outcome) -> Event {
+fn event(outcome: &Outcome) -> AlertEvent {
     let verdict = &outcome.confirmed.verdict;
     match verdict.status {
-        Status::Pass => Event::Passed,
-        Status::Pending => Event::Pending,
+        Status::Pass => AlertEvent::Passed,
+        Status::Pending => AlertEvent::Pending,
         Status::Blind | Status::Error => {
-            Event::Unseen { severity: verdict.severity, shielded: outcome.shielded }
+            AlertEvent::Unseen { severity: verdict.severity, shielded: outcome.shielded }
         }
-        Status::Fail => Event::Failed(Failure {
+        Status::Fail => AlertEvent::Failed(Failure {
             at: verdict.checked_at,
             severity: verdict.severity,
             keys: outcome.confirmed.firing.iter().map(|firing| firing.digest.clone()).collect(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::results::{Configured, Effect, Muted};
 use crate::base::error::Subject;
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::base::value::cut;
 use crate::base::{Error, Result};
 use crate::checks::select;
@@ -12,7 +12,7 @@ use crate::model::pack::{self, PackScope, fold};
 use crate::store::{LOCK_TIMEOUT, Mute, Settings, Store};
 
 /// A duration of zero ends a mute.
-pub fn mute(store: &mut Store, id: &str, duration: Span, why: &str, now: Instant) -> Result<Muted> {
+pub fn mute(store: &mut Store, id: &str, duration: TimeSpan, why: &str, now: Instant) -> Result<Muted> {
     if why.trim().is_empty() {
         return Err(
             Error::input("the argument `why` is empty").hint("Say why, for whoever finds the check muted.")
@@ -21,7 +21,7 @@ pub fn mute(store: &mut Store, id: &str, duration: Span, why: &str, now: Instant
     let entry = store.read_with_retry(LOCK_TIMEOUT, |store| select(store, Some(&[id.into()])))?.remove(0);
     let key = entry.key();
     let id = entry.check.id.clone();
-    if duration == Span::ZERO {
+    if duration == TimeSpan::ZERO {
         store.write(LOCK_TIMEOUT, |store| store.delete_mute(&key))?;
         return Ok(Muted { status: Effect::Unmuted, id, until: None });
     }

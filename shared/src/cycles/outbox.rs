@@ -5,19 +5,19 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 
 use super::results::{AlertUpdate, Claimed, Effect};
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Error, Kind, Result};
 use crate::store::Store;
 
 const DEFAULT_LIMIT: u16 = 100;
-const DEFAULT_LEASE: Span = Span::seconds(60);
+const DEFAULT_LEASE: TimeSpan = TimeSpan::seconds(60);
 
 /// The options of `canary_claim_alerts`.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Claim {
     limit: Option<NonZeroU16>,
-    lease: Option<Span>,
+    lease: Option<TimeSpan>,
     now: Option<Instant>,
 }
 

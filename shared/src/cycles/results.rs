@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 pub use super::alerts::Payload;
 use super::client_state::ClientState;
 use crate::base::Value;
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::model::pack::Severity;
 use crate::model::verdict::{Status, Verdict};
 use crate::store::{Alert, ParamOverrides};
@@ -117,9 +117,9 @@ pub struct Muted {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Configured {
     pub status: Effect,
-    pub retention: Span,
+    pub retention: TimeSpan,
     pub history_limit: i64,
-    pub stale_after: Span,
+    pub stale_after: TimeSpan,
     pub params: ParamOverrides,
 }
 

@@ -2,7 +2,7 @@
 
 use super::results::{RecordedStatus, StatusRow};
 use crate::base::Result;
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::store::{Entry, Record, Store};
 
 pub fn list(store: &Store, now: Instant) -> Result<Vec<StatusRow>> {
@@ -39,7 +39,7 @@ fn unchecked(entry: &Entry) -> StatusRow {
     }
 }
 
-fn checked(entry: &Entry, record: Record, now: Instant, stale_after: Span) -> StatusRow {
+fn checked(entry: &Entry, record: Record, now: Instant, stale_after: TimeSpan) -> StatusRow {
     StatusRow {
         status: RecordedStatus::Checked(record.status),
         severity: record.severity,
@@ -54,6 +54,6 @@ fn checked(entry: &Entry, record: Record, now: Instant, stale_after: Span) -> St
 
 /// A status is stale unless a recent cycle judged the check as it is defined. A cycle from far in the
 /// future is not recent either.
-fn is_stale(record: &Record, now: Instant, stale_after: Span) -> bool {
+fn is_stale(record: &Record, now: Instant, stale_after: TimeSpan) -> bool {
     record.signature.is_none() || now.distance_to(record.checked_at) > stale_after
 }

@@ -22,7 +22,7 @@ impl Location {
 /// A table or view that exists.
 #[derive(Debug)]
 pub struct Located {
-    /// On SQLite it has its schema, or a WITH clause of the same name could not read it.
+    /// With its schema, so that no WITH clause of the same name can be taken for it.
     pub relation: Relation,
     pub columns: Vec<LocatedColumn>,
 }

@@ -10,7 +10,8 @@ use super::relations::{Located, Location};
 use super::session::{CallShape, Context, nested};
 use super::{Database, Row, Scope, Session, Sink, SqlOrigin};
 use crate::base::{Error, Result, Value};
-use crate::sql::user_query::{HelperSchema, Parameters};
+use crate::sql::admission::Parameters;
+use crate::sql::user_query::HelperSchema;
 use crate::sql::{Relation, UserQuery};
 
 pub struct Sandbox<'a> {

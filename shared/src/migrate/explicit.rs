@@ -3,9 +3,9 @@
 use super::probe::Probe;
 use crate::base::{Dialect, Result};
 use crate::engine::{Database, read_query};
+use crate::sql::admission::Parameters;
 use crate::sql::ast::{Expr, ExprKind, Query, QueryBody, UnaryOperator};
 use crate::sql::grammar;
-use crate::sql::user_query::Parameters;
 
 /// `SELECT EXISTS (…)` and `SELECT count(*) …` always return a row, so there the value decides.
 pub fn probe(db: &dyn Database, text: &str) -> Result<Probe> {

@@ -1,6 +1,6 @@
 //! What people have been told about one check, and when a verdict is news.
 //!
-//! A cycle's verdict is an [`Event`], which is compared with what was last alerted. So a lasting
+//! A cycle's verdict is an [`AlertEvent`], which is compared with what was last alerted. So a lasting
 //! condition alerts once, and one that was muted alerts when the mute ends.
 
 use std::collections::BTreeSet;
@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::marker::{Marker, Markers, Sighting, TRACKED};
 use super::pack::Severity;
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 
 /// A check must have been unable to see its data for this long before anyone is told.
-const BLIND_FOR: Span = Span::seconds(60);
-const NEW_KEYS_AT_MOST_EVERY: Span = Span::seconds(3600);
+const BLIND_FOR: TimeSpan = TimeSpan::seconds(60);
+const NEW_KEYS_AT_MOST_EVERY: TimeSpan = TimeSpan::seconds(3600);
 
 /// All that one cycle of a check hands on to the next.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ pub struct News {
 
 /// What one cycle found.
 #[derive(Clone, Debug)]
-pub enum Event {
+pub enum AlertEvent {
     Passed,
     Pending,
     /// The check is blind, or in error. It is `shielded` if an observer's own alert speaks for that.
@@ -89,7 +89,7 @@ impl Failure {
 
 /// The alerts that are open.
 #[derive(Clone, Debug, Default, PartialEq)]
-enum State {
+enum AlertState {
     #[default]
     Quiet,
     Failing(Failure),
@@ -98,34 +98,34 @@ enum State {
     FailingThenBlind(Failure, Severity),
 }
 
-impl State {
+impl AlertState {
     /// `blind_for_long` says that the check has been unseen, with no observer speaking for it, for
     /// long enough to alert.
-    fn after(self, event: Event, blind_for_long: bool) -> (Self, Option<News>) {
+    fn after(self, event: AlertEvent, blind_for_long: bool) -> (Self, Option<News>) {
         use AlertKind::{Changed, Fired, Resolved};
-        use State::{Blind, Failing, FailingThenBlind, Quiet};
+        use AlertState::{Blind, Failing, FailingThenBlind, Quiet};
         let news = |kind, severity| Some(News { kind, severity });
         match (self, event) {
-            (Quiet, Event::Passed) => (Quiet, None),
-            (Failing(told), Event::Passed) => (Quiet, news(Resolved, told.severity)),
-            (Blind(severity), Event::Passed) => (Quiet, news(Resolved, severity)),
-            (FailingThenBlind(told, severity), Event::Passed) => {
+            (Quiet, AlertEvent::Passed) => (Quiet, None),
+            (Failing(told), AlertEvent::Passed) => (Quiet, news(Resolved, told.severity)),
+            (Blind(severity), AlertEvent::Passed) => (Quiet, news(Resolved, severity)),
+            (FailingThenBlind(told, severity), AlertEvent::Passed) => {
                 (Quiet, news(Resolved, told.severity.max(severity)))
             }
 
-            (Quiet, Event::Unseen { severity, .. }) if blind_for_long => {
+            (Quiet, AlertEvent::Unseen { severity, .. }) if blind_for_long => {
                 (Blind(severity), news(AlertKind::Blind, severity))
             }
-            (Failing(told), Event::Unseen { severity, .. }) if blind_for_long => {
+            (Failing(told), AlertEvent::Unseen { severity, .. }) if blind_for_long => {
                 (FailingThenBlind(told, severity), news(AlertKind::Blind, severity))
             }
-            (state, Event::Unseen { .. } | Event::Pending) => (state, None),
+            (state, AlertEvent::Unseen { .. } | AlertEvent::Pending) => (state, None),
 
-            (Quiet | Blind(_), Event::Failed(failure)) => {
+            (Quiet | Blind(_), AlertEvent::Failed(failure)) => {
                 let severity = failure.severity;
                 (Failing(failure), news(Fired, severity))
             }
-            (Failing(told) | FailingThenBlind(told, _), Event::Failed(failure)) => {
+            (Failing(told) | FailingThenBlind(told, _), AlertEvent::Failed(failure)) => {
                 if failure.is_news_since(&told) {
                     let severity = failure.severity;
                     (Failing(failure), news(Changed, severity))
@@ -141,21 +141,21 @@ impl State {
 #[derive(Clone, Default, Deserialize)]
 #[serde(from = "StoredAlerted<Failure, Marker>")]
 pub struct Alerted {
-    state: State,
+    state: AlertState,
     /// How long the check has been unseen without a break.
     blind_marker: Option<Marker>,
 }
 
 impl Alerted {
     pub fn is_open(&self) -> bool {
-        self.state != State::Quiet
+        self.state != AlertState::Quiet
     }
 
     /// Takes in one cycle's event, and returns the alert that it calls for. A mute holds the state
     /// where it is, though the time that a check is blind still counts.
-    pub fn observe(&mut self, event: Event, now: Instant, muted: bool) -> Option<News> {
+    pub fn observe(&mut self, event: AlertEvent, now: Instant, muted: bool) -> Option<News> {
         let earlier = self.blind_marker.take();
-        if matches!(event, Event::Unseen { shielded: false, .. }) {
+        if matches!(event, AlertEvent::Unseen { shielded: false, .. }) {
             let sighting = Sighting { now, wall_clock: now, readings: None, side: None };
             self.blind_marker = Some(Marker::after(earlier.as_ref(), sighting, BLIND_FOR));
         }
@@ -185,10 +185,10 @@ struct StoredAlerted<F, M> {
 impl From<StoredAlerted<Failure, Marker>> for Alerted {
     fn from(stored: StoredAlerted<Failure, Marker>) -> Self {
         let state = match (stored.failure, stored.blind) {
-            (None, None) => State::Quiet,
-            (Some(failure), None) => State::Failing(failure),
-            (None, Some(severity)) => State::Blind(severity),
-            (Some(failure), Some(severity)) => State::FailingThenBlind(failure, severity),
+            (None, None) => AlertState::Quiet,
+            (Some(failure), None) => AlertState::Failing(failure),
+            (None, Some(severity)) => AlertState::Blind(severity),
+            (Some(failure), Some(severity)) => AlertState::FailingThenBlind(failure, severity),
         };
         Self { state, blind_marker: stored.blind_marker }
     }
@@ -197,10 +197,10 @@ impl From<StoredAlerted<Failure, Marker>> for Alerted {
 impl Serialize for Alerted {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (failure, blind) = match &self.state {
-            State::Quiet => (None, None),
-            State::Failing(failure) => (Some(failure), None),
-            State::Blind(severity) => (None, Some(*severity)),
-            State::FailingThenBlind(failure, severity) => (Some(failure), Some(*severity)),
+            AlertState::Quiet => (None, None),
+            AlertState::Failing(failure) => (Some(failure), None),
+            AlertState::Blind(severity) => (None, Some(*severity)),
+            AlertState::FailingThenBlind(failure, severity) => (Some(failure), Some(*severity)),
         };
         StoredAlerted { failure, blind, blind_marker: self.blind_marker.as_ref() }.serialize(serializer)
     }
@@ -208,17 +208,17 @@ impl Serialize for Alerted {
 
 #[cfg(test)]
 mod tests {
+    use super::AlertEvent::{Failed, Passed, Pending};
     use super::AlertKind::{Changed, Fired, Resolved};
-    use super::Event::{Failed, Passed, Pending};
+    use super::AlertState::{Blind, Failing, FailingThenBlind, Quiet};
     use super::Severity::{Critical, Major, Minor};
-    use super::State::{Blind, Failing, FailingThenBlind, Quiet};
     use super::*;
     use crate::base::json;
 
-    const UNSEEN: Event = Event::Unseen { severity: Minor, shielded: false };
+    const UNSEEN: AlertEvent = AlertEvent::Unseen { severity: Minor, shielded: false };
 
     fn at(seconds: i64) -> Instant {
-        Instant::EPOCH + Span::seconds(seconds)
+        Instant::EPOCH + TimeSpan::seconds(seconds)
     }
 
     fn failure(seconds: i64, severity: Severity, keys: &[&str]) -> Failure {
@@ -294,7 +294,7 @@ mod tests {
 
     #[test]
     fn blindness_alerts_after_a_minute_without_a_break_or_a_shield() {
-        let shielded = Event::Unseen { severity: Minor, shielded: true };
+        let shielded = AlertEvent::Unseen { severity: Minor, shielded: true };
         let mut alerted = Alerted::default();
         for (now, event) in [(0, UNSEEN), (30, Pending), (60, UNSEEN), (120, shielded), (130, UNSEEN)] {
             assert_eq!(alerted.observe(event, at(now), false), None, "at {now}");

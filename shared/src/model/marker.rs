@@ -1,20 +1,20 @@
 //! A marker: how long one condition has been seen, by the clock and never by counting cycles.
 //!
-//! Each sighting is classified as an [`Event`], and [`State::after`] says where that leads. The
+//! Each sighting is classified as an [`MarkerEvent`], and [`MarkerState::after`] says where that leads. The
 //! rest of a marker is the times from which the next event is worked out.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 
 /// This many of a check's violations have a marker each. Those after them share one.
 pub const TRACKED: usize = 10_000;
 /// A marker that has not been refreshed for this long belongs to an earlier episode.
-const IDLE: Span = Span::seconds(24 * 3600);
+const IDLE: TimeSpan = TimeSpan::seconds(24 * 3600);
 /// A mismatch that could be a race each time is believed once it has lasted this long.
-const OUTLASTS_A_RACE: Span = Span::seconds(3600);
+const OUTLASTS_A_RACE: TimeSpan = TimeSpan::seconds(3600);
 
 /// A check's markers, by the digest of a violation's key.
 pub type Markers = BTreeMap<String, Marker>;
@@ -22,7 +22,7 @@ pub type Markers = BTreeMap<String, Marker>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "StoredMarker", into = "StoredMarker")]
 pub struct Marker {
-    state: State,
+    state: MarkerState,
     first: Instant,
     last: Instant,
     /// Where the count began again, while the clock stands before `first`.
@@ -60,7 +60,7 @@ pub struct Readings {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum State {
+enum MarkerState {
     /// The wait is not over, or the condition may still be a race.
     Waiting,
     /// It has been shown not to be a race, but the wait is not over.
@@ -71,7 +71,7 @@ enum State {
 
 /// What a sighting amounts to. It is `due` if the condition has lasted for the check's wait.
 #[derive(Clone, Copy, Debug)]
-enum Event {
+enum MarkerEvent {
     /// It rests on a reading that has been counted already.
     Repeated,
     /// It can't be a race.
@@ -82,10 +82,10 @@ enum Event {
     Corroborated { due: bool },
 }
 
-impl State {
-    fn after(self, event: Event) -> Self {
-        use Event::{Certain, Corroborated, Doubtful, Repeated};
-        use State::{Confirmed, Settled, Waiting};
+impl MarkerState {
+    fn after(self, event: MarkerEvent) -> Self {
+        use MarkerEvent::{Certain, Corroborated, Doubtful, Repeated};
+        use MarkerState::{Confirmed, Settled, Waiting};
         match (self, event) {
             (_, Repeated) | (Waiting | Confirmed { .. }, Doubtful { .. }) => self,
             (Confirmed { .. }, Certain { .. }) => Confirmed { settled: false },
@@ -107,7 +107,7 @@ impl Marker {
     }
 
     pub fn is_confirmed(&self) -> bool {
-        matches!(self.state, State::Confirmed { .. })
+        matches!(self.state, MarkerState::Confirmed { .. })
     }
 
     pub fn is_armed(&self, now: Instant) -> bool {
@@ -115,19 +115,19 @@ impl Marker {
     }
 
     /// The marker after a sighting of a condition that must last for `wait`.
-    pub fn after(earlier: Option<&Self>, sighting: Sighting, wait: Span) -> Self {
+    pub fn after(earlier: Option<&Self>, sighting: Sighting, wait: TimeSpan) -> Self {
         match earlier {
             Some(earlier) => earlier.seen_again(sighting, wait),
             None => Self::arm(sighting, wait),
         }
     }
 
-    fn arm(mut sighting: Sighting, wait: Span) -> Self {
+    fn arm(mut sighting: Sighting, wait: TimeSpan) -> Self {
         let side = sighting.take_side();
-        let due = wait == Span::ZERO;
-        let event = if side.is_some() { Event::Doubtful { due } } else { Event::Certain { due } };
+        let due = wait == TimeSpan::ZERO;
+        let event = if side.is_some() { MarkerEvent::Doubtful { due } } else { MarkerEvent::Certain { due } };
         Self {
-            state: State::Waiting.after(event),
+            state: MarkerState::Waiting.after(event),
             first: sighting.now,
             last: sighting.now,
             rewound: None,
@@ -136,7 +136,7 @@ impl Marker {
         }
     }
 
-    fn seen_again(&self, mut sighting: Sighting, wait: Span) -> Self {
+    fn seen_again(&self, mut sighting: Sighting, wait: TimeSpan) -> Self {
         let now = sighting.now;
         let mut side = sighting.take_side();
         let mut outlived_a_reading = false;
@@ -148,18 +148,18 @@ impl Marker {
             outlived_a_reading = sighting.readings.is_none_or(|readings| readings.oldest >= earlier.since);
         }
         if self.has_counted(&sighting) {
-            return Self { state: self.state.after(Event::Repeated), side, ..*self };
+            return Self { state: self.state.after(MarkerEvent::Repeated), side, ..*self };
         }
 
         let rewound = self.rewound_at(now);
         let elapsed = now - rewound.unwrap_or(self.first);
         let due = elapsed >= wait;
         let event = if side.is_none() {
-            Event::Certain { due }
+            MarkerEvent::Certain { due }
         } else if outlived_a_reading || elapsed >= OUTLASTS_A_RACE {
-            Event::Corroborated { due }
+            MarkerEvent::Corroborated { due }
         } else {
-            Event::Doubtful { due }
+            MarkerEvent::Doubtful { due }
         };
         Self {
             state: self.state.after(event),
@@ -215,9 +215,9 @@ struct StoredMarker {
 impl From<StoredMarker> for Marker {
     fn from(stored: StoredMarker) -> Self {
         let state = match (stored.confirmed, stored.settled) {
-            (false, false) => State::Waiting,
-            (false, true) => State::Settled,
-            (true, settled) => State::Confirmed { settled },
+            (false, false) => MarkerState::Waiting,
+            (false, true) => MarkerState::Settled,
+            (true, settled) => MarkerState::Confirmed { settled },
         };
         Self {
             state,
@@ -237,7 +237,7 @@ impl From<Marker> for StoredMarker {
             last: marker.last,
             rewound: marker.rewound,
             read_at: marker.read_at,
-            settled: matches!(marker.state, State::Settled | State::Confirmed { settled: true }),
+            settled: matches!(marker.state, MarkerState::Settled | MarkerState::Confirmed { settled: true }),
             confirmed: marker.is_confirmed(),
             side: marker.side.map(|side| (side.digest, side.since)),
         }
@@ -246,15 +246,15 @@ impl From<Marker> for StoredMarker {
 
 #[cfg(test)]
 mod tests {
-    use super::Event::{Certain, Corroborated, Doubtful, Repeated};
-    use super::State::{Confirmed, Settled, Waiting};
+    use super::MarkerEvent::{Certain, Corroborated, Doubtful, Repeated};
+    use super::MarkerState::{Confirmed, Settled, Waiting};
     use super::*;
     use crate::base::json;
 
-    const MINUTE: Span = Span::seconds(60);
+    const MINUTE: TimeSpan = TimeSpan::seconds(60);
 
     fn at(seconds: i64) -> Instant {
-        Instant::EPOCH + Span::seconds(seconds)
+        Instant::EPOCH + TimeSpan::seconds(seconds)
     }
 
     fn sighting(now: i64, read_at: Option<i64>, side: Option<&str>) -> Sighting {
@@ -266,7 +266,7 @@ mod tests {
         }
     }
 
-    fn states(wait: Span, sightings: impl IntoIterator<Item = Sighting>) -> Vec<State> {
+    fn states(wait: TimeSpan, sightings: impl IntoIterator<Item = Sighting>) -> Vec<MarkerState> {
         let mut marker = None;
         let mut states = Vec::new();
         for sighting in sightings {
@@ -279,8 +279,8 @@ mod tests {
 
     #[test]
     fn every_event_leads_from_every_state_to_the_one_in_the_table() {
-        const FIRES: State = Confirmed { settled: false };
-        const FIRES_SETTLED: State = Confirmed { settled: true };
+        const FIRES: MarkerState = Confirmed { settled: false };
+        const FIRES_SETTLED: MarkerState = Confirmed { settled: true };
         let before = [Waiting, Settled, FIRES, FIRES_SETTLED];
         let table = [
             (Repeated, [Waiting, Settled, FIRES, FIRES_SETTLED]),
@@ -319,7 +319,7 @@ mod tests {
     #[test]
     fn a_side_that_keeps_changing_is_believed_after_an_hour() {
         let seen = [(0, "a"), (3599, "b"), (3600, "c")].map(|(now, side)| sighting(now, None, Some(side)));
-        assert_eq!(states(Span::ZERO, seen), [Waiting, Waiting, Confirmed { settled: true }]);
+        assert_eq!(states(TimeSpan::ZERO, seen), [Waiting, Waiting, Confirmed { settled: true }]);
     }
 
     #[test]

@@ -135,13 +135,13 @@ fn read_real<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error
 pub(crate) mod tests {
     use super::*;
     use crate::base::json;
-    use crate::base::time::Span;
+    use crate::base::time::TimeSpan;
 
     /// The verdict that the check T starts with, `at` this many seconds after the epoch.
     pub fn unjudged(at: i64) -> Verdict {
         let check = Check::unreadable("T", Error::internal("it is only a name"));
         let database = Identity { dialect: Dialect::Sqlite, name: ":memory:".into() };
-        Verdict::unjudged(&check, database, Instant::EPOCH + Span::seconds(at))
+        Verdict::unjudged(&check, database, Instant::EPOCH + TimeSpan::seconds(at))
     }
 
     const SHOWN: &str = concat!(

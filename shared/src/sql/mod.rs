@@ -5,6 +5,7 @@
 //! | Read a statement, a query or an expression into a tree with spans | [`grammar`], which gives an [`ast`] |
 //! | Learn which relations, columns and functions a tree reads | [`resolve`] |
 //! | Do both for a check's query, and make it fit to embed | [`UserQuery`] |
+//! | Refuse what is plainly not one query, whether or not it is understood | [`admission`] |
 //! | Split a script, or find its parameters | [`script`], [`parameters`] |
 //! | Compare texts word by word | [`words`] |
 //! | Cut a text where canonical form 1 does | [`outline`] |
@@ -13,6 +14,7 @@
 //!
 //! What the grammar doesn't know is a [`NotUnderstood`], with the place and the cause.
 
+pub mod admission;
 mod affinity;
 pub mod ast;
 pub mod grammar;

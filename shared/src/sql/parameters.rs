@@ -1,7 +1,7 @@
 //! Finds the parameters in a text. They are replaced before any grammar or engine reads it.
 
 use super::ast::Span;
-use super::lexer::{self, Class};
+use super::lexer::{self, Class, Token};
 use crate::base::{Dialect, Result};
 
 #[derive(Debug, PartialEq)]
@@ -23,15 +23,15 @@ pub fn find(dialect: Dialect, sql: &str) -> Result<Vec<Parameter<'_>>> {
     let is_definition =
         dialect == Dialect::Postgres && tokens.first().is_some_and(|first| first.is("create"));
     for (position, token) in tokens.iter().enumerate() {
-        brackets = (brackets + usize::from(token.is("["))).saturating_sub(usize::from(token.is("]")));
-        // Postgres has no `:name` of its own, so the lexer gives that as two tokens.
-        let end = match tokens.get(position + 1) {
-            _ if token.class == Class::Parameter && !is_definition => token.end(),
-            Some(next) if token.is(":") && next.class == Class::Word && next.start == token.end() => {
-                next.end()
-            }
-            _ => continue,
-        };
+        if token.is("[") {
+            brackets += 1;
+        } else if token.is("]") {
+            brackets = brackets.saturating_sub(1);
+        }
+        if is_definition && token.class == Class::Parameter {
+            continue;
+        }
+        let Some(end) = parameter_end(token, tokens.get(position + 1)) else { continue };
         parameters.push(Parameter {
             sigil: char::from(token.text.as_bytes()[0]),
             name: &sql[token.start + 1..end],
@@ -40,6 +40,16 @@ pub fn find(dialect: Dialect, sql: &str) -> Result<Vec<Parameter<'_>>> {
         });
     }
     Ok(parameters)
+}
+
+/// Where the parameter ends that `token` begins, if it begins one.
+fn parameter_end(token: &Token, next: Option<&Token>) -> Option<usize> {
+    if token.class == Class::Parameter {
+        return Some(token.end());
+    }
+    // Postgres has no `:name` of its own, so the lexer gives that as two tokens.
+    let is_its_name = |next: &&Token| next.class == Class::Word && next.start == token.end();
+    if token.is(":") { next.filter(is_its_name).map(Token::end) } else { None }
 }
 
 #[cfg(test)]

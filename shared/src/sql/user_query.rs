@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::admission::{Parameters, read_only_tokens};
 use super::ast::Span;
-use super::lexer::{self, Class, Token};
+use super::lexer::{self, Token};
 use super::resolve::{self, Reads};
 use super::rewrite::Rewriter;
 use super::{Understood, grammar, quote};
 use crate::base::cache::Cached;
-use crate::base::value::cut;
-use crate::base::{Dialect, Error, Kind, Result};
+use crate::base::{Dialect, Result};
 
 /// Where canary's helper functions are, on Postgres. They must be found whatever `search_path` a
 /// check was installed with.
@@ -17,13 +17,6 @@ use crate::base::{Dialect, Error, Kind, Result};
 pub struct HelperSchema<'a> {
     pub schema: &'a str,
     pub is_helper: fn(&str) -> bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Parameters {
-    Allowed,
-    /// An unbound parameter is NULL on SQLite, so the query would find nothing and pass.
-    Refused,
 }
 
 pub struct UserQuery {
@@ -140,91 +133,11 @@ fn every_possible_call(dialect: Dialect, tokens: &[Token]) -> Vec<PossibleCall> 
     calls
 }
 
-/// Refuses what is plainly not one query that only reads. The engines enforce that themselves; this
-/// refuses early, with a better message, and without depending on the grammar.
-pub fn refuse_unless_one_query(dialect: Dialect, sql: &str) -> Result<()> {
-    read_only_tokens(dialect, sql, Parameters::Refused).map(drop)
-}
-
-/// Whether two queries differ only in spacing, comments and the letter case of words.
-pub fn are_the_same_query(dialect: Dialect, first: &str, second: &str) -> Result<bool> {
-    let first = read_only_tokens(dialect, first, Parameters::Refused)?;
-    let second = read_only_tokens(dialect, second, Parameters::Refused)?;
-    let are_alike = |(a, b): (&Token, &Token)| a.text == b.text || (a.class == Class::Word && b.is(a.text));
-    Ok(first.len() == second.len() && first.iter().zip(&second).all(are_alike))
-}
-
-/// A user's condition in parentheses that it can't get out of, whether or not it is understood.
-pub fn enclose_condition(dialect: Dialect, condition: &str) -> Result<String> {
-    let enclosed = format!("({condition}\n)");
-    let tokens = lexer::code(dialect, &enclosed)?;
-    let mut depth = 0;
-    for (position, token) in tokens.iter().enumerate() {
-        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
-        if depth > 0 {
-            continue;
-        }
-        if position > 1 && position == tokens.len() - 1 {
-            return Ok(enclosed);
-        }
-        break;
-    }
-    Err(Error::input(format!("the condition {:?} is empty, or its parentheses don't match", cut(condition))))
-}
-
-/// At least one token, and neither comments nor the closing semicolon.
-pub(super) fn read_only_tokens(
-    dialect: Dialect,
-    sql: &str,
-    parameters: Parameters,
-) -> Result<Vec<Token<'_>>> {
-    const ONLY_READS: &str = "only a query that reads is allowed";
-    let mut tokens = lexer::written(dialect, sql)?;
-    tokens.retain(|token| token.class != Class::Comment);
-    while tokens.pop_if(|token| token.is(";")).is_some() {}
-    let refuse = |kind, token: &Token, problem: &str| {
-        let line = lexer::line_of(sql, token.start);
-        Err(Error::new(kind, format!("{problem}, but line {line} has {:?}", token.text)))
-    };
-    let Some(first) = tokens.iter().find(|token| !token.is("(")) else {
-        return Err(Error::new(Kind::BadSql, "the SQL is empty"));
-    };
-    if !["select", "with", "values", "table"].iter().any(|word| first.is(word)) {
-        return refuse(Kind::WriteAttempt, first, ONLY_READS);
-    }
-    if let Some(semicolon) = tokens.iter().find(|token| token.is(";")) {
-        return refuse(Kind::WriteAttempt, semicolon, "only one statement is allowed");
-    }
-    if let Some([_, keyword, _]) = tokens.array_windows().find(|three| marks_a_write(three)) {
-        return refuse(Kind::WriteAttempt, keyword, ONLY_READS);
-    }
-    match tokens.iter().find(|token| token.class == Class::Parameter) {
-        Some(parameter) if parameters == Parameters::Refused => {
-            refuse(Kind::BadSql, parameter, "nothing is bound to a query")
-        }
-        _ => Ok(tokens),
-    }
-}
-
-/// INTO is reserved on both engines, and marks INSERT, REPLACE, MERGE and SELECT INTO.
-fn marks_a_write([before, token, after]: &[Token; 3]) -> bool {
-    let is_into = token.is("into") && !before.is(".") && !before.is("as");
-    is_into || ((before.is("(") || before.is(")")) && token.is("delete") && after.is("from"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     const HELPERS: HelperSchema = HelperSchema { schema: "Ext", is_helper: |name| name == "canary_now" };
-
-    #[test]
-    fn a_condition_cannot_leave_its_parentheses() {
-        assert_eq!(enclose_condition(Dialect::Sqlite, "(a) = ')' -- b").unwrap(), "((a) = ')' -- b\n)");
-        for condition in ["", "-- a", "a) OR (b", "(a"] {
-            assert!(enclose_condition(Dialect::Sqlite, condition).is_err(), "{condition}");
-        }
-    }
 
     #[test]
     fn no_sqlite_name_can_be_taken_for_a_string() {

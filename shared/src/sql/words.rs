@@ -32,19 +32,6 @@ pub fn unquoted(dialect: Dialect, sql: &str) -> Result<Vec<String>> {
     Ok(lexer::code(dialect, sql)?.iter().map(|token| token.unquoted().into_owned()).collect())
 }
 
-/// A text in which to look for runs of bare words and punctuation, in any letter case.
-pub struct Phrases<'a>(Vec<Token<'a>>);
-
-impl<'a> Phrases<'a> {
-    pub fn of(dialect: Dialect, sql: &'a str) -> Result<Self> {
-        lexer::code(dialect, sql).map(Self)
-    }
-
-    pub fn contains<const N: usize>(&self, phrase: &[&str; N]) -> bool {
-        self.0.array_windows::<N>().any(|run| run.iter().zip(phrase).all(|(token, word)| token.is(word)))
-    }
-}
-
 /// One string or quoted name, without its quotes.
 pub fn unquote(word: &str) -> String {
     lexer::unquote(word).into_owned()
@@ -67,14 +54,6 @@ pub fn comments(dialect: Dialect, sql: &str) -> Result<Vec<&str>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_phrase_spans_comments_and_is_never_in_quotes() {
-        let phrases = Phrases::of(Dialect::Postgres, r#"FROM /* a */ T, 'join u' JOIN "v""#).unwrap();
-        assert!(phrases.contains(&["from", "t"]));
-        assert!(!phrases.contains(&["join", "u"]));
-        assert!(!phrases.contains(&["join", "v"]));
-    }
 
     #[test]
     fn a_type_loses_its_quotes_but_not_its_brackets() {

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::MaybeDamaged;
 use super::{Head, JsonText, Store};
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Result, Value};
 use crate::model::pack::Severity;
 use crate::model::verdict::Status;
 
-const PRUNE_EVERY: Span = Span::seconds(3600);
+const PRUNE_EVERY: TimeSpan = TimeSpan::seconds(3600);
 /// The columns that describe a run, which records and history have in common.
 const RUN: &str = "id, status, severity, violations, reason, first_at, checked_at, cycles, verdict";
 

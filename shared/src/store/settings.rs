@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use crate::base::json::Map;
-use crate::base::time::Span;
+use crate::base::time::TimeSpan;
 use crate::model::pack::fold;
 
 /// By pack, overrides of its parameters. In a change, null removes one.
@@ -15,16 +15,16 @@ pub type ParamOverrides = Map<Map<Option<serde_json::Number>>>;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Settings {
-    retention: Option<Span>,
+    retention: Option<TimeSpan>,
     history_limit: Option<NonZeroU32>,
-    stale_after: Option<Span>,
+    stale_after: Option<TimeSpan>,
     pub params: ParamOverrides,
 }
 
 impl Settings {
     /// How long history and delivered alerts are kept.
-    pub fn retention(&self) -> Span {
-        self.retention.unwrap_or(Span::seconds(30 * 24 * 3600))
+    pub fn retention(&self) -> TimeSpan {
+        self.retention.unwrap_or(TimeSpan::seconds(30 * 24 * 3600))
     }
 
     /// How many runs are kept of each check, its current one included.
@@ -33,8 +33,8 @@ impl Settings {
     }
 
     /// How long a recorded status is believed.
-    pub fn stale_after(&self) -> Span {
-        self.stale_after.unwrap_or(Span::seconds(15 * 60))
+    pub fn stale_after(&self) -> TimeSpan {
+        self.stale_after.unwrap_or(TimeSpan::seconds(15 * 60))
     }
 
     pub fn with(&self, changes: &Self) -> Self {
@@ -66,9 +66,9 @@ mod tests {
     #[test]
     fn a_change_leaves_the_other_settings_alone() {
         let changed = settings(r#"{"retention": "1h"}"#).with(&settings(r#"{"history_limit": 7}"#));
-        assert_eq!(changed.retention(), Span::seconds(3600));
+        assert_eq!(changed.retention(), TimeSpan::seconds(3600));
         assert_eq!(changed.history_limit(), 7);
-        assert_eq!(changed.stale_after(), Span::seconds(900));
+        assert_eq!(changed.stale_after(), TimeSpan::seconds(900));
     }
 
     #[test]

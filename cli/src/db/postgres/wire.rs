@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
-use canary_core::base::time::Span;
+use canary_core::base::time::TimeSpan;
 use canary_core::{Error, Kind, Result};
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
@@ -51,7 +51,7 @@ impl Wait {
         stop::check()?;
         match self.limit {
             Some(limit) if self.started.elapsed() > limit => {
-                let message = format!("the server gave no answer within {}", Span::from(limit));
+                let message = format!("the server gave no answer within {}", TimeSpan::from(limit));
                 Err(Error::new(Kind::Timeout, message).into_fatal())
             }
             _ => Ok(()),

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::base::Kind;
 use crate::catalog::sqlite;
-use crate::engine::sqlite::schema::{FileSchema, MasterKind, SchemaObject, SqliteCatalog};
+use crate::engine::sqlite::schema::{FileSchema, MasterKind, SqliteCatalog, StoredObject};
 
 fn declare(tables: Json) -> Result<Declaration> {
     let text = json!({ "schema_version": 1, "artifacts": { "tables": tables } }).to_string();
@@ -14,7 +14,7 @@ fn declare(tables: Json) -> Result<Declaration> {
 
 /// Each live table is given by its name and what stands in its parentheses.
 fn attested(live: &[(&str, &str)], declared: Json) -> AttestationReport {
-    let object = |&(name, body): &(&str, &str)| SchemaObject {
+    let object = |&(name, body): &(&str, &str)| StoredObject {
         kind: MasterKind::Table,
         name: name.into(),
         table: name.into(),

@@ -10,7 +10,7 @@ use super::fields::Artifact;
 use super::index::IndexBuilder;
 use super::model::{ANNOTATION_MARK, CatalogTable, Item, Schema};
 use crate::base::{Dialect::Sqlite, Error, Kind, Result};
-use crate::engine::sqlite::schema::{MasterKind, SchemaObject, SqliteCatalog};
+use crate::engine::sqlite::schema::{MasterKind, SqliteCatalog, StoredObject};
 use crate::model::catalog_options::CatalogOptions;
 use crate::sql::ast::{Create, CreateBody, Statement};
 use crate::sql::{NotUnderstood, grammar, words};
@@ -38,7 +38,7 @@ impl SqliteBuilder<'_> {
     }
 
     /// What the grammar can't follow is still listed, and says so.
-    fn add_all(&self, objects: &[SchemaObject], schema: &mut Schema) {
+    fn add_all(&self, objects: &[StoredObject], schema: &mut Schema) {
         let mut tables = BTreeMap::new();
         for object in objects {
             let table_key = self.key(&object.table);
@@ -58,7 +58,7 @@ impl SqliteBuilder<'_> {
             if let Err(error) = outcome
                 && let Some(table) = tables.get_mut(&table_key)
             {
-                let SchemaObject { kind, name, sql, .. } = object;
+                let StoredObject { kind, name, sql, .. } = object;
                 let cause = error.message;
                 table.unparsed =
                     Some(format!("its {} {name} was not understood ({cause}): {sql}", kind.name()));
@@ -68,7 +68,7 @@ impl SqliteBuilder<'_> {
         schema.tables.extend(tables.into_values());
     }
 
-    fn fill_table(&self, table: &mut CatalogTable, object: &SchemaObject) -> Result<()> {
+    fn fill_table(&self, table: &mut CatalogTable, object: &StoredObject) -> Result<()> {
         let sql = &object.sql;
         if sql.contains(ANNOTATION_MARK) {
             for comment in words::comments(Sqlite, sql)? {
@@ -86,7 +86,7 @@ impl SqliteBuilder<'_> {
         }
     }
 
-    fn add_index(&self, table: &mut CatalogTable, object: &SchemaObject) -> Result<()> {
+    fn add_index(&self, table: &mut CatalogTable, object: &StoredObject) -> Result<()> {
         let create = read(&object.sql)?;
         let CreateBody::Index(index) = create.body.map_err(not_understood)? else {
             return Err(makes_something_else());
@@ -98,7 +98,7 @@ impl SqliteBuilder<'_> {
     }
 
     /// It is added even if the result is an error.
-    fn add_view_or_trigger(&self, schema: &mut Schema, object: &SchemaObject) -> Result<()> {
+    fn add_view_or_trigger(&self, schema: &mut Schema, object: &StoredObject) -> Result<()> {
         let mut item;
         let definition;
         if object.kind == MasterKind::View {
@@ -156,7 +156,7 @@ mod tests {
 
     /// Each object is called `t`, and is on `t`.
     fn schema_of(objects: &[(MasterKind, &str)]) -> Schema {
-        let object = |&(kind, sql): &(MasterKind, &str)| SchemaObject {
+        let object = |&(kind, sql): &(MasterKind, &str)| StoredObject {
             kind,
             name: "t".into(),
             table: "t".into(),

@@ -280,7 +280,8 @@ fn cell(column: &str, json: &Json, columns: &Map<ColumnType>, now: Instant) -> R
     if fields.is_empty() {
         return Ok(Value::Null);
     }
-    let (1, Some(ago)) = (fields.len(), fields.get("ago").and_then(Json::as_f64)) else {
+    let ago = if fields.len() == 1 { fields.get("ago").and_then(Json::as_f64) } else { None };
+    let Some(ago) = ago else {
         return Err(Error::input(
             "expected a plain value, {} for NULL, or {ago = seconds}; put a date in quotes",
         ));

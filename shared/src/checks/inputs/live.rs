@@ -15,7 +15,7 @@ use crate::checks::{CheckSource, CommonOptions};
 use crate::engine::Sandbox;
 use crate::engine::check_sql::ColumnType;
 use crate::engine::session::Context;
-use crate::model::facts::{Body, FactInput, Provenance, Source, State};
+use crate::model::facts::{Body, FactInput, FactState, Provenance, Source};
 use crate::model::marker::Markers;
 use crate::model::pack::kinds::Attestation;
 use crate::model::pack::{Fact, Memory, PackScope, Params, fold, params};
@@ -114,8 +114,11 @@ impl<'a> LiveInputs<'a> {
     /// A fact that was read outside the snapshot.
     fn outside(&self, name: &str, fact: &Fact, input: &FactInput, from: Source) -> Result<SuppliedFact> {
         let provenance = input.provenance(from, fact, self.now);
-        let rows =
-            if provenance.state == State::Up { self.convert(name, fact, input)? } else { Rows::default() };
+        let rows = if provenance.state == FactState::Up {
+            self.convert(name, fact, input)?
+        } else {
+            Rows::default()
+        };
         Ok(SuppliedFact { provenance, body: Body::Rows(rows) })
     }
 }

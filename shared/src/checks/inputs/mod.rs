@@ -40,14 +40,14 @@ pub trait Inputs {
     /// Refuses a query that could read something other than these inputs.
     fn admit(&self, query: &UserQuery) -> Result<()>;
 
-    /// Likewise for a table that is read where no WITH clause can stand in for it.
+    /// Refuses a table that is read where no WITH clause can stand in for it, unless real ones may be read.
     fn admit_real_table(&self, name: &str) -> Result<()>;
 
-    /// Call it inside the sandbox, like the next.
+    /// Call it inside the sandbox.
     fn has_table(&self, table: &Relation, sandbox: &Sandbox) -> Result<bool>;
 
     /// What a query must read in place of the table that the engine would find by this name, if
-    /// anything. Values that it needs are added to `params`.
+    /// anything. Values that it needs are added to `params`. Call it inside the sandbox.
     fn substitute(
         &self,
         name: &str,

@@ -15,7 +15,7 @@ use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
 use crate::checks::validate::Validator;
 use crate::engine::Row;
-use crate::model::facts::{Body, Provenance, Source, State};
+use crate::model::facts::{Body, FactState, Provenance, Source};
 use crate::model::marker::Readings;
 use crate::model::pack::kinds::{Observer, Witness};
 use crate::model::pack::{Check, Fact, Severity, Sql};
@@ -160,8 +160,8 @@ fn undeclared(witness: &Witness) -> Error {
 impl Testimony {
     /// `values` is the witness's column, or `None` if that could not be read.
     fn new(witness: &Witness, provenance: &Provenance, values: Option<Vec<Value>>) -> Self {
-        let values = values.filter(|_| provenance.state == State::Up);
-        let is_available = if provenance.state == State::NotRead { None } else { Some(values.is_some()) };
+        let values = values.filter(|_| provenance.state == FactState::Up);
+        let is_available = if provenance.state == FactState::NotRead { None } else { Some(values.is_some()) };
         let values = values.unwrap_or_default();
         Self {
             is_proof: witness.proof,

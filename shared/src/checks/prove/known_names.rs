@@ -8,7 +8,7 @@ use crate::base::{Dialect, Result};
 use crate::checks::kinds;
 use crate::model::pack::{Example, PackScope, Sql, entry_for, names_relation, params};
 use crate::sql::UserQuery;
-use crate::sql::user_query::Parameters;
+use crate::sql::admission::Parameters;
 use crate::store::Entry;
 
 pub struct KnownNames<'a> {

@@ -8,7 +8,7 @@ use super::confirm::{Mode, confirm};
 use super::evaluator::{Demand, evaluate};
 use super::inputs::{ExampleCycle, ExampleFixture};
 use crate::base::Result;
-use crate::base::time::{Instant, Span};
+use crate::base::time::{Instant, TimeSpan};
 use crate::model::marker::{Markers, TRACKED};
 use crate::model::pack::Example;
 use crate::model::remembered::Remembered;
@@ -77,7 +77,7 @@ fn play(connection: &Connection, entry: &Entry, example: &Example) -> Result<Pla
     let has_history = !example.earlier.is_empty();
     let mut playback = Playback::default();
     for earlier in &example.earlier {
-        let now = last.now - Span::seconds(earlier.ago.into());
+        let now = last.now - TimeSpan::seconds(earlier.ago.into());
         let cycle = ExampleCycle { now, rows: &earlier.rows, unavailable: &earlier.unavailable, ..last };
         playback.advance(connection, entry, cycle, has_history)?;
     }

@@ -16,6 +16,32 @@ pub fn oid(db: &dyn Database, origin: SqlOrigin, relation: &Relation) -> Result<
     db.query_one_by(origin, sql, &[relation.sql(Dialect::Postgres).into()])
 }
 
+#[derive(Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub declared_type: String,
+    /// Its place in the primary key, from 1.
+    pub key_position: Option<u32>,
+    /// Always `None` under [`Defaults::LeftOut`].
+    pub default_sql: Option<String>,
+    pub is_generated: bool,
+    pub is_identity: bool,
+    pub is_in_ordinary_table: bool,
+    /// That of its relation.
+    pub schema: String,
+}
+
+/// Printing a default waits for its table's lock.
+#[derive(PartialEq)]
+pub enum Defaults {
+    Printed,
+    LeftOut,
+}
+
+pub fn columns(db: &dyn Database, oid: i64, defaults: Defaults) -> Result<Vec<Column>> {
+    db.query(COLUMNS, &[oid.into(), (defaults == Defaults::Printed).into()])
+}
+
 impl Relations for Postgres {
     fn location(&self, db: &dyn Database) -> Result<Location> {
         let session = db.postgres().ok_or_else(|| Error::internal("this is no Postgres connection"))?;
@@ -29,19 +55,17 @@ impl Relations for Postgres {
         origin: SqlOrigin,
         relation: &Relation,
     ) -> Result<Option<Located>> {
-        #[derive(Deserialize)]
-        struct Listed {
-            name: String,
-            declared_type: String,
-            key_position: Option<u32>,
-        }
         let Some(oid) = oid(db, origin, relation)? else { return Ok(None) };
-        let column = |Listed { name, declared_type, key_position }| LocatedColumn {
+        let columns = columns(db, oid, Defaults::LeftOut)?;
+        let schema = columns.first().map(|column| column.schema.clone()).or_else(|| relation.schema.clone());
+        let located = |Column { name, declared_type, key_position, .. }| LocatedColumn {
             name,
             declared_type,
             key_position,
         };
-        let columns = db.query(COLUMNS, &[oid.into()])?.into_iter().map(column).collect();
-        Ok(Some(Located { relation: relation.clone(), columns }))
+        Ok(Some(Located {
+            relation: Relation { schema, name: relation.name.clone() },
+            columns: columns.into_iter().map(located).collect(),
+        }))
     }
 }

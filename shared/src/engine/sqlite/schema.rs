@@ -17,10 +17,10 @@ pub struct SqliteCatalog {
 pub struct FileSchema {
     pub schema: String,
     /// Tables come first.
-    pub objects: Vec<SchemaObject>,
+    pub objects: Vec<StoredObject>,
 }
 
-pub struct SchemaObject {
+pub struct StoredObject {
     pub kind: MasterKind,
     /// In lower case.
     pub name: String,
@@ -99,7 +99,7 @@ impl SchemaReader for Sqlite {
     }
 }
 
-fn objects(db: &dyn Database, schema: &str) -> Result<Vec<SchemaObject>> {
+fn objects(db: &dyn Database, schema: &str) -> Result<Vec<StoredObject>> {
     let sql = format!(
         "SELECT type AS kind, name, tbl_name AS table_name, sql, type = 'table' AND (rootpage = 0 OR rootpage ISNULL) AS is_virtual
          FROM {}.sqlite_master
@@ -124,7 +124,7 @@ fn objects(db: &dyn Database, schema: &str) -> Result<Vec<SchemaObject>> {
         {
             return Err(error.clone());
         }
-        objects.push(SchemaObject {
+        objects.push(StoredObject {
             kind: row.kind,
             name,
             table: row.table_name.text().unwrap_or_default().to_ascii_lowercase(),

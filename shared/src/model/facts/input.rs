@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::{Provenance, Source, State, cells, values};
+use super::{FactState, Provenance, Source, cells, values};
 use crate::base::json::{self, Map};
 use crate::base::limits::OPTIONS;
 use crate::base::time::Instant;
@@ -79,9 +79,9 @@ impl<'a> FactInput<'a> {
 
     pub fn provenance(&self, from: Source, fact: &Fact, now: Instant) -> Provenance {
         let state = match self.rows {
-            Err(_) => State::Unavailable,
-            Ok(_) if self.is_stale(fact, now) => State::Stale,
-            Ok(_) => State::Up,
+            Err(_) => FactState::Unavailable,
+            Ok(_) if self.is_stale(fact, now) => FactState::Stale,
+            Ok(_) => FactState::Up,
         };
         Provenance { state, from: Some(from), observed_at: self.observed_at, error: self.rows.clone().err() }
     }

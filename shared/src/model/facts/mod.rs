@@ -35,7 +35,7 @@ impl Source {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum FactState {
     Up,
     Unavailable,
     Stale,
@@ -45,7 +45,7 @@ pub enum State {
 /// What a verdict says about one fact.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {
-    pub state: State,
+    pub state: FactState,
     pub from: Option<Source>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_at: Option<Instant>,
@@ -73,16 +73,16 @@ pub struct Reading<'a> {
 }
 
 impl Provenance {
-    pub const NOT_READ: Self = Self { state: State::NotRead, from: None, observed_at: None, error: None };
+    pub const NOT_READ: Self = Self { state: FactState::NotRead, from: None, observed_at: None, error: None };
 
     pub fn up(from: Source) -> Self {
-        Self { state: State::Up, from: Some(from), ..Self::NOT_READ }
+        Self { state: FactState::Up, from: Some(from), ..Self::NOT_READ }
     }
 }
 
 impl Reading<'_> {
     pub fn is_up(&self) -> bool {
-        self.provenance.state == State::Up
+        self.provenance.state == FactState::Up
     }
 
     /// Whether it was read at another instant than the database, and so can race with it.
@@ -97,14 +97,14 @@ impl Reading<'_> {
         }
         let name = self.name;
         match self.provenance.state {
-            State::Up => None,
-            State::NotRead if self.need == Need::Required => Some(BlindSpot::not_supplied(name)),
-            State::NotRead => None,
-            State::Unavailable => {
+            FactState::Up => None,
+            FactState::NotRead if self.need == Need::Required => Some(BlindSpot::not_supplied(name)),
+            FactState::NotRead => None,
+            FactState::Unavailable => {
                 let error = self.provenance.error.as_deref().unwrap_or("");
                 Some(BlindSpot::new("fact_unavailable", format!("the fact {name} is unavailable: {error}")))
             }
-            State::Stale => {
+            FactState::Stale => {
                 let at = self.provenance.observed_at.map(|at| at.to_string()).unwrap_or_default();
                 let max_age = self.fact.max_age();
                 let message = format!("the fact {name} was observed at {at}, more than {max_age} from now");

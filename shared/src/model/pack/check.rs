@@ -3,11 +3,11 @@
 use super::kinds::{CheckKind, Observer, Rule};
 use super::{CheckDefinition, Example, Fact, Memory, PackScope, Severity, Sql};
 use crate::base::json::Map;
-use crate::base::time::Span;
+use crate::base::time::TimeSpan;
 use crate::base::{Error, Result};
 
 /// How long an observer's finding must last, unless it says otherwise.
-const OBSERVER_WAIT: Span = Span::seconds(60);
+const OBSERVER_WAIT: TimeSpan = TimeSpan::seconds(60);
 
 #[derive(Debug)]
 pub struct Check {
@@ -137,7 +137,7 @@ impl Check {
     }
 
     /// How old the last cycle may be for the memory to be trusted. It is set if there is a memory.
-    pub fn max_gap(&self) -> Option<Span> {
+    pub fn max_gap(&self) -> Option<TimeSpan> {
         self.definition.max_gap
     }
 
@@ -147,8 +147,8 @@ impl Check {
     }
 
     /// How long a violation must last before it fires.
-    pub fn wait(&self) -> Span {
-        let usual = if self.as_observer().is_some() { OBSERVER_WAIT } else { Span::ZERO };
+    pub fn wait(&self) -> TimeSpan {
+        let usual = if self.as_observer().is_some() { OBSERVER_WAIT } else { TimeSpan::ZERO };
         self.definition.confirm_after.unwrap_or(usual)
     }
 }

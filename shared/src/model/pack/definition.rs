@@ -6,7 +6,7 @@ use super::kinds::{Attestation, Bounds, Observer, Orphans};
 use super::{Example, ExampleData, Fact, Memory, Names, PackScope, Params, Severity, Sql};
 use crate::base::Dialect;
 use crate::base::json::Map;
-use crate::base::time::Span;
+use crate::base::time::TimeSpan;
 use crate::engine::check_sql::ColumnType;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -115,7 +115,7 @@ pub struct CheckDefinition {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub references: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub fresh: Option<Span>,
+    pub fresh: Option<TimeSpan>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub row_count: Option<Bounds>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,12 +134,12 @@ pub struct CheckDefinition {
     #[serde(rename = "example", alias = "examples", skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<Example>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub confirm_after: Option<Span>,
+    pub confirm_after: Option<TimeSpan>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
     /// How old the last cycle may be for the memory to be trusted.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_gap: Option<Span>,
+    pub max_gap: Option<TimeSpan>,
 }
 
 impl CheckDefinition {

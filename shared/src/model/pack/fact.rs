@@ -4,16 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use super::Sql;
 use crate::base::json::Map;
-use crate::base::time::Span;
+use crate::base::time::TimeSpan;
 use crate::engine::check_sql::ColumnType;
 
-const DEFAULT_MAX_AGE: Span = Span::seconds(15 * 60);
+const DEFAULT_MAX_AGE: TimeSpan = TimeSpan::seconds(15 * 60);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fact {
     pub columns: Map<ColumnType>,
-    pub max_age: Option<Span>,
+    pub max_age: Option<TimeSpan>,
     /// A table or view that holds the fact, if it exists.
     pub relation: Option<String>,
     /// A query that stands in when nothing else supplies the fact.
@@ -25,7 +25,7 @@ pub struct Fact {
 }
 
 impl Fact {
-    pub fn max_age(&self) -> Span {
+    pub fn max_age(&self) -> TimeSpan {
         self.max_age.unwrap_or(DEFAULT_MAX_AGE)
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Fact, Names, Sql};
 use crate::base::json::Map;
-use crate::base::time::Span;
+use crate::base::time::TimeSpan;
 use crate::engine::check_sql::ColumnType;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Memory {
     /// Keys to drop, before those rows are added.
     pub forget: Option<Sql>,
     /// How long a row lasts after it was last remembered.
-    pub keep: Span,
+    pub keep: TimeSpan,
 }
 
 impl Memory {

@@ -260,7 +260,11 @@ impl Parser<'_> {
                 // Even a keyword is a name here.
                 self.advance(2);
             } else {
-                brackets = (brackets + usize::from(self.at("["))).saturating_sub(usize::from(self.at("]")));
+                if self.at("[") {
+                    brackets += 1;
+                } else if self.at("]") {
+                    brackets = brackets.saturating_sub(1);
+                }
                 self.advance(1);
             }
         }

@@ -102,8 +102,7 @@ pub struct Labelled<'a> {
 pub fn arguments<'a>(dialect: Dialect, function: &str, sql: &'a str) -> Result<Arguments<'a>> {
     let tokens = lexer::code(dialect, sql)?;
     let mut words = Words::new(sql, &tokens);
-    let has_phrase_words = || { words }.until(&PHRASE_WORDS).tokens.len() < tokens.len();
-    if words.at_any(&PHRASE_WORDS) || (PHRASE_FUNCTIONS.contains(&function) && has_phrase_words()) {
+    if words.at_any(&PHRASE_WORDS) || (PHRASE_FUNCTIONS.contains(&function) && words.has_any(&PHRASE_WORDS)) {
         let mut parts = Vec::new();
         while !words.tokens.is_empty() {
             let keywords: Vec<_> = std::iter::from_fn(|| words.eat_any(&PHRASE_WORDS)).collect();

@@ -31,6 +31,12 @@ impl<'a, 't> Words<'a, 't> {
         choices.iter().any(|words| self.at(words))
     }
 
+    /// Whether one of these stands anywhere outside parentheses and brackets.
+    pub fn has_any(mut self, choices: &[&str]) -> bool {
+        self.until(choices);
+        !self.tokens.is_empty()
+    }
+
     pub fn eat(&mut self, words: &str) -> bool {
         let found = self.at(words);
         if found {
@@ -79,10 +85,13 @@ impl<'a, 't> Words<'a, 't> {
     pub fn until(&mut self, stops: &[&str]) -> Self {
         let mut ahead = *self;
         while !ahead.tokens.is_empty() && !ahead.at_any(stops) {
-            // A keyword after a dot is a name, and this FROM starts no clause.
-            if ahead.eat(".") || !ahead.eat("distinct from") {
-                ahead.take_unit();
+            // This FROM starts no clause.
+            if ahead.eat("distinct from") {
+                continue;
             }
+            // A keyword after a dot is a name.
+            ahead.eat(".");
+            ahead.take_unit();
         }
         self.take(self.tokens.len() - ahead.tokens.len())
     }

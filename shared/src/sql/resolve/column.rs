@@ -1,6 +1,8 @@
 //! Resolves expressions, and finds what each column name in them means.
 
-use super::scope::{Column, Columns, Provider, Scope, Source};
+use std::rc::Rc;
+
+use super::scope::{Column, Columns, NameScope, Provider, Source};
 use super::{ColumnUse, FunctionUse, Origin, Resolver};
 use crate::base::Dialect;
 use crate::sql::Relation;
@@ -11,7 +13,7 @@ const SQLITE_IMPLICIT_COLUMNS: &[&str] = &["rowid", "oid", "_rowid_"];
 const POSTGRES_IMPLICIT_COLUMNS: &[&str] = &["ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"];
 
 impl<'a> Resolver<'a> {
-    pub(super) fn expression(&mut self, expr: &'a Expr, scope: &Scope) {
+    pub(super) fn expression(&mut self, expr: &'a Expr, scope: &NameScope) {
         for part in expr.descendants() {
             match &part.kind {
                 ExprKind::Column(path) => self.column(path, scope),
@@ -36,7 +38,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn in_set(&mut self, set: &'a InSet, scope: &Scope) {
+    fn in_set(&mut self, set: &'a InSet, scope: &NameScope) {
         match set {
             InSet::List(_) => {}
             InSet::Query(query) => drop(self.query(query, scope)),
@@ -60,7 +62,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Looks from the innermost query outwards. A source whose columns aren't known may have it too.
-    fn column(&mut self, path: &Path, scope: &Scope) {
+    fn column(&mut self, path: &Path, scope: &NameScope) {
         let name = path.name.folded.as_str();
         let mut candidates = Vec::new();
         for level in scope.levels() {
@@ -115,13 +117,13 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn find_source<'s>(&self, name: &Path, scope: &'s Scope) -> Option<&'s Source> {
+    fn find_source<'s>(&self, name: &Path, scope: &'s NameScope) -> Option<&'s Source> {
         let qualifiers: Vec<_> = name.qualifiers.iter().chain([&name.name]).cloned().collect();
         scope.levels().flat_map(|level| level.sources).find(|source| self.is_meant(source, &qualifiers))
     }
 
     /// Reads `source.*`, and returns its columns as those of a result.
-    pub(super) fn qualified_star(&mut self, source: &Path, span: Span, scope: &Scope) -> Columns {
+    pub(super) fn qualified_star(&mut self, source: &Path, span: Span, scope: &NameScope) -> Columns {
         let Some(source) = self.find_source(source, scope) else {
             self.record("*", span, &[]);
             return Columns::unknown(Provider::Derived);
@@ -164,7 +166,12 @@ impl<'a> Resolver<'a> {
                 Provider::Derived => Origin::Derived,
                 Provider::Excluded => Origin::Excluded,
             },
-            several => Origin::Undecided(several.iter().filter_map(Provider::relation).collect()),
+            several => {
+                let relations: Rc<[usize]> = several.iter().filter_map(Provider::relation).collect();
+                let shared = self.undecided.get(&relations).cloned().unwrap_or(relations);
+                self.undecided.insert(shared.clone());
+                Origin::Undecided(shared)
+            }
         };
         self.reads.columns.push(ColumnUse { name: name.into(), span, origin });
     }

@@ -1,6 +1,6 @@
 //! Resolves FROM clauses: which names are relations, and which columns each source offers.
 
-use super::scope::{Column, Columns, Provider, Scope, Source};
+use super::scope::{Column, Columns, NameScope, Provider, Source};
 use super::{RelationUse, Resolver, Role, folded};
 use crate::base::Dialect;
 use crate::base::limits::recurse;
@@ -27,12 +27,12 @@ impl<'a> Resolver<'a> {
         from: Option<&'a FromItem>,
         sources: Vec<Source>,
         aliases: &[&str],
-        outer: &Scope,
+        outer: &NameScope,
     ) -> FromClause {
         let mut draft = Draft { sources, postponed: Vec::new() };
         let star = from.map(|item| recurse(|| self.item(item, &mut draft, outer))).unwrap_or_default();
         for expr in draft.postponed {
-            recurse(|| self.expression(expr, &Scope { aliases, ..outer.with_sources(&draft.sources) }));
+            recurse(|| self.expression(expr, &NameScope { aliases, ..outer.with_sources(&draft.sources) }));
         }
         FromClause { sources: draft.sources, star }
     }
@@ -54,7 +54,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Adds the item's sources to the draft, and returns its columns.
-    fn item(&mut self, item: &'a FromItem, draft: &mut Draft<'a>, outer: &Scope) -> Columns {
+    fn item(&mut self, item: &'a FromItem, draft: &mut Draft<'a>, outer: &NameScope) -> Columns {
         let mut source = match &item.kind {
             FromKind::Join(join) => return recurse(|| self.join(join, item.span, draft, outer)),
             FromKind::Parenthesized(inner) => {
@@ -93,7 +93,7 @@ impl<'a> Resolver<'a> {
         columns
     }
 
-    fn table(&mut self, name: &Path, role: Role, scope: &Scope) -> Source {
+    fn table(&mut self, name: &Path, role: Role, scope: &NameScope) -> Source {
         match name.unqualified().and_then(|name| self.find_common_table(name, scope)) {
             Some(columns) => Source::new(name.unqualified(), columns),
             None => self.relation(name.relation(), name.span(), role),
@@ -105,7 +105,7 @@ impl<'a> Resolver<'a> {
         item: &'a FromItem,
         functions: &'a [Expr],
         draft: &mut Draft<'a>,
-        outer: &Scope,
+        outer: &NameScope,
     ) -> Source {
         let first = item.calls().next();
         if let (Some(call), Dialect::Sqlite) = (first, self.dialect) {
@@ -138,7 +138,7 @@ impl<'a> Resolver<'a> {
         columns
     }
 
-    fn join(&mut self, join: &'a Join, span: Span, draft: &mut Draft<'a>, outer: &Scope) -> Columns {
+    fn join(&mut self, join: &'a Join, span: Span, draft: &mut Draft<'a>, outer: &NameScope) -> Columns {
         let first_source = draft.sources.len();
         let mut left = self.item(&join.left, draft, outer);
         let mut right = self.item(&join.right, draft, outer);

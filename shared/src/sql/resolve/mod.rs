@@ -12,8 +12,9 @@ mod tests;
 mod write;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
-use scope::{CommonTables, Scope};
+use scope::{CommonTables, NameScope};
 
 use super::Relation;
 use super::ast::{Expr, Name, Query, Span, Write};
@@ -77,7 +78,7 @@ pub enum Origin {
     /// Of the row that an upsert would have inserted.
     Excluded,
     /// It takes more of the schema to tell. These relations are among what it could be.
-    Undecided(Vec<usize>),
+    Undecided(Rc<[usize]>),
     /// Nothing in scope has it. SQLite would take it for a string if it is in double quotes, and
     /// Postgres would take `t.f` for `f(t)` if it has such a function.
     Missing,
@@ -95,13 +96,13 @@ pub struct FunctionUse {
 
 pub fn query(dialect: Dialect, query: &Query, schema: Schema) -> Reads {
     let mut resolver = Resolver::new(dialect, schema);
-    resolver.query(query, &Scope::TOP);
+    resolver.query(query, &NameScope::TOP);
     resolver.reads
 }
 
 pub fn write(dialect: Dialect, write: &Write, schema: Schema) -> Reads {
     let mut resolver = Resolver::new(dialect, schema);
-    resolver.write(write, &Scope::TOP);
+    resolver.write(write, &NameScope::TOP);
     resolver.reads
 }
 
@@ -109,7 +110,7 @@ pub fn write(dialect: Dialect, write: &Write, schema: Schema) -> Reads {
 pub fn expression(dialect: Dialect, expr: &Expr, table: &Relation, schema: Schema) -> Reads {
     let mut resolver = Resolver::new(dialect, schema);
     let sources = [resolver.relation(table.clone(), Span::default(), Role::Read)];
-    resolver.expression(expr, &Scope::TOP.with_sources(&sources));
+    resolver.expression(expr, &NameScope::TOP.with_sources(&sources));
     resolver.reads
 }
 
@@ -135,12 +136,20 @@ struct Resolver<'a> {
     dialect: Dialect,
     schema: Schema<'a>,
     common_tables: Vec<CommonTables<'a>>,
+    /// Each list of [`Origin::Undecided`] is held once, since a wide join makes the same long one for every column.
+    undecided: BTreeSet<Rc<[usize]>>,
     reads: Reads,
 }
 
 impl<'a> Resolver<'a> {
     fn new(dialect: Dialect, schema: Schema<'a>) -> Self {
-        Self { dialect, schema, common_tables: Vec::new(), reads: Reads::default() }
+        Self {
+            dialect,
+            schema,
+            common_tables: Vec::new(),
+            undecided: BTreeSet::new(),
+            reads: Reads::default(),
+        }
     }
 }
 

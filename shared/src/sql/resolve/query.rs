@@ -1,6 +1,6 @@
 //! Resolves queries: their CTEs, their clauses, and the names of their result columns.
 
-use super::scope::{Column, Columns, CommonTables, Provider, Scope, Source, VisibleTables};
+use super::scope::{Column, Columns, CommonTables, NameScope, Provider, Source, VisibleTables};
 use super::{Resolver, folded};
 use crate::base::Dialect;
 use crate::base::limits::recurse;
@@ -11,14 +11,14 @@ const WIDEST_RESULT: usize = 2000;
 
 impl<'a> Resolver<'a> {
     /// Returns its result columns.
-    pub(super) fn query(&mut self, query: &'a Query, outer: &Scope) -> Columns {
+    pub(super) fn query(&mut self, query: &'a Query, outer: &NameScope) -> Columns {
         self.ordered_query(query, Vec::new(), outer)
     }
 
     /// On Postgres an ORDER BY after a query's parentheses belongs to that query.
-    fn ordered_query(&mut self, query: &'a Query, mut order_by: Vec<&'a Expr>, outer: &Scope) -> Columns {
+    fn ordered_query(&mut self, query: &'a Query, mut order_by: Vec<&'a Expr>, outer: &NameScope) -> Columns {
         recurse(|| {
-            let scope = Scope { tables: self.with(query.with.as_ref(), outer), ..*outer };
+            let scope = NameScope { tables: self.with(query.with.as_ref(), outer), ..*outer };
             order_by.extend(query.order_by.iter().map(|key| &key.expr));
             let columns = self.body(&query.body, order_by, &scope);
             for limit in &query.limits {
@@ -29,7 +29,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Returns the CTEs that are visible under this clause.
-    pub(super) fn with(&mut self, with: Option<&'a With>, outer: &Scope) -> Option<VisibleTables> {
+    pub(super) fn with(&mut self, with: Option<&'a With>, outer: &NameScope) -> Option<VisibleTables> {
         let Some(With { recursive, tables, .. }) = with else { return outer.tables };
         let clause = self.common_tables.len();
         self.common_tables.push(CommonTables {
@@ -52,7 +52,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The columns of the CTE that this name means, if it means one.
-    pub(super) fn find_common_table(&mut self, name: &str, scope: &Scope) -> Option<Columns> {
+    pub(super) fn find_common_table(&mut self, name: &str, scope: &NameScope) -> Option<Columns> {
         let mut visible = scope.tables;
         while let Some(VisibleTables { clause, count }) = visible {
             let tables = &self.common_tables[clause];
@@ -67,14 +67,14 @@ impl<'a> Resolver<'a> {
     }
 
     /// Looks into a CTE, once. On SQLite it can read the columns around the place that first uses it.
-    fn common_table(&mut self, clause: usize, position: usize, around: &Scope) -> Columns {
+    fn common_table(&mut self, clause: usize, position: usize, around: &NameScope) -> Columns {
         let tables = &mut self.common_tables[clause];
         if let Some(columns) = &tables.columns[position] {
             return columns.clone();
         }
         let definition = &tables.definitions[position];
         let count = if tables.sees_all { tables.definitions.len() } else { position };
-        let scope = Scope { tables: Some(VisibleTables { clause, count }), ..*around };
+        let scope = NameScope { tables: Some(VisibleTables { clause, count }), ..*around };
         // This is what it finds if it reads itself.
         let mut declared = Columns::unknown(Provider::Derived);
         declared.known.extend(folded(&definition.columns).map(|name| Column::new(name, Provider::Derived)));
@@ -92,7 +92,7 @@ impl<'a> Resolver<'a> {
         columns
     }
 
-    fn body(&mut self, body: &'a QueryBody, order_by: Vec<&'a Expr>, scope: &Scope) -> Columns {
+    fn body(&mut self, body: &'a QueryBody, order_by: Vec<&'a Expr>, scope: &NameScope) -> Columns {
         let (result, sorted) = match body {
             QueryBody::Select(select) => return self.select(select, &order_by, scope),
             QueryBody::Parenthesized(query) => return self.ordered_query(query, order_by, scope),
@@ -121,7 +121,12 @@ impl<'a> Resolver<'a> {
     }
 
     /// Its columns are named by its first operand.
-    fn set_operation(&mut self, operands: &'a [QueryBody], order_by: &[&'a Expr], scope: &Scope) -> Columns {
+    fn set_operation(
+        &mut self,
+        operands: &'a [QueryBody],
+        order_by: &[&'a Expr],
+        scope: &NameScope,
+    ) -> Columns {
         let mut first = None;
         for operand in operands {
             let columns = recurse(|| self.body(operand, Vec::new(), scope));
@@ -136,7 +141,7 @@ impl<'a> Resolver<'a> {
         first.unwrap_or_default()
     }
 
-    fn select(&mut self, select: &'a Select, order_by: &[&'a Expr], outer: &Scope) -> Columns {
+    fn select(&mut self, select: &'a Select, order_by: &[&'a Expr], outer: &NameScope) -> Columns {
         let aliases: Vec<_> =
             select.items.iter().filter_map(|item| Some(&*item.alias.as_ref()?.folded)).collect();
         // SQLite finds an alias in every later clause. Postgres has only the rules for a bare name below.
@@ -145,7 +150,7 @@ impl<'a> Resolver<'a> {
         let scope = outer.with_sources(&from.sources);
         let result = self.select_list(&select.items, &from.star, &scope);
 
-        let scope = Scope { aliases: later_aliases, ..scope };
+        let scope = NameScope { aliases: later_aliases, ..scope };
         let windows = select.windows.iter().flat_map(|named| named.window.expressions());
         for expr in select.filter.iter().chain(&select.having).chain(windows) {
             self.expression(expr, &scope);
@@ -169,18 +174,23 @@ impl<'a> Resolver<'a> {
     }
 
     /// Here a bare name is a result column if no source has it.
-    fn grouping(&mut self, key: &'a Expr, scope: &Scope, result_names: &[&str]) {
+    fn grouping(&mut self, key: &'a Expr, scope: &NameScope, result_names: &[&str]) {
         match &key.without_parentheses().kind {
             ExprKind::GroupingSet(members) | ExprKind::Row(members) => {
                 members.iter().for_each(|member| recurse(|| self.grouping(member, scope, result_names)));
             }
-            ExprKind::Column(_) => self.expression(key, &Scope { aliases: result_names, ..*scope }),
+            ExprKind::Column(_) => self.expression(key, &NameScope { aliases: result_names, ..*scope }),
             _ => self.expression(key, scope),
         }
     }
 
     /// Returns the columns of a select list, or of a RETURNING clause.
-    pub(super) fn select_list(&mut self, items: &'a [SelectItem], star: &Columns, scope: &Scope) -> Columns {
+    pub(super) fn select_list(
+        &mut self,
+        items: &'a [SelectItem],
+        star: &Columns,
+        scope: &NameScope,
+    ) -> Columns {
         let mut result = Columns::default();
         for item in items {
             match &item.expr.kind {

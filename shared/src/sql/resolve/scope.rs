@@ -110,16 +110,16 @@ pub struct VisibleTables {
 }
 
 #[derive(Clone, Copy)]
-pub struct Scope<'s> {
+pub struct NameScope<'s> {
     pub sources: &'s [Source],
     /// The result columns that a name can mean if no source has it.
     pub aliases: &'s [&'s str],
-    pub outer: Option<&'s Scope<'s>>,
+    pub outer: Option<&'s NameScope<'s>>,
     pub tables: Option<VisibleTables>,
 }
 
-impl<'s> Scope<'s> {
-    pub const TOP: Scope<'static> = Scope { sources: &[], aliases: &[], outer: None, tables: None };
+impl<'s> NameScope<'s> {
+    pub const TOP: NameScope<'static> = NameScope { sources: &[], aliases: &[], outer: None, tables: None };
 
     /// The scope of a query inside this one.
     pub fn with_sources(&'s self, sources: &'s [Source]) -> Self {

@@ -1,13 +1,13 @@
 //! Resolves INSERT, UPDATE and DELETE. A column that is only assigned to is not read.
 
-use super::scope::{Column, Columns, Provider, Scope, Source};
+use super::scope::{Column, Columns, NameScope, Provider, Source};
 use super::{Resolver, Role};
 use crate::sql::ast::*;
 
 impl<'a> Resolver<'a> {
     /// Returns the columns of its RETURNING clause.
-    pub(super) fn write(&mut self, write: &'a Write, outer: &Scope) -> Columns {
-        let outer = Scope { tables: self.with(write.with.as_ref(), outer), ..*outer };
+    pub(super) fn write(&mut self, write: &'a Write, outer: &NameScope) -> Columns {
+        let outer = NameScope { tables: self.with(write.with.as_ref(), outer), ..*outer };
         // No CTE hides the target.
         let mut target = self.relation(write.table.relation(), write.table.span(), Role::Written);
         if let Some(alias) = &write.alias {
@@ -36,7 +36,7 @@ impl<'a> Resolver<'a> {
         self.select_list(&write.returning, &star, &scope)
     }
 
-    fn insert(&mut self, insert: &'a Insert, target: &Source, outer: &Scope) {
+    fn insert(&mut self, insert: &'a Insert, target: &Source, outer: &NameScope) {
         if let Some(source) = &insert.source {
             self.query(source, outer);
         }

@@ -18,7 +18,7 @@ use crate::engine::{Row, SandboxedQuery, Sink};
 use crate::model::pack::kinds::Coherence;
 use crate::model::pack::{Check, Sql};
 use crate::model::violation::{Evidence, Race};
-use crate::sql::user_query::are_the_same_query;
+use crate::sql::admission::are_the_same_query;
 
 impl KindOfCheck for Coherence {
     fn validate(&self, check: &Check, validator: &Validator) -> Result<()> {

@@ -49,7 +49,7 @@ fn find(rule: &Rule, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Resu
         None => {
             let mut scanned =
                 ScannedRule::new(evaluator.check, rule, composer.dialect(), evaluation.collector.limit());
-            Scan { composer, only_compiles: false }.judge(std::slice::from_mut(&mut scanned))?;
+            Scan { composer, extent: scan::Extent::AllRows }.judge(std::slice::from_mut(&mut scanned))?;
             scanned.finding
         }
     };
@@ -101,11 +101,11 @@ fn amend(rule: &Rule, verdict: &mut Verdict) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::time::Span;
+    use crate::base::time::TimeSpan;
 
     #[test]
     fn a_table_is_fresh_only_while_its_newest_time_is_near() {
-        let test = Test::Fresh { column: "at".into(), max_age: Span::seconds(60) };
+        let test = Test::Fresh { column: "at".into(), max_age: TimeSpan::seconds(60) };
         let rule = Rule { table: "t".into(), filter: None, test, min_rows: 0, tolerate: 0 };
         let at = |seconds: i64| Instant::from_micros(seconds * 1_000_000);
         let fault = |examined, newest| table_fault(&rule, examined, newest, at(100).unwrap());

@@ -34,10 +34,16 @@ pub struct RuleFinding {
     pub collector: ViolationCollector,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    AllRows,
+    /// It only finds out whether the rules compile.
+    NoRows,
+}
+
 pub struct Scan<'a> {
     pub composer: &'a Composer<'a>,
-    /// It reads no row, and only shows whether the statements are sound.
-    pub only_compiles: bool,
+    pub extent: Extent,
 }
 
 /// A select list in which equal expressions are computed once.
@@ -93,7 +99,9 @@ impl Scan<'_> {
 
     fn run(&self, sql: &str, sink: &mut dyn Sink) -> Result<()> {
         let statement = self.composer.compose(&Sql::portable(sql))?;
-        self.composer.sandbox.run(&statement.then(if self.only_compiles { " LIMIT 0" } else { "" }), sink)
+        self.composer
+            .sandbox
+            .run(&statement.then(if self.extent == Extent::NoRows { " LIMIT 0" } else { "" }), sink)
     }
 
     fn count(&self, rules: &mut [ScannedRule]) -> Result<()> {

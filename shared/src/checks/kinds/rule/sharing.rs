@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::scan::{RuleFinding, Scan, ScannedRule};
+use super::scan::{Extent, RuleFinding, Scan, ScannedRule};
 use super::text::RuleSql;
 use crate::base::error::survivable;
 use crate::base::{Dialect, Kind, Result, json};
@@ -91,23 +91,24 @@ pub fn share_scans(inputs: &LiveInputs, entries: &[Entry], keep: &dyn Fn(&Entry)
 
 /// If the scan for all of them fails, tries once more without those that don't compile.
 fn scan_sound_members(inputs: &LiveInputs, members: &[Member]) -> Result<()> {
-    let Err(error) = survivable(scan(inputs, members, false))? else { return Ok(()) };
+    let Err(error) = survivable(scan(inputs, members, Extent::AllRows))? else { return Ok(()) };
     if error.kind.is_busy() || matches!(error.kind, Kind::Timeout | Kind::MissingTable) {
         return Ok(());
     }
     let mut sound = Vec::new();
     for member in members {
-        if survivable(scan(inputs, &[*member], true))?.is_ok() {
+        if survivable(scan(inputs, &[*member], Extent::NoRows))?.is_ok() {
             sound.push(*member);
         }
     }
     if sound.len() > 1 && sound.len() < members.len() {
-        survivable(scan(inputs, &sound, false))?.ok();
+        // If this fails too, each is judged alone and reports its own error.
+        let _ = survivable(scan(inputs, &sound, Extent::AllRows))?;
     }
     Ok(())
 }
 
-fn scan(inputs: &LiveInputs, members: &[Member], only_compiles: bool) -> Result<()> {
+fn scan(inputs: &LiveInputs, members: &[Member], extent: Extent) -> Result<()> {
     let start = std::time::Instant::now();
     let first = members[0].entry;
     let sandbox = inputs.sandbox(first.search_path.as_ref())?;
@@ -116,9 +117,9 @@ fn scan(inputs: &LiveInputs, members: &[Member], only_compiles: bool) -> Result<
         .iter()
         .map(|member| ScannedRule::new(&member.entry.check, member.rule, composer.dialect(), member.keep))
         .collect();
-    composer.enter(|| Scan { composer: &composer, only_compiles }.judge(&mut rules))?;
+    composer.enter(|| Scan { composer: &composer, extent }.judge(&mut rules))?;
     // A note about a missing column belongs to some of them, and only judging each can tell which.
-    if only_compiles || !composer.take_notes().is_empty() {
+    if extent == Extent::NoRows || !composer.take_notes().is_empty() {
         return Ok(());
     }
     let duration_ms = (start.elapsed().as_micros() / members.len() as u128) as f64 / 1000.0;

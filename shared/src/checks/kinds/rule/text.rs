@@ -6,7 +6,7 @@ use crate::base::{Dialect, Error, Result};
 use crate::engine;
 use crate::model::pack::Sql;
 use crate::model::pack::kinds::{Rule, Test};
-use crate::sql::user_query::enclose_condition;
+use crate::sql::admission::enclose_condition;
 use crate::sql::{Relation, grammar, literal, quote};
 
 #[derive(Clone, Copy)]

@@ -7,22 +7,11 @@ use crate::engine::Sandbox;
 use crate::engine::migrations::{
     StoredType, TargetColumn, WriteSettings, WriteTarget, WriteTargets, read_stored, underivable,
 };
-use crate::engine::postgres::{Postgres, relations};
+use crate::engine::postgres::Postgres;
+use crate::engine::postgres::relations::{self, Defaults};
 use crate::sql::Relation;
 
-const COLUMNS: &str = include_str!("../../../../../sql/postgres/target-columns.sql");
 const RULES: &str = include_str!("../../../../../sql/postgres/target-rules.sql");
-
-#[derive(Deserialize)]
-struct ListedColumn {
-    name: String,
-    type_name: String,
-    default_sql: Option<String>,
-    is_generated: bool,
-    is_identity: bool,
-    is_in_ordinary_table: bool,
-    schema: String,
-}
 
 #[derive(Deserialize)]
 struct ListedRule {
@@ -39,7 +28,7 @@ impl WriteTargets for Postgres {
     ) -> Result<Option<WriteTarget>> {
         let db = sandbox.db;
         let Some(oid) = relations::oid(db, sandbox.origin(), table)? else { return Ok(None) };
-        let columns: Vec<ListedColumn> = db.query(COLUMNS, &[oid.into()])?;
+        let columns = relations::columns(db, oid, Defaults::Printed)?;
         let mut target = WriteTarget {
             schema: columns.first().map(|column| column.schema.clone()),
             is_ordinary: columns.iter().all(|column| column.is_in_ordinary_table),
@@ -57,10 +46,10 @@ impl WriteTargets for Postgres {
     }
 }
 
-fn target_column(listed: ListedColumn) -> TargetColumn {
+fn target_column(listed: relations::Column) -> TargetColumn {
     TargetColumn {
         name: listed.name,
-        stored_type: StoredType::Named(listed.type_name),
+        stored_type: StoredType::Named(listed.declared_type),
         collation: None,
         refuses_null: false,
         default: listed.default_sql,

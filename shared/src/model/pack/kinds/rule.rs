@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::base::time::Span;
+use crate::base::time::TimeSpan;
 use crate::base::{Error, Result};
 use crate::model::pack::{CheckDefinition, Sql};
 
@@ -38,7 +38,7 @@ pub enum Test {
     Fresh {
         /// A column, or an expression that converts one.
         column: String,
-        max_age: Span,
+        max_age: TimeSpan,
     },
     RowCount(Bounds),
 }
