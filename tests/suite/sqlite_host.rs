@@ -29,6 +29,18 @@ fn a_files_views_and_triggers_cannot_call_canary() {
 }
 
 #[test]
+fn the_hosts_way_of_naming_columns_breaks_no_call() {
+    for pragma in ["PRAGMA full_column_names = ON", "PRAGMA short_column_names = OFF"] {
+        let db = Db::new(Engine::Sqlite);
+        let mut conn = db.with(pragma);
+        for sql in canary_tests::TOUR.lines() {
+            let said = conn.text(sql);
+            assert!(!said.contains(r#""status":"error""#), "{pragma}: {sql}: {said}");
+        }
+    }
+}
+
+#[test]
 fn close_succeeds_after_any_call() {
     let db = Db::new(Engine::Sqlite);
     db.fleet();

@@ -39,7 +39,13 @@ impl<'a, T> Decoded<'a, T> {
 
 impl<T: DeserializeOwned> Sink for Decoded<'_, T> {
     fn columns(&mut self, names: Vec<String>) -> Result<()> {
+        // Under SQLite's `PRAGMA full_column_names` a name has its table's in front. None of ours has a dot.
         self.names = names;
+        for name in &mut self.names {
+            if let Some(dot) = name.rfind('.') {
+                name.drain(..=dot);
+            }
+        }
         Ok(())
     }
 

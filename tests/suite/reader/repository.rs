@@ -58,10 +58,14 @@ fn compare(db: &Db, conn: &mut Conn, sql: &str) -> Option<usize> {
             expected.remove(name);
         }
     }
-    // The authorizer hears nothing of a table that is only matched by USING or NATURAL.
-    for name in &relations {
-        if db.is_sqlite() && !expected.contains(name) && is_refused_without(conn, sql, name) {
+    // The authorizer hears nothing of a table that is only matched by USING or NATURAL, and that CTE
+    // may have a table's name. Whether the query can do without the table settles both.
+    let disputed: Vec<_> = relations.symmetric_difference(&expected).copied().collect();
+    for name in disputed.into_iter().filter(|_| db.is_sqlite()) {
+        if is_refused_without(conn, sql, name) {
             expected.insert(name);
+        } else {
+            expected.remove(name);
         }
     }
     assert_eq!(relations, expected, "{sql}");
