@@ -1,10 +1,15 @@
 //! Migrations whose statements only a grammar can tell apart.
 
-use canary_tests::{Db, Engine, json, on_both_engines};
+use canary_tests::{Conn, Db, Engine, json, on_both_engines};
 
 on_both_engines!(
     a_copy_is_done_only_once_all_its_sources_are_gone,
     a_backfill_is_done_only_once_all_its_columns_are_gone,
+    a_copy_is_not_skipped_while_a_later_step_would_destroy_its_other_source,
+    a_source_is_guarded_behind_views,
+    a_backfill_is_not_skipped_while_a_column_that_it_reads_would_be_overwritten,
+    a_finished_backfill_leaves_room_for_harmless_steps,
+    a_seed_of_many_statements_converges,
     a_misspelt_source_is_not_gone,
     a_source_is_gone_once_a_view_has_its_name_and_not_before,
     a_backfill_stays_done_when_the_script_grows,
@@ -43,6 +48,111 @@ fn a_backfill_is_done_only_once_all_its_columns_are_gone(db: &Db) {
         conn.refuses(&format!("UPDATE u SET whole = {a} || {b}; ALTER TABLE u DROP a; ALTER TABLE u DROP b"));
         assert_eq!(conn.text("SELECT * FROM u"), "NULL kept");
     }
+}
+
+/// `old` is gone, and `s` has a row that was never copied.
+const HALF_GONE: &str = "CREATE TABLE archive (id INTEGER PRIMARY KEY); CREATE TABLE marks (id INTEGER);
+    CREATE TABLE parent (id INTEGER PRIMARY KEY); INSERT INTO parent VALUES (1);
+    CREATE TABLE s (k INTEGER PRIMARY KEY REFERENCES parent ON DELETE CASCADE ON UPDATE CASCADE,
+        id INTEGER); INSERT INTO s VALUES (1, 7)";
+
+fn copy_then(source: &str, later: &str) -> String {
+    format!(
+        "INSERT INTO archive SELECT id FROM {source} UNION SELECT id FROM old WHERE true ON CONFLICT DO NOTHING;
+         {later}; DROP TABLE old"
+    )
+}
+
+fn assert_row_is_kept(conn: &mut Conn, script: &str) {
+    let message = conn.try_apply(script, json!({})).expect_err(script).message;
+    assert!(message.contains("old"), "{script}: {message}");
+    assert!(message.contains("could destroy"), "{script}: {message}");
+    assert_eq!(conn.text("SELECT * FROM s"), "1 7", "{script}");
+    assert_eq!(conn.text("SELECT count(*) FROM marks"), "0", "{script}");
+}
+
+fn a_copy_is_not_skipped_while_a_later_step_would_destroy_its_other_source(db: &Db) {
+    let mut conn = db.with(HALF_GONE);
+    if db.is_sqlite() {
+        conn.exec("PRAGMA foreign_keys = ON");
+    }
+    for later in [
+        "DELETE FROM s",
+        "UPDATE s SET id = 0",
+        "INSERT INTO s VALUES (1, 0) ON CONFLICT (k) DO UPDATE SET id = 0",
+        "DELETE FROM parent",
+        "UPDATE parent SET id = 2",
+        "INSERT INTO marks SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM marks); DELETE FROM s WHERE k IN (SELECT id FROM marks)",
+        "\n-- canary:probe SELECT 1 FROM s\nDELETE FROM s",
+        "\n-- canary:probe SELECT 1 FROM s\nBEGIN; DROP TABLE s; CREATE TABLE s (id INTEGER); COMMIT",
+        db.pick("REPLACE INTO s VALUES (1, 0)", "\n-- canary:probe SELECT 1 FROM s\nTRUNCATE s"),
+    ] {
+        assert_row_is_kept(&mut conn, &copy_then("s", later));
+    }
+
+    let script = copy_then("s", "DELETE FROM s");
+    conn.exec("CREATE TABLE old (id INTEGER)");
+    assert_eq!(conn.apply(&script), "applied");
+    assert_eq!(conn.apply(&script), "up_to_date");
+    assert_eq!(conn.text("SELECT id FROM archive"), "7");
+}
+
+fn a_source_is_guarded_behind_views(db: &Db) {
+    let mut conn = db.with(HALF_GONE);
+    conn.exec("CREATE VIEW v AS SELECT id FROM s; CREATE VIEW w AS SELECT id FROM v");
+    assert_row_is_kept(&mut conn, &copy_then("w", "DELETE FROM s"));
+    conn.exec("DROP VIEW w");
+    for later in ["DROP TABLE s", "ALTER TABLE s DROP id", "ALTER TABLE s RENAME TO r; DELETE FROM r"] {
+        let later = format!("DROP VIEW v; CREATE VIEW v AS SELECT id FROM archive; {later}");
+        assert_row_is_kept(&mut conn, &copy_then("v", &later));
+    }
+}
+
+fn a_backfill_is_not_skipped_while_a_column_that_it_reads_would_be_overwritten(db: &Db) {
+    let mut conn = db.with(HALF_GONE);
+    conn.exec("CREATE TABLE u (whole TEXT, b TEXT); INSERT INTO u VALUES (NULL, 'kept')");
+    assert_row_is_kept(
+        &mut conn,
+        "UPDATE u SET whole = b || old; UPDATE u SET b = NULL; ALTER TABLE u DROP old",
+    );
+    assert_eq!(conn.text("SELECT b FROM u"), "kept");
+}
+
+fn a_finished_backfill_leaves_room_for_harmless_steps(db: &Db) {
+    let mut conn = db.with(
+        "CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT, spare TEXT); INSERT INTO names VALUES (1, 'a', NULL);
+         CREATE TABLE old (id INTEGER); INSERT INTO old VALUES (1); CREATE TABLE t (name TEXT)",
+    );
+    let mut script = "INSERT INTO t SELECT name FROM old JOIN names n ON n.id = old.id
+                      WHERE NOT EXISTS (SELECT 1 FROM t); DROP TABLE old; DELETE FROM names WHERE id < 0"
+        .to_owned();
+    for more in [
+        "",
+        "; INSERT INTO names (id, name) VALUES (2, 'b') ON CONFLICT DO NOTHING",
+        "; ALTER TABLE names DROP spare",
+        "; UPDATE t SET name = 'c'",
+    ] {
+        script += more;
+        assert_eq!(conn.apply(&script), "applied", "{script}");
+        assert_eq!(db.connect_read_only().apply(&script), "up_to_date", "{script}");
+    }
+}
+
+fn a_seed_of_many_statements_converges(db: &Db) {
+    let mut conn = db.with("CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE TABLE old (id INTEGER)");
+    let insert = |id| format!("INSERT INTO t VALUES ({id}) ON CONFLICT DO NOTHING;");
+    let script = (0..100).map(insert).collect::<String>() + "DROP TABLE old";
+    assert_eq!(conn.apply(&script), "applied");
+    assert_eq!(conn.apply(&script), "up_to_date");
+    assert_eq!(conn.text("SELECT count(*) FROM t"), "100");
+}
+
+#[test]
+fn the_journal_mode_ignores_an_explicit_probe() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = db.with("PRAGMA journal_mode = DELETE");
+    assert_eq!(conn.apply("-- canary:probe SELECT 1 WHERE 1 = 0\nPRAGMA journal_mode = WAL"), "applied");
+    assert_eq!(conn.apply("-- canary:probe SELECT 1\nPRAGMA journal_mode = WAL"), "up_to_date");
 }
 
 fn a_misspelt_source_is_not_gone(db: &Db) {

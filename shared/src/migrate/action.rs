@@ -64,6 +64,10 @@ impl Action {
         }
     }
 
+    pub fn makes_or_removes(&self) -> bool {
+        self.made().is_some() || !self.removed().is_empty()
+    }
+
     pub fn makes(&self, object: &SchemaObject) -> bool {
         self.made().is_some_and(|made| made.may_be(object))
     }

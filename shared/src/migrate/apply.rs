@@ -114,8 +114,9 @@ fn run_steps(store: &Store, prober: &Prober, lines: &mut [MigrationLine]) -> Res
     for line in lines.iter_mut() {
         line.changes = Some(0);
     }
+    let mut skipped = Vec::new();
     for (index, step) in script.steps.iter().enumerate() {
-        let is_needed = !switches_journal_mode(step) && prober.is_needed(store, index)?;
+        let is_needed = !switches_journal_mode(step) && prober.is_needed(store, index, &mut skipped)?;
         for command in &step.commands {
             if !is_needed && !matches!(command.action, Action::WhileApplying(_)) {
                 continue;

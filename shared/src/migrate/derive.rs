@@ -5,6 +5,7 @@ use super::gone::Backfill;
 use super::order::Neighbours;
 use super::probe::{Probe, Wanted};
 use super::script::{Command, Script};
+use super::survivors::{self, SkippedWrite};
 use super::{explicit, rows};
 use crate::base::{Error, Kind, Result};
 use crate::engine::Sandbox;
@@ -61,21 +62,24 @@ impl<'a> Deriver<'a> {
         }
     }
 
-    /// Whether the step's probe has failed with `error` because the step is a write whose source is gone.
-    pub fn source_is_gone(&self, error: &Error) -> Result<bool> {
-        if matches!(error.kind, Kind::MissingTable | Kind::MissingColumn)
-            && let Some(Command { sql, action: Action::Rows(write), .. }) =
-                self.script.steps[self.step].derived()
-        {
-            return match Backfill::of(self, sql, write) {
-                Ok(Some(backfill)) => backfill.is_done(self),
-                Ok(None) => Ok(false),
-                // It reads a SQLite view that is broken itself.
-                Err(error) if error.is_unresolved() => Ok(false),
-                Err(error) => Err(error),
-            };
+    /// The step as a skipped write, if its probe has failed with `error` because its source is gone.
+    pub fn skipped_write(&self, error: &Error) -> Result<Option<SkippedWrite>> {
+        if !matches!(error.kind, Kind::MissingTable | Kind::MissingColumn) {
+            return Ok(None);
         }
-        Ok(false)
+        let Some(Command { sql, action: Action::Rows(write), .. }) = self.script.steps[self.step].derived()
+        else {
+            return Ok(None);
+        };
+        let backfill = match Backfill::of(self, sql, write) {
+            Ok(Some(backfill)) if backfill.is_done(self)? => backfill,
+            Ok(_) => return Ok(None),
+            // It reads a SQLite view that is broken itself.
+            Err(error) if error.is_unresolved() => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        let survivors = survivors::with_those_behind(self.sandbox, backfill.survivors())?;
+        Ok(Some(SkippedWrite { step: self.step, missing: error.clone(), survivors }))
     }
 
     /// No state of the database shows whether a step has run, if a later one takes its work back.

@@ -2,17 +2,18 @@
 //!
 //! A backfill can't be probed once its source is gone. It counts as done only if the script itself
 //! removes all that it misses, and if nothing else that it reads is still waiting to be removed:
-//! skipping it would lose those rows.
+//! skipping it would lose those rows. [`super::survivors`] guards the sources that stay.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::derive::Deriver;
 use super::order::Removal;
+use super::survivors::Survivor;
 use crate::base::{Dialect, Error, Kind, Result, Subject};
 use crate::engine;
 use crate::engine::migrations::{Lookup, ObjectClass, SchemaObject, may_be_same};
-use crate::sql::ast::{Change, ExprKind, Name, Quoting, Write};
+use crate::sql::ast::{Change, ExprKind, Name, QueryBody, Quoting, Span, Write};
 use crate::sql::resolve::{self, ColumnUse, Origin, Reads, Role};
 use crate::sql::{Relation, grammar};
 
@@ -24,11 +25,12 @@ pub struct Backfill<'a> {
     dialect: Dialect,
     sql: &'a str,
     write: &'a Write,
-    /// Those of the relations that it names, and of their columns.
-    removals: Vec<Removal<'a>>,
+    /// What later steps remove of the relations that it names, and of their columns.
+    removals: Vec<&'a Removal>,
     columns: Columns,
-    /// Its names as they resolve today, and as they would with the removed columns put back.
+    /// Its names as they resolve today.
     today: Reads,
+    /// Its names as they would resolve with the removed columns put back.
     restored: Reads,
 }
 
@@ -36,7 +38,6 @@ pub struct Backfill<'a> {
 struct Used {
     object: SchemaObject,
     is_present: bool,
-    is_read: bool,
 }
 
 impl<'a> Backfill<'a> {
@@ -65,7 +66,7 @@ impl<'a> Backfill<'a> {
         dialect: Dialect,
         sql: &'a str,
         write: &'a Write,
-        removals: Vec<Removal<'a>>,
+        removals: Vec<&'a Removal>,
         columns: Columns,
     ) -> Self {
         let restored_columns = |relation: &Relation| {
@@ -88,16 +89,7 @@ impl<'a> Backfill<'a> {
     pub fn refuse_lost_column(&self) -> Result<()> {
         let is_removed = |name: &str| self.removals.iter().any(|removal| removal.object.name.name == name);
         for today in self.today.columns.iter().filter(|column| is_removed(&column.name)) {
-            let is_same_use = |column: &&ColumnUse| column.span == today.span && column.name == today.name;
-            let is_lost =
-                self.restored.columns.iter().filter(is_same_use).any(|restored| match restored.origin {
-                    Origin::Relation(index) => {
-                        !self.has_column(&self.restored.relations[index].relation, &today.name)
-                    }
-                    Origin::Missing => false,
-                    _ => today.origin == Origin::Missing,
-                });
-            if is_lost {
+            if self.has_lost_its_column(today) {
                 return Err(Error::new(Kind::MissingColumn, format!("no such column: {}", today.name))
                     .about(Subject::Column(today.name.clone())));
             }
@@ -105,56 +97,117 @@ impl<'a> Backfill<'a> {
         Ok(())
     }
 
+    fn has_lost_its_column(&self, today: &ColumnUse) -> bool {
+        let is_same_use = |column: &&ColumnUse| column.span == today.span && column.name == today.name;
+        self.restored.columns.iter().filter(is_same_use).any(|restored| match restored.origin {
+            Origin::Relation(index) => {
+                !self.has_column(&self.restored.relations[index].relation, &today.name)
+            }
+            Origin::Missing => false,
+            _ => today.origin == Origin::Missing,
+        })
+    }
+
     /// Whether it is done. Ask only once its probe has failed for a missing table or column.
     pub fn is_done(&self, deriver: &Deriver) -> Result<bool> {
-        let Some(sources) = self.must_be_gone() else { return Ok(false) };
-        let sandbox = deriver.sandbox;
-        for source in sources {
-            let mut remains = deriver.exists(source, Lookup::AsUsed);
-            // A view may have taken the table's name since.
-            if source.class == ObjectClass::Table {
-                remains +=
-                    &format!(" AND NOT {}", sandbox.db.engine().object_is_view(sandbox.location, source));
-            }
-            if sandbox.db.has_rows(sandbox.origin(), &format!("SELECT 1 WHERE {remains}"), &[])? {
+        if !self.script_explains_failure() {
+            return Ok(false);
+        }
+        for object in self.must_be_gone() {
+            if is_still_there(deriver, object)? {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// `None` if it misses nothing, or something that the script doesn't remove.
-    fn must_be_gone(&self) -> Option<Vec<&SchemaObject>> {
-        let written = self.written();
-        let read = self.read();
-        if written.iter().chain(&read).all(|used| used.is_present) || self.has_unknown_column() {
-            return None;
-        }
-        let mut sources = Vec::new();
-        for used in written.iter().chain(&read) {
-            let mut removals = self.removals.iter().filter(|removal| removal.is_of(&used.object)).peekable();
-            if !used.is_present {
-                removals.peek()?;
-                sources.extend(removals.map(|removal| removal.object));
-            } else if used.is_read {
-                // What it writes is no source, and keeps its rows under a new name.
-                let is_written = written.iter().any(|own| own.object.may_be(&used.object));
-                let is_for_good =
-                    |removal: &&Removal| !(removal.is_made_again || (removal.is_rename && is_written));
-                sources.extend(removals.filter(is_for_good).map(|removal| removal.object));
-            }
-        }
-        sources.dedup();
-        Some(sources)
+    /// Whether something that it names is missing, and the script removes all that is.
+    fn script_explains_failure(&self) -> bool {
+        let missing: Vec<_> =
+            self.written().into_iter().chain(self.read()).filter(|used| !used.is_present).collect();
+        let all_are_removed = missing.iter().all(|used| self.is_removed(&used.object));
+        !missing.is_empty() && all_are_removed && !self.has_unknown_column()
     }
 
-    /// Its target, and the columns that it sets.
+    /// What the script must have removed already, for the write to count as done.
+    fn must_be_gone(&self) -> Vec<&SchemaObject> {
+        let written = self.written();
+        let read = self.read();
+        let mut objects = Vec::new();
+        for removal in &self.removals {
+            let is_missing =
+                written.iter().chain(&read).any(|used| !used.is_present && removal.is_of(&used.object));
+            let is_read = read.iter().any(|used| removal.is_of(&used.object));
+            let is_written = written.iter().any(|used| removal.is_of(&used.object));
+            // What it writes is no source, and keeps its rows under a new name.
+            let stays = removal.is_made_again || (removal.is_rename && is_written);
+            if is_missing || (is_read && !stays) {
+                objects.push(&removal.object);
+            }
+        }
+        objects
+    }
+
+    /// The relations that it names, that exist, and that hold something which it would have read.
+    pub fn survivors(&self) -> Vec<Survivor> {
+        let mut survivors = Vec::new();
+        for (index, used) in self.restored.relations.iter().enumerate() {
+            if !self.columns.contains_key(&used.relation)
+                || self.only_avoids_duplicates(&used.relation, used.span)
+            {
+                continue;
+            }
+            let is_changed_in_place = used.role == Role::Written;
+            let mut columns = self.columns_read(index);
+            if is_changed_in_place {
+                let set = self.columns_set();
+                columns.retain(|name| {
+                    self.has_column(&used.relation, name) && !set.iter().any(|own| own.folded == *name)
+                });
+                let is_update = matches!(self.write.change, Change::Update { .. });
+                if !is_update || (columns.is_empty() && !used.reads_whole_rows) {
+                    continue;
+                }
+            }
+            let columns = if used.reads_whole_rows { None } else { Some(columns) };
+            survivors.push(Survivor { relation: used.relation.clone(), columns, is_changed_in_place });
+        }
+        survivors
+    }
+
+    /// Whether this is an INSERT's own table in the WHERE of its query, as in `WHERE NOT EXISTS (…)`.
+    fn only_avoids_duplicates(&self, relation: &Relation, place: Span) -> bool {
+        if let Change::Insert(insert) = &self.write.change
+            && let Some(query) = &insert.source
+            && let QueryBody::Select(select) = &query.body
+            && let Some(filter) = &select.filter
+        {
+            let is_in_filter = filter.span.start <= place.start && place.end <= filter.span.end;
+            return is_in_filter && *relation == self.write.table.relation();
+        }
+        false
+    }
+
+    /// The columns that it may read of the relation at this index.
+    fn columns_read(&self, relation: usize) -> Vec<String> {
+        let is_its = |column: &&ColumnUse| match &column.origin {
+            Origin::Relation(index) => *index == relation,
+            Origin::Undecided(indexes) => indexes.contains(&relation),
+            Origin::Excluded | Origin::Derived | Origin::Missing => false,
+        };
+        self.restored.columns.iter().filter(is_its).map(|column| column.name.clone()).collect()
+    }
+
+    /// Its target, and those of the columns that it sets which a later step removes.
     fn written(&self) -> Vec<Used> {
         let table = self.write.table.relation();
-        let mut written = vec![self.relation(&table, false)];
-        if !self.columns.contains_key(&table) {
-            return written;
-        }
+        let mut written = vec![self.relation(&table)];
+        written
+            .extend(self.columns_set().iter().filter_map(|name| self.removed_column(&table, &name.folded)));
+        written
+    }
+
+    fn columns_set(&self) -> Vec<&Name> {
         let mut names: Vec<&Name> = Vec::new();
         match &self.write.change {
             Change::Insert(insert) => {
@@ -166,14 +219,14 @@ impl<'a> Backfill<'a> {
             }
             Change::Delete { .. } => {}
         }
-        written.extend(names.iter().filter_map(|name| self.column(&table, &name.folded, false)));
-        written
+        names
     }
 
+    /// The relations that it reads, and those of the columns that it reads which a later step removes.
     fn read(&self) -> Vec<Used> {
         let relations = &self.restored.relations;
         let sources = relations.iter().filter(|used| used.role != Role::Written);
-        let mut read: Vec<_> = sources.map(|used| self.relation(&used.relation, true)).collect();
+        let mut read: Vec<_> = sources.map(|used| self.relation(&used.relation)).collect();
         let table = self.write.table.relation();
         for column in &self.restored.columns {
             let owners = match &column.origin {
@@ -184,23 +237,28 @@ impl<'a> Backfill<'a> {
                 Origin::Excluded => vec![&table],
                 Origin::Derived | Origin::Missing => Vec::new(),
             };
-            read.extend(owners.into_iter().filter_map(|owner| self.column(owner, &column.name, true)));
+            read.extend(owners.into_iter().filter_map(|owner| self.removed_column(owner, &column.name)));
         }
         read
     }
 
-    fn relation(&self, relation: &Relation, is_read: bool) -> Used {
+    fn relation(&self, relation: &Relation) -> Used {
         let object = SchemaObject::named(ObjectClass::Table, relation.clone());
-        Used { object, is_present: self.columns.contains_key(relation), is_read }
+        Used { object, is_present: self.columns.contains_key(relation) }
     }
 
-    /// `None` unless a later step removes it, and its table is there.
-    fn column(&self, table: &Relation, name: &str, is_read: bool) -> Option<Used> {
+    /// The column, if its table exists and a later step removes the column.
+    fn removed_column(&self, table: &Relation, name: &str) -> Option<Used> {
         let object = SchemaObject::part(ObjectClass::Column, name, table);
-        if !self.columns.contains_key(table) || !self.removals.iter().any(|removal| removal.is_of(&object)) {
-            return None;
+        if self.columns.contains_key(table) && self.is_removed(&object) {
+            Some(Used { object, is_present: self.has_column(table, name) })
+        } else {
+            None
         }
-        Some(Used { object, is_present: self.has_column(table, name), is_read })
+    }
+
+    fn is_removed(&self, object: &SchemaObject) -> bool {
+        self.removals.iter().any(|removal| removal.is_of(object))
     }
 
     fn has_column(&self, table: &Relation, name: &str) -> bool {
@@ -222,6 +280,16 @@ impl<'a> Backfill<'a> {
         let is_quoted_name = path.qualifiers.is_empty() && path.name.quoting == Quoting::Double;
         is_quoted_name && engine::of(self.dialect).takes_quoted_name_for_string()
     }
+}
+
+fn is_still_there(deriver: &Deriver, object: &SchemaObject) -> Result<bool> {
+    let sandbox = deriver.sandbox;
+    let mut remains = deriver.exists(object, Lookup::AsUsed);
+    // A view may have taken the table's name since.
+    if object.class == ObjectClass::Table {
+        remains += &format!(" AND NOT {}", sandbox.db.engine().object_is_view(sandbox.location, object));
+    }
+    sandbox.db.has_rows(sandbox.origin(), &format!("SELECT 1 WHERE {remains}"), &[])
 }
 
 #[cfg(test)]
@@ -246,8 +314,11 @@ mod tests {
 
     fn must_be_gone(text: &str) -> Option<String> {
         with_backfill(text, |backfill| {
+            if !backfill.script_explains_failure() {
+                return None;
+            }
             let mut names: Vec<_> =
-                backfill.must_be_gone()?.iter().map(|object| object.name.name.clone()).collect();
+                backfill.must_be_gone().iter().map(|object| object.name.name.clone()).collect();
             names.sort();
             Some(names.join(" "))
         })

@@ -22,6 +22,7 @@ mod reader;
 mod required;
 mod rows;
 mod script;
+mod survivors;
 
 pub use options::MigrationOptions;
 pub use outcome::{MigrationLine, MigrationOutcome, MigrationStatus};

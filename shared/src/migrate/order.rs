@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::action::Action;
-use super::script::{Command, Script};
+use super::script::{Command, Script, Step};
 use crate::engine::migrations::{ObjectClass, SchemaObject, may_be_same};
 use crate::sql::Relation;
 
@@ -14,15 +14,16 @@ pub struct Placed<'a> {
     pub command: &'a Command,
 }
 
-/// A table, a view or a column that a later step drops or renames.
-pub struct Removal<'a> {
-    pub object: &'a SchemaObject,
+/// A table, a view or a column that a step drops or renames.
+pub struct Removal {
+    step: usize,
+    pub object: SchemaObject,
     pub is_rename: bool,
-    /// A still later step makes one of that name, as the rebuild of a table does.
+    /// A later statement makes one of that name, as the rebuild of a table does.
     pub is_made_again: bool,
 }
 
-impl Removal<'_> {
+impl Removal {
     /// To a statement that reads it, a view is as good as a table.
     pub fn is_of(&self, object: &SchemaObject) -> bool {
         if self.object.has_rows() && object.has_rows() {
@@ -30,6 +31,29 @@ impl Removal<'_> {
         }
         self.object.may_be(object)
     }
+}
+
+/// All that the steps remove, whatever their probes.
+pub fn removals(steps: &[Step]) -> Vec<Removal> {
+    let mut removals = Vec::new();
+    for (step, own) in steps.iter().enumerate() {
+        for Command { action, .. } in &own.commands {
+            for object in action.removed() {
+                if object.has_rows() || object.class == ObjectClass::Column {
+                    let is_rename = matches!(action, Action::Rename { .. });
+                    removals.push(Removal { step, object: object.clone(), is_rename, is_made_again: false });
+                }
+            }
+            let Some(made) = action.made() else { continue };
+            for removal in &mut removals {
+                // A view that takes a table's name doesn't have that table's rows.
+                let is_stand_in =
+                    removal.object.class == ObjectClass::Table && made.class == ObjectClass::View;
+                removal.is_made_again |= removal.is_of(made) && !is_stand_in;
+            }
+        }
+    }
+    removals
 }
 
 /// The rest of the script, as one of its steps sees it.
@@ -44,9 +68,10 @@ impl<'a> Neighbours<'a> {
         Self { script, step }
     }
 
-    /// A step with an explicit probe is left out, since it may never run.
+    /// Those that make or remove something. A step with an explicit probe is left out, since it may never run.
     fn derived_in(self, steps: Range<usize>) -> impl Iterator<Item = Placed<'a>> {
-        steps.filter_map(move |step| Some(Placed { step, command: self.script.steps[step].derived()? }))
+        let within = self.script.schema_steps.iter().copied().filter(move |step| steps.contains(step));
+        within.filter_map(move |step| Some(Placed { step, command: self.script.steps[step].derived()? }))
     }
 
     fn derived_before(self) -> impl Iterator<Item = Placed<'a>> {
@@ -58,33 +83,19 @@ impl<'a> Neighbours<'a> {
     }
 
     /// Every later command, whatever its probe.
-    pub fn all_after(self) -> impl Iterator<Item = Placed<'a>> {
+    fn all_after(self) -> impl Iterator<Item = Placed<'a>> {
         let steps = self.script.steps.iter().enumerate().skip(self.step + 1);
         steps.flat_map(|(step, own)| own.commands.iter().map(move |command| Placed { step, command }))
     }
 
     /// Those of the relations that are `named`, and of their columns, whatever the later steps' probes.
-    pub fn later_removals(self, named: &dyn Fn(&Relation) -> bool) -> Vec<Removal<'a>> {
-        let mut removals: Vec<Removal> = Vec::new();
-        for later in self.all_after() {
-            let action = &later.command.action;
-            for object in action.removed() {
-                let can_be_read = object.has_rows() || object.class == ObjectClass::Column;
-                if can_be_read && named(object.owner.as_ref().unwrap_or(&object.name)) {
-                    let is_rename = matches!(action, Action::Rename { .. });
-                    removals.push(Removal { object, is_rename, is_made_again: false });
-                }
-            }
-            if let Some(made) = action.made() {
-                for removal in &mut removals {
-                    // A view that takes a table's name doesn't have that table's rows.
-                    let is_stand_in =
-                        removal.object.class == ObjectClass::Table && made.class == ObjectClass::View;
-                    removal.is_made_again |= removal.is_of(made) && !is_stand_in;
-                }
-            }
-        }
-        removals
+    pub fn later_removals(self, named: &dyn Fn(&Relation) -> bool) -> Vec<&'a Removal> {
+        let all = &self.script.removals;
+        let later = &all[all.partition_point(|removal| removal.step <= self.step)..];
+        later
+            .iter()
+            .filter(|Removal { object, .. }| named(object.owner.as_ref().unwrap_or(&object.name)))
+            .collect()
     }
 
     pub fn is_removed_earlier(self, object: &SchemaObject) -> bool {
@@ -106,7 +117,7 @@ impl<'a> Neighbours<'a> {
 
     /// The first later command that removes what `action` makes, or makes what it removes.
     pub fn undoer(self, action: &Action) -> Option<&'a Command> {
-        if action.made().is_none() && action.removed().is_empty() {
+        if !action.makes_or_removes() {
             return None;
         }
         self.derived_after().map(|later| later.command).find(|later| undoes(&later.action, action))
@@ -160,6 +171,16 @@ mod tests {
     #[test]
     fn a_step_with_an_explicit_probe_undoes_nothing() {
         assert_eq!(undoer("CREATE TABLE t (a);\n-- canary:probe SELECT 1\nDROP TABLE t"), None);
+    }
+
+    #[test]
+    fn a_write_looks_only_at_the_steps_that_change_the_schema() {
+        let script = script("DROP TABLE a; DELETE FROM t; DELETE FROM t; DROP TABLE b; CREATE TABLE b (x)");
+        assert_eq!(script.schema_steps, [0, 3, 4]);
+        let later = Neighbours::of(&script, 1).later_removals(&|_| true);
+        assert_eq!(later.len(), 1);
+        assert_eq!(later[0].object.name.name, "b");
+        assert!(later[0].is_made_again);
     }
 
     #[test]

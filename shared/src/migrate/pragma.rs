@@ -2,6 +2,7 @@
 
 use super::action::Action;
 use crate::base::{Dialect, Result};
+use crate::engine::migrations::WriteSettings;
 use crate::sql::ast::Path;
 use crate::sql::{Relation, words};
 
@@ -30,7 +31,7 @@ const CONNECTION_PRAGMAS: [&str; 17] = [
 const SCRIPT_PRAGMAS: [&str; 4] =
     ["defer_foreign_keys", IGNORE_CHECKS, "legacy_alter_table", "recursive_triggers"];
 
-pub const IGNORE_CHECKS: &str = "ignore_check_constraints";
+const IGNORE_CHECKS: &str = "ignore_check_constraints";
 
 /// `value` is as it was written, and is empty if the pragma only asks.
 pub fn action(dialect: Dialect, pragma: &Path, value: &str) -> Result<Action> {
@@ -51,6 +52,19 @@ pub fn action(dialect: Dialect, pragma: &Path, value: &str) -> Result<Action> {
         "foreign_keys" => Action::ForeignKeys(is_true(value)),
         _ => Action::Opaque(format!("canary can't tell what PRAGMA {name} changes")),
     })
+}
+
+/// What the pragmas among a script's actions change about its writes.
+pub fn write_settings<'a>(actions: impl Iterator<Item = &'a Action>) -> WriteSettings {
+    let mut settings = WriteSettings::default();
+    for action in actions {
+        match action {
+            Action::WhileApplying(name) if name == IGNORE_CHECKS => settings.ignores_checks = true,
+            Action::ForeignKeys(true) => settings.enforces_foreign_keys = true,
+            _ => {}
+        }
+    }
+    settings
 }
 
 fn is_true(value: &str) -> bool {

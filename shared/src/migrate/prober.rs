@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::derive::Deriver;
 use super::probe::Probe;
 use super::script::Script;
+use super::survivors::SkippedWrite;
 use super::{MigrationOptions, reader};
 use crate::base::cache::Cached;
 use crate::base::limits::PACK;
@@ -42,11 +43,17 @@ pub struct ProbedStep {
     /// `None` if none could be derived.
     pub probe: Option<Probe>,
     pub needed: Result<bool>,
+    /// Set if the step is a write that is done because its source is gone.
+    skipped: Option<SkippedWrite>,
 }
 
 impl ProbedStep {
     fn is_needed(&self) -> bool {
         matches!(self.needed, Ok(true))
+    }
+
+    fn has_work_in_transaction(&self) -> bool {
+        self.is_needed() && !matches!(self.probe, Some(Probe::JournalMode { .. }))
     }
 }
 
@@ -148,30 +155,76 @@ impl<'a> Prober<'a> {
             if has_work_before && probed.needed.as_ref().is_err_and(may_pass_later) {
                 probed.needed = Ok(true);
             }
-            has_work_before |= probed.is_needed() && !matches!(probed.probe, Some(Probe::JournalMode { .. }));
+            has_work_before |= probed.has_work_in_transaction();
             steps.push(probed);
         }
         replace_around_needed_steps(&mut steps);
+        self.refuse_unsafe_skips(&sandbox, &mut steps)?;
         Ok(steps)
     }
 
-    /// Whether one step is needed now, under the lock.
-    pub fn is_needed(&self, store: &Store, step: usize) -> Result<bool> {
+    /// Fails each skipped write whose other sources a later step that is needed could destroy.
+    fn refuse_unsafe_skips(&self, sandbox: &Sandbox, steps: &mut [ProbedStep]) -> Result<()> {
+        let needed: Vec<_> = (0..steps.len()).filter(|step| steps[*step].is_needed()).collect();
+        let first_work = steps.iter().position(ProbedStep::has_work_in_transaction);
+        for (step, probed) in steps.iter_mut().enumerate() {
+            let Some(write) = &mut probed.skipped else { continue };
+            for later in needed.iter().filter(|later| **later > step) {
+                if let Some(refusal) = self.refusal(sandbox, write, *later)? {
+                    // An earlier step may yet make what the write misses.
+                    let may_run = first_work.is_some_and(|first| first < step);
+                    probed.needed = if may_run { Ok(true) } else { Err(refusal) };
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Why the step `later` must not run after `write` was skipped, if there is a reason.
+    fn refusal(&self, sandbox: &Sandbox, write: &mut SkippedWrite, later: usize) -> Result<Option<Error>> {
+        if write.survivors.is_empty() {
+            return Ok(None);
+        }
+        let step = &self.script.steps[later];
+        let threat = match in_sandbox(sandbox, || write.first_threat(sandbox, &self.script, step)) {
+            Ok(threat) => threat,
+            Err(error) if ends_the_attempt(&error) => return Err(error),
+            // What can't be examined may do anything.
+            Err(_) => step.commands.first().map(|command| command.statement),
+        };
+        Ok(threat.map(|statement| write.refusal(&self.script, statement)))
+    }
+
+    /// Whether one step is needed now, under the lock. `skipped` gathers the writes skipped so far:
+    /// a step can become needed, and so a threat to their sources, only once those before it have run.
+    pub fn is_needed(&self, store: &Store, step: usize, skipped: &mut Vec<SkippedWrite>) -> Result<bool> {
         store.db().within(Scope::Snapshot, || {
             let sandbox = self.sandbox(store);
-            let ProbedStep { probe, needed } = self.probe(&sandbox, step)?;
-            if needed? {
-                return Ok(true);
-            }
-            if let Some(Probe::Differs { between, .. }) = probe {
-                for inner in between {
-                    if self.probe(&sandbox, inner)?.needed.unwrap_or(true) {
-                        return Ok(true);
+            let probed = self.probe(&sandbox, step)?;
+            let is_needed = probed.needed? || self.encloses_needed_step(&sandbox, probed.probe)?;
+            if is_needed {
+                for write in skipped.iter_mut() {
+                    if let Some(refusal) = self.refusal(&sandbox, write, step)? {
+                        return Err(refusal);
                     }
                 }
             }
-            Ok(false)
+            skipped.extend(probed.skipped);
+            Ok(is_needed)
         })
+    }
+
+    /// Whether the probe is that of a DROP, and a step before its CREATE is needed.
+    fn encloses_needed_step(&self, sandbox: &Sandbox, probe: Option<Probe>) -> Result<bool> {
+        if let Some(Probe::Differs { between, .. }) = probe {
+            for inner in between {
+                if self.probe(sandbox, inner)?.needed.unwrap_or(true) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// The outer error ends the whole attempt. Any other is this step's alone.
@@ -186,13 +239,15 @@ impl<'a> Prober<'a> {
             Err(error) if ends_the_attempt(&error) => return Err(error),
             // What is stored resolves, so a definition that doesn't yet is another one.
             Err(error) if matches!(probe, Some(Probe::Differs { .. })) && error.is_unresolved() => Ok(true),
-            Err(error) if in_sandbox(sandbox, || deriver.source_is_gone(&error))? => {
-                probe = Some(Probe::Never);
-                Ok(false)
+            Err(error) => {
+                let skipped = in_sandbox(sandbox, || deriver.skipped_write(&error))?;
+                if skipped.is_some() {
+                    return Ok(ProbedStep { probe: Some(Probe::Never), needed: Ok(false), skipped });
+                }
+                Err(self.script.place_step(step, sandbox.db.name_schema_race(error)))
             }
-            Err(error) => Err(self.script.place_step(step, sandbox.db.name_schema_race(error))),
         };
-        Ok(ProbedStep { probe, needed })
+        Ok(ProbedStep { probe, needed, skipped: None })
     }
 }
 

@@ -15,7 +15,8 @@ struct ScriptReader<'a> {
     dialect: Dialect,
     text: &'a str,
     params: &'a [&'a str],
-    script: Script,
+    statements: Vec<WrittenStatement>,
+    steps: Vec<Step>,
     /// The probe of the whole script, or of the group that is open.
     shared: Option<SharedProbe>,
     has_whole_probe: bool,
@@ -35,7 +36,8 @@ pub fn read(dialect: Dialect, text: &str, whole_probe: Option<&str>, params: &[&
         dialect,
         text,
         params,
-        script: Script::default(),
+        statements: Vec::new(),
+        steps: Vec::new(),
         shared: None,
         has_whole_probe: whole_probe.is_some(),
         in_group: false,
@@ -57,7 +59,7 @@ impl ScriptReader<'_> {
         let Some(code) = piece.code else { return Ok(()) };
 
         let written = WrittenStatement { sql: code.text(self.text).into(), line: piece.line };
-        let statement = self.script.statements.len();
+        let statement = self.statements.len();
         let place = |error| written.place(statement, error);
         let sql = self.number_parameters(&written.sql).map_err(place)?;
         let commands = match classify(self.dialect, &sql, &written.sql).map_err(place)? {
@@ -73,7 +75,7 @@ impl ScriptReader<'_> {
                 .map(|own| Command { statement, sql: own.sql, action: own.action })
                 .collect(),
         };
-        self.script.statements.push(written);
+        self.statements.push(written);
         self.add(commands, probe);
         Ok(())
     }
@@ -88,8 +90,9 @@ impl ScriptReader<'_> {
 
     /// `probe` is the statement's own.
     fn add(&mut self, commands: Vec<Command>, probe: Option<String>) {
-        let steps = &mut self.script.steps;
-        // The journal mode can't change inside the transaction, so it is a step of its own.
+        let steps = &mut self.steps;
+        // The journal mode can't change inside the transaction, so it is a step of its own,
+        // and no explicit probe applies to it.
         let is_apart = commands.iter().any(|command| matches!(command.action, Action::JournalMode { .. }));
         match &mut self.shared {
             Some(SharedProbe { step: Some(step), .. }) if !is_apart => steps[*step].commands.extend(commands),
@@ -107,11 +110,11 @@ impl ScriptReader<'_> {
         if self.in_group {
             return Err(Error::input("the script has a BEGIN with no COMMIT"));
         }
-        if self.script.steps.is_empty() {
+        if self.steps.is_empty() {
             let whole = self.shared.ok_or_else(|| Error::input("the script has no statements"))?;
-            self.script.steps.push(Step { commands: Vec::new(), explicit: Some(whole.query) });
+            self.steps.push(Step { commands: Vec::new(), explicit: Some(whole.query) });
         }
-        Ok(self.script)
+        Ok(Script::new(self.statements, self.steps))
     }
 
     /// The query of a line `-- canary:probe …` above the statement.

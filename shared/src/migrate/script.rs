@@ -2,17 +2,24 @@
 
 use super::MigrationLine;
 use super::action::Action;
+use super::order::{self, Removal};
+use super::pragma;
 use crate::base::Error;
 use crate::base::value::cut;
+use crate::engine::migrations::WriteSettings;
 
 /// How many of a statement's words an error quotes.
 const WORDS_QUOTED: usize = 6;
 
-#[derive(Default)]
 pub struct Script {
     /// Without BEGIN and COMMIT.
     pub statements: Vec<WrittenStatement>,
     pub steps: Vec<Step>,
+    pub settings: WriteSettings,
+    /// In the order of their steps.
+    pub removals: Vec<Removal>,
+    /// The numbers of the steps that make or remove something, in order. A seed can have thousands of others.
+    pub schema_steps: Vec<usize>,
 }
 
 pub struct WrittenStatement {
@@ -57,6 +64,19 @@ impl WrittenStatement {
 }
 
 impl Script {
+    pub fn new(statements: Vec<WrittenStatement>, steps: Vec<Step>) -> Self {
+        let actions = steps.iter().flat_map(|step| &step.commands).map(|command| &command.action);
+        let changes_schema =
+            |step: &usize| steps[*step].commands.iter().any(|own| own.action.makes_or_removes());
+        Self {
+            settings: pragma::write_settings(actions),
+            removals: order::removals(&steps),
+            schema_steps: (0..steps.len()).filter(changes_schema).collect(),
+            statements,
+            steps,
+        }
+    }
+
     pub fn commands(&self) -> impl Iterator<Item = &Command> {
         self.steps.iter().flat_map(|step| &step.commands)
     }

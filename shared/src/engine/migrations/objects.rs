@@ -67,6 +67,14 @@ pub trait ObjectQueries {
     /// Call it inside the sandbox.
     fn columns_as_used(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Option<Vec<String>>>;
 
+    /// The relations that this one may show or share rows of, one level deep: those that a view reads,
+    /// and a table's parents and children. Call it inside the sandbox.
+    fn relations_behind(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Vec<Relation>>;
+
+    /// The tables whose foreign keys change their rows when a key of this one is updated or deleted.
+    /// Call it inside the sandbox.
+    fn cascading_children(&self, sandbox: &Sandbox, table: &Relation) -> Result<Vec<Relation>>;
+
     /// Statements that remove what a failed attempt to make the object has left under its name.
     fn clear_failed_attempt(&self, sandbox: &Sandbox, object: &SchemaObject) -> Result<Vec<String>>;
 }

@@ -11,13 +11,10 @@ mod volatility;
 
 use std::collections::BTreeSet;
 
-use super::action::Action;
 use super::derive::Deriver;
-use super::pragma::IGNORE_CHECKS;
 use super::probe::{Doubt, Probe};
-use super::script::Script;
 use crate::base::{Dialect, Error, Kind, Result, Subject};
-use crate::engine::migrations::{Hook, TargetColumn, WriteSettings, WriteTarget, underivable};
+use crate::engine::migrations::{Hook, TargetColumn, WriteTarget, underivable};
 use crate::engine::{Database, Engine};
 use crate::sql::ast::{Assignment, Change, CommonTableBody, Event, Expr, Span, Write};
 use crate::sql::resolve::{self, Reads};
@@ -71,22 +68,10 @@ fn refuse_unsound_form(write: &Write) -> Result<()> {
     Ok(())
 }
 
-fn settings(script: &Script) -> WriteSettings {
-    let mut settings = WriteSettings::default();
-    for command in script.commands() {
-        match &command.action {
-            Action::WhileApplying(name) if name == IGNORE_CHECKS => settings.ignores_checks = true,
-            Action::ForeignKeys(true) => settings.enforces_foreign_keys = true,
-            _ => {}
-        }
-    }
-    settings
-}
-
 /// The table as this step will find it.
 fn target(deriver: &Deriver, table: &Relation) -> Result<WriteTarget> {
     let engine = deriver.sandbox.db.engine();
-    let Some(mut target) = engine.write_target(deriver.sandbox, table, settings(deriver.script))? else {
+    let Some(mut target) = engine.write_target(deriver.sandbox, table, deriver.script.settings)? else {
         return Err(Error::new(Kind::MissingTable, format!("no such table: {}", table.name))
             .about(Subject::Relation(table.name.clone())));
     };

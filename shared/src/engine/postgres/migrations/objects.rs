@@ -1,5 +1,7 @@
 //! On Postgres: asking `pg_catalog` for an object. The queries run under the caller's `search_path`.
 
+use serde::Deserialize;
+
 use crate::base::{Dialect, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{Lookup, ObjectClass, ObjectQueries, SchemaObject};
@@ -25,6 +27,27 @@ impl ObjectQueries for Postgres {
         Ok(located.map(|located| located.columns.into_iter().map(|column| column.name).collect()))
     }
 
+    fn relations_behind(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Vec<Relation>> {
+        let own = oid("to_regclass", relation, Lookup::AsUsed);
+        let oids = format!(
+            "SELECT d.refobjid FROM pg_catalog.pg_rewrite r JOIN pg_catalog.pg_depend d ON d.objid = r.oid \
+             WHERE r.ev_class = {own} AND d.refobjid <> r.ev_class AND d.classid = r.tableoid \
+             AND d.refclassid = 'pg_catalog.pg_class'::pg_catalog.regclass \
+             UNION SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = {own} \
+             UNION SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = {own}"
+        );
+        relations_of(sandbox, &oids)
+    }
+
+    fn cascading_children(&self, sandbox: &Sandbox, table: &Relation) -> Result<Vec<Relation>> {
+        let oids = format!(
+            "SELECT conrelid FROM pg_catalog.pg_constraint WHERE confrelid = {} \
+             AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))",
+            oid("to_regclass", table, Lookup::AsUsed)
+        );
+        relations_of(sandbox, &oids)
+    }
+
     /// A concurrent build that fails leaves an invalid index, which would make IF NOT EXISTS skip the next.
     fn clear_failed_attempt(&self, sandbox: &Sandbox, object: &SchemaObject) -> Result<Vec<String>> {
         if !matches!(object.class, ObjectClass::Index { .. }) {
@@ -36,6 +59,22 @@ impl ObjectQueries for Postgres {
             sandbox.db.query_by(sandbox.origin(), &format!("{named} AND {IS_INVALID_INDEX}"), &[])?;
         Ok(invalid.iter().map(|index| format!("DROP INDEX {index}")).collect())
     }
+}
+
+/// The relations whose OIDs the query `oids` gives.
+fn relations_of(sandbox: &Sandbox, oids: &str) -> Result<Vec<Relation>> {
+    #[derive(Deserialize)]
+    struct Named {
+        schema: String,
+        name: String,
+    }
+    let sql = format!(
+        "SELECT n.nspname::pg_catalog.text AS schema, c.relname::pg_catalog.text AS name \
+         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
+         WHERE c.oid IN ({oids})"
+    );
+    let found: Vec<Named> = sandbox.db.query_by(sandbox.origin(), &sql, &[])?;
+    Ok(found.into_iter().map(|Named { schema, name }| Relation { schema: Some(schema), name }).collect())
 }
 
 fn text(text: &str) -> String {

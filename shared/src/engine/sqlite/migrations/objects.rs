@@ -5,7 +5,7 @@ use crate::engine::Sandbox;
 use crate::engine::migrations::{Lookup, ObjectClass, ObjectQueries, SchemaObject};
 use crate::engine::relations::Location;
 use crate::engine::sqlite::Sqlite;
-use crate::sql::{Relation, literal, quote};
+use crate::sql::{Relation, UserQuery, literal, quote};
 
 impl ObjectQueries for Sqlite {
     fn object_exists(&self, location: &Location, object: &SchemaObject, lookup: Lookup) -> String {
@@ -30,6 +30,38 @@ impl ObjectQueries for Sqlite {
             located = sandbox.locate(relation)?;
         }
         Ok(located.map(|located| located.columns.into_iter().map(|column| column.name).collect()))
+    }
+
+    fn relations_behind(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Vec<Relation>> {
+        let view = SchemaObject::named(ObjectClass::View, relation.clone());
+        let sql =
+            select_object("CASE type WHEN 'view' THEN sql END", sandbox.location, &view, Lookup::AsUsed);
+        let definitions: Vec<Option<String>> = sandbox.db.query_by(sandbox.origin(), &sql, &[])?;
+        let mut relations = Vec::new();
+        for create in definitions.iter().flatten() {
+            let query = UserQuery::of_view(Dialect::Sqlite, create)?;
+            match &query.reads {
+                Ok(reads) => relations.extend(reads.relations.iter().map(|used| used.relation.clone())),
+                Err(_) => relations.extend(query.possible_relations.iter().map(Relation::unqualified)),
+            }
+        }
+        Ok(relations)
+    }
+
+    fn cascading_children(&self, sandbox: &Sandbox, table: &Relation) -> Result<Vec<Relation>> {
+        let parent = SchemaObject::named(ObjectClass::Table, table.clone());
+        let mut children = Vec::new();
+        for schema in schemas(sandbox.location, &parent, Lookup::AsUsed) {
+            let sql = format!(
+                "SELECT lower(t.name) FROM {}.sqlite_master t, pragma_foreign_key_list(t.name, $2) k
+                 WHERE t.type = 'table' AND k.\"table\" = $1 COLLATE NOCASE
+                   AND (k.on_delete NOT IN ('NO ACTION', 'RESTRICT') OR k.on_update NOT IN ('NO ACTION', 'RESTRICT'))",
+                quote(Dialect::Sqlite, schema)
+            );
+            let names: Vec<String> = sandbox.db.query(&sql, &[table.name.as_str().into(), schema.into()])?;
+            children.extend(names.into_iter().map(|name| Relation { schema: Some(schema.into()), name }));
+        }
+        Ok(children)
     }
 
     /// A CREATE that fails leaves nothing behind.
