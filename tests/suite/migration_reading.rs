@@ -9,6 +9,8 @@ on_both_engines!(
     a_source_is_guarded_behind_views,
     a_backfill_is_not_skipped_while_a_column_that_it_reads_would_be_overwritten,
     a_finished_backfill_leaves_room_for_harmless_steps,
+    a_later_release_may_change_what_a_finished_backfill_read,
+    a_later_release_may_change_a_rebuilt_table,
     a_seed_of_many_statements_converges,
     a_misspelt_source_is_not_gone,
     a_source_is_gone_once_a_view_has_its_name_and_not_before,
@@ -90,6 +92,8 @@ fn a_copy_is_not_skipped_while_a_later_step_would_destroy_its_other_source(db: &
         assert_row_is_kept(&mut conn, &copy_then("s", later));
     }
 
+    assert_row_is_kept(&mut conn, &(copy_then("s", "DELETE FROM marks") + "; DELETE FROM s"));
+
     let script = copy_then("s", "DELETE FROM s");
     conn.exec("CREATE TABLE old (id INTEGER)");
     assert_eq!(conn.apply(&script), "applied");
@@ -106,6 +110,8 @@ fn a_source_is_guarded_behind_views(db: &Db) {
         let later = format!("DROP VIEW v; CREATE VIEW v AS SELECT id FROM archive; {later}");
         assert_row_is_kept(&mut conn, &copy_then("v", &later));
     }
+    let replace_view = "DROP VIEW v; CREATE VIEW v AS SELECT id FROM archive";
+    assert_row_is_kept(&mut conn, &(copy_then("v", replace_view) + "; DROP TABLE s"));
 }
 
 fn a_backfill_is_not_skipped_while_a_column_that_it_reads_would_be_overwritten(db: &Db) {
@@ -136,6 +142,69 @@ fn a_finished_backfill_leaves_room_for_harmless_steps(db: &Db) {
         assert_eq!(conn.apply(&script), "applied", "{script}");
         assert_eq!(db.connect_read_only().apply(&script), "up_to_date", "{script}");
     }
+}
+
+/// Applies the script as each release leaves it, and finds nothing to do at the next start.
+fn assert_each_release_applies(db: &Db, releases: &[&str]) {
+    let mut script = String::new();
+    for added in releases {
+        script += &format!("{added};\n");
+        assert_eq!(db.connect().apply(&script), "applied", "{script}");
+        assert_eq!(db.connect_read_only().apply(&script), "up_to_date", "{script}");
+    }
+}
+
+fn a_later_release_may_change_what_a_finished_backfill_read(db: &Db) {
+    let mut conn = db.with(
+        "CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO names VALUES (1, 'a'), (2, 'b');
+         CREATE TABLE t (old INTEGER, name TEXT); INSERT INTO t VALUES (1, NULL)",
+    );
+    assert_each_release_applies(
+        db,
+        &[
+            "UPDATE t SET name = (SELECT name FROM names WHERE id = old) WHERE name IS NULL; ALTER TABLE t DROP old",
+            "UPDATE names SET name = 'c' WHERE id = 1",
+            "DELETE FROM names WHERE id = 2",
+            "-- canary:probe SELECT 1 FROM names WHERE name = 'c' AND id = 1 AND (SELECT count(*) FROM t) = 1\n\
+             INSERT INTO t VALUES ('z')",
+        ],
+    );
+    assert_eq!(conn.text("SELECT name FROM t ORDER BY 1"), "a, z");
+}
+
+fn a_later_release_may_change_a_rebuilt_table(db: &Db) {
+    let mut conn = db.with(
+        "CREATE TABLE u (id INTEGER PRIMARY KEY, name TEXT, spare TEXT); INSERT INTO u VALUES (1, 'a', NULL), (2, 'b', NULL)",
+    );
+    let rebuild = |mark: &str| {
+        let is_old = db
+            .pick(
+                &format!(
+                    "-- canary:probe SELECT 1 FROM sqlite_master WHERE name = 'u' AND sql NOT LIKE '%{mark}%'"
+                ),
+                &format!(
+                    "-- canary:probe SELECT WHERE to_regclass('u') IS NOT NULL AND NOT EXISTS \
+                 (SELECT FROM pg_attribute WHERE attrelid = to_regclass('u') AND attname = '{mark}')"
+                ),
+            )
+            .to_owned();
+        format!(
+            "{is_old}\nCREATE TABLE next (id INTEGER PRIMARY KEY, name TEXT, spare TEXT, {mark} TEXT);
+             INSERT INTO next (id, name, spare) SELECT id, name, spare FROM u WHERE true ON CONFLICT DO NOTHING;
+             {is_old}\nDROP TABLE u;
+             ALTER TABLE next RENAME TO u"
+        )
+    };
+    assert_each_release_applies(
+        db,
+        &[
+            &rebuild("added"),
+            "UPDATE u SET name = 'c' WHERE id = 1",
+            "DELETE FROM u WHERE id = 2",
+            "ALTER TABLE u DROP spare",
+        ],
+    );
+    assert_eq!(conn.text("SELECT id, name FROM u"), "1 c");
 }
 
 fn a_seed_of_many_statements_converges(db: &Db) {

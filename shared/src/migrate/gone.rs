@@ -123,24 +123,43 @@ impl<'a> Backfill<'a> {
 
     /// Whether something that it names is missing, and the script removes all that is.
     fn script_explains_failure(&self) -> bool {
-        let missing: Vec<_> =
-            self.written().into_iter().chain(self.read()).filter(|used| !used.is_present).collect();
+        let missing = self.missing();
         let all_are_removed = missing.iter().all(|used| self.is_removed(&used.object));
         !missing.is_empty() && all_are_removed && !self.has_unknown_column()
+    }
+
+    /// The first step that removes something that it misses. The script has come at least that far.
+    pub fn removed_by(&self) -> Option<usize> {
+        let missing = self.missing();
+        let is_missed = |removal: &&&Removal| missing.iter().any(|used| removal.is_of(&used.object));
+        self.removals.iter().find(is_missed).map(|removal| removal.step)
+    }
+
+    fn missing(&self) -> Vec<Used> {
+        self.written().into_iter().chain(self.read()).filter(|used| !used.is_present).collect()
+    }
+
+    /// Whether the script has replaced this table by now, so that it is no longer the one that was read.
+    fn is_rebuilt(&self, table: &Relation) -> bool {
+        let removed_by = self.removed_by();
+        self.removals.iter().take_while(|removal| Some(removal.step) <= removed_by).any(|removal| {
+            removal.is_made_again && removal.object.has_rows() && may_be_same(&removal.object.name, table)
+        })
     }
 
     /// What the script must have removed already, for the write to count as done.
     fn must_be_gone(&self) -> Vec<&SchemaObject> {
         let written = self.written();
         let read = self.read();
+        let missing = self.missing();
         let mut objects = Vec::new();
         for removal in &self.removals {
-            let is_missing =
-                written.iter().chain(&read).any(|used| !used.is_present && removal.is_of(&used.object));
+            let table = removal.object.owner.as_ref().unwrap_or(&removal.object.name);
+            let is_missing = missing.iter().any(|used| removal.is_of(&used.object));
             let is_read = read.iter().any(|used| removal.is_of(&used.object));
             let is_written = written.iter().any(|used| removal.is_of(&used.object));
             // What it writes is no source, and keeps its rows under a new name.
-            let stays = removal.is_made_again || (removal.is_rename && is_written);
+            let stays = removal.is_made_again || (removal.is_rename && is_written) || self.is_rebuilt(table);
             if is_missing || (is_read && !stays) {
                 objects.push(&removal.object);
             }
@@ -170,7 +189,13 @@ impl<'a> Backfill<'a> {
                 }
             }
             let columns = if used.reads_whole_rows { None } else { Some(columns) };
-            survivors.push(Survivor { relation: used.relation.clone(), columns, is_changed_in_place });
+            let is_rebuilt = self.is_rebuilt(&used.relation);
+            survivors.push(Survivor {
+                relation: used.relation.clone(),
+                columns,
+                is_changed_in_place,
+                is_rebuilt,
+            });
         }
         survivors
     }

@@ -16,7 +16,7 @@ pub struct Placed<'a> {
 
 /// A table, a view or a column that a step drops or renames.
 pub struct Removal {
-    step: usize,
+    pub step: usize,
     pub object: SchemaObject,
     pub is_rename: bool,
     /// A later statement makes one of that name, as the rebuild of a table does.

@@ -186,12 +186,11 @@ impl<'a> Prober<'a> {
         if write.survivors.is_empty() {
             return Ok(None);
         }
-        let step = &self.script.steps[later];
-        let threat = match in_sandbox(sandbox, || write.first_threat(sandbox, &self.script, step)) {
+        let threat = match in_sandbox(sandbox, || write.first_threat(sandbox, &self.script, later)) {
             Ok(threat) => threat,
             Err(error) if ends_the_attempt(&error) => return Err(error),
             // What can't be examined may do anything.
-            Err(_) => step.commands.first().map(|command| command.statement),
+            Err(_) => self.script.steps[later].commands.first().map(|command| command.statement),
         };
         Ok(threat.map(|statement| write.refusal(&self.script, statement)))
     }

@@ -2,9 +2,12 @@
 //!
 //! A write that has lost one source is skipped, so nothing copies the rows of its other sources.
 //! That is harmless only while no later step that has work to do can change them.
+//!
+//! A step that comes after the lost source's removal is usually one that a later release has added,
+//! long after the write ran. There, only the loss of a whole source is refused.
 
 use super::action::Action;
-use super::script::{Script, Step};
+use super::script::Script;
 use crate::base::{Error, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{Hook, ObjectClass, SchemaObject, may_be_same};
@@ -19,11 +22,15 @@ pub struct Survivor {
     pub columns: Option<Vec<String>>,
     /// The write reads only the rows that it changes, so a row that is deleted needs it no longer.
     pub is_changed_in_place: bool,
+    /// The script has since put another table in its place.
+    pub is_rebuilt: bool,
 }
 
 /// A write that counts as done because the script has removed a source of it.
 pub struct SkippedWrite {
     pub step: usize,
+    /// The step that removes the source which it misses.
+    pub removed_by: usize,
     /// The failure of its probe, which names what is missing.
     pub missing: Error,
     pub survivors: Vec<Survivor>,
@@ -39,7 +46,7 @@ impl Survivor {
 pub fn with_those_behind(sandbox: &Sandbox, mut survivors: Vec<Survivor>) -> Result<Vec<Survivor>> {
     let named = survivors.iter().map(|survivor| survivor.relation.clone()).collect();
     for relation in reachable(named, &|relation| sandbox.db.engine().relations_behind(sandbox, relation))? {
-        survivors.push(Survivor { relation, columns: None, is_changed_in_place: false });
+        survivors.push(Survivor { relation, columns: None, is_changed_in_place: false, is_rebuilt: false });
     }
     Ok(survivors)
 }
@@ -64,9 +71,14 @@ fn reachable(
 impl SkippedWrite {
     /// The first statement of a later, needed step that could destroy what a survivor holds.
     /// Call it inside the sandbox, for each such step in order, since it follows their renames.
-    pub fn first_threat(&mut self, sandbox: &Sandbox, script: &Script, step: &Step) -> Result<Option<usize>> {
-        for command in &step.commands {
-            if self.is_threatened_by(sandbox, script, &command.action)? {
+    pub fn first_threat(&mut self, sandbox: &Sandbox, script: &Script, step: usize) -> Result<Option<usize>> {
+        for command in &script.steps[step].commands {
+            let is_threat = if step <= self.removed_by {
+                self.is_threatened_by(sandbox, script, &command.action)?
+            } else {
+                self.loses_whole_source(script, step, &command.action)
+            };
+            if is_threat {
                 return Ok(Some(command.statement));
             }
             if let Action::Rename { from, to } = &command.action
@@ -94,6 +106,24 @@ impl SkippedWrite {
 
     fn named(&self, relation: &Relation) -> impl Iterator<Item = &Survivor> {
         self.survivors.iter().filter(move |survivor| may_be_same(&survivor.relation, relation))
+    }
+
+    /// Whether the action empties a survivor, or drops one for good.
+    fn loses_whole_source(&self, script: &Script, step: usize, action: &Action) -> bool {
+        let is_source = |table: &Relation| {
+            self.named(table).any(|survivor| !survivor.is_changed_in_place && !survivor.is_rebuilt)
+        };
+        match action {
+            Action::Rows(write) => {
+                matches!(write.change, Change::Delete { filter: None, .. })
+                    && is_source(&write.table.relation())
+            }
+            Action::Drop { .. } => script.removals.iter().any(|removal| {
+                let is_for_good = removal.step == step && !removal.is_rename && !removal.is_made_again;
+                is_for_good && removal.object.class == ObjectClass::Table && is_source(&removal.object.name)
+            }),
+            _ => false,
+        }
     }
 
     fn is_threatened_by(&self, sandbox: &Sandbox, script: &Script, action: &Action) -> Result<bool> {
