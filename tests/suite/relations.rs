@@ -14,6 +14,7 @@ canary_tests::on_both_engines!(
     a_query_that_is_not_understood_runs_in_full_and_is_not_proven,
     a_query_that_is_not_understood_never_reads_a_table_in_place_of_a_fact,
     no_view_is_taken_for_the_relation_that_holds_a_fact,
+    the_table_that_holds_an_unlisted_fact_may_be_read,
     a_rules_evidence_has_only_the_columns_that_its_condition_reads,
 );
 
@@ -457,6 +458,36 @@ fn a_query_that_is_not_understood_never_reads_a_table_in_place_of_a_fact(db: &Db
     assert_eq!(judge_with_stock(&mut conn)["status"], "blind");
     install(&mut conn, &json!({ "query": format!("SELECT id AS stock FROM orders WHERE {condition}") }));
     assert_eq!(judge_with_stock(&mut conn)["status"], "fail");
+}
+
+#[test]
+fn a_name_with_unicode_escapes_means_the_fact_too() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn = shop(&db);
+    for name in [r#"U&"st\006Fck""#, r#"u&"st!006Fck" UESCAPE '!'"#] {
+        let fields = json!({ "query": format!("SELECT item FROM {name}") });
+        install(&mut conn, &fields);
+        assert_stock_is_unlisted(&judge_with_stock(&mut conn), &fields);
+        install(&mut conn, &with(&fields, "needs", json!("stock")));
+        assert_eq!(judge_with_stock(&mut conn)["status"], "fail", "{name}");
+    }
+}
+
+fn the_table_that_holds_an_unlisted_fact_may_be_read(db: &Db) {
+    let mut conn = shop(db);
+    conn.exec("INSERT INTO stock VALUES (1)");
+    let columns = json!({ "item": "integer" });
+    let pack = json!({
+        "name": "shop",
+        "facts": {
+            "stock": { "columns": columns, "relation": "stock" },
+            "reserve": { "columns": columns, "default": "SELECT item FROM stock" },
+        },
+        "check": [{ "id": "C", "needs": "reserve", "query": "SELECT item FROM reserve" }],
+    });
+    conn.call("canary_install", &[&pack.to_string()]);
+    assert_eq!(conn.check("C")["status"], "fail");
+    assert_stock_is_unlisted(&judge_with_stock(&mut conn), &json!("supplied by the call"));
 }
 
 fn no_view_is_taken_for_the_relation_that_holds_a_fact(db: &Db) {

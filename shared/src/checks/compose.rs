@@ -165,9 +165,20 @@ impl<'a> Composer<'a> {
         Ok(query)
     }
 
-    /// Of a name that is none of the check's own facts: the fact that its pack declares by that name.
+    /// Of a name that is none of the check's own facts: the fact that its pack declares by that name,
+    /// unless the table of that name holds it.
     fn unlisted_fact(&self, name: &str) -> Option<&str> {
-        self.entry.check.declared_facts(self.entry.scope()).find(|fact| names_relation(fact, name))
+        let fact =
+            self.entry.check.declared_facts(self.entry.scope()).find(|fact| names_relation(fact, name));
+        fact.filter(|fact| !self.is_held_by_table(fact, name))
+    }
+
+    fn is_held_by_table(&self, fact: &str, table: &str) -> bool {
+        let declared = self.entry.check.fact(self.entry.scope(), fact);
+        let Some(relation) = declared.and_then(|declared| declared.relation.as_ref()) else { return false };
+        let is_that_table =
+            Relation::read(self.dialect(), relation).is_ok_and(|own| own == Relation::unqualified(table));
+        is_that_table && self.inputs.options().facts.get(fact).is_none()
     }
 
     /// A query that names an unlisted fact would read a table of that name, and never the fact.

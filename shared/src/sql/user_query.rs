@@ -118,7 +118,13 @@ fn possible_name(dialect: Dialect, token: &Token) -> Option<String> {
 }
 
 fn every_name(dialect: Dialect, tokens: &[Token]) -> BTreeSet<String> {
-    tokens.iter().filter_map(|token| possible_name(dialect, token)).collect()
+    let mut names: Vec<_> = tokens.iter().filter_map(|token| possible_name(dialect, token)).collect();
+    if dialect == Dialect::Postgres {
+        for three in tokens.windows(3).filter(|three| three[0].is("u") && three[1].is("&")) {
+            names.extend(lexer::unicode::readings(&three[2].unquoted()));
+        }
+    }
+    names.into_iter().map(|name| lexer::shortened(dialect, name)).collect()
 }
 
 /// Every name with a parenthesis after it.

@@ -6,12 +6,9 @@ use super::keywords;
 use crate::base::Dialect;
 use crate::base::limits::{GRAMMAR_DEPTH, recurse};
 use crate::sql::ast::{Name, Path, Quoting, Span};
-use crate::sql::lexer::{self, Class, Token};
+use crate::sql::lexer::{self, Class, POSTGRES_NAME_BYTES, Token};
 use crate::sql::not_understood::Place;
 use crate::sql::{Cause, NotUnderstood, Understood};
-
-/// Postgres cuts a longer name to this many bytes.
-const POSTGRES_NAME_BYTES: usize = 63;
 
 /// Why a rule stopped. It is cheap to make, since some rules are only tried.
 #[derive(Clone, Copy)]
@@ -322,11 +319,8 @@ impl<'a> Parser<'a> {
         if self.is_sqlite() || quoting == Quoting::Bare {
             folded.make_ascii_lowercase();
         }
-        if self.is_postgres() {
-            folded.truncate(folded.floor_char_boundary(POSTGRES_NAME_BYTES));
-        }
         self.advance(1);
-        Ok(Name { folded, quoting, span: token.span() })
+        Ok(Name { folded: lexer::shortened(self.dialect, folded), quoting, span: token.span() })
     }
 
     /// A list of names in parentheses; empty if no parenthesis comes next.

@@ -4,12 +4,15 @@
 //! Each symbol but `::` is a token of its own. The grammar joins them into operators.
 
 mod scan;
+pub mod unicode;
 
 use std::borrow::Cow;
 
 use super::ast::Span;
 use crate::base::limits::SQL_DEPTH;
 use crate::base::{Dialect, Error, Kind, Result};
+
+pub const POSTGRES_NAME_BYTES: usize = 63;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -57,6 +60,14 @@ impl<'a> Token<'a> {
             _ => None,
         }
     }
+}
+
+/// A name as the engine keeps it: Postgres cuts a long one short.
+pub fn shortened(dialect: Dialect, mut name: String) -> String {
+    if dialect == Dialect::Postgres {
+        name.truncate(name.floor_char_boundary(POSTGRES_NAME_BYTES));
+    }
+    name
 }
 
 /// The text of one token without its quotes, if it begins with one.
