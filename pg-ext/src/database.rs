@@ -17,10 +17,18 @@ const CHECK_LOCK_TIMEOUT: &str = "5s";
 
 type Body<'a> = &'a mut dyn FnMut() -> Result<()>;
 
+/// What only the entry point knows about a call.
+pub struct CallSite {
+    pub extension_schema: String,
+    pub has_computed_argument: bool,
+}
+
 pub struct Postgres {
     session: PostgresSession,
     /// As it was when the call began: a subtransaction of ours would count as a block of the caller's.
     transaction: Transaction,
+    /// The calling statement's snapshot has been given up.
+    is_renewed: Cell<bool>,
     in_snapshot: Cell<bool>,
     in_write: Cell<bool>,
     /// An error that Postgres raised. Nothing may run until its subtransaction is rolled back.
@@ -29,11 +37,17 @@ pub struct Postgres {
 
 impl Postgres {
     /// Runs one call. No name in canary's own SQL resolves through the caller's `search_path`.
-    pub fn serve<T>(extension_schema: String, call: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+    pub fn serve<T>(site: CallSite, call: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let search_path = ffi::setting(c"search_path");
         let db = Self {
-            session: PostgresSession { database: ffi::database_name(), search_path, extension_schema },
+            session: PostgresSession {
+                database: ffi::database_name(),
+                search_path,
+                extension_schema: site.extension_schema,
+                has_computed_argument: site.has_computed_argument,
+            },
             transaction: if ffi::in_transaction_block() { Transaction::Open } else { Transaction::Statement },
+            is_renewed: false.into(),
             in_snapshot: false.into(),
             in_write: false.into(),
             spoiled: None.into(),
@@ -70,7 +84,7 @@ impl Postgres {
     fn snapshot(&self, body: Body) -> Result<()> {
         let outer = self.in_snapshot.replace(true);
         let result = self.subtransaction(Ending::Rollback, &mut || {
-            ffi::push_snapshot(self.in_write.get() && !outer);
+            ffi::push_snapshot((self.in_write.get() || self.is_renewed.get()) && !outer);
             body()
         });
         self.in_snapshot.set(outer);
@@ -140,7 +154,12 @@ impl PostgresBackend for Postgres {
     }
 
     fn schema_may_have_moved(&self) -> bool {
-        ffi::relations_changed_in_this_transaction()
+        ffi::schema_changed_in_this_transaction()
+    }
+
+    fn renew_snapshot(&self) -> bool {
+        self.is_renewed.set(ffi::takes_a_snapshot_for_each_statement());
+        self.is_renewed.get()
     }
 
     fn schema_stamp(&self) -> Option<String> {

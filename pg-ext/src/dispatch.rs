@@ -4,7 +4,7 @@ use canary_core::base::Rows;
 use canary_core::engine::helpers::{HELPERS, Helper};
 use canary_core::{Error, Kind, Result, Session, Value};
 
-use crate::database::{CONTEXT_SETTING, Postgres};
+use crate::database::{CONTEXT_SETTING, CallSite, Postgres};
 use crate::{CALLS, ffi};
 
 thread_local! {
@@ -29,7 +29,7 @@ pub fn run_helper(helper: &Helper, args: &[Value]) -> Result<Value> {
 }
 
 /// The only way to a `Database`. It leads through the session, which refuses one call inside another.
-pub fn run_call(name: &str, extension_schema: String, args: &[Value]) -> Result<Rows> {
+pub fn run_call(name: &str, site: CallSite, args: &[Value]) -> Result<Rows> {
     let call = CALLS.iter().find(|call| call.name == name).ok_or_else(|| unknown(name))?;
-    Postgres::serve(extension_schema, |db| SESSION.with(|session| call.invoke(db, session, args)))
+    Postgres::serve(site, |db| SESSION.with(|session| call.invoke(db, session, args)))
 }

@@ -13,10 +13,11 @@ pub const SCHEMA: &str = r#"
     INSERT INTO account VALUES (0, 0), (1, 0), (2, 0), (3, 0); INSERT INTO total VALUES (0);
     CREATE TABLE flag AS SELECT 0 AS up;
     CREATE TABLE stuck AS SELECT 1 AS id;
+    CREATE TABLE east AS SELECT 1 AS id; CREATE TABLE west (id INTEGER); CREATE VIEW home AS SELECT id FROM east;
     CREATE TABLE ballast (filler TEXT);
     CREATE TABLE migration AS SELECT 0 AS next;
     SELECT canary_define('SUM', NULL, '{"left": "SELECT 1, sum(balance) FROM account", "right": "SELECT 1, cents FROM total"}');
-    SELECT canary_define('STUCK', 'SELECT s.id FROM (SELECT count(*) FROM ballast) b, stuck s');
+    SELECT canary_define('STUCK', 'SELECT s.id FROM (SELECT count(*) FROM ballast) b, stuck s JOIN home h ON h.id = s.id');
     SELECT canary_define('FLAG', NULL, '{"table": "flag", "holds": "up = 0"}');
     SELECT canary_configure('{"history_limit": 10000000}')"#;
 
@@ -35,6 +36,23 @@ fn migration(number: &str) -> String {
         "CREATE TABLE IF NOT EXISTS m{number}_first (id INTEGER PRIMARY KEY); ALTER TABLE m{number}_first ADD COLUMN note TEXT;
          INSERT INTO m{number}_first VALUES (1, 'done') ON CONFLICT DO NOTHING; CREATE TABLE IF NOT EXISTS m{number}_last (id INTEGER);
          UPDATE migration SET next = {number} + 1 WHERE next = {number}"
+    )
+}
+
+/// Copies a column into a new one, which then takes its name.
+fn replace_column(table: &str, column: &str) -> String {
+    format!(
+        "ALTER TABLE {table} ADD COLUMN copy INTEGER; UPDATE {table} SET copy = {column};
+         ALTER TABLE {table} DROP COLUMN {column}; ALTER TABLE {table} RENAME COLUMN copy TO {column}"
+    )
+}
+
+/// Leaves the one row in one of two tables, and points the view `home` at that one.
+fn move_behind_view(is_east: bool) -> String {
+    let table = if is_east { "east" } else { "west" };
+    format!(
+        "DROP VIEW home; DELETE FROM east; DELETE FROM west; INSERT INTO {table} VALUES (1);
+         CREATE VIEW home AS SELECT id FROM {table}"
     )
 }
 
@@ -86,6 +104,9 @@ fn step(conn: &mut Conn, random: &mut Rng) -> Result<(), Failure> {
             "{begin}; {} stuck; INSERT INTO stuck VALUES (1); COMMIT",
             if is_sqlite { "DELETE FROM" } else { "TRUNCATE" }
         ),
+        31 => format!("{begin}; {}; COMMIT", replace_column("account", "balance")),
+        32 => format!("{begin}; {}; COMMIT", replace_column("stuck", "id")),
+        33 => format!("{begin}; {}; COMMIT", move_behind_view(random.bool())),
         26 => format!("INSERT INTO ballast VALUES ('{}')", "x".repeat(5000)),
         27..31 => "UPDATE flag SET up = 1 - up".into(),
         _ => {

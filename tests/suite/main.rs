@@ -32,6 +32,7 @@ mod recording;
 mod relations;
 mod roles;
 mod rules;
+mod schema_changes;
 mod schema_races;
 mod scripts;
 mod servers;

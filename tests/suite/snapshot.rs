@@ -81,9 +81,12 @@ fn a_table_rewritten_under_the_snapshot_is_neither_pass_nor_fail() {
     let truth = "bad-row fail NULL, by-function fail NULL, equal pass NULL, other pass NULL";
     let spoiled = "bad-row error table_rewritten, by-function error table_rewritten, equal error table_rewritten, other pass NULL";
     for change in ["TRUNCATE t; INSERT INTO t VALUES (-1)", "ALTER TABLE t ALTER a TYPE bigint"] {
+        conn.exec("BEGIN ISOLATION LEVEL REPEATABLE READ");
         assert_eq!(racing(&db, &mut conn, change), spoiled, "{change}");
+        conn.exec("COMMIT");
         assert_eq!(conn.text("SELECT id, status, reason FROM canary_checks()"), truth);
     }
+    assert_eq!(racing(&db, &mut conn, "TRUNCATE t; INSERT INTO t VALUES (-1)"), truth);
     assert_eq!(racing(&db, &mut conn, "LOCK t; CREATE INDEX ON t (a)"), truth);
 
     conn.exec("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");

@@ -8,6 +8,7 @@ use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid};
 use super::datum;
 use super::error::raising;
 use super::result_table::ResultTable;
+use crate::database::CallSite;
 use crate::dispatch;
 
 static VERSION_1: pg_sys::Pg_finfo_record = pg_sys::Pg_finfo_record { api_version: 1 };
@@ -24,7 +25,7 @@ extern "C" fn pg_finfo_canary_helper() -> &'static pg_sys::Pg_finfo_record {
 
 #[pg_guard]
 extern "C-unwind" fn _PG_init() {
-    super::watch_relations();
+    super::watch_schema();
 }
 
 /// A helper runs once per row, so what it looks up is kept with the expression.
@@ -82,6 +83,12 @@ impl Invocation {
         values
     }
 
+    /// Whether the argument is a constant, or a parameter of the calling statement.
+    fn is_given(self, index: usize) -> bool {
+        // SAFETY: the function manager always supplies `flinfo`, and any index may be asked about.
+        unsafe { pg_sys::get_fn_expr_arg_stable((*self.0).flinfo, index as i32) }
+    }
+
     fn returns_rows(self) -> bool {
         // SAFETY: the function manager always supplies `flinfo`.
         unsafe { (*(*self.0).flinfo).fn_retset }
@@ -89,7 +96,9 @@ impl Invocation {
 
     fn run_call(self) -> Result<Datum> {
         let args = self.arguments(&self.argument_types());
-        let rows = dispatch::run_call(&self.name(), self.schema(), &args)?;
+        let has_computed_argument = (0..args.len()).any(|index| !self.is_given(index));
+        let site = CallSite { extension_schema: self.schema(), has_computed_argument };
+        let rows = dispatch::run_call(&self.name(), site, &args)?;
         if self.returns_rows() {
             return self.table(&rows);
         }

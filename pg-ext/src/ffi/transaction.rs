@@ -1,6 +1,5 @@
 //! Subtransactions, snapshots and settings.
 
-use std::cell::Cell;
 use std::ffi::CStr;
 
 use canary_core::Result;
@@ -43,6 +42,11 @@ pub fn subtransaction_has_written() -> bool {
 pub fn in_transaction_block() -> bool {
     // SAFETY: it only reads the transaction's state.
     unsafe { pg_sys::IsTransactionBlock() }
+}
+
+pub fn takes_a_snapshot_for_each_statement() -> bool {
+    // SAFETY: a plain read of the transaction's state.
+    unsafe { pg_sys::XactIsoLevel < pg_sys::XACT_REPEATABLE_READ as i32 }
 }
 
 /// Makes a snapshot active until the subtransaction is rolled back: a `fresh` one, or the calling
@@ -99,43 +103,4 @@ pub fn with_settings<T>(settings: &[(&CStr, &str)], body: impl FnOnce() -> Resul
     // SAFETY: the level is the one opened above, and every later one has been closed.
     unsafe { pg_sys::AtEOXact_GUC(true, level) };
     Ok(value)
-}
-
-thread_local! {
-    /// When the transaction began in which this backend last heard that a relation had changed.
-    static CHANGED_IN: Cell<pg_sys::TimestampTz> = const { Cell::new(0) };
-    /// How many such changes it has heard of.
-    static CHANGES: Cell<u64> = const { Cell::new(0) };
-}
-
-fn transaction_start() -> pg_sys::TimestampTz {
-    // SAFETY: it only reads a variable, and can't raise.
-    unsafe { pg_sys::GetCurrentTransactionStartTimestamp() }
-}
-
-/// A backend hears of another's DDL before it reads the table. So if it has heard nothing since its
-/// transaction began, no table was rewritten under its snapshot, and the lock table, which is
-/// costly to read on a busy server, can be left alone.
-pub fn relations_changed_in_this_transaction() -> bool {
-    CHANGED_IN.get() == transaction_start()
-}
-
-pub fn schema_stamp() -> String {
-    // SAFETY: both can be called at any time in a transaction.
-    let role = unsafe {
-        pg_sys::AcceptInvalidationMessages();
-        pg_sys::GetUserId()
-    };
-    format!("{} {role:?}", CHANGES.get())
-}
-
-pub(super) fn watch_relations() {
-    unsafe extern "C-unwind" fn heard(_: pg_sys::Datum, _: pg_sys::Oid) {
-        CHANGES.set(CHANGES.get() + 1);
-        CHANGED_IN.set(transaction_start());
-    }
-    // What was heard before the library was loaded is unknown.
-    CHANGED_IN.set(transaction_start());
-    // SAFETY: the callback can't fail, and a library is never unloaded.
-    unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(heard), pg_sys::Datum::null()) };
 }

@@ -169,10 +169,12 @@ fn judge(
     purpose: Purpose,
 ) -> Result<Batch> {
     let tried = tried_pack(store, pack)?;
-    store.read(|store| {
-        let source = CheckSource::new(store, tried.as_ref());
-        let inputs = LiveInputs::new(store, options).with_checks(source);
-        Batch::judge(&inputs, source.select(ids)?, purpose)
+    checks::until_schema_settles(store.db(), options, || {
+        store.read(|store| {
+            let source = CheckSource::new(store, tried.as_ref());
+            let inputs = LiveInputs::new(store, options).with_checks(source);
+            Batch::judge(&inputs, source.select(ids)?, purpose)
+        })
     })
 }
 

@@ -8,6 +8,7 @@ use super::inputs::Inputs;
 use super::kinds::rule::share_scans;
 use super::{Evaluation, LiveInputs};
 use crate::base::{Error, Kind, Result};
+use crate::engine::Database;
 use crate::model::alert_state::Alerted;
 use crate::model::marker::{Markers, TRACKED};
 use crate::model::pack::fold;
@@ -29,6 +30,13 @@ pub struct Batch {
     items: Vec<BatchItem>,
     /// Observers that were judged only because they guard one of the items.
     guards: Vec<BatchItem>,
+    is_overtaken: bool,
+}
+
+impl AsRef<Batch> for Batch {
+    fn as_ref(&self) -> &Self {
+        self
+    }
 }
 
 pub struct BatchItem {
@@ -81,7 +89,14 @@ impl Batch {
             items.push(BatchItem::judge(inputs, entry, purpose)?);
         }
         let guards = judge_guards(inputs, &items, purpose)?;
-        Ok(Self { items, guards })
+        let errors: Vec<_> = items.iter().chain(&guards).flat_map(|item| &item.evaluation.error).collect();
+        let is_overtaken = is_overtaken(inputs.store.db(), &errors)?;
+        Ok(Self { items, guards, is_overtaken })
+    }
+
+    /// Whether a check may have gone unjudged only because the schema changed after the snapshot.
+    pub fn is_overtaken(&self) -> bool {
+        self.is_overtaken
     }
 
     pub fn items(&self) -> &[BatchItem] {
@@ -126,6 +141,15 @@ impl Batch {
         date(violations.iter_mut(), &markers, verdict.checked_at);
         Ok(violations)
     }
+}
+
+/// A check that raised has lost its locks, so what it read is unknown, and any change may be the cause.
+fn is_overtaken(db: &dyn Database, errors: &[&Error]) -> Result<bool> {
+    if errors.iter().any(|error| error.kind == Kind::Rewritten) {
+        return Ok(true);
+    }
+    let is_out_of_time = |error: &Error| error.kind.is_busy() || error.kind == Kind::Timeout;
+    Ok(errors.iter().any(|error| !is_out_of_time(error)) && db.engine().is_schema_newer_than_snapshot(db)?)
 }
 
 /// Judges the observers of the items' packs, unless they are items themselves.

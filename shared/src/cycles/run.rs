@@ -7,7 +7,9 @@ use super::recording::Recording;
 use super::results::{Cause, Cycle};
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result};
-use crate::checks::{Batch, CycleOptions, KeptByClient, LiveInputs, Mode, Outcome, Purpose, select};
+use crate::checks::{
+    Batch, CycleOptions, KeptByClient, LiveInputs, Mode, Outcome, Purpose, select, until_schema_settles,
+};
 use crate::engine::Database;
 use crate::model::verdict::Status;
 use crate::store::{Alert, Head, Mute, Store};
@@ -22,6 +24,12 @@ pub(super) struct Snapshot {
     mutes: BTreeMap<String, Mute>,
 }
 
+impl AsRef<Batch> for Snapshot {
+    fn as_ref(&self) -> &Batch {
+        &self.batch
+    }
+}
+
 /// Why a cycle was not recorded.
 struct Unrecorded {
     cause: Cause,
@@ -30,7 +38,9 @@ struct Unrecorded {
 
 pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycle> {
     let db = store.db();
-    let snapshot = store.read_with_retry(options.lock_timeout, |store| judge(store, &options))?;
+    let snapshot = until_schema_settles(db, &options.common, || {
+        store.read_with_retry(options.lock_timeout, |store| judge(store, &options))
+    })?;
     let batch = &snapshot.batch;
     let mut outcomes = batch.outcomes(Mode::Recording);
     let mut client_state = options.client_state;

@@ -94,6 +94,8 @@ pub struct PostgresSession {
     pub search_path: String,
     /// The schema that holds canary's functions.
     pub extension_schema: String,
+    /// Whether the calling statement worked out an argument, and so may have read it under its snapshot.
+    pub has_computed_argument: bool,
 }
 
 /// Which engine is behind a connection, with what only that engine can be asked.
@@ -112,8 +114,12 @@ pub trait SqliteBackend {
 pub trait PostgresBackend {
     fn session(&self) -> &PostgresSession;
 
-    /// False only if no other transaction can have altered a table since the snapshot was taken.
+    /// False only if no other transaction can have changed a definition since the snapshot was taken.
     fn schema_may_have_moved(&self) -> bool;
+
+    /// Lets every later `Scope::Snapshot` see what has been committed by the time it opens. False if
+    /// the transaction is bound to its one snapshot. Call it outside any.
+    fn renew_snapshot(&self) -> bool;
 
     /// Text that changes when the role or any relation does; `None` if that can't be known.
     fn schema_stamp(&self) -> Option<String>;

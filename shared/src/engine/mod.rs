@@ -23,7 +23,7 @@ pub use contract::{
     Backend, Database, PostgresBackend, PostgresSession, Row, Scope, Sink, SqlOrigin, SqliteBackend,
     Transaction,
 };
-pub(crate) use sandbox::{Sandbox, SandboxedQuery, TemporaryRelation, read_query};
+pub(crate) use sandbox::{Sandbox, SandboxedQuery, SpoiledBy, TemporaryRelation, read_query};
 pub use session::Session;
 
 use crate::base::Dialect;

@@ -21,6 +21,16 @@ pub struct Sandbox<'a> {
     /// Empty on SQLite.
     pub search_path: String,
     pub timeout: Option<Duration>,
+    pub spoiled_by: SpoiledBy,
+}
+
+/// Which changes, committed after the snapshot was taken, make what was read worthless.
+#[derive(Clone, Copy)]
+pub enum SpoiledBy {
+    /// A table's being truncated, rewritten or replaced, after which it looks empty.
+    NewStorage,
+    /// Any change to the definition of something that was read.
+    NewDefinition,
 }
 
 /// A statement of canary's that has users' queries in it.
@@ -57,7 +67,10 @@ pub trait Guards {
     fn run_vetted(&self, sandbox: &Sandbox, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()>;
 
     /// Fails if what has been read may not be what the snapshot holds.
-    fn confirm_reads(&self, db: &dyn Database) -> Result<()>;
+    fn confirm_reads(&self, sandbox: &Sandbox) -> Result<()>;
+
+    /// Whether any table or view at all has changed since the snapshot was taken.
+    fn is_schema_newer_than_snapshot(&self, db: &dyn Database) -> Result<bool>;
 
     /// What an error of the engine's means, when it was raised inside the sandbox.
     fn explain_refusal(&self, error: Error) -> Error;
@@ -83,7 +96,7 @@ impl Sandbox<'_> {
         let result = self.session.with_context(context, || {
             self.db.within(scope, || {
                 let value = body()?;
-                engine.confirm_reads(self.db)?;
+                engine.confirm_reads(self)?;
                 Ok(value)
             })
         });

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Kind, Result};
+use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::{Database, SqlOrigin};
+use crate::sql::Relation;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SearchPath {
@@ -24,6 +25,15 @@ fn without_temp(setting: &str) -> Vec<&str> {
     let is_temp = |schema: &str| schema.trim_matches('"').eq_ignore_ascii_case("pg_temp");
     let schemas = setting.split(is_separator).map(str::trim);
     schemas.filter(|schema| !schema.is_empty() && !is_temp(schema)).collect()
+}
+
+/// The names of the schemas that `setting` lists, `$user` among them.
+pub fn schemas(setting: &str) -> Vec<String> {
+    // The setting takes a bare word that SQL wouldn't, such as `my-app`.
+    let name = |written: &str| {
+        Relation::read(Dialect::Postgres, written).map_or(written.to_ascii_lowercase(), |read| read.name)
+    };
+    without_temp(setting).into_iter().map(name).collect()
 }
 
 /// `setting` with `pg_temp` last, so that a temporary table can't stand in for a real one.

@@ -13,7 +13,7 @@ use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Value, json};
 use crate::engine::migrations::SchemaStamp;
 use crate::engine::session::Context;
-use crate::engine::{Sandbox, Scope, Session};
+use crate::engine::{Sandbox, Scope, Session, SpoiledBy};
 use crate::store::Store;
 
 /// The probes of a script that had nothing to do, and the schema that they were derived for.
@@ -91,6 +91,8 @@ impl<'a> Prober<'a> {
             session: self.session,
             search_path,
             timeout: None,
+            // What is to be applied is probed again under the lock.
+            spoiled_by: SpoiledBy::NewStorage,
         }
     }
 

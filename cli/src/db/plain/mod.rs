@@ -81,6 +81,7 @@ impl<'a> Plain<'a> {
                 database: about.database.clone(),
                 search_path: about.search_path.clone(),
                 extension_schema: about.extension_schema.clone().unwrap_or("public".into()),
+                has_computed_argument: false,
             },
             statement_timeout: limits.statement_timeout()?,
             lock_timeout: limits.lock_timeout()?.into(),
@@ -288,6 +289,11 @@ impl PostgresBackend for Plain<'_> {
     /// A client doesn't hear of other sessions' DDL, so it can never rule that out.
     fn schema_may_have_moved(&self) -> bool {
         true
+    }
+
+    /// The transaction is REPEATABLE READ.
+    fn renew_snapshot(&self) -> bool {
+        false
     }
 
     fn schema_stamp(&self) -> Option<String> {

@@ -14,8 +14,8 @@ use super::memory::LoadedMemory;
 use crate::base::time::Instant;
 use crate::base::{Result, Rows, Value};
 use crate::catalog::attest::AttestationReport;
-use crate::engine::Sandbox;
 use crate::engine::search_path::{self, SearchPath};
+use crate::engine::{Sandbox, SpoiledBy};
 use crate::model::facts::{Body, Provenance, Source};
 use crate::model::pack::kinds::Attestation;
 use crate::model::pack::{Fact, Memory, PackScope, Params};
@@ -70,6 +70,7 @@ pub trait Inputs {
             location: &connection.location,
             search_path: search_path::for_check(connection.db, installed)?,
             timeout: self.options().timeout,
+            spoiled_by: SpoiledBy::NewDefinition,
         })
     }
 }

@@ -1,12 +1,10 @@
 //! On Postgres: what a read-only subtransaction doesn't guard against.
 
-use super::Postgres;
+use super::{Postgres, redefined};
 use crate::base::{Error, Kind, Result, json};
-use crate::engine::sandbox::Guards;
+use crate::engine::sandbox::{Guards, SpoiledBy};
 use crate::engine::session::Context;
 use crate::engine::{Database, Sandbox, SandboxedQuery, Sink, TemporaryRelation};
-
-const REWRITTEN: &str = include_str!("../../../../sql/postgres/rewritten.sql");
 
 impl Guards for Postgres {
     fn share_context(&self, context: &Context) -> String {
@@ -18,15 +16,21 @@ impl Guards for Postgres {
         sandbox.db.run(sandbox.origin(), &query.sql, &query.params, sink).map(drop)
     }
 
-    /// A table that was truncated or rewritten after the snapshot looks empty to it.
-    fn confirm_reads(&self, db: &dyn Database) -> Result<()> {
-        if !db.schema_may_have_moved() {
+    fn confirm_reads(&self, sandbox: &Sandbox) -> Result<()> {
+        if !sandbox.db.schema_may_have_moved() {
             return Ok(());
         }
-        let rewritten: Vec<String> = db.query(REWRITTEN, &[])?;
-        let Some(table) = rewritten.first() else { return Ok(()) };
-        let message = format!("{table} was truncated, rewritten or replaced after the snapshot was taken");
-        Err(Error::new(Kind::Rewritten, message).hint("Run the check again, in a new transaction."))
+        let changed = match sandbox.spoiled_by {
+            SpoiledBy::NewStorage => redefined::first_rewritten(sandbox.db)?,
+            SpoiledBy::NewDefinition => redefined::first_redefined(sandbox.db, &sandbox.search_path)?,
+        };
+        let Some(name) = changed else { return Ok(()) };
+        let message = format!("{name} was truncated, rewritten or redefined after the snapshot was taken");
+        Err(Error::new(Kind::Rewritten, message).hint("Try again, in a new transaction."))
+    }
+
+    fn is_schema_newer_than_snapshot(&self, db: &dyn Database) -> Result<bool> {
+        Ok(db.schema_may_have_moved() && redefined::is_any_relation_redefined(db)?)
     }
 
     /// It is the sandbox that made the transaction read-only.

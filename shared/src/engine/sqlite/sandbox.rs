@@ -47,8 +47,12 @@ impl Guards for Sqlite {
     }
 
     /// The schema is part of the snapshot.
-    fn confirm_reads(&self, _: &dyn Database) -> Result<()> {
+    fn confirm_reads(&self, _: &Sandbox) -> Result<()> {
         Ok(())
+    }
+
+    fn is_schema_newer_than_snapshot(&self, _: &dyn Database) -> Result<bool> {
+        Ok(false)
     }
 
     fn explain_refusal(&self, error: Error) -> Error {
