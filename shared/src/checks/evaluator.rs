@@ -189,6 +189,9 @@ impl Evaluator<'_> {
             verdict.note(&note);
         }
         for reading in readings {
+            if let Some(note) = reading.note_of_absent_columns() {
+                verdict.note(&note);
+            }
             if let (Body::Default, Some(note)) = (&reading.body, &reading.fact.default_note) {
                 verdict.note(note);
             }

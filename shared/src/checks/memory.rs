@@ -34,8 +34,8 @@ impl<'a> LoadedMemory<'a> {
         let Some(stored) = stored else { return empty };
         let typed = FactInput::read(&stored.rows)
             .and_then(|input| input.typed(&definition.name, &empty.shape.columns));
-        let (Ok(rows), Ok(last_seen)) = (typed, empty.position(Memory::LAST_SEEN)) else { return empty };
-        let mut rows = Rc::unwrap_or_clone(rows);
+        let (Ok(typed), Ok(last_seen)) = (typed, empty.position(Memory::LAST_SEEN)) else { return empty };
+        let mut rows = Rc::unwrap_or_clone(typed.rows);
         rows.retain(|row| Instant::from_value(&row[last_seen]).is_some_and(|at| now - at < definition.keep));
         Self { rows: Rc::new(rows), written_at: Some(stored.at), ..empty }
     }

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use super::results::{Effect, Reported, ReportedState};
 use crate::base::error::Subject;
 use crate::base::time::Instant;
-use crate::base::{Error, Result, Rows};
+use crate::base::{Error, Result};
 use crate::checks::declarations;
-use crate::model::facts::{self, FactInput};
+use crate::model::facts::{self, FactInput, TypedFact};
 use crate::model::pack::Fact;
 use crate::store::{LOCK_TIMEOUT, Store, StoredReport};
 
 /// The reported rows, in the columns of one of the fact's declarations.
 struct TypedRows<'a> {
     declaration: &'a Fact,
-    rows: Rows,
+    fact: TypedFact,
 }
 
 /// Only columns that some pack declares are kept: a collector's other fields may hold secrets.
@@ -26,13 +26,18 @@ pub fn report(store: &mut Store, name: &str, input: &FactInput) -> Result<Report
             .hint("Pass it in the call's `facts`, or give it a view."));
     }
     let mut typed = Vec::new();
+    let mut misfit = None;
     for declaration in &declared {
-        typed.push(TypedRows { declaration, rows: input.typed(name, &declaration.columns)? });
+        match input.typed(name, &declaration.columns)? {
+            TypedFact { misfit: Some(why), .. } => misfit = Some(why),
+            fact => typed.push(TypedRows { declaration, fact }),
+        }
     }
-    let count = typed.first().map_or(0, |first| first.rows.len());
-    let (state, rows) = match &input.rows {
-        Ok(_) => (ReportedState::Up, Ok(merge(&typed, count))),
-        Err(error) => (ReportedState::Unavailable, Err(error.clone())),
+    let count = typed.first().map_or(0, |first| first.fact.rows.len());
+    let (state, rows) = match (&input.rows, misfit) {
+        (Err(error), _) => (ReportedState::Unavailable, Err(error.clone())),
+        (Ok(_), Some(why)) if typed.is_empty() => (ReportedState::Unavailable, Err(why)),
+        (Ok(_), _) => (ReportedState::Up, Ok(merge(&typed, count))),
     };
     let observed_at = input.observed_at.unwrap_or_else(Instant::now);
     let report = StoredReport { observed_at, rows };
@@ -40,12 +45,14 @@ pub fn report(store: &mut Store, name: &str, input: &FactInput) -> Result<Report
     Ok(Reported { status: Effect::Reported, fact: name.into(), state, rows: count, observed_at })
 }
 
-/// JSON of `count` rows, each with the columns of every declaration.
+/// JSON of `count` rows, each with the columns of every declaration. A column that no row has is
+/// left out, so that a verdict can still name it.
 fn merge(typed: &[TypedRows], count: usize) -> String {
     facts::write_rows((0..count).map(|index| {
         let mut row = BTreeMap::new();
-        for TypedRows { declaration, rows } in typed {
-            row.extend(declaration.columns.keys().zip(&rows[index]));
+        for TypedRows { declaration, fact } in typed {
+            let cells = declaration.columns.keys().zip(&fact.rows[index]);
+            row.extend(cells.filter(|(column, _)| !fact.absent_columns.contains(column)));
         }
         row.into_iter()
     }))

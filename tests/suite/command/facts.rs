@@ -19,6 +19,7 @@ fn facts_read_the_same_however_they_are_saved(db: &Db) {
         r#"{"rows": [{"agent_name": "a1", "count": #}]}"#,
         r#"{"agent_name": "a1", "count": #}"#,
         "\u{feff}{\"agent_name\": \"a2\", \"count\": 0}\r\n\r\n{\"agent_name\": \"a1\", \"count\": #}\r\n",
+        r#"{"Agent_Name": "a1", "COUNT": #}"#,
         "agent_name,count\na1,#",
         "\u{feff}\r\nAgent_Name;Count;note\r\n\r\n;;\r\n\"a1\";#;\"a;b,\r\nc\"\r\n \r\n",
         "sep=;\ncount;agent_name\n#;a1\n",
@@ -44,7 +45,7 @@ fn facts_read_the_same_however_they_are_saved(db: &Db) {
         (r#"{"data": [{"agent_name": "a1"}]}"#, "unknown field `data`"),
         (r#"{"error": "no route"}"#, "no route"),
         (r#"{"message": "Unauthorized"}"#, "it has none of agent_name, count"),
-        (r#"{"rows": [{"agent_name": "a1", "Count": 5}]}"#, "spells count in another letter case"),
+        (r#"{"rows": [{"agent_name": "a1", "Count": 5, "COUNT": 1}]}"#, "it has count twice"),
         ("agent_name;count\na1;1.000", "count is not a 64-bit integer"),
     ] {
         db.write("fact", text);

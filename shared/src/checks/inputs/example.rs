@@ -181,7 +181,7 @@ impl Inputs for ExampleFixture<'_> {
         let Some(json) = self.as_input(name, &fact.columns)? else { return Ok(SuppliedFact::fallback(fact)) };
         let input = FactInput::read(&json)?;
         let provenance = input.provenance(Source::Call, fact, self.cycle.now);
-        Ok(SuppliedFact { provenance, body: Body::Rows(input.typed(name, &fact.columns)?) })
+        Ok(SuppliedFact { provenance, body: Body::Rows(input.typed(name, &fact.columns)?.rows) })
     }
 
     fn memory<'m>(&self, _: &Entry, memory: &'m Memory) -> Result<LoadedMemory<'m>> {
@@ -190,7 +190,7 @@ impl Inputs for ExampleFixture<'_> {
         }
         let columns = memory.as_fact().columns;
         let json = self.as_input(&memory.name, &columns)?;
-        let rows = FactInput::read(json.as_deref().unwrap_or("[]"))?.typed(&memory.name, &columns)?;
+        let rows = FactInput::read(json.as_deref().unwrap_or("[]"))?.typed(&memory.name, &columns)?.rows;
         let has_had_no_cycle = lists(self.cycle.not_read, &memory.name.to_ascii_lowercase());
         let written_at = if has_had_no_cycle { None } else { Some(self.cycle.now) };
         Ok(LoadedMemory::with_rows(memory, rows, written_at))

@@ -6,7 +6,7 @@ use super::real_tables::RealTables;
 use super::{Inputs, Substitute, SuppliedFact};
 use crate::base::json::Map;
 use crate::base::time::Instant;
-use crate::base::{Result, Rows, Value};
+use crate::base::{Result, Value};
 use crate::catalog::attest::AttestationReport;
 use crate::checks::kinds::attestation::attest;
 use crate::checks::kinds::rule::{SharedFinding, SharedFindings};
@@ -15,7 +15,7 @@ use crate::checks::{CheckSource, CommonOptions};
 use crate::engine::Sandbox;
 use crate::engine::check_sql::ColumnType;
 use crate::engine::session::Context;
-use crate::model::facts::{Body, FactInput, FactState, Provenance, Source};
+use crate::model::facts::{Body, FactInput, FactState, Provenance, Source, TypedFact};
 use crate::model::marker::Markers;
 use crate::model::pack::kinds::Attestation;
 use crate::model::pack::{Fact, Memory, PackScope, Params, fold, params};
@@ -48,7 +48,7 @@ pub struct LiveInputs<'a> {
 struct ConvertedFact {
     name: String,
     columns: Map<ColumnType>,
-    rows: Rows,
+    typed: TypedFact,
 }
 
 impl<'a> LiveInputs<'a> {
@@ -95,31 +95,31 @@ impl<'a> LiveInputs<'a> {
         Ok(())
     }
 
-    fn convert(&self, name: &str, fact: &Fact, input: &FactInput) -> Result<Rows> {
+    fn convert(&self, name: &str, fact: &Fact, input: &FactInput) -> Result<TypedFact> {
         let mut converted = self.converted.borrow_mut();
         if let Some(known) =
             converted.iter().find(|known| known.name == name && known.columns == fact.columns)
         {
-            return Ok(known.rows.clone());
+            return Ok(known.typed.clone());
         }
-        let rows = input.typed(name, &fact.columns)?;
+        let typed = input.typed(name, &fact.columns)?;
         converted.push(ConvertedFact {
             name: name.into(),
             columns: fact.columns.clone(),
-            rows: rows.clone(),
+            typed: typed.clone(),
         });
-        Ok(rows)
+        Ok(typed)
     }
 
     /// A fact that was read outside the snapshot.
     fn outside(&self, name: &str, fact: &Fact, input: &FactInput, from: Source) -> Result<SuppliedFact> {
         let provenance = input.provenance(from, fact, self.now);
-        let rows = if provenance.state == FactState::Up {
+        let typed = if provenance.state == FactState::Up {
             self.convert(name, fact, input)?
         } else {
-            Rows::default()
+            TypedFact::default()
         };
-        Ok(SuppliedFact { provenance, body: Body::Rows(rows) })
+        Ok(SuppliedFact { provenance: provenance.given(&typed), body: Body::Rows(typed.rows) })
     }
 }
 

@@ -111,8 +111,10 @@ pub fn unreachable(
             (check.own_facts().get(&witness.fact), options.facts.get(&witness.fact))
         {
             provenance = input.provenance(Source::Call, fact, evaluation.verdict.checked_at);
-            let rows = input.typed(&witness.fact, &fact.columns);
-            values = rows.and_then(|rows| column_of(witness, fact, &rows)).ok();
+            if let Ok(typed) = input.typed(&witness.fact, &fact.columns) {
+                provenance = provenance.given(&typed);
+                values = column_of(witness, fact, &typed.rows).ok();
+            }
         }
         heard.push(Testimony::new(witness, &provenance, values));
         evaluation.verdict.facts.insert(witness.fact.clone(), provenance);

@@ -2,6 +2,8 @@
 
 use serde_json::value::RawValue;
 
+use super::TypedFact;
+use super::fields::listed;
 use super::values::{self, expected};
 use crate::base::json::Map;
 use crate::base::{Error, Result, Value};
@@ -13,9 +15,14 @@ pub fn typed_rows(
     header: &[String],
     rows: &[&RawValue],
     columns: &Map<ColumnType>,
-) -> Result<Vec<Vec<Value>>> {
+) -> Result<TypedFact> {
     let fault = |problem: String| Error::input(format!("facts.{name}: {problem}"));
     let positions = positions_in(header, columns).map_err(fault)?;
+    // Any line of text is a header, a collector's complaint too.
+    if positions.iter().all(Option::is_none) {
+        let problem = format!("the first line is not a header with any of {}", listed(columns));
+        return Ok(TypedFact::misfit(fault(problem).message));
+    }
     let mut typed = Vec::with_capacity(rows.len());
     for (index, row) in rows.iter().enumerate() {
         let number = index + 1;
@@ -33,7 +40,8 @@ pub fn typed_rows(
         }
         typed.push(values);
     }
-    Ok(typed)
+    let absent = columns.keys().zip(&positions).filter(|(_, position)| position.is_none());
+    Ok(TypedFact::new(typed, absent.map(|(column, _)| column.clone()).collect()))
 }
 
 /// Where each declared column is in the header, or what is wrong with the header.
@@ -49,11 +57,6 @@ fn positions_in(
         if matches.next().is_some() {
             return Err(format!("the header has {column} twice"));
         }
-    }
-    // Any line of text is a header, a collector's complaint too.
-    if positions.iter().all(Option::is_none) {
-        let names: Vec<_> = columns.keys().map(String::as_str).collect();
-        return Err(format!("the first line is not a header with any of {}", names.join(", ")));
     }
     Ok(positions)
 }

@@ -1,18 +1,17 @@
 //! A fact as a caller writes it, and its rows as the declared types.
 
-use std::rc::Rc;
-
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::{FactState, Provenance, Source, cells, values};
+use super::fields::{FieldMatcher, Misfit, listed};
+use super::{FactState, Provenance, Source, TypedFact, cells, values};
 use crate::base::json::{self, Map};
 use crate::base::limits::OPTIONS;
 use crate::base::time::Instant;
 use crate::base::value::cut;
-use crate::base::{Error, Kind, Result, Rows, Subject, Value};
+use crate::base::{Error, Kind, Result, Subject, Value};
 use crate::engine::check_sql::ColumnType;
 use crate::model::pack::Fact;
 
@@ -25,7 +24,8 @@ pub struct FactInput<'a> {
     pub observed_at: Option<Instant>,
     /// If there is one, each row is a list of text cells, as in CSV.
     header: Option<Vec<String>>,
-    /// The rows may be anything that a program printed, such as an error's body.
+    /// The rows may be anything that a program printed, such as an error's body, so those that
+    /// don't fit are refused.
     strict: bool,
 }
 
@@ -83,7 +83,12 @@ impl<'a> FactInput<'a> {
             Ok(_) if self.is_stale(fact, now) => FactState::Stale,
             Ok(_) => FactState::Up,
         };
-        Provenance { state, from: Some(from), observed_at: self.observed_at, error: self.rows.clone().err() }
+        Provenance {
+            state,
+            observed_at: self.observed_at,
+            error: self.rows.clone().err(),
+            ..Provenance::up(from)
+        }
     }
 
     fn is_stale(&self, fact: &Fact, now: Instant) -> bool {
@@ -95,52 +100,69 @@ impl<'a> FactInput<'a> {
     }
 
     /// The declared columns of each row of the fact `name`. Errors name the place and never quote the value.
-    pub fn typed(&self, name: &str, columns: &Map<ColumnType>) -> Result<Rows> {
+    pub fn typed(&self, name: &str, columns: &Map<ColumnType>) -> Result<TypedFact> {
+        let refusal = |message: String| Error::new(Kind::BadFact, message).about(Subject::Fact(name.into()));
         match self.typed_rows(name, columns) {
-            Ok(rows) => Ok(Rc::new(rows)),
-            Err(error) => Err(Error::new(Kind::BadFact, error.message).about(Subject::Fact(name.into()))),
+            Ok(TypedFact { misfit: Some(misfit), .. }) if self.strict => Err(refusal(misfit)),
+            Ok(typed) => Ok(typed),
+            Err(error) => Err(refusal(error.message)),
         }
     }
 
-    fn typed_rows(&self, name: &str, columns: &Map<ColumnType>) -> Result<Vec<Vec<Value>>> {
-        let Ok(rows) = self.rows else { return Ok(Vec::new()) };
+    fn typed_rows(&self, name: &str, columns: &Map<ColumnType>) -> Result<TypedFact> {
+        let Ok(rows) = self.rows else { return Ok(TypedFact::default()) };
         let rows: Vec<&RawValue> = serde_json::from_str(rows.get()).map_err(without_position)?;
         if let Some(header) = &self.header {
             return cells::typed_rows(name, header, &rows, columns);
         }
-        rows.iter().enumerate().map(|(index, row)| self.typed_row(name, index, row, columns)).collect()
+        let mut matcher = FieldMatcher::new(columns);
+        let mut typed = Vec::with_capacity(rows.len());
+        for (index, row) in rows.iter().enumerate() {
+            let place = format_args!("facts.{name}[{index}]");
+            let fields = fields_of(row).map_err(|error| error.at(place))?;
+            let arranged = match matcher.arrange(&fields) {
+                Ok(_) if self.strict && fields.is_empty() => Err(Misfit::Foreign),
+                arranged => arranged,
+            };
+            match arranged {
+                Ok(arranged) => typed.push(typed_row(place, &arranged, columns)?),
+                Err(Misfit::Foreign) => {
+                    return Ok(TypedFact::misfit(format!("{place}: it has none of {}", listed(columns))));
+                }
+                Err(Misfit::Twice(column)) => {
+                    return Ok(TypedFact::misfit(format!("{place}: it has {column} twice")));
+                }
+            }
+        }
+        Ok(TypedFact::new(typed, matcher.absent_columns()))
     }
+}
 
-    fn typed_row(
-        &self,
-        name: &str,
-        index: usize,
-        row: &RawValue,
-        columns: &Map<ColumnType>,
-    ) -> Result<Vec<Value>> {
-        let in_row = |error: Error| error.at(format_args!("facts.{name}[{index}]"));
-        if !is_object(row) {
-            return Err(in_row(Error::input("expected an object")));
-        }
-        let fields: Map<&RawValue> =
-            serde_json::from_str(row.get()).map_err(|error| in_row(without_position(error)))?;
-        if self.strict {
-            refuse_foreign_row(&fields, columns).map_err(in_row)?;
-        }
-        let mut typed = Vec::with_capacity(columns.len());
-        for (column, kind) in columns.iter() {
-            let Some(json) = fields.get(column) else {
-                typed.push(Value::Null);
-                continue;
-            };
-            let Some(value) = values::from_json(json, *kind) else {
-                let problem = values::mismatch(json, *kind);
-                return Err(Error::input(format!("facts.{name}[{index}].{column}: {problem}")));
-            };
-            typed.push(value);
-        }
-        Ok(typed)
+fn fields_of(row: &RawValue) -> Result<Map<&RawValue>> {
+    if !is_object(row) {
+        return Err(Error::input("expected an object"));
     }
+    serde_json::from_str(row.get()).map_err(without_position)
+}
+
+/// `fields` has an item for each column.
+fn typed_row(
+    place: std::fmt::Arguments,
+    fields: &[Option<&RawValue>],
+    columns: &Map<ColumnType>,
+) -> Result<Vec<Value>> {
+    let mut typed = Vec::with_capacity(columns.len());
+    for ((column, kind), field) in columns.iter().zip(fields) {
+        let Some(json) = field else {
+            typed.push(Value::Null);
+            continue;
+        };
+        let Some(value) = values::from_json(json, *kind) else {
+            return Err(Error::input(format!("{place}.{column}: {}", values::mismatch(json, *kind))));
+        };
+        typed.push(value);
+    }
+    Ok(typed)
 }
 
 fn is_list(json: &RawValue) -> bool {
@@ -149,21 +171,6 @@ fn is_list(json: &RawValue) -> bool {
 
 fn is_object(json: &RawValue) -> bool {
     json.get().starts_with('{')
-}
-
-/// Refuses a row that would be read as NULLs that nobody meant.
-fn refuse_foreign_row(fields: &Map<&RawValue>, columns: &Map<ColumnType>) -> Result<()> {
-    let absent: Vec<_> =
-        columns.keys().map(String::as_str).filter(|name| !fields.contains_key(*name)).collect();
-    for name in &absent {
-        if fields.keys().any(|field| field.eq_ignore_ascii_case(name)) {
-            return Err(Error::input(format!("it spells {name} in another letter case")));
-        }
-    }
-    if absent.len() == columns.len() {
-        return Err(Error::input(format!("it has none of {}", absent.join(", "))));
-    }
-    Ok(())
 }
 
 /// Rows as the JSON that [`FactInput::read`] reads back. Each row is its columns' names and values.

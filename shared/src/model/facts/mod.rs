@@ -1,15 +1,18 @@
 //! Facts: rows from outside a check's own SQL, where each came from, and whether it can be trusted.
 
 mod cells;
+mod fields;
 mod input;
 mod values;
+
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 pub use input::{FactInput, write_rows};
 
-use crate::base::Rows;
 use crate::base::time::Instant;
+use crate::base::{Rows, Value};
 use crate::model::pack::{Fact, Need};
 use crate::sql::Relation;
 
@@ -51,6 +54,32 @@ pub struct Provenance {
     pub observed_at: Option<Instant>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The declared columns that none of its rows has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent_columns: Vec<String>,
+}
+
+/// A caller's rows, as one declaration of the fact reads them.
+#[derive(Clone, Default)]
+pub struct TypedFact {
+    pub rows: Rows,
+    /// The declared columns that none of the rows has, if there are rows.
+    pub absent_columns: Vec<String>,
+    /// Why they can't be this fact's rows. There are then none.
+    pub misfit: Option<String>,
+}
+
+impl TypedFact {
+    fn new(rows: Vec<Vec<Value>>, absent_columns: Vec<String>) -> Self {
+        if rows.is_empty() {
+            return Self::default();
+        }
+        Self { rows: Rc::new(rows), absent_columns, misfit: None }
+    }
+
+    fn misfit(why: String) -> Self {
+        Self { misfit: Some(why), ..Self::default() }
+    }
 }
 
 /// How a fact's rows reach SQL.
@@ -73,10 +102,24 @@ pub struct Reading<'a> {
 }
 
 impl Provenance {
-    pub const NOT_READ: Self = Self { state: FactState::NotRead, from: None, observed_at: None, error: None };
+    pub const NOT_READ: Self = Self {
+        state: FactState::NotRead,
+        from: None,
+        observed_at: None,
+        error: None,
+        absent_columns: Vec::new(),
+    };
 
     pub fn up(from: Source) -> Self {
         Self { state: FactState::Up, from: Some(from), ..Self::NOT_READ }
+    }
+
+    /// With what reading the rows has shown.
+    pub fn given(self, typed: &TypedFact) -> Self {
+        match &typed.misfit {
+            Some(why) => Self { state: FactState::Unavailable, error: Some(why.clone()), ..self },
+            None => Self { absent_columns: typed.absent_columns.clone(), ..self },
+        }
     }
 }
 
@@ -88,6 +131,15 @@ impl Reading<'_> {
     /// Whether it was read at another instant than the database, and so can race with it.
     pub fn is_outside(&self) -> bool {
         self.is_up() && matches!(self.body, Body::Rows(_))
+    }
+
+    /// What the verdict's message says of the columns that no row has, if there are any.
+    pub fn note_of_absent_columns(&self) -> Option<String> {
+        let columns = &self.provenance.absent_columns;
+        if columns.is_empty() {
+            return None;
+        }
+        Some(format!("no row of the fact {} has {}, read as NULL", self.name, columns.join(" or ")))
     }
 
     /// How this fact keeps its check from passing, if it does.
