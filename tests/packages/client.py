@@ -4,6 +4,7 @@ import pathlib
 import sqlite3
 import sys
 
+import apsw
 import canary_sqlite as canary
 import sqlalchemy.orm
 
@@ -30,6 +31,24 @@ class Eager(sqlite3.Connection):
             super().cursor().execute("BEGIN")
         return super().cursor(*args)
 
+
+class Autocommit(sqlite3.Connection):
+    """Ignores commit(), as sqlite3 does with autocommit=True."""
+
+    autocommit = True
+
+    def commit(self):
+        pass
+
+
+for name, connection in [
+    ("apsw.db", apsw.Connection("apsw.db")),
+    ("autocommit.db", sqlite3.connect("autocommit.db", factory=Autocommit)),
+]:
+    connection.cursor().execute("BEGIN")
+    canary.load(connection, packs=["health"], migrate="CREATE TABLE kept (a)")
+    connection.close()
+    assert sqlite3.connect(name).execute("SELECT count(*) FROM kept, _canary_packs").fetchall() == [(0,)]
 
 connection = sqlite3.connect("app.db")
 canary.load(connection)

@@ -120,13 +120,30 @@ def _call(connection: Any, function: str, *arguments: str) -> dict[str, Any]:
     return parsed
 
 
+def _commit(connection: Any) -> None:
+    """apsw has no `commit`, and with `autocommit=True` that of sqlite3 or psycopg2 ignores a BEGIN."""
+    if hasattr(connection, "commit"):
+        connection.commit()
+    if getattr(connection, "autocommit", None) is not False and _is_in_transaction(connection):
+        cursor = connection.cursor()
+        cursor.execute("COMMIT")
+        cursor.close()
+
+
+def _is_in_transaction(connection: Any) -> bool:
+    if hasattr(connection, "getautocommit"):
+        return not connection.getautocommit()
+    if hasattr(connection, "get_transaction_status"):
+        return bool(connection.get_transaction_status())
+    return bool(getattr(connection, "in_transaction", False))
+
+
 def _set_up(connection: Any, packs: Sequence[str], migrate: str | None) -> None:
     """A driver may open a transaction that nobody asked for, and a pool would roll that back."""
     packs = [packs] if isinstance(packs, str) else packs
     if not packs and migrate is None:
         return
-    commit = getattr(connection, "commit", lambda: None)
-    commit()
+    _commit(connection)
     # Outside a transaction a script can also switch the journal mode, or turn foreign keys off.
     opens_transactions = getattr(connection, "autocommit", None) is False
     if opens_transactions:
@@ -134,10 +151,10 @@ def _set_up(connection: Any, packs: Sequence[str], migrate: str | None) -> None:
     try:
         if migrate is not None:
             _call(connection, "migrate_if_needed", migrate, '{"apply": true}')
-            commit()
+            _commit(connection)
         for pack in packs:
             _call(connection, "canary_install", pack)
-            commit()
+            _commit(connection)
     finally:
         if opens_transactions:
             connection.autocommit = False
