@@ -113,6 +113,22 @@ impl Sqlite {
         }
     }
 
+    /// With a shared cache, `read_uncommitted` would show another connection's half-done transaction.
+    fn without_dirty_reads(&self, body: Body) -> Result<()> {
+        if self.pragma("PRAGMA read_uncommitted")? == 0 {
+            return body();
+        }
+        // Compiling this pragma is what sets it. Running it would also abort the host's open cursors.
+        self.connection.prepare("PRAGMA read_uncommitted = OFF")?;
+        let _restore = Finally(|| drop(self.connection.prepare("PRAGMA read_uncommitted = ON")));
+        if self.pragma("PRAGMA read_uncommitted")? != 0 {
+            let message =
+                "this connection may read uncommitted rows, and that can't be turned off for one call";
+            return Err(Error::new(Kind::Unsupported, message).hint("Run PRAGMA read_uncommitted = OFF."));
+        }
+        body()
+    }
+
     fn snapshot(&self, body: Body) -> Result<()> {
         self.savepoint(body, |body| {
             // A statement that has been stepped keeps the read transaction open.
@@ -142,15 +158,14 @@ impl Sqlite {
         if has_locks { Ok(()) } else { Err(error) }
     }
 
-    fn busy_timeout(&self) -> Result<Duration> {
-        let mut pragma = self.connection.prepare("PRAGMA busy_timeout")?;
-        let milliseconds = if pragma.step()? { pragma.get(0)?.as_int().unwrap_or(0) } else { 0 };
-        Ok(Duration::from_millis(milliseconds as u64))
+    fn pragma(&self, sql: &str) -> Result<i64> {
+        let mut pragma = self.connection.prepare(sql)?;
+        Ok(if pragma.step()? { pragma.get(0)?.as_int().unwrap_or(0) } else { 0 })
     }
 
     /// A timeout of zero may stand for a handler of the host's own, which could not be put back.
     fn lock_wait(&self, limit: Duration, body: Body) -> Result<()> {
-        let hosts_timeout = self.busy_timeout()?;
+        let hosts_timeout = Duration::from_millis(self.pragma("PRAGMA busy_timeout")? as u64);
         if hosts_timeout.is_zero() {
             return body();
         }
@@ -229,7 +244,7 @@ impl Database for Sqlite {
 
     fn scope(&self, scope: Scope, body: Body) -> Result<()> {
         match scope {
-            Scope::Snapshot => self.snapshot(body),
+            Scope::Snapshot => self.without_dirty_reads(&mut || self.snapshot(body)),
             Scope::Sandbox { timeout, .. } => self.sandbox(timeout, body),
             Scope::Write { eager } => self.write(eager, body),
             Scope::LockWait(limit) => self.lock_wait(limit, body),

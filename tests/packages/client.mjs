@@ -25,5 +25,10 @@ assert.equal((await check(db, "B-01", counts(5, 1))).status, "pass");
 assert.equal((await check(db, "B-01", counts(5, 5))).status, "fail");
 await assert.rejects(check(db, "B-01", counts(NaN)), RangeError);
 
+// This SQLite has no progress handler.
+const limited = await check(db, "B-01", undefined, { timeout_ms: 1000 });
+assert.equal(limited.reason, "unsupported");
+assert.match(limited.message, /timeout_ms needs a progress handler/);
+
 db.exec("SELECT canary_uninstall('fleet'); ALTER TABLE agent_ownership DROP COLUMN note");
 console.log("done");

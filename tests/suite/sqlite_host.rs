@@ -41,6 +41,35 @@ fn the_hosts_way_of_naming_columns_breaks_no_call() {
 }
 
 #[test]
+fn a_host_may_unload_its_sqlite_and_load_it_again() {
+    let mut python = Command::new("/usr/bin/python3");
+    python.args(["-c", include_str!("reload_host.py")]).arg(sqlite_library());
+    assert_eq!(canary_tests::output(&mut python), "done");
+}
+
+#[test]
+fn a_shared_cache_shows_a_check_no_uncommitted_row() {
+    let db = Db::new(Engine::Sqlite);
+    let connect = || Conn::sqlite(&format!("file:{}?cache=shared", db.name), Default::default());
+    let mut reader = connect();
+    reader.exec(
+        "CREATE TABLE account (balance INTEGER); INSERT INTO account VALUES (0), (0);
+         CREATE TABLE other (a); INSERT INTO other VALUES (1), (2);
+         SELECT canary_define('C', 'SELECT 1 WHERE (SELECT sum(balance) FROM account) <> 0');
+         PRAGMA read_uncommitted = ON",
+    );
+    let mut writer = connect();
+    writer.exec("BEGIN; UPDATE account SET balance = 5 WHERE rowid = 1");
+    assert_eq!(reader.outcome("C"), "error busy");
+    assert_eq!(reader.text("SELECT canary_run() LIKE '%\"status\":\"fail\"%'"), "0");
+    assert_eq!(reader.text("SELECT sum(balance) FROM account"), "5");
+
+    writer.exec("UPDATE account SET balance = -5 WHERE rowid = 2; COMMIT");
+    let under_a_cursor = "SELECT canary_ok('C'), (SELECT count(*) FROM account WHERE rowid <= a) FROM other";
+    assert_eq!(reader.text(under_a_cursor), "1 1, 1 2");
+}
+
+#[test]
 fn close_succeeds_after_any_call() {
     let db = Db::new(Engine::Sqlite);
     db.fleet();

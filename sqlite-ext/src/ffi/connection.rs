@@ -3,13 +3,14 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use canary_core::base::Finally;
-use canary_core::{Error, Result};
+use canary_core::{Error, Kind, Result};
 use sqlite_loadable::ext::sqlite3;
 
-use super::{OK, sqlite, string};
+use super::{API, OK, sqlite, string};
 
 /// Only SQLite's callbacks hold one, and SQLite makes them only while the connection is open and
 /// its mutex is held. That is what every `unsafe` on it relies on.
@@ -84,6 +85,11 @@ impl Connection {
     /// no way to read it, so this removes the host's.
     pub fn within_deadline(self, timeout: Option<Duration>, body: impl FnOnce() -> Result<()>) -> Result<()> {
         let Some(timeout) = timeout else { return body() };
+        // SAFETY: the table was stored before any connection was registered, and every version has this field.
+        if unsafe { (*API.load(Ordering::Relaxed)).progress_handler }.is_none() {
+            let message = "timeout_ms needs a progress handler, and this SQLite was built without one";
+            return Err(Error::new(Kind::Unsupported, message).hint("Leave the option out."));
+        }
         let deadline = Deadline { at: Instant::now() + timeout, has_fired: Cell::new(false) };
         // SAFETY: the connection is open, and the handler is removed before `deadline` goes.
         unsafe {

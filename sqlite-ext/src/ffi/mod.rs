@@ -6,6 +6,7 @@
 
 mod connection;
 mod function;
+mod host;
 mod statement;
 mod table;
 #[cfg(test)]
@@ -91,8 +92,11 @@ pub unsafe extern "C" fn sqlite3_canary_init(
         return ERROR;
     }
     static SHARED: std::sync::Once = std::sync::Once::new();
-    // SAFETY: `api` is valid for the life of the process, and is stored once, before any use.
-    SHARED.call_once(|| unsafe { faux_sqlite_extension_init2(api) });
+    SHARED.call_once(|| {
+        host::keep_loaded(api.cast());
+        // SAFETY: `api` now lasts as long as the process, and is stored once, before any use.
+        unsafe { faux_sqlite_extension_init2(api) }
+    });
     match guard(|| crate::register::register(Connection(db))) {
         Ok(()) => OK,
         Err(error) => {

@@ -55,6 +55,7 @@ macro_rules! with_cases {
                 values::a_users_string_takes_the_type_of_its_place,
                 scopes::only_a_users_statement_has_the_users_search_path,
                 scopes::a_change_of_schema_is_never_denied,
+                scopes::a_renewed_snapshot_sees_what_was_committed_before_it,
                 scopes::a_statement_cannot_end_the_transaction,
                 sandbox::a_sandbox_notices_a_write_that_the_server_allows,
                 sandbox::a_sandbox_undoes_settings,

@@ -107,6 +107,16 @@ pub fn a_change_of_schema_is_never_denied(db: &dyn Database) {
     }
 }
 
+pub fn a_renewed_snapshot_sees_what_was_committed_before_it(db: &dyn Database) {
+    let Backend::Postgres(postgres) = db.backend() else { panic!("the backend is not Postgres") };
+    let read = || db.within(Scope::Snapshot, || Ok(ids(db))).unwrap();
+    assert_eq!(read(), [1, 2, 3]);
+    Rival::of(db).run("INSERT INTO item (id) VALUES (4)");
+    assert_eq!(read(), [1, 2, 3]);
+    let expected: &[_] = if postgres.renew_snapshot() { &[1, 2, 3, 4] } else { &[1, 2, 3] };
+    assert_eq!(read(), expected);
+}
+
 pub fn a_statement_cannot_end_the_transaction(db: &dyn Database) {
     for sql in ["COMMIT", "/* ; */ ; end", "ROLLBACK", "SAVEPOINT s", "COPY item TO STDOUT"] {
         let error = db.within(WRITE, || insert(db, 4).and_then(|_| run(db, sql))).unwrap_err();
