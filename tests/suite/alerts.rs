@@ -64,7 +64,7 @@ fn a_condition_alerts_when_it_starts_worsens_and_ends(db: &Db) {
         "1 T fired major 2026-01-01T00:00:10Z NULL, 4 T resolved critical 2026-01-01T06:00:00Z NULL"
     );
     let payload = conn.text("SELECT payload FROM canary_alerts WHERE id = 2").parse().unwrap();
-    assert_fields!(payload, { "runbook": "Delete them.", "violations": 2, "sample.1.key": [2] });
+    assert_fields!(payload, { "runbook": "Delete them.", "violations": 2, "sample.0.key": [2] });
 }
 
 fn blindness_alerts_after_a_minute_and_keeps_a_failure_open(db: &Db) {

@@ -120,11 +120,11 @@ fn keys_past_those_tracked_still_fire(db: &Db) {
         &mut watch_bad(db, WAIT),
         &[
             (0, fill, "pending"),
-            (60, churn, "fail +fired:T"),
-            (120, "", "fail"),
-            (2 * HOUR, "", "fail +changed:T"),
-            (4 * HOUR, "", "fail"),
-            (6 * HOUR, grow, "fail +changed:T"),
+            (60, churn, "pending"),
+            (120, "", "fail +fired:T"),
+            (2 * HOUR, "", "fail"),
+            (6 * HOUR, grow, "fail"),
+            (6 * HOUR + 60, "", "fail +changed:T"),
         ],
     );
 }

@@ -1,6 +1,7 @@
 //! The black-box suite. What one connection can show is in `tests/sql`, once for both engines; the
 //! modules here need several connections, or an engine's own features.
 
+mod alert_samples;
 mod alerts;
 mod attestation;
 mod canonical_forms;
@@ -12,6 +13,7 @@ mod command;
 mod confirmation;
 mod cycles;
 mod fleet;
+mod floods;
 mod health;
 mod input;
 mod layers;

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::collector::ViolationCollector;
 use super::confirm::{Confirmed, Mode, confirm, date};
-use super::evaluator::{Demand, evaluate};
+use super::evaluator::{Demand, evaluate, evaluate_into};
 use super::inputs::Inputs;
 use super::kinds::rule::share_scans;
+use super::reserve::Reserve;
 use super::{Evaluation, LiveInputs};
+use crate::base::time::TimeSpan;
 use crate::base::{Error, Kind, Result};
 use crate::engine::Database;
 use crate::model::alert_state::Alerted;
@@ -181,7 +184,37 @@ impl BatchItem {
         };
         let recorded = record.as_mut().map(|record| std::mem::take(&mut record.tracking.markers));
         let kept = inputs.client.and_then(|client| client.markers(&entry.key()));
-        Ok(Self { entry, evaluation, record, markers: kept.or(recorded).unwrap_or_default() })
+        let mut item = Self { entry, evaluation, record, markers: kept.or(recorded).unwrap_or_default() };
+        if item.is_waiting_flood(purpose) {
+            item.judge_with_reserve(inputs, purpose)?;
+        }
+        Ok(item)
+    }
+
+    /// Whether violations must wait, and more were found than were kept.
+    fn is_waiting_flood(&self, purpose: Purpose) -> bool {
+        let Evaluation { verdict, race, .. } = &self.evaluation;
+        let waits = match purpose {
+            Purpose::Findings => false,
+            Purpose::Verdict => self.entry.check.wait() > TimeSpan::ZERO,
+            Purpose::Cycle => self.entry.check.wait() > TimeSpan::ZERO || race.is_some(),
+        };
+        waits
+            && verdict.status == Status::Fail
+            && verdict.violations > self.evaluation.violations().len() as u64
+    }
+
+    /// Judges the check again, now that its markers are known. Only a flood pays for comparing each key
+    /// with them.
+    fn judge_with_reserve(&mut self, inputs: &LiveInputs, purpose: Purpose) -> Result<()> {
+        let demand = purpose.demand(&self.entry, inputs.options().sample);
+        let reserve = Reserve::new(TRACKED, self.markers.clone(), inputs.now);
+        let collector = ViolationCollector::keeping(demand.violations).with_reserve(reserve);
+        let spent_ms = self.evaluation.verdict.duration_ms;
+        self.evaluation = evaluate_into(collector, inputs, &self.entry, demand)?;
+        let total_ms = spent_ms + self.evaluation.verdict.duration_ms;
+        self.evaluation.verdict.duration_ms = (total_ms * 1000.0).round() / 1000.0;
+        Ok(())
     }
 
     pub fn evaluation(&self) -> &Evaluation {

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::reserve::Reserve;
 use crate::base::limits::FINDINGS;
 use crate::base::value::order_keys;
 use crate::base::{Result, Value};
@@ -19,6 +20,8 @@ pub struct ViolationCollector {
     has_bound: bool,
     /// Roughly the memory that `kept` takes.
     weight: usize,
+    /// It is offered all that `kept` has no room for.
+    reserve: Option<Reserve>,
 }
 
 /// The most severe violation, and among those the first in key order.
@@ -41,12 +44,23 @@ impl Worst {
 
 impl ViolationCollector {
     pub fn keeping(limit: usize) -> Self {
-        Self { count: 0, worst: None, kept: Vec::new(), limit: limit.max(1), has_bound: false, weight: 0 }
+        Self {
+            count: 0,
+            worst: None,
+            kept: Vec::new(),
+            limit: limit.max(1),
+            has_bound: false,
+            weight: 0,
+            reserve: None,
+        }
     }
 
-    /// How many violations it keeps.
-    pub fn limit(&self) -> usize {
-        self.limit
+    pub fn with_reserve(self, reserve: Reserve) -> Self {
+        Self { reserve: Some(reserve), ..self }
+    }
+
+    pub fn reserve(&self) -> Option<&Reserve> {
+        self.reserve.as_ref()
     }
 
     pub fn kept(&self) -> &[Violation] {
@@ -69,7 +83,8 @@ impl ViolationCollector {
         if self.worst.as_ref().is_none_or(|worst| worst.gives_way_to(key, severity, reason)) {
             self.worst = Some(Worst { severity, reason: reason.map(String::from), key: key.into() });
         }
-        if self.has_bound && order_keys(key, &self.kept[self.limit - 1].key).is_gt() {
+        let is_past_bound = self.has_bound && order_keys(key, &self.kept[self.limit - 1].key).is_gt();
+        if is_past_bound && !self.reserve.as_mut().is_some_and(|reserve| reserve.admits(key, severity)) {
             return Ok(());
         }
         self.keep(Violation {
@@ -102,7 +117,8 @@ impl ViolationCollector {
 
     fn keep(&mut self, violation: Violation) -> Result<()> {
         self.weight += violation.weight();
-        FINDINGS.check(self.weight, "the memory for these violations")?;
+        let reserved = self.reserve.as_ref().map_or(0, Reserve::weight);
+        FINDINGS.check(self.weight + reserved, "the memory for these violations")?;
         self.kept.push(violation);
         if self.kept.len() >= self.limit.saturating_mul(2) {
             self.trim();
@@ -112,6 +128,11 @@ impl ViolationCollector {
 
     fn trim(&mut self) {
         self.kept.sort_by(Violation::order);
+        if let Some(reserve) = &mut self.reserve {
+            for violation in self.kept.drain(self.limit.min(self.kept.len())..) {
+                reserve.offer(violation);
+            }
+        }
         self.kept.truncate(self.limit);
         self.has_bound = self.kept.len() == self.limit;
         self.weight = self.kept.iter().map(Violation::weight).sum();

@@ -8,8 +8,11 @@ use crate::model::marker::{Marker, Markers, Sighting, TRACKED};
 use crate::model::verdict::{Status, Verdict};
 use crate::model::violation::{Evidence, Violation};
 
-/// The key of the marker that the violations after the tracked ones share.
+/// Stands for the keys of all the violations that are not followed one by one.
 const THE_REST: &str = "*";
+/// Nothing shows that any one of those has lasted, so they fire only when there have been some for this
+/// long past the check's wait, and then unconfirmed.
+const FLOOD_WAIT: TimeSpan = TimeSpan::seconds(24 * 3600);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -61,7 +64,7 @@ pub fn confirm(evaluation: &Evaluation, wait: TimeSpan, earlier: &Markers, mode:
     confirmed
 }
 
-/// The violations that have a marker, each with that marker's key.
+/// The first violations with the digests of their keys, and one more that stands for the rest.
 fn tracked(evaluation: &Evaluation) -> impl Iterator<Item = (String, &Violation)> {
     let violations = evaluation.violations().iter().take(TRACKED + 1);
     violations.enumerate().map(|(index, violation)| {
@@ -70,7 +73,30 @@ fn tracked(evaluation: &Evaluation) -> impl Iterator<Item = (String, &Violation)
     })
 }
 
+/// The violations that get a marker, in key order.
+fn followed(evaluation: &Evaluation) -> Vec<&Violation> {
+    let mut violations: Vec<_> = evaluation.violations().iter().take(TRACKED + 1).collect();
+    if let Some(reserve) = evaluation.collector.reserve() {
+        violations.extend(reserve.violations());
+    }
+    violations
+}
+
+/// Whether some keys get no marker.
+fn is_flood(evaluation: &Evaluation) -> bool {
+    match evaluation.collector.reserve() {
+        Some(reserve) => reserve.has_overflowed(),
+        None => evaluation.verdict.violations > TRACKED as u64 + 1,
+    }
+}
+
 impl Confirmed {
+    /// How many violations fire. Those that aren't followed count only once none that is has to wait.
+    pub fn firing_count(&self) -> u64 {
+        let some_wait = self.markers.iter().any(|(key, marker)| key != THE_REST && !marker.is_confirmed());
+        if some_wait { self.firing.len() as u64 } else { self.verdict.violations }
+    }
+
     /// Shows each violation to its marker, and lets only those fire that need wait no longer.
     fn hold_back(&mut self, evaluation: &Evaluation, wait: TimeSpan, earlier: &Markers, mode: Mode) {
         let now = self.verdict.checked_at;
@@ -79,7 +105,8 @@ impl Confirmed {
         let may_race = evaluation.race.is_some();
         let mut waiting = 0;
         self.verdict.confirmed = false;
-        for (digest, violation) in tracked(evaluation) {
+        for violation in followed(evaluation) {
+            let digest = digest(&violation.key);
             let armed = earlier.get(&digest).filter(|marker| marker.is_armed(now));
             // Of several violations with one key, the first speaks for all.
             let marker = self.markers.entry(digest.clone()).or_insert_with(|| {
@@ -96,8 +123,27 @@ impl Confirmed {
             }
             self.firing.push(Firing { digest, violation: violation.clone() });
         }
+        if is_flood(evaluation) {
+            let armed = earlier.get(THE_REST).filter(|marker| marker.is_armed(now));
+            let sighting = Sighting { now, wall_clock, readings, side: None };
+            let marker = Marker::after(armed, sighting, (wait.duration() + FLOOD_WAIT.duration()).into());
+            let can_wait = mode == Mode::Recording || armed.is_some();
+            let fires = self.firing.is_empty() && (marker.is_confirmed() || !can_wait);
+            self.markers.insert(THE_REST.into(), marker);
+            if fires {
+                return self.fire_as_flood(evaluation);
+            }
+        }
         let awaited = if may_race { "a later reading to agree".into() } else { format!("{wait} to pass") };
         self.describe_wait(waiting, &awaited);
+    }
+
+    /// No key is confirmed, so the first speaks for them all.
+    fn fire_as_flood(&mut self, evaluation: &Evaluation) {
+        if let Some(first) = evaluation.violations().first() {
+            self.firing.push(Firing { digest: THE_REST.into(), violation: first.clone() });
+        }
+        self.verdict.note("too many to tell whether any one has lasted");
     }
 
     /// Makes the verdict speak for the violations that fire, and mention those that wait.

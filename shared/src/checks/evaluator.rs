@@ -1,6 +1,7 @@
 //! Judges one check: gathers its inputs, lets its kind look for violations, and decides whether
 //! finding none can be believed.
 
+use super::collector::ViolationCollector;
 use super::compose::Composer;
 use super::inputs::{Inputs, SuppliedFact};
 use super::memory::LoadedMemory;
@@ -40,9 +41,20 @@ enum Search {
 
 /// Only an error that must stop the whole call is returned; any other is the verdict.
 pub fn evaluate(inputs: &dyn Inputs, entry: &Entry, demand: Demand) -> Result<Evaluation> {
+    evaluate_into(ViolationCollector::keeping(demand.violations), inputs, entry, demand)
+}
+
+/// Like [`evaluate`], with a collector of the caller's.
+pub fn evaluate_into(
+    collector: ViolationCollector,
+    inputs: &dyn Inputs,
+    entry: &Entry,
+    demand: Demand,
+) -> Result<Evaluation> {
     let start = std::time::Instant::now();
     let verdict = Verdict::unjudged(&entry.check, inputs.connection().identity(), inputs.now());
     let mut evaluation = Evaluation::new(verdict, demand.violations);
+    evaluation.collector = collector;
     match examine(inputs, entry, demand, &mut evaluation) {
         Err(error) if error.fatal => return Err(error),
         Err(error) => evaluation.abandon(error),

@@ -17,13 +17,14 @@ mod kinds;
 mod memory;
 mod options;
 mod prove;
+mod reserve;
 mod retry;
 mod select;
 pub mod suggest;
 mod validate;
 
 pub use batch::{Batch, BatchItem, Outcome, Purpose};
-pub use confirm::{Confirmed, Mode, confirm};
+pub use confirm::{Confirmed, Firing, Mode, confirm};
 pub use evaluation::Evaluation;
 pub use inputs::{KeptByClient, LiveInputs};
 pub use kinds::attestation::attest;

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::checks::Outcome;
+use crate::checks::{Confirmed, Firing, Outcome};
 use crate::model::alert_state::{AlertEvent, Alerted, Failure, News};
 use crate::model::pack::Check;
 use crate::model::verdict::{Status, Verdict};
+use crate::model::violation::Violation;
 use crate::store::{Alert, JsonText};
 
 /// Whatever the call's `sample`, no more than this is stored.
@@ -19,19 +20,33 @@ pub struct Payload {
     pub runbook: Option<String>,
 }
 
-impl Payload {
-    fn new(check: &Check, outcome: &Outcome) -> Self {
-        let mut verdict = outcome.confirmed.verdict.clone();
-        let firing = outcome.confirmed.firing.iter().take(STORED_SAMPLE);
-        verdict.sample = firing.map(|firing| firing.violation.clone()).collect();
-        Self { verdict, runbook: check.runbook.clone() }
+/// The violations that an alert shows. What it is raised for comes first: the severity, if people have
+/// not been told of so high a one, and then the keys that are new to them.
+fn sample(firing: &[Firing], told: Option<&Failure>) -> Vec<Violation> {
+    let worst = firing.iter().map(|firing| firing.violation.severity).max();
+    let mut groups: [Vec<&Violation>; 4] = Default::default();
+    for Firing { digest, violation } in firing {
+        let is_worse =
+            Some(violation.severity) == worst && told.is_none_or(|told| violation.severity > told.severity);
+        let is_new = told.is_none_or(|told| !told.keys.contains(digest));
+        let group = match (is_worse, is_new) {
+            (true, true) => 0,
+            (true, false) => 1,
+            (false, true) => 2,
+            (false, false) => 3,
+        };
+        groups[group].push(violation);
     }
+    groups.into_iter().flatten().take(STORED_SAMPLE).cloned().collect()
 }
 
 /// Moves `alerted` on by one cycle. The alert has no id until an outbox takes it.
 pub(super) fn raise(alerted: &mut Alerted, check: &Check, outcome: &Outcome, muted: bool) -> Option<Alert> {
-    let news = alerted.observe(event(outcome), outcome.confirmed.verdict.checked_at, muted)?;
-    Some(alert(news, &Payload::new(check, outcome)))
+    let Confirmed { verdict, firing, .. } = &outcome.confirmed;
+    let sample = sample(firing, alerted.failure());
+    let news = alerted.observe(event(outcome), verdict.checked_at, muted)?;
+    let payload = Payload { verdict: Verdict { sample, ..verdict.clone() }, runbook: check.runbook.clone() };
+    Some(alert(news, &payload))
 }
 
 fn event(outcome: &Outcome) -> AlertEvent {
@@ -46,7 +61,7 @@ fn event(outcome: &Outcome) -> AlertEvent {
             at: verdict.checked_at,
             severity: verdict.severity,
             keys: outcome.confirmed.firing.iter().map(|firing| firing.digest.clone()).collect(),
-            violations: verdict.violations,
+            violations: outcome.confirmed.firing_count(),
         }),
     }
 }

@@ -147,6 +147,14 @@ pub struct Alerted {
 }
 
 impl Alerted {
+    /// What the open failure alert said, if there is one.
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.state {
+            AlertState::Failing(told) | AlertState::FailingThenBlind(told, _) => Some(told),
+            AlertState::Quiet | AlertState::Blind(_) => None,
+        }
+    }
+
     pub fn is_open(&self) -> bool {
         self.state != AlertState::Quiet
     }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::time::{Instant, TimeSpan};
 
-/// This many of a check's violations have a marker each. Those after them share one.
+/// A cycle knows this many of a check's first violations by their keys. If they must wait, it follows as
+/// many again from among the rest.
 pub const TRACKED: usize = 10_000;
 /// A marker that has not been refreshed for this long belongs to an earlier episode.
 const IDLE: TimeSpan = TimeSpan::seconds(24 * 3600);
