@@ -1,11 +1,12 @@
 //! `make bench`: every figure in docs/performance.md, as ratios from one run. Arguments pick the
-//! benchmarks whose names hold them.
+//! benchmarks whose names hold them, but those after `growth` pick among its cases.
 
 mod catalog;
 mod checks;
 mod command;
 mod cycles;
 mod fleet;
+mod growth;
 mod measure;
 mod migrations;
 mod peers;
@@ -30,14 +31,21 @@ const BENCHMARKS: &[Benchmark] = &[
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    for (name, run) in BENCHMARKS
-        .iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| name.contains(word)))
+    growth::serve_if_asked();
+    let words: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let growth = words.iter().position(|word| word == "growth");
+    let names = &words[..growth.unwrap_or(words.len())];
+    for (name, run) in
+        BENCHMARKS.iter().filter(|(name, _)| words.is_empty() || names.iter().any(|word| name.contains(word)))
     {
         for engine in [Engine::Sqlite, Engine::Postgres] {
             println!("\n{name}, {engine:?}");
             run(&Db::new(engine));
         }
+    }
+    match growth {
+        Some(position) => growth::run(&words[position + 1..]),
+        None if words.is_empty() => growth::run(&[]),
+        None => {}
     }
 }
