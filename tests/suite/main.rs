@@ -27,6 +27,7 @@ mod migration_scripts;
 mod migrations;
 mod mutated;
 mod observers;
+mod outbox_model;
 mod postgres_host;
 mod read_only;
 mod reader;

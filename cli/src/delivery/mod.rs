@@ -3,6 +3,7 @@
 mod message;
 mod webhook;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use canary_core::api::calls;
@@ -106,7 +107,7 @@ impl Round<'_> {
 
     /// A check's later alerts wait for its first, and no other check's do.
     fn deliver_held(&mut self) -> Result<()> {
-        let mut waiting_checks = Vec::new();
+        let mut waiting_checks = BTreeSet::new();
         let mut index = 0;
         let mut is_first = true;
         while let Some(mut held) = self.state.outbox.get(index).cloned() {
@@ -123,7 +124,7 @@ impl Round<'_> {
                 held.put_off_until(retry_at);
                 self.state.outbox[index] = held;
             }
-            waiting_checks.push(check_id);
+            waiting_checks.insert(check_id);
             index += 1;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 mod held_alert;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -25,7 +25,7 @@ pub struct State {
     #[serde(rename = "ledger")]
     pub client_state: ClientState,
     /// Alerts that the database's outbox could not take, oldest first.
-    pub outbox: Vec<HeldAlert>,
+    pub outbox: VecDeque<HeldAlert>,
     /// The webhook has asked to be left alone until then.
     pub quiet_until: Option<Instant>,
 }

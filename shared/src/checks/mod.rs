@@ -9,6 +9,7 @@ mod collector;
 mod columns;
 mod compose;
 mod confirm;
+mod declared_facts;
 mod evaluation;
 mod evaluator;
 mod inputs;

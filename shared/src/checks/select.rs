@@ -1,5 +1,8 @@
 //! Which checks a call is about: installed ones, bundled ones, or those of a pack that it only tries.
 
+use std::collections::BTreeMap;
+
+use super::declared_facts::DeclaredFacts;
 use super::validate::validate_pack;
 use crate::base::value::cut;
 use crate::base::{Dialect, Error, Kind, Result, Subject};
@@ -10,6 +13,8 @@ use crate::store::{Entry, Store};
 pub struct TriedPack {
     /// In bytewise order of id.
     entries: Vec<Entry>,
+    /// By a check's key, its position in `entries`.
+    positions: BTreeMap<String, usize>,
 }
 
 impl TriedPack {
@@ -17,12 +22,15 @@ impl TriedPack {
         let pack = validate_pack(read_pack(text)?, dialect)?;
         let mut entries: Vec<_> = Entry::of_pack(&pack).collect();
         entries.sort_by(|a, b| a.check.id.cmp(&b.check.id));
-        Ok(Self { entries })
+        let mut positions = BTreeMap::new();
+        for (position, entry) in entries.iter().enumerate() {
+            positions.insert(entry.key(), position);
+        }
+        Ok(Self { entries, positions })
     }
 
     fn entry(&self, id: &str) -> Option<&Entry> {
-        let key = fold(id);
-        self.entries.iter().find(|entry| entry.key() == key)
+        self.positions.get(&fold(id)).map(|&position| &self.entries[position])
     }
 }
 
@@ -40,7 +48,7 @@ pub fn select(store: &Store, only: Option<&[String]>) -> Result<Vec<Entry>> {
 
 /// The distinct declarations of a fact by installed checks, or else by bundled ones. Never none.
 pub fn declarations(store: &Store, name: &str) -> Result<Vec<Fact>> {
-    CheckSource::new(store, None).declarations(name)
+    Ok(CheckSource::new(store, None).declarations(&[name])?.remove(0))
 }
 
 impl<'a> CheckSource<'a> {
@@ -97,23 +105,25 @@ impl<'a> CheckSource<'a> {
         Ok(Entry::bundled().filter(|other| other.is_observer && other.pack == entry.pack).collect())
     }
 
-    /// The distinct declarations of a fact, or else those of the bundled checks. Never none.
-    pub(super) fn declarations(&self, name: &str) -> Result<Vec<Fact>> {
-        let mut searched = Vec::new();
-        for entries in [self.entries()?, Entry::bundled().collect()] {
-            let mut found: Vec<_> =
-                entries.iter().filter_map(|entry| entry.check.fact(entry.scope(), name)).collect();
-            // The checks of one pack share one declaration.
-            found.sort_by_key(|fact| std::ptr::from_ref(*fact));
-            found.dedup_by_key(|fact| std::ptr::from_ref(*fact));
-            if !found.is_empty() {
-                return Ok(found.into_iter().cloned().collect());
+    /// For each of these facts in order, its distinct declarations, or else those of the bundled checks.
+    /// Never none.
+    pub(super) fn declarations(&self, names: &[&str]) -> Result<Vec<Vec<Fact>>> {
+        let own = self.entries()?;
+        let own = DeclaredFacts::by(&own);
+        let needs_bundled = names.iter().any(|name| own.get(name).is_empty());
+        let bundled: Vec<_> = if needs_bundled { Entry::bundled().collect() } else { Vec::new() };
+        let bundled = DeclaredFacts::by(&bundled);
+        let mut declarations = Vec::new();
+        for &name in names {
+            let found = if own.get(name).is_empty() { bundled.get(name) } else { own.get(name) };
+            if found.is_empty() {
+                let message = format!("no installed or bundled pack declares the fact {:?}", cut(name));
+                let undeclared = Error::new(Kind::UndeclaredFact, message).about(Subject::Fact(cut(name)));
+                return Err(undeclared.suggest(name, own.names().chain(bundled.names())));
             }
-            searched.extend(entries);
+            declarations.push(found.iter().map(|&fact| fact.clone()).collect());
         }
-        let known = searched.iter().flat_map(|entry| entry.check.declared_facts(entry.scope()));
-        let message = format!("no installed or bundled pack declares the fact {:?}", cut(name));
-        Err(Error::new(Kind::UndeclaredFact, message).about(Subject::Fact(cut(name))).suggest(name, known))
+        Ok(declarations)
     }
 
     fn nothing_installed(&self) -> Error {

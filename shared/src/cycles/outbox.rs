@@ -34,9 +34,13 @@ pub fn claim(store: &mut Store, options: &Claim) -> Result<Claimed> {
         Ok(store.due_alerts(now, limit)?.is_empty())
     };
     let lease = |store: &Store| {
-        alerts = store.due_alerts(now, limit)?;
-        for alert in &mut alerts {
-            store.lease_alert(alert, until)?;
+        store.index_long_outbox()?;
+        alerts.clear();
+        for id in store.due_alerts(now, limit)? {
+            if let Some(mut alert) = store.alert(id)? {
+                store.lease_alert(&mut alert, until)?;
+                alerts.push(alert);
+            }
         }
         Ok(())
     };

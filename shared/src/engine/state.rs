@@ -7,6 +7,14 @@ use crate::base::{Error, Result};
 /// The schedule of a job that is given none.
 pub const EVERY_FIVE_MINUTES: &str = "*/5 * * * *";
 
+/// Two relations that find alerts to deliver without reading the whole outbox, as SQL for after FROM.
+pub struct OutboxQueues {
+    /// The undelivered alerts, oldest first: `id`, `claimed_until`, and whether it `is_first` of its check.
+    pub all: &'static str,
+    /// The first undelivered alert of each check: `id` and `claimed_until`. It takes a look-up for each.
+    pub firsts: &'static str,
+}
+
 pub trait StateTables {
     /// What goes before `records`, or another state table's name, to name it in SQL.
     fn state_prefix(&self, location: &Location) -> &'static str;
@@ -15,6 +23,12 @@ pub trait StateTables {
 
     /// Its first statement is a write. If a table is there already, the error is a `Duplicate`.
     fn create_state_tables(&self, db: &dyn Database, location: &Location) -> Result<()>;
+
+    /// `None` while the outbox lacks the indexes that they need.
+    fn outbox_queues(&self, db: &dyn Database, location: &Location) -> Result<Option<OutboxQueues>>;
+
+    /// Adds those indexes, if a call can. It is a write.
+    fn index_outbox(&self, db: &dyn Database, location: &Location) -> Result<()>;
 
     /// Whether a write failed because another call changed the state after this one's snapshot.
     fn is_superseded(&self, error: &Error) -> bool;

@@ -6,8 +6,18 @@ use super::columns::MaybeDamaged;
 use super::{JsonText, Store};
 use crate::base::time::Instant;
 use crate::base::{Result, Value, json};
+use crate::engine::state::OutboxQueues;
 use crate::model::alert_state::AlertKind;
 use crate::model::pack::Severity;
+
+/// The first undelivered alert of each check, where the outbox has no index for that.
+const FIRSTS_BY_SCAN: &str = "(SELECT id, claimed_until FROM @alerts
+    WHERE id IN (SELECT min(id) FROM @alerts WHERE delivered_at IS NULL GROUP BY check_id))";
+const IS_NOT_LEASED: &str = "(claimed_until IS NULL OR claimed_until <= $1)";
+/// A claim passes over this many alerts that wait for an earlier one, before it goes from check to check.
+const LOOK_AHEAD: usize = 32;
+/// An outbox is indexed once it has had more alerts than this.
+const LONG_OUTBOX: i64 = 100;
 
 /// An alert, as a cycle returns it and as `canary_alerts` lists it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -93,11 +103,50 @@ impl Store<'_> {
         self.select_alerts("ORDER BY id", &[])
     }
 
-    /// Each check's oldest undelivered alert, unless it is leased.
-    pub fn due_alerts(&self, now: Instant, limit: u16) -> Result<Vec<Alert>> {
-        let clauses = "WHERE id IN (SELECT min(id) FROM @alerts WHERE delivered_at IS NULL GROUP BY check_id)
-                       AND coalesce(claimed_until <= $1, true) ORDER BY id LIMIT $2";
-        self.select_alerts(clauses, &[now.micros().into(), i64::from(limit).into()])
+    pub fn alert(&self, id: i64) -> Result<Option<Alert>> {
+        Ok(self.select_alerts("WHERE id = $1", &[id.into()])?.pop())
+    }
+
+    /// The id of each check's oldest undelivered alert, unless it is leased. Oldest first.
+    pub fn due_alerts(&self, now: Instant, limit: u16) -> Result<Vec<i64>> {
+        let firsts = match self.db().engine().outbox_queues(self.db(), &self.connection.location)? {
+            Some(queues) => match self.due_at_front(&queues, now, limit.into())? {
+                Some(due) => return Ok(due),
+                None => queues.firsts,
+            },
+            None => FIRSTS_BY_SCAN,
+        };
+        let sql = format!("SELECT id FROM {firsts} AS firsts WHERE {IS_NOT_LEASED} ORDER BY id LIMIT $2");
+        self.query(&sql, &[now.micros().into(), i64::from(limit).into()])
+    }
+
+    /// `None` if the front of the queue has too few, and more may be behind it.
+    fn due_at_front(&self, queues: &OutboxQueues, now: Instant, limit: usize) -> Result<Option<Vec<i64>>> {
+        #[derive(Deserialize)]
+        struct Queued {
+            id: i64,
+            is_first: bool,
+        }
+        let length = limit + LOOK_AHEAD;
+        // The queue has its order, and to ask for it again would make Postgres plan for reading it all.
+        let sql = format!("SELECT id, is_first FROM {} AS queue WHERE {IS_NOT_LEASED} LIMIT $2", queues.all);
+        let front: Vec<Queued> = self.query(&sql, &[now.micros().into(), (length as i64).into()])?;
+        let due: Vec<_> =
+            front.iter().filter(|queued| queued.is_first).map(|queued| queued.id).take(limit).collect();
+        if due.len() < limit && front.len() == length {
+            return Ok(None);
+        }
+        Ok(Some(due))
+    }
+
+    /// A short outbox is read quickly as it is, and is spared the change of schema.
+    pub fn index_long_outbox(&self) -> Result<()> {
+        let engine = self.db().engine();
+        let is_long = self.head.as_ref().is_some_and(|head| head.last_alert > LONG_OUTBOX);
+        if is_long && engine.outbox_queues(self.db(), &self.connection.location)?.is_none() {
+            engine.index_outbox(self.db(), &self.connection.location)?;
+        }
+        Ok(())
     }
 
     /// When the first lease of an undelivered alert ends.

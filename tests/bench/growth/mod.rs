@@ -89,7 +89,11 @@ fn require_every_call() {
     for call in CALLS {
         let has_case = SCENES.iter().flat_map(|scene| scene.cases).any(|case| case.call == call.name);
         let has_reason = SIZELESS.iter().any(|(name, _reason)| *name == call.name);
-        assert!(has_case != has_reason, "{} needs either a case in SCENES or a reason in SIZELESS", call.name);
+        assert!(
+            has_case != has_reason,
+            "{} needs either a case in SCENES or a reason in SIZELESS",
+            call.name
+        );
     }
 }
 

@@ -202,7 +202,11 @@ fn create_table(n: usize) -> String {
 }
 
 fn tables(db: &Db, conn: &mut Conn, size: usize) {
-    let fill = |n| format!("INSERT INTO t{n} VALUES (1, 1, 1, 'a', 1), (2, 1, 1, 'a', 1), (3, 2, 1, 'b', 1), (4, 2, 1, 'b', 1);");
+    let fill = |n| {
+        format!(
+            "INSERT INTO t{n} VALUES (1, 1, 1, 'a', 1), (2, 1, 1, 'a', 1), (3, 2, 1, 'b', 1), (4, 2, 1, 'b', 1);"
+        )
+    };
     for some in each(size, |n| create_table(n) + &fill(n)).chunks(100) {
         conn.exec(&format!("BEGIN; {} COMMIT", some.concat()));
     }
@@ -270,7 +274,8 @@ fn facts(_: &Db, conn: &mut Conn, size: usize) {
 }
 
 fn pack_of_facts(count: usize) -> Json {
-    let facts: Json = (1..=count).map(|n| (format!("f{n}"), json!({ "columns": { "id": "integer" } }))).collect();
+    let facts: Json =
+        (1..=count).map(|n| (format!("f{n}"), json!({ "columns": { "id": "integer" } }))).collect();
     let check = |n| {
         let fact = format!("f{n}");
         let example = example(&fact, json!({ "id": 1 }));

@@ -1,6 +1,7 @@
 //! The inputs of a real call: the database's tables, what the store keeps, and the call's options.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use super::real_tables::RealTables;
 use super::{Inputs, Substitute, SuppliedFact};
@@ -8,6 +9,7 @@ use crate::base::json::Map;
 use crate::base::time::Instant;
 use crate::base::{Result, Value};
 use crate::catalog::attest::AttestationReport;
+use crate::checks::declared_facts::DeclaredFacts;
 use crate::checks::kinds::attestation::attest;
 use crate::checks::kinds::rule::{SharedFinding, SharedFindings};
 use crate::checks::memory::LoadedMemory;
@@ -41,12 +43,11 @@ pub struct LiveInputs<'a> {
     pub(in crate::checks) client: Option<&'a dyn KeptByClient>,
     pub(in crate::checks) shared_findings: SharedFindings,
     tables: RealTables,
-    /// Many checks share a fact, which is converted only once.
-    converted: RefCell<Vec<ConvertedFact>>,
+    /// Many checks share a fact, which is converted only once for each set of columns.
+    converted: RefCell<BTreeMap<String, Vec<ConvertedFact>>>,
 }
 
 struct ConvertedFact {
-    name: String,
     columns: Map<ColumnType>,
     typed: TypedFact,
 }
@@ -79,17 +80,27 @@ impl<'a> LiveInputs<'a> {
     pub(in crate::checks) fn accept_options(&self, entries: &[Entry]) -> Result<()> {
         let declared: Vec<_> = entries.iter().map(|entry| &entry.scope().params).collect();
         params::refuse_unknown(self.options.params.keys(), &declared).map_err(|error| error.at("options"))?;
+        if self.options.facts.is_empty() {
+            return Ok(());
+        }
+        let declared = DeclaredFacts::by(entries);
+        let mut others = Vec::new();
         for (name, input) in self.options.facts.iter() {
-            let mut is_declared = false;
-            for fact in entries.iter().filter_map(|entry| entry.check.fact(entry.scope(), name)) {
+            for fact in declared.get(name) {
                 self.convert(name, fact, input)?;
-                is_declared = true;
             }
-            // It may be for an observer that guards one of them.
-            if !is_declared {
-                for fact in self.checks.declarations(name).map_err(|error| error.at("options"))? {
-                    self.convert(name, &fact, input)?;
-                }
+            if declared.get(name).is_empty() {
+                others.push(name.as_str());
+            }
+        }
+        if others.is_empty() {
+            return Ok(());
+        }
+        // They may be for an observer that guards one of the checks.
+        let declarations = self.checks.declarations(&others).map_err(|error| error.at("options"))?;
+        for (name, facts) in others.into_iter().zip(declarations) {
+            for fact in facts {
+                self.convert(name, &fact, &self.options.facts[name])?;
             }
         }
         Ok(())
@@ -97,17 +108,12 @@ impl<'a> LiveInputs<'a> {
 
     fn convert(&self, name: &str, fact: &Fact, input: &FactInput) -> Result<TypedFact> {
         let mut converted = self.converted.borrow_mut();
-        if let Some(known) =
-            converted.iter().find(|known| known.name == name && known.columns == fact.columns)
-        {
+        let converted = converted.entry(name.into()).or_default();
+        if let Some(known) = converted.iter().find(|known| known.columns == fact.columns) {
             return Ok(known.typed.clone());
         }
         let typed = input.typed(name, &fact.columns)?;
-        converted.push(ConvertedFact {
-            name: name.into(),
-            columns: fact.columns.clone(),
-            typed: typed.clone(),
-        });
+        converted.push(ConvertedFact { columns: fact.columns.clone(), typed: typed.clone() });
         Ok(typed)
     }
 

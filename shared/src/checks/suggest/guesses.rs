@@ -1,7 +1,7 @@
 //! Rules that a table's names and a sample of its rows make likely, and its schema doesn't enforce.
 
 use super::names::Words;
-use super::references::parent_of;
+use super::references::Parents;
 use super::sample::{Counts, Sampler};
 use super::starter::{Guess, GuessedRule, Label};
 use super::tables::{SurveyedColumn, SurveyedTable};
@@ -15,13 +15,14 @@ const MOST_LABELS: usize = 12;
 const LONGEST_LABEL: usize = 32;
 
 pub fn guess(tables: &[SurveyedTable], sampler: &Sampler) -> Result<Vec<Guess>> {
+    let parents = Parents::among(tables);
     let mut guesses = Vec::new();
     let mut row_counts = Vec::new();
     for table in tables.iter().filter(|table| table.is_applications_own) {
         let Some(counts) = sampler.counts(table)? else { continue };
         for (column, &values) in table.columns.iter().zip(&counts.values) {
             let sampled = SampledColumn { table, column, rows: counts.rows, values };
-            guesses.extend(sampled.best_guess(tables, sampler)?);
+            guesses.extend(sampled.best_guess(&parents, sampler)?);
         }
         guesses.extend(not_null(table, &counts));
         // A pack needs a check that passes, and an empty table is the sign of a wrong database.
@@ -66,11 +67,11 @@ struct SampledColumn<'a> {
 
 impl SampledColumn<'_> {
     /// A column gets at most one rule: the first of these that fits.
-    fn best_guess(&self, tables: &[SurveyedTable], sampler: &Sampler) -> Result<Option<Guess>> {
+    fn best_guess(&self, parents: &Parents, sampler: &Sampler) -> Result<Option<Guess>> {
         if self.column.is_in_foreign_key {
             return Ok(None);
         }
-        if let Some(reference) = self.reference(tables) {
+        if let Some(reference) = self.reference(parents) {
             return Ok(Some(reference));
         }
         if self.column.is_primary_key || self.column.has_unique_index || self.values < 2 {
@@ -88,8 +89,8 @@ impl SampledColumn<'_> {
         }
     }
 
-    fn reference(&self, tables: &[SurveyedTable]) -> Option<Guess> {
-        let parent = parent_of(tables, self.table, self.column)?;
+    fn reference(&self, parents: &Parents) -> Option<Guess> {
+        let parent = parents.of(self.table, self.column)?;
         let rule = GuessedRule::References {
             column: self.column.name.clone(),
             parent: parent.table.relation.clone(),

@@ -1,5 +1,7 @@
 //! Which table a column refers to, going by its name and its type.
 
+use std::collections::BTreeMap;
+
 use super::names::Words;
 use super::tables::{SurveyedColumn, SurveyedTable};
 
@@ -10,57 +12,70 @@ pub struct Parent<'a> {
     pub key: &'a SurveyedColumn,
 }
 
-/// The table that `column` of `child` most likely refers to. In order of preference, that is
-/// - the one that it names, as `order_id` and `first_order_id` name `orders`;
-/// - its own, for `parent_id`;
-/// - one whose key has the column's very name.
-pub fn parent_of<'a>(
-    tables: &'a [SurveyedTable],
-    child: &SurveyedTable,
-    column: &SurveyedColumn,
-) -> Option<Parent<'a>> {
-    let words = with_id_parted(&column.words);
-    let (last_word, stem) = words.split_last()?;
-    if stem.is_empty() {
-        return None;
-    }
-    let candidates = candidates(tables, child, column);
-    let ends_alike = |parent: &Parent| parent.key.name.to_lowercase().ends_with(last_word);
-    let find = |test: &dyn Fn(&Parent) -> bool| candidates.iter().copied().find(test);
-
-    for start in 0..stem.len() {
-        let names = table_names(&stem[start..].concat(), child);
-        let is_named = |parent: &Parent| names.contains(&Words::of(&parent.table.relation.name).0.concat());
-        if let Some(parent) = find(&|parent| ends_alike(parent) && is_named(parent)) {
-            return Some(parent);
-        }
-    }
-    if stem == ["parent"]
-        && let Some(itself) = find(&|parent| ends_alike(parent) && parent.table.key == child.key)
-    {
-        return Some(itself);
-    }
-    if column.is_primary_key {
-        return None;
-    }
-    find(&|parent| parent.key.name.eq_ignore_ascii_case(&column.name))
+/// The tables that have a primary key of one column. Each list holds positions in `all`, in order.
+#[derive(Default)]
+pub struct Parents<'a> {
+    all: Vec<Parent<'a>>,
+    /// By the words of the table's name, with nothing between them.
+    by_table_name: BTreeMap<String, Vec<usize>>,
+    /// By the key's name in lower case.
+    by_key_name: BTreeMap<String, Vec<usize>>,
 }
 
-/// The tables whose key is another column of the same type.
-fn candidates<'a>(
-    tables: &'a [SurveyedTable],
-    child: &SurveyedTable,
-    column: &SurveyedColumn,
-) -> Vec<Parent<'a>> {
-    let mut candidates = Vec::new();
-    for table in tables {
-        let Some(key) = table.primary_key() else { continue };
-        let is_itself = column.is_primary_key && table.key == child.key;
-        if !is_itself && key.portable_type == column.portable_type {
-            candidates.push(Parent { table, key });
+impl<'a> Parents<'a> {
+    pub fn among(tables: &'a [SurveyedTable]) -> Self {
+        let mut parents = Self::default();
+        for table in tables {
+            let Some(key) = table.primary_key() else { continue };
+            let position = parents.all.len();
+            parents.all.push(Parent { table, key });
+            parents
+                .by_table_name
+                .entry(Words::of(&table.relation.name).0.concat())
+                .or_default()
+                .push(position);
+            parents.by_key_name.entry(key.name.to_ascii_lowercase()).or_default().push(position);
         }
+        parents
     }
-    candidates
+
+    /// The table that `column` of `child` most likely refers to. Its key is another column of the same
+    /// type. In order of preference, it is
+    /// - the one that the column names, as `order_id` and `first_order_id` name `orders`;
+    /// - its own, for `parent_id`;
+    /// - one whose key has the column's very name.
+    pub fn of(&self, child: &'a SurveyedTable, column: &SurveyedColumn) -> Option<Parent<'a>> {
+        let words = with_id_parted(&column.words);
+        let (last_word, stem) = words.split_last()?;
+        if stem.is_empty() {
+            return None;
+        }
+        let fits = |parent: &Parent| {
+            let is_itself = column.is_primary_key && parent.table.key == child.key;
+            !is_itself && parent.key.portable_type == column.portable_type
+        };
+        let fits_and_ends_alike =
+            |parent: &Parent| fits(parent) && parent.key.name.to_lowercase().ends_with(last_word);
+
+        for start in 0..stem.len() {
+            let names = table_names(&stem[start..].concat(), child);
+            let named = names.iter().filter_map(|name| self.by_table_name.get(name)).flatten();
+            if let Some(&first) = named.filter(|&&position| fits_and_ends_alike(&self.all[position])).min() {
+                return Some(self.all[first]);
+            }
+        }
+        if stem == ["parent"]
+            && let Some(key) = child.primary_key()
+            && fits_and_ends_alike(&Parent { table: child, key })
+        {
+            return Some(Parent { table: child, key });
+        }
+        if column.is_primary_key {
+            return None;
+        }
+        let namesakes = self.by_key_name.get(&column.name.to_ascii_lowercase())?;
+        namesakes.iter().map(|&position| self.all[position]).find(fits)
+    }
 }
 
 /// `orderid` is `order`, `id`.
@@ -115,7 +130,7 @@ mod tests {
                 table("stock", &["part_no"]),
             ];
             let tables = catalog.each_ref().map(SurveyedTable::of);
-            let parent = parent_of(&tables, &tables[0], &tables[0].columns[1]);
+            let parent = Parents::among(&tables).of(&tables[0], &tables[0].columns[1]);
             assert_eq!(parent.map(|parent| parent.table.key.as_str()), expected, "{name}");
         }
     }
@@ -124,6 +139,6 @@ mod tests {
     fn a_key_refers_neither_to_itself_nor_to_its_namesake() {
         let catalog = [table("orders", &["order_id"]), table("archive", &["order_id"])];
         let tables = catalog.each_ref().map(SurveyedTable::of);
-        assert!(parent_of(&tables, &tables[0], &tables[0].columns[0]).is_none());
+        assert!(Parents::among(&tables).of(&tables[0], &tables[0].columns[0]).is_none());
     }
 }

@@ -3,7 +3,7 @@
 use super::Postgres;
 use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::engine::relations::Location;
-use crate::engine::state::{EVERY_FIVE_MINUTES, Scheduler, StateTables};
+use crate::engine::state::{EVERY_FIVE_MINUTES, OutboxQueues, Scheduler, StateTables};
 use crate::engine::{Database, PostgresSession, Scope, SqlOrigin};
 use crate::sql::{literal, quote};
 
@@ -22,6 +22,17 @@ impl StateTables for Postgres {
 
     fn create_state_tables(&self, _: &dyn Database, _: &Location) -> Result<()> {
         Err(Error::internal("only CREATE EXTENSION makes the state tables on Postgres"))
+    }
+
+    /// No ORDER BY or LIMIT reaches through a security barrier, so these are views of their own.
+    fn outbox_queues(&self, db: &dyn Database, _: &Location) -> Result<Option<OutboxQueues>> {
+        let is_updated: bool = db.query_one("SELECT to_regclass('canary.own_queue') IS NOT NULL", &[])?;
+        Ok(is_updated.then_some(OutboxQueues { all: "@queue", firsts: "@queue_firsts" }))
+    }
+
+    /// They come with the update of the extension.
+    fn index_outbox(&self, _: &dyn Database, _: &Location) -> Result<()> {
+        Ok(())
     }
 
     /// Above READ COMMITTED, locking the state's row fails in this way if that row has changed.

@@ -4,11 +4,22 @@
 use super::Sqlite;
 use crate::base::{Error, Kind, Result};
 use crate::engine::relations::Location;
-use crate::engine::state::{Scheduler, StateTables};
+use crate::engine::state::{OutboxQueues, Scheduler, StateTables};
 use crate::engine::{Database, SqlOrigin};
 
 /// `@name` stands for the table of that name.
 const TABLES: &str = include_str!("../../../../sql/sqlite/state.sql");
+
+/// Older releases keep these up to date without knowing of them, so they are no part of the format.
+const OUTBOX_INDEXES: [&str; 2] = [
+    "CREATE INDEX IF NOT EXISTS @leases ON _canary_alerts (claimed_until)
+     WHERE delivered_at IS NULL AND claimed_until IS NOT NULL",
+    "CREATE INDEX IF NOT EXISTS @queues ON _canary_alerts (check_id, id) WHERE delivered_at IS NULL",
+];
+const QUEUES: OutboxQueues = OutboxQueues {
+    all: include_str!("../../../../sql/sqlite/queue.sql"),
+    firsts: include_str!("../../../../sql/sqlite/queue-firsts.sql"),
+};
 
 fn has_file_of_its_own(location: &Location) -> bool {
     location.is_attached("canary")
@@ -31,6 +42,23 @@ impl StateTables for Sqlite {
     fn create_state_tables(&self, db: &dyn Database, location: &Location) -> Result<()> {
         for statement in TABLES.split_terminator(";\n") {
             db.execute(&statement.replace('@', self.state_prefix(location)), &[])?;
+        }
+        Ok(())
+    }
+
+    fn outbox_queues(&self, db: &dyn Database, location: &Location) -> Result<Option<OutboxQueues>> {
+        let schema = if has_file_of_its_own(location) { "canary" } else { "main" };
+        let sql = format!("PRAGMA {schema}.index_info(_canary_queues)");
+        Ok(db.has_rows(SqlOrigin::Canary, &sql, &[])?.then_some(QUEUES))
+    }
+
+    fn index_outbox(&self, db: &dyn Database, location: &Location) -> Result<()> {
+        for statement in OUTBOX_INDEXES {
+            match db.execute(&statement.replace('@', self.state_prefix(location)), &[]) {
+                // The host's authorizer forbids it. Alerts are delivered all the same.
+                Err(error) if error.kind == Kind::Denied => break,
+                result => result?,
+            };
         }
         Ok(())
     }
