@@ -5,6 +5,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 
 -- The outbox -------------------------------------------------------------------------------------
 
+-- The views below read alerts.owner, so any change of its type must come before them.
 CREATE INDEX queues ON canary.alerts (owner, check_id, id) WHERE delivered_at IS NULL;
 CREATE INDEX leases ON canary.alerts (owner, claimed_until) WHERE delivered_at IS NULL AND claimed_until IS NOT NULL;
 

@@ -146,7 +146,7 @@ impl Stage {
             }
             Work::Deliver => {
                 self.refill_outbox();
-                Ok(trial.of_delivery(self.size))
+                trial.of_delivery(self.size)
             }
         }
     }

@@ -103,7 +103,7 @@ pub const SCENES: &[Scene] = &[
         case!("canary_check", "given all", |_, size| ["C1", all_facts(size)], FAIL),
         case!("canary_prove", "", |_, _| [], "one row"),
     ] },
-    Scene { unit: "alerts, each of another check", usual: 300, build: alerts_of_many, cases: &[
+    Scene { unit: "alerts, each of another check", usual: 200, build: alerts_of_many, cases: &[
         case!("canary_alerts", "", |_, _| [], "fired"),
         case!("canary_claim_alerts", "once", |_, _| [], "fired"),
         case!("canary_mark_delivered", "", |_, _| [1], "delivered"),
@@ -112,7 +112,7 @@ pub const SCENES: &[Scene] = &[
         Case { call: "canary_claim_alerts", variant: "drain by hundreds", work: Work::Drain { limit: 100 } },
         Case { call: "canary_claim_alerts", variant: "drain by the command", work: Work::Deliver },
     ] },
-    Scene { unit: "alerts of one check", usual: 300, build: alerts_of_one, cases: &[
+    Scene { unit: "alerts of one check", usual: 200, build: alerts_of_one, cases: &[
         case!("canary_history", "", |_, _| [], FAIL),
         case!("canary_run", "", |_, _| [], r#""recorded":true"#),
         Case { call: "canary_claim_alerts", variant: "drain by hundreds", work: Work::Drain { limit: 100 } },

@@ -4,11 +4,9 @@
 use std::fs;
 use std::io::{Write, stdin};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use canary_tests::{Conn, Db, Json, Running, Usage, Webhook, json};
-
-use crate::measure::milliseconds;
 
 /// With this argument, the benchmark's program does one job.
 const ONE_JOB: &str = "--growth-job";
@@ -61,19 +59,24 @@ impl Trial<'_> {
         }
     }
 
-    /// Several processes share this work, so its time is the clock's. Its memory is the command's.
-    pub fn of_delivery(&self, alerts: usize) -> Cost {
+    /// The cost to the command. What a Postgres backend does for it is measured by [`Job::Drain`].
+    pub fn of_delivery(&self, alerts: usize) -> Result<Cost, String> {
         let hook = Webhook::answering(&[]);
         let mut command = self.db.command(&["watch", "QUIET", "--every=1h", "--webhook", &hook.url]);
-        let mut watcher = None;
-        let milliseconds = milliseconds(|| {
-            watcher = Some(Running::start(&mut command, self.db.beside("watch.log")));
-            hook.await_taken(alerts);
-        });
-        let mut watcher = watcher.unwrap();
-        let megabytes = Usage::of(&watcher.child.id().to_string()).peak_mb;
-        watcher.terminate();
-        Cost { milliseconds, megabytes }
+        let watcher = Running::start(&mut command, self.db.beside("watch.log"));
+        let start = Instant::now();
+        while hook.posts().len() < alerts {
+            if start.elapsed() > PATIENCE {
+                return Err(format!(
+                    "{} alerts came within {PATIENCE:?}: {}",
+                    hook.posts().len(),
+                    watcher.log()
+                ));
+            }
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        let process = watcher.child.id().to_string();
+        Ok(Cost { milliseconds: cpu_milliseconds(&process), megabytes: Usage::of(&process).peak_mb })
     }
 }
 
