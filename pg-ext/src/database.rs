@@ -52,7 +52,11 @@ impl Postgres {
             in_write: false.into(),
             spoiled: None.into(),
         };
-        let settings = [(c"search_path", "pg_catalog, pg_temp"), (c"standard_conforming_strings", "on")];
+        let settings = [
+            (c"search_path", "pg_catalog, pg_temp"),
+            (c"standard_conforming_strings", "on"),
+            (c"array_nulls", "on"),
+        ];
         ffi::with_settings(&settings, || db.unspoiled(|| call(&db)))
     }
 

@@ -76,37 +76,35 @@ pub fn rules(db: &Db) {
     ));
     conn.exec(db.pick("ANALYZE", "VACUUM ANALYZE sale"));
     let mut rules = vec![
-        (
-            json!({ "column": "state", "one_of": ["new", "paid"] }),
-            "(state IN ('new', 'paid')) IS NOT TRUE".to_owned(),
-        ),
-        (
-            json!({ "column": "currency", "one_of": ["EUR", "USD"] }),
-            "(currency IN ('EUR', 'USD')) IS NOT TRUE".into(),
-        ),
+        (json!({ "column": "state", "one_of": ["new", "paid"] }), "state IN ('new', 'paid')".to_owned()),
+        (json!({ "column": "currency", "one_of": ["EUR", "USD"] }), "currency IN ('EUR', 'USD')".into()),
     ];
     let columns = ["buyer", "state", "currency", "total", "tax", "quantity", "sku"];
-    rules.extend(columns.map(|column| (json!({ "not_null": column }), format!("{column} IS NULL"))));
+    rules.extend(columns.map(|column| (json!({ "not_null": column }), format!("{column} IS NOT NULL"))));
     let conditions = "total >= 0; tax >= 0; tax <= total; quantity > 0; quantity < 100; buyer > 0; total < 1000000; \
                       length(sku) > 3; sku <> ''; length(currency) = 3; state <> 'paid' OR total > 0";
-    rules.extend(
-        conditions.split("; ").map(|holds| (json!({ "holds": holds }), format!("({holds}) IS NOT TRUE"))),
-    );
-    let (mut fused, mut separate) = (Vec::new(), String::new());
-    for (number, (mut fields, breach)) in rules.into_iter().enumerate() {
+    rules.extend(conditions.split("; ").map(|holds| (json!({ "holds": holds }), format!("({holds})"))));
+    let mut conditions = Vec::new();
+    let mut separate = String::new();
+    for (number, (mut fields, condition)) in rules.into_iter().enumerate() {
         fields["table"] = "sale".into();
         conn.exec(&format!("SELECT canary_define('R{number}', NULL, {})", literal(&fields.to_string())));
-        fused.push(format!("count(*) FILTER (WHERE {breach})"));
-        separate += &format!("SELECT count(*) FROM sale WHERE {breach};");
+        separate += &format!("SELECT count(*) FROM sale WHERE ({condition}) IS NOT TRUE;");
+        conditions.push(condition);
     }
-    let (ours, fused) = (
-        "SELECT count(*) FROM canary_checks() WHERE status = 'pass'",
-        format!("SELECT {} FROM sale", fused.join(", ")),
-    );
+    let ours = "SELECT count(*) FROM canary_checks() WHERE status = 'pass'";
+    // The quickest query that finds out whether any row breaks any rule. It doesn't even count the rows.
+    let fused = format!("SELECT count(*) FROM sale WHERE ({}) IS NOT TRUE", conditions.join(" AND "));
     assert_eq!(conn.text(ours), "20");
-    let [ours, fused, separate] = race(&mut conn, [ours, &fused, &separate]);
-    ratio("twenty rules, against one hand-fused query", ours, fused, 1.15, 0.0);
-    println!("  twenty separate queries take {separate:.0} ms");
+    assert_eq!(conn.text(&fused), "0");
+    let times = race(&mut conn, [ours, &fused, &separate]);
+    ratio("twenty rules, against one hand-fused query", times[0], times[1], 1.15, 0.0);
+    println!("  twenty separate queries take {:.0} ms", times[2]);
+    if !db.is_sqlite() {
+        conn.exec("SET max_parallel_workers_per_gather = 0; SET jit = off");
+        let [ours, fused] = race(&mut conn, [ours, &fused]);
+        ratio("the same, with no workers and no JIT", ours, fused, 1.15, 0.0);
+    }
 }
 
 pub fn coherence(db: &Db) {

@@ -3,11 +3,19 @@
 use std::rc::Rc;
 
 use crate::base::{Error, Kind, Result};
+use crate::engine::rows::without_tables;
 
 /// Postgres folds a bare name to lower case and SQLite keeps it, so a name matches in any case.
 pub fn position(columns: &[String], name: &str) -> Option<usize> {
     let exact = columns.iter().position(|column| column == name);
     exact.or_else(|| columns.iter().position(|column| column.eq_ignore_ascii_case(name)))
+}
+
+/// The names of a composed statement's columns. Under SQLite's `PRAGMA full_column_names` each comes
+/// with those of its subquery and its table in front.
+pub fn unqualified(columns: Vec<String>) -> Vec<String> {
+    let is_qualified = columns.iter().all(|column| column.starts_with("canary_rows."));
+    if is_qualified { without_tables(columns) } else { columns }
 }
 
 /// Where the columns that a check's `field` names are in its result.

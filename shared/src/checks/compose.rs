@@ -78,7 +78,12 @@ impl<'a> Composer<'a> {
 
     /// Runs `body` in the sandbox, where alone the check's SQL can be composed and run.
     pub fn enter<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.sandbox.enter(self.context(), body)
+        self.sandbox.enter(self.context(), || {
+            if self.entry.check.has_fixed_settings() {
+                self.sandbox.db.engine().fix_settings(self.sandbox.db)?;
+            }
+            body()
+        })
     }
 
     pub fn run(&self, sql: &Sql, sink: &mut dyn Sink) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::columns::positions;
+use super::columns::{positions, unqualified};
 use super::compose::Composer;
 use crate::base::limits::MEMORY;
 use crate::base::time::{Instant, TimeSpan};
@@ -121,7 +121,7 @@ struct MemoryReader<'a> {
 
 impl Sink for MemoryReader<'_> {
     fn columns(&mut self, columns: Vec<String>) -> Result<()> {
-        self.positions = positions(&columns, self.field, self.names)?;
+        self.positions = positions(&unqualified(columns), self.field, self.names)?;
         Ok(())
     }
 

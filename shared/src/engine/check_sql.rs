@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Value;
+use super::Database;
+use crate::base::{Result, Value};
 use crate::sql::Relation;
 
 /// The type that a pack gives to a column of a fact, a memory or an example.
@@ -37,6 +38,15 @@ pub struct BoundRows<'a> {
     pub rows: &'a [Vec<Value>],
 }
 
+/// Columns that should point at a row of another relation. Each is a piece of SQL.
+pub struct ForeignKey<'a> {
+    /// With their table's name.
+    pub columns: &'a [String],
+    pub parent: &'a str,
+    /// Without their table's name.
+    pub parent_columns: &'a [String],
+}
+
 pub trait CheckSql {
     /// What follows `AS` in a WITH clause that has these rows. Values never become SQL text: any
     /// that the statement needs are added to `params`.
@@ -57,14 +67,24 @@ pub trait CheckSql {
     /// The name, such that none of those can answer to it.
     fn never_temporary(&self, name: &str) -> Relation;
 
-    /// The column, such that sorting puts identical values next to each other.
-    fn sort_key(&self, column: &str) -> String;
+    /// Until the sandbox ends, gives one value to each setting by which a session can change how
+    /// values are read, compared or printed.
+    fn fix_settings(&self, db: &dyn Database) -> Result<()>;
 
-    /// A child's column, such that `parent_key = …` compares as a foreign key does.
-    fn foreign_key_operand(&self, column: &str) -> String;
+    /// True of any value that a NOT NULL constraint accepts.
+    fn has_value(&self, column: &str) -> String;
 
-    /// Whether any type of the engine's is one of [`Self::sorts_by_time`].
-    fn has_time_types(&self) -> bool;
+    /// True of a row that has no parent, if none of the key's columns is NULL. The parent needs no index.
+    fn lacks_parent(&self, key: &ForeignKey) -> String;
+
+    /// Whether a column can hold values of several types, and converts only those that fit its own.
+    fn has_affinities(&self) -> bool;
+
+    /// The value, as a column with the affinity of this declared type would hold it.
+    fn with_affinity(&self, value: &str, declared_type: &str) -> String;
+
+    /// The rows of any number of SELECTs, for a subquery whose columns compare as the first one's do.
+    fn union_all(&self, selects: &[String]) -> String;
 
     /// Whether values of this declared type sort as their instants do.
     fn sorts_by_time(&self, declared_type: &str) -> bool;

@@ -25,6 +25,16 @@ pub fn decode<T: DeserializeOwned>(names: &[String], row: &dyn Row) -> Result<T>
     T::deserialize(RowReader { names, row, next: 0 }).map_err(Misfit::into_error)
 }
 
+/// Under SQLite's `PRAGMA full_column_names` a name has its table's in front. None of ours has a dot.
+pub fn without_tables(mut names: Vec<String>) -> Vec<String> {
+    for name in &mut names {
+        if let Some(dot) = name.rfind('.') {
+            name.drain(..=dot);
+        }
+    }
+    names
+}
+
 /// A sink that hands each row on as a `T`.
 pub struct Decoded<'a, T> {
     names: Vec<String>,
@@ -39,13 +49,7 @@ impl<'a, T> Decoded<'a, T> {
 
 impl<T: DeserializeOwned> Sink for Decoded<'_, T> {
     fn columns(&mut self, names: Vec<String>) -> Result<()> {
-        // Under SQLite's `PRAGMA full_column_names` a name has its table's in front. None of ours has a dot.
-        self.names = names;
-        for name in &mut self.names {
-            if let Some(dot) = name.rfind('.') {
-                name.drain(..=dot);
-            }
-        }
+        self.names = without_tables(names);
         Ok(())
     }
 

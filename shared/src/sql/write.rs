@@ -29,6 +29,18 @@ pub fn literal(dialect: Dialect, text: &str) -> String {
     }
 }
 
+/// Conditions joined by `AND` or `OR`, in parentheses. SQLite refuses an expression that is more
+/// than 1,000 levels deep, as a long chain is, so many are joined in groups.
+pub fn join_conditions(conditions: &[String], operator: &str) -> String {
+    const LONGEST_CHAIN: usize = 32;
+    if conditions.len() <= LONGEST_CHAIN {
+        return format!("({})", conditions.join(&format!(" {operator} ")));
+    }
+    let groups: Vec<_> =
+        conditions.chunks(LONGEST_CHAIN).map(|group| join_conditions(group, operator)).collect();
+    join_conditions(&groups, operator)
+}
+
 /// The text of a Postgres array of these values, to be bound as a parameter.
 pub fn array_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     let element = |value: &Value| match value.text() {

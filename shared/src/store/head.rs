@@ -7,7 +7,7 @@ use super::{FORMAT, Settings, Store};
 use crate::base::error::Subject;
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Value};
-use crate::engine::rows::decode;
+use crate::engine::rows::{decode, without_tables};
 use crate::engine::{Row, Sink, SqlOrigin};
 
 #[derive(Clone, Default)]
@@ -43,7 +43,7 @@ struct RawRow {
 
 impl Sink for RawRow {
     fn columns(&mut self, names: Vec<String>) -> Result<()> {
-        self.names = names;
+        self.names = without_tables(names);
         Ok(())
     }
 

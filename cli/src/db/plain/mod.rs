@@ -71,7 +71,7 @@ impl<'a> Plain<'a> {
         let read_only = if permission == Permission::Read { "READ ONLY" } else { "" };
         let limits: CallersLimits = connection.ask(&format!(
             "BEGIN ISOLATION LEVEL REPEATABLE READ {read_only};
-             SET LOCAL standard_conforming_strings = on; {}",
+             SET LOCAL standard_conforming_strings = on; SET LOCAL array_nulls = on; {}",
             CallersLimits::QUERY
         ))?;
         let about = &connection.about;

@@ -12,9 +12,10 @@ use crate::checks::collector::ViolationCollector;
 use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
 use crate::checks::validate::Validator;
+use crate::engine::check_sql::ForeignKey;
 use crate::engine::{self, Row};
 use crate::model::pack::kinds::Orphans;
-use crate::model::pack::{Check, Severity, Sql};
+use crate::model::pack::{Check, Severity, Sql, names_relation};
 use crate::model::violation::Evidence;
 use crate::sql::{Relation, quote};
 
@@ -27,14 +28,14 @@ impl KindOfCheck for Orphans {
         }
         for index in 0..self.from.len() {
             let place = format!("orphans.from[{index}]");
-            let sql = select_orphans(self, index, validator.dialect).map_err(|error| error.at(&place))?;
+            let sql = select_orphans(self, index, "", validator.dialect).map_err(|error| error.at(&place))?;
             validator.query(&place, &Sql::portable(&sql))?;
         }
         Ok(())
     }
 
     fn queries(&self, _: &Check, dialect: Dialect) -> Option<Vec<Sql>> {
-        let query = |index| select_orphans(self, index, dialect).ok().map(|sql| Sql::portable(&sql));
+        let query = |index| select_orphans(self, index, "", dialect).ok().map(|sql| Sql::portable(&sql));
         (0..self.from.len()).map(query).collect()
     }
 
@@ -43,13 +44,14 @@ impl KindOfCheck for Orphans {
     }
 }
 
-/// The query for one child's orphans. Each row is an [`Orphan`].
-fn select_orphans(orphans: &Orphans, index: usize, dialect: Dialect) -> Result<String> {
+/// The query for one child's orphans. Each row has the key as a parent's column of `key_type` would
+/// hold it, and as the child holds it, and then the fields of an [`Orphan`].
+fn select_orphans(orphans: &Orphans, index: usize, key_type: &str, dialect: Dialect) -> Result<String> {
+    let engine = engine::of(dialect);
     let child = &orphans.from[index];
     let name = |text: &str| Relation::read(dialect, text).map(|name| name.sql(dialect));
     let parent = name(&orphans.parent)?;
     let table = Relation::read(dialect, &child.table)?;
-    let parent_key = name(&orphans.column)?;
     let alias = quote(dialect, &table.name);
     let key = format!("{alias}.{}", name(orphans.column_of(child))?);
     let id = format!("{alias}.{}", name(child.id_column())?);
@@ -59,28 +61,65 @@ fn select_orphans(orphans: &Orphans, index: usize, dialect: Dialect) -> Result<S
     } else {
         String::new()
     };
+    let lacks_parent = engine.lacks_parent(&ForeignKey {
+        columns: std::slice::from_ref(&key),
+        parent: &parent,
+        parent_columns: &[name(&orphans.column)?],
+    });
     Ok(format!(
-        "SELECT {}, {index}, CAST({id} AS text) FROM {} WHERE {key} IS NOT NULL AND ({filter}\n) {gate}
-         AND NOT EXISTS (SELECT 1 FROM {parent} AS canary_parent WHERE canary_parent.{parent_key} = {key})",
-        engine::of(dialect).sort_key(&key),
+        "SELECT {}, {}, {index}, CAST({id} AS text) FROM {} WHERE {} AND ({filter}\n) {gate} AND {lacks_parent}",
+        engine.with_affinity(&key, key_type),
+        engine.with_affinity(&key, ""),
         table.sql(dialect),
+        engine.has_value(&key),
     ))
 }
 
-/// The query for the orphans of every child, but for the optional ones that are missing.
+/// The query for the orphans of every child, but for the optional ones that are missing. Each row has
+/// a number for its missing key, the key as its child holds it, and the fields of an [`Orphan`]. The
+/// engine gives the numbers, since only it knows which values the parent's column takes for equal.
 fn select_all(orphans: &Orphans, composer: &Composer) -> Result<Sql> {
-    let mut selects = Vec::new();
+    let dialect = composer.dialect();
+    let parent = Relation::read(dialect, &orphans.parent)?;
+    let column = Relation::read(dialect, &orphans.column)?;
+    let key_type = affinity_type(&parent, &column.name, composer)?.unwrap_or_default();
+    // It has no rows, and only lends the union the parent's collation.
+    let mut selects = vec![format!(
+        "SELECT canary_parent.{} AS canary_key, NULL AS canary_written, 0 AS canary_child, NULL AS canary_id
+         FROM {} AS canary_parent WHERE 1 = 0",
+        column.sql(dialect),
+        parent.sql(dialect)
+    )];
     for (index, child) in orphans.from.iter().enumerate() {
         if child.optional && !exists(&child.table, composer)? {
             composer.note(format!("the table {} was skipped, since this database lacks it", child.table));
         } else {
-            selects.push(select_orphans(orphans, index, composer.dialect())?);
+            selects.push(select_orphans(orphans, index, &key_type, dialect)?);
         }
     }
-    if selects.is_empty() {
+    if selects.len() == 1 {
         return Err(Error::new(Kind::MissingTable, "none of the tables that it reads exists"));
     }
-    Ok(Sql::portable(&selects.join("\nUNION ALL\n")))
+    Ok(Sql::portable(&format!(
+        "SELECT dense_rank() OVER (ORDER BY canary_key), canary_written, canary_child, canary_id
+         FROM ({}) AS canary_orphans",
+        engine::of(dialect).union_all(&selects)
+    )))
+}
+
+/// The declared type of the parent's column, if the engine has affinities and the column has one.
+fn affinity_type(parent: &Relation, column: &str, composer: &Composer) -> Result<Option<String>> {
+    if !composer.sandbox.db.engine().has_affinities() {
+        return Ok(None);
+    }
+    if parent.schema.is_none() && composer.is_packs_own(&parent.name) {
+        let reading = composer.readings.iter().find(|reading| names_relation(reading.name, &parent.name));
+        let mut columns = reading.iter().flat_map(|reading| reading.fact.columns.iter());
+        let declared = columns.find(|(name, _)| name.eq_ignore_ascii_case(column));
+        return Ok(declared.map(|(_, kind)| kind.sql_name().into()));
+    }
+    let Some(table) = composer.sandbox.locate(parent)? else { return Ok(None) };
+    Ok(table.column(column).map(|column| column.declared_type.clone()))
 }
 
 fn exists(table: &str, composer: &Composer) -> Result<bool> {
@@ -98,11 +137,13 @@ fn find(orphans: &Orphans, evaluator: &Evaluator, collector: &mut ViolationColle
     let statement = composer.compose(&select_all(orphans, composer)?)?.then(" ORDER BY 1");
     let mut current: Option<MissingKey> = None;
     composer.sandbox.run(&statement, &mut |row: &dyn Row| {
-        let key = row.get(0)?.canonical();
-        if let Some(finished) = current.take_if(|missing| missing.key != key) {
+        let number = row.get(0)?;
+        if let Some(finished) = current.take_if(|missing| missing.number != number) {
             finished.add_to(collector, orphans, severity)?;
         }
-        current.get_or_insert_with(|| MissingKey::new(key)).add(Orphan::read(row, orphans)?);
+        let written = row.get(1)?.canonical();
+        let missing = current.get_or_insert_with(|| MissingKey::new(number, written.clone()));
+        missing.add(written, Orphan::read(row, orphans)?);
         Ok(())
     })?;
     match current {
@@ -121,16 +162,19 @@ struct Orphan {
 
 impl Orphan {
     fn read(row: &dyn Row, orphans: &Orphans) -> Result<Self> {
-        let child = row.get(1)?.as_int().and_then(|index| usize::try_from(index).ok());
+        let child = row.get(2)?.as_int().and_then(|index| usize::try_from(index).ok());
         let Some(child) = child.filter(|index| *index < orphans.from.len()) else {
             return Err(Error::new(Kind::BadResult, "a `where` of `orphans` is more than a condition"));
         };
-        Ok(Self { child, id: row.get(2)?.text().map(|id| cut(&id)) })
+        Ok(Self { child, id: row.get(3)?.text().map(|id| cut(&id)) })
     }
 }
 
 /// The rows that point at one missing key.
 struct MissingKey {
+    /// The one that the query gives it.
+    number: Value,
+    /// The first in order of the ways in which they write it, so that each cycle gives the same.
     key: Value,
     /// By a table's index in `from`, how many it has.
     counts: BTreeMap<usize, u64>,
@@ -138,11 +182,14 @@ struct MissingKey {
 }
 
 impl MissingKey {
-    fn new(key: Value) -> Self {
-        Self { key, counts: BTreeMap::new(), shown: BTreeSet::new() }
+    fn new(number: Value, key: Value) -> Self {
+        Self { number, key, counts: BTreeMap::new(), shown: BTreeSet::new() }
     }
 
-    fn add(&mut self, orphan: Orphan) {
+    fn add(&mut self, written: Value, orphan: Orphan) {
+        if written.order(&self.key).is_lt() {
+            self.key = written;
+        }
         *self.counts.entry(orphan.child).or_default() += 1;
         self.shown.insert(orphan);
         if self.shown.len() > MOST_ROWS_SHOWN {

@@ -8,7 +8,7 @@ use crate::base::value::cut;
 use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::checks::Evaluation;
 use crate::checks::collector::ViolationCollector;
-use crate::checks::columns::{distinct, position, positions};
+use crate::checks::columns::{distinct, position, positions, unqualified};
 use crate::checks::evaluator::Evaluator;
 use crate::checks::validate::Validator;
 use crate::engine::{Row, Sink};
@@ -70,7 +70,7 @@ impl<'a> ViolationReader<'a> {
 
 impl Sink for ViolationReader<'_> {
     fn columns(&mut self, columns: Vec<String>) -> Result<()> {
-        self.layout = Layout::of(self.check, &columns)?;
+        self.layout = Layout::of(self.check, &unqualified(columns))?;
         Ok(())
     }
 

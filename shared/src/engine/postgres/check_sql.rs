@@ -1,10 +1,13 @@
 //! On Postgres: the SQL that judges a check.
 
 use super::Postgres;
-use crate::base::Value;
-use crate::engine::check_sql::{BoundRows, CheckSql};
+use crate::base::{Result, Value};
+use crate::engine::Database;
+use crate::engine::check_sql::{BoundRows, CheckSql, ForeignKey};
 use crate::sql::Relation;
 use crate::sql::write::array_text;
+
+const FIX_SETTINGS: &str = include_str!("../../../../sql/postgres/fixed-settings.sql");
 
 impl CheckSql for Postgres {
     /// They come from an array for each column, whose length the planner can see.
@@ -40,20 +43,44 @@ impl CheckSql for Postgres {
         Relation::unqualified(name)
     }
 
-    fn sort_key(&self, column: &str) -> String {
-        column.into()
+    fn fix_settings(&self, db: &dyn Database) -> Result<()> {
+        db.execute(FIX_SETTINGS, &[]).map(drop)
     }
 
-    fn foreign_key_operand(&self, column: &str) -> String {
-        column.into()
+    /// `IS NOT NULL` would look at each field of a composite value.
+    fn has_value(&self, column: &str) -> String {
+        format!("({column} IS DISTINCT FROM NULL)")
     }
 
-    fn has_time_types(&self) -> bool {
-        true
+    /// The time to plan a join grows as the cube of its equalities, so those past the most that an index
+    /// can have are made into one condition.
+    fn lacks_parent(&self, key: &ForeignKey) -> String {
+        const MOST_JOIN_KEYS: usize = 32;
+        let pairs = key.parent_columns.iter().zip(key.columns);
+        let mut matches: Vec<_> =
+            pairs.map(|(parents, own)| format!("canary_parent.{parents} = {own}")).collect();
+        if matches.len() > MOST_JOIN_KEYS {
+            let rest = matches.split_off(MOST_JOIN_KEYS);
+            matches.push(format!("({}) IS TRUE", rest.join(" AND ")));
+        }
+        format!("NOT EXISTS (SELECT 1 FROM {} AS canary_parent WHERE {})", key.parent, matches.join(" AND "))
+    }
+
+    fn has_affinities(&self) -> bool {
+        false
+    }
+
+    fn with_affinity(&self, value: &str, _: &str) -> String {
+        value.into()
+    }
+
+    fn union_all(&self, selects: &[String]) -> String {
+        selects.join("\nUNION ALL\n")
     }
 
     fn sorts_by_time(&self, declared_type: &str) -> bool {
-        declared_type.starts_with("timestamp") || declared_type == "date"
+        declared_type == "date"
+            || (declared_type.starts_with("timestamp") && declared_type.ends_with(" time zone"))
     }
 
     fn has_column_privileges(&self) -> bool {

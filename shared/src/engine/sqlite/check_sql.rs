@@ -1,12 +1,16 @@
 //! On SQLite: the SQL that judges a check.
 
 use super::Sqlite;
-use crate::base::Value;
-use crate::engine::check_sql::{BoundRows, CheckSql, ColumnType};
-use crate::sql::Relation;
+use crate::base::{Result, Value};
+use crate::engine::Database;
+use crate::engine::check_sql::{BoundRows, CheckSql, ColumnType, ForeignKey};
+use crate::sql::{Affinity, Relation};
 
 const PURE_TABLE_FUNCTIONS: [&str; 5] =
     ["json_each", "json_tree", "jsonb_each", "jsonb_tree", "generate_series"];
+
+/// SQLite allows 500.
+const MOST_IN_A_UNION: usize = 100;
 
 impl CheckSql for Sqlite {
     /// They come from a virtual table, and are materialized so that SQLite can build an index.
@@ -36,18 +40,54 @@ impl CheckSql for Sqlite {
         Relation { schema: Some("main".into()), name: name.into() }
     }
 
-    /// Under NOCASE, `a` and `A` could alternate.
-    fn sort_key(&self, column: &str) -> String {
-        format!("{column} COLLATE BINARY")
+    /// There is only `case_sensitive_like`, which can't be changed while a statement runs.
+    fn fix_settings(&self, _: &dyn Database) -> Result<()> {
+        Ok(())
     }
 
-    /// A foreign key uses the parent's affinity alone, and a plus sign takes away the child's.
-    fn foreign_key_operand(&self, column: &str) -> String {
-        format!("+{column}")
+    fn has_value(&self, column: &str) -> String {
+        format!("({column} IS NOT NULL)")
     }
 
-    fn has_time_types(&self) -> bool {
-        false
+    /// IN builds the index that the parent may lack. NOT EXISTS never does, and a join only sometimes.
+    /// A foreign key uses the parent's affinity and collation alone, and a call takes away the child's.
+    fn lacks_parent(&self, key: &ForeignKey) -> String {
+        let own: Vec<_> = key.columns.iter().map(|column| format!("coalesce({column}, NULL)")).collect();
+        let parents: Vec<_> =
+            key.parent_columns.iter().map(|column| format!("canary_parent.{column}")).collect();
+        format!(
+            "CASE WHEN ({}) IN (SELECT {} FROM {} AS canary_parent) THEN 0 ELSE 1 END",
+            own.join(", "),
+            parents.join(", "),
+            key.parent
+        )
+    }
+
+    fn has_affinities(&self) -> bool {
+        true
+    }
+
+    /// A cast converts anything, but equals the bare value only if the affinity converts that too.
+    fn with_affinity(&self, value: &str, declared_type: &str) -> String {
+        // Only for a STRICT table does anyone write ANY.
+        let stored_type = match Affinity::of(declared_type, true) {
+            Affinity::Blob => return format!("+{value}"),
+            Affinity::Text => "TEXT",
+            Affinity::Integer | Affinity::Real | Affinity::Numeric => "NUMERIC",
+        };
+        let cast = format!("CAST({value} AS {stored_type})");
+        format!("CASE WHEN {cast} = +{value} THEN {cast} ELSE {value} END")
+    }
+
+    /// The OFFSET keeps SQLite from merging the union into the query around it, after which older
+    /// versions give each SELECT's rows that SELECT's collation.
+    fn union_all(&self, selects: &[String]) -> String {
+        if selects.len() <= MOST_IN_A_UNION {
+            return format!("{}\nLIMIT -1 OFFSET 0", selects.join("\nUNION ALL\n"));
+        }
+        let select_group = |group| format!("SELECT * FROM ({})", self.union_all(group));
+        let groups: Vec<_> = selects.chunks(MOST_IN_A_UNION).map(select_group).collect();
+        self.union_all(&groups)
     }
 
     /// Any column may hold text, whose spellings don't sort as their instants do.

@@ -85,6 +85,12 @@ impl Check {
         matches!(self.kind, CheckKind::Attestation(_))
     }
 
+    /// Whether canary makes the comparison, which no setting of the session's may then change. A check
+    /// that is a query means what that query means to its caller.
+    pub fn has_fixed_settings(&self) -> bool {
+        matches!(self.kind, CheckKind::Rule(_) | CheckKind::Orphans(_) | CheckKind::Coherence(_))
+    }
+
     /// The columns that identify one violation. If there are none, each kind has its own default.
     pub fn key_columns(&self) -> &[String] {
         &self.definition.key

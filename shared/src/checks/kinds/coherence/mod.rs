@@ -11,7 +11,7 @@ use super::KindOfCheck;
 use crate::base::{Dialect, Error, Kind, Result, Value, key_encoding};
 use crate::checks::Evaluation;
 use crate::checks::collector::ViolationCollector;
-use crate::checks::columns::{distinct, position, positions};
+use crate::checks::columns::{distinct, position, positions, unqualified};
 use crate::checks::evaluator::Evaluator;
 use crate::checks::validate::Validator;
 use crate::engine::{Row, SandboxedQuery, Sink};
@@ -123,6 +123,7 @@ struct Loader<'a> {
 
 impl Sink for Loader<'_> {
     fn columns(&mut self, columns: Vec<String>) -> Result<()> {
+        let columns = unqualified(columns);
         if self.side == Side::Right {
             let partners = partners(&self.layout.left_columns, &columns)?;
             for column in self.layout.key.iter_mut().chain(&mut self.layout.values) {

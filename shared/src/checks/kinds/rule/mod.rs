@@ -1,10 +1,12 @@
 //! Rules: checks on one table that need no query.
 
+mod newest;
 mod scan;
 mod shape;
 mod sharing;
 mod text;
 
+use newest::Newest;
 use scan::{RuleFinding, Scan, ScannedRule};
 use serde_json::json;
 pub use sharing::{SharedFinding, SharedFindings, share_scans};
@@ -61,14 +63,14 @@ fn find(rule: &Rule, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Resu
     let Some(reason) = table_fault(rule, examined, newest, composer.inputs.now()) else { return Ok(()) };
     let mut evidence = serde_json::Map::from_iter([("row_count".into(), examined.into())]);
     if let Some(newest) = newest {
-        evidence.insert("newest".into(), json!(newest));
+        evidence.insert("newest".into(), json!(newest.start));
     }
     let key = [rule.table.as_str().into()];
     evaluation.collector.add(&key, evaluator.check.severity, Some(reason), || Ok(Evidence::Object(evidence)))
 }
 
 /// What is wrong with the examined rows as a whole.
-fn table_fault(rule: &Rule, examined: u64, newest: Option<Instant>, now: Instant) -> Option<&'static str> {
+fn table_fault(rule: &Rule, examined: u64, newest: Option<Newest>, now: Instant) -> Option<&'static str> {
     match &rule.test {
         Test::Fresh { .. } if examined == 0 => Some("empty"),
         _ if examined < rule.min_rows => Some("too_few_rows"),
@@ -76,9 +78,9 @@ fn table_fault(rule: &Rule, examined: u64, newest: Option<Instant>, now: Instant
         Test::RowCount(bounds) if bounds.max.is_some_and(|max| examined > max) => Some("too_many_rows"),
         Test::Fresh { max_age, .. } => match newest {
             None => Some("no_timestamp"),
-            Some(newest) if now - newest >= *max_age => Some("stale"),
+            Some(newest) if now - newest.end >= *max_age => Some("stale"),
             // One such row would keep the table fresh for ever.
-            Some(newest) if newest - now > *max_age => Some("in_the_future"),
+            Some(newest) if newest.start - now > *max_age => Some("in_the_future"),
             Some(_) => None,
         },
         _ => None,
@@ -109,7 +111,9 @@ mod tests {
         let test = Test::Fresh { column: "at".into(), max_age: TimeSpan::seconds(60) };
         let rule = Rule { table: "t".into(), filter: None, test, min_rows: 0, tolerate: 0 };
         let at = |seconds: i64| Instant::from_micros(seconds * 1_000_000);
-        let fault = |examined, newest| table_fault(&rule, examined, newest, at(100).unwrap());
+        let fault = |examined, newest: Option<Instant>| {
+            table_fault(&rule, examined, newest.map(|start| Newest { start, end: start }), at(100).unwrap())
+        };
         assert_eq!(fault(0, None), Some("empty"));
         assert_eq!(fault(1, None), Some("no_timestamp"));
         assert_eq!(fault(1, at(40)), Some("stale"));

@@ -1,12 +1,12 @@
-//! Judges several rules on one table together. One scan counts for all of them, and only if some are
-//! violated does one more fetch the evidence.
+//! Judges several rules on one table together. One scan counts for all of them, and only if some row
+//! violates any does one more tell which, and fetch the evidence.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::shape::{Shape, Shown, real_table};
+use super::newest::{Newest, NewestSql};
+use super::shape::{Shape, Shown};
 use super::text::RuleSql;
-use crate::base::time::Instant;
 use crate::base::{Dialect, Error, Result, Value};
 use crate::checks::collector::ViolationCollector;
 use crate::checks::columns::distinct;
@@ -16,21 +16,19 @@ use crate::model::pack::kinds::{Rule, Test};
 use crate::model::pack::{Check, Sql};
 use crate::model::violation::Evidence;
 use crate::sql::quote;
-use crate::sql::write::quote_all;
+use crate::sql::write::{join_conditions, quote_all};
 
 /// One rule, and what has been found out about it.
 pub struct ScannedRule<'a> {
     check: &'a Check,
     sql: RuleSql<'a>,
-    /// Whether the count has found a row that violates it by itself.
-    is_breached: bool,
     pub finding: RuleFinding,
 }
 
 pub struct RuleFinding {
     pub examined: u64,
     /// For `fresh`.
-    pub newest: Option<Instant>,
+    pub newest: Option<Newest>,
     pub collector: ViolationCollector,
 }
 
@@ -53,8 +51,13 @@ struct SelectList(Vec<String>);
 /// Where one rule's totals are in the row of the count.
 struct TotalPositions {
     examined: usize,
-    breaches: Option<usize>,
-    newest: Option<usize>,
+    newest: Option<NewestPositions>,
+}
+
+struct NewestPositions {
+    sql: NewestSql,
+    of_all: usize,
+    of_dates: Option<usize>,
 }
 
 /// Where one rule's evidence is in a row.
@@ -69,7 +72,7 @@ impl<'a> ScannedRule<'a> {
     /// It will keep the first `keep` violations.
     pub fn new(check: &'a Check, rule: &'a Rule, dialect: Dialect, keep: usize) -> Self {
         let finding = RuleFinding { examined: 0, newest: None, collector: ViolationCollector::keeping(keep) };
-        Self { check, sql: RuleSql::new(rule, dialect), is_breached: false, finding }
+        Self { check, sql: RuleSql::new(rule, dialect), finding }
     }
 
     fn has_own_key(&self) -> bool {
@@ -77,15 +80,15 @@ impl<'a> ScannedRule<'a> {
     }
 
     fn needs_shape(&self) -> bool {
-        self.is_breached || self.has_own_key() || matches!(self.sql.rule.test, Test::References { .. })
+        self.has_own_key() || matches!(self.sql.rule.test, Test::References { .. })
     }
 }
 
 impl Scan<'_> {
     /// Call it inside the sandbox, with at least one rule.
     pub fn judge(&self, rules: &mut [ScannedRule]) -> Result<()> {
-        self.count(rules)?;
-        let needs_shape = rules.iter().any(ScannedRule::needs_shape);
+        let is_any_breached = self.count(rules)?;
+        let needs_shape = is_any_breached || rules.iter().any(ScannedRule::needs_shape);
         let shape = if needs_shape { Shape::read(rules[0].sql, self.composer)? } else { Shape::default() };
         for rule in rules.iter_mut() {
             // A misspelt key must show now, and not on the night when the rule first fires.
@@ -94,7 +97,13 @@ impl Scan<'_> {
             }
             self.compare_rows(rule, &shape)?;
         }
-        self.fetch_breaches(rules.iter_mut().filter(|rule| rule.is_breached).collect(), &shape)
+        if is_any_breached {
+            self.fetch_breaches(
+                rules.iter_mut().filter(|rule| rule.sql.judges_each_row()).collect(),
+                &shape,
+            )?;
+        }
+        Ok(())
     }
 
     fn run(&self, sql: &str, sink: &mut dyn Sink) -> Result<()> {
@@ -104,70 +113,52 @@ impl Scan<'_> {
             .run(&statement.then(if self.extent == Extent::NoRows { " LIMIT 0" } else { "" }), sink)
     }
 
-    fn count(&self, rules: &mut [ScannedRule]) -> Result<()> {
+    /// Returns whether any row violates a rule by itself. One condition asks that for all the rules,
+    /// which costs less than a count for each.
+    fn count(&self, rules: &mut [ScannedRule]) -> Result<bool> {
         let mut list = SelectList::default();
         let mut positions = Vec::new();
         let mut filters = BTreeSet::new();
+        let mut requirements = Vec::new();
         for rule in rules.iter() {
-            let filter = rule.sql.filter()?;
-            positions.push(self.add_totals(rule.sql, filter.as_deref(), &mut list)?);
-            filters.insert(filter);
+            positions.push(self.add_totals(rule.sql, &mut list)?);
+            filters.insert(rule.sql.filter()?);
+            requirements.extend(rule.sql.requirement()?);
+        }
+        let mut breaches = None;
+        if !requirements.is_empty() {
+            breaches = Some(list.add(format!("count(*) FILTER (WHERE {})", breach_of_any(&requirements))));
         }
         let mut sql = format!("SELECT {} FROM {}", list.sql(), rules[0].sql.table()?);
         // If no rule wants every row, an index may spare the scan.
         if let Some(filters) = filters.into_iter().collect::<Option<Vec<_>>>() {
-            sql += &format!(" WHERE {}", filters.join(" OR "));
+            sql += &format!(" WHERE {}", join_conditions(&filters, "OR"));
         }
+        let mut is_any_breached = false;
         self.run(&sql, &mut |totals: &dyn Row| {
             for (rule, positions) in rules.iter_mut().zip(&positions) {
                 rule.finding.examined = count_at(totals, positions.examined)?;
-                if let Some(position) = positions.breaches {
-                    rule.is_breached = count_at(totals, position)? > 0;
-                }
-                if let Some(position) = positions.newest {
-                    rule.finding.newest = Instant::from_value(&totals.get(position)?);
+                if let Some(newest) = &positions.newest {
+                    rule.finding.newest = newest.read(totals)?;
                 }
             }
+            if let Some(position) = breaches {
+                is_any_breached = count_at(totals, position)? > 0;
+            }
             Ok(())
-        })
+        })?;
+        Ok(is_any_breached)
     }
 
-    fn add_totals(
-        &self,
-        sql: RuleSql,
-        filter: Option<&str>,
-        list: &mut SelectList,
-    ) -> Result<TotalPositions> {
-        let filter = filter.map(|filter| format!(" FILTER (WHERE {filter})")).unwrap_or_default();
+    fn add_totals(&self, sql: RuleSql, list: &mut SelectList) -> Result<TotalPositions> {
+        let filter = sql.filter()?.map(|filter| format!(" FILTER (WHERE {filter})")).unwrap_or_default();
         let examined = list.add(format!("count(*){filter}"));
-        let mut positions = TotalPositions { examined, breaches: None, newest: None };
-        if let Some(breach) = sql.breach()? {
-            positions.breaches = Some(list.add(format!("count(*) FILTER (WHERE {breach})")));
-        }
-        if let Some(time) = sql.time()? {
-            let sortable = if self.sorts_by_time(sql)? {
-                // What canary_epoch can't read, such as infinity, must not hide the rest.
-                format!("CASE WHEN {time} < '9999-12-30' THEN {time} END")
-            } else {
-                format!("canary_epoch({time})")
-            };
-            positions.newest = Some(list.add(format!("max({sortable}){filter}")));
-        }
-        Ok(positions)
-    }
-
-    /// Text must be read row by row, since its spellings don't sort as their instants do.
-    fn sorts_by_time(&self, sql: RuleSql) -> Result<bool> {
-        let engine = self.composer.sandbox.db.engine();
-        if let Test::Fresh { column, .. } = &sql.rule.test
-            && engine.has_time_types()
-            && let Ok(column) = sql.name(column)
-            && let Some(table) = real_table(sql, self.composer)?
-            && let Some(column) = table.column(&column.name)
-        {
-            return Ok(engine.sorts_by_time(&column.declared_type));
-        }
-        Ok(false)
+        let newest = NewestSql::of(sql, self.composer)?.map(|sql| NewestPositions {
+            of_all: list.add(sql.of_all.clone()),
+            of_dates: sql.of_dates.clone().map(|aggregate| list.add(aggregate)),
+            sql,
+        });
+        Ok(TotalPositions { examined, newest })
     }
 
     /// A rule that compares rows with other rows has a query of its own.
@@ -198,30 +189,36 @@ impl Scan<'_> {
 
     fn fetch_breaches(&self, mut rules: Vec<&mut ScannedRule>, shape: &Shape) -> Result<()> {
         struct Breach {
-            /// Where a row says whether it violates this rule.
-            position: usize,
+            /// Where a row says whether it violates this rule. With no other rule, every row does.
+            position: Option<usize>,
             reader: EvidenceReader,
         }
         let Some(first) = rules.first() else { return Ok(()) };
         let table = first.sql.table()?;
         let mut list = SelectList::default();
-        let mut conditions = Vec::new();
+        let mut requirements = Vec::new();
         let mut breaches = Vec::new();
         for rule in &rules {
-            let condition = rule.sql.breach()?.ok_or_else(|| Error::internal("a rule has no breach"))?;
+            let requirement =
+                rule.sql.requirement()?.ok_or_else(|| Error::internal("a rule requires nothing"))?;
             let Shown { columns, key_length } = shape.shown(rule.check, rule.sql, self.composer)?;
             let mut positions = Vec::new();
             for column in &columns {
                 positions.push(list.add(quote(self.composer.dialect(), column)));
             }
             let reader = EvidenceReader { positions, names: columns.into(), key_length };
-            breaches.push(Breach { position: list.add(condition.clone()), reader });
-            conditions.push(condition);
+            let position = (rules.len() > 1).then(|| list.add(format!("{requirement} IS NOT TRUE")));
+            breaches.push(Breach { position, reader });
+            requirements.push(requirement);
         }
-        let sql = format!("SELECT {} FROM {table} WHERE {}", list.sql(), conditions.join(" OR "));
+        let sql = format!("SELECT {} FROM {table} WHERE {}", list.sql(), breach_of_any(&requirements));
         self.run(&sql, &mut |row: &dyn Row| {
             for (rule, breach) in rules.iter_mut().zip(&breaches) {
-                if row.get(breach.position)?.as_int().is_some_and(|truth| truth != 0) {
+                let is_breached = match breach.position {
+                    Some(position) => count_at(row, position)? > 0,
+                    None => true,
+                };
+                if is_breached {
                     breach.reader.add(row, rule)?;
                 }
             }
@@ -230,9 +227,20 @@ impl Scan<'_> {
     }
 }
 
+fn breach_of_any(requirements: &[String]) -> String {
+    format!("{} IS NOT TRUE", join_conditions(requirements, "AND"))
+}
+
 fn count_at(row: &dyn Row, position: usize) -> Result<u64> {
     let count = row.get(position)?.as_int().and_then(|count| u64::try_from(count).ok());
     count.ok_or_else(|| Error::internal("a count is not a whole number"))
+}
+
+impl NewestPositions {
+    fn read(&self, totals: &dyn Row) -> Result<Option<Newest>> {
+        let of_dates = self.of_dates.map_or(Ok(Value::Null), |position| totals.get(position))?;
+        Ok(self.sql.read(&totals.get(self.of_all)?, &of_dates))
+    }
 }
 
 impl SelectList {

@@ -2,7 +2,7 @@
 
 use super::text::RuleSql;
 use crate::base::{Error, Kind, Result};
-use crate::checks::columns::position;
+use crate::checks::columns::{position, unqualified};
 use crate::checks::compose::Composer;
 use crate::engine::relations::Located;
 use crate::engine::{Row, Sink};
@@ -105,7 +105,7 @@ impl Shape {
 
 impl Sink for Shape {
     fn columns(&mut self, names: Vec<String>) -> Result<()> {
-        self.columns = names;
+        self.columns = unqualified(names);
         Ok(())
     }
 

@@ -4,9 +4,11 @@ use serde_json::Value as Json;
 
 use crate::base::{Dialect, Error, Result};
 use crate::engine;
+use crate::engine::check_sql::ForeignKey;
 use crate::model::pack::Sql;
 use crate::model::pack::kinds::{Rule, Test};
 use crate::sql::admission::enclose_condition;
+use crate::sql::write::join_conditions;
 use crate::sql::{Relation, grammar, literal, quote};
 
 #[derive(Clone, Copy)]
@@ -45,25 +47,30 @@ impl<'a> RuleSql<'a> {
         enclose_condition(self.dialect, sql.on(self.dialect)?)
     }
 
-    /// For a rule that judges each row by itself: true of a row that violates it.
-    pub fn breach(&self) -> Result<Option<String>> {
-        let breach = match &self.rule.test {
-            Test::Holds(sql) => format!("{} IS NOT TRUE", self.condition(sql)?),
-            Test::NotNull(columns) => {
-                let tests: Vec<_> =
-                    self.columns(columns)?.iter().map(|column| format!("{column} IS NULL")).collect();
-                format!("({})", tests.join(" OR "))
-            }
+    /// Whether it judges each row by itself, and so has a [`Self::requirement`].
+    pub fn judges_each_row(&self) -> bool {
+        matches!(self.rule.test, Test::Holds(_) | Test::NotNull(_) | Test::OneOf { .. })
+    }
+
+    /// For a rule that judges each row by itself: true of every row but those that violate it.
+    pub fn requirement(&self) -> Result<Option<String>> {
+        let requirement = match &self.rule.test {
+            Test::Holds(sql) => self.condition(sql)?,
+            Test::NotNull(columns) => self.have_values(&self.columns(columns)?),
             Test::OneOf { column, values } => {
-                let values: Vec<_> = values.iter().map(|json| self.value(json)).collect::<Result<_>>()?;
-                format!("({} IN ({})) IS NOT TRUE", self.column(column)?, values.join(", "))
+                let mut values: Vec<_> = values.iter().map(|json| self.value(json)).collect::<Result<_>>()?;
+                // Postgres gives a list the column's type, but compares a `real` with a lone 0.1 as doubles.
+                if let [only] = &values[..] {
+                    values.push(only.clone());
+                }
+                format!("({} IN ({}))", self.column(column)?, values.join(", "))
             }
             _ => return Ok(None),
         };
         Ok(Some(match self.filter()? {
-            // Unlike AND, CASE keeps the rule away from rows on which it might raise.
-            Some(filter) => format!("CASE WHEN {filter} THEN {breach} ELSE 1 = 0 END"),
-            None => breach,
+            // Unlike OR, CASE keeps the rule away from rows on which it might raise.
+            Some(filter) => format!("(CASE WHEN {filter} THEN {requirement} ELSE 1 = 1 END)"),
+            None => requirement,
         }))
     }
 
@@ -95,32 +102,18 @@ impl<'a> RuleSql<'a> {
             )
             .hint("Write it like users(id)."));
         };
-        let mut parent_keys = Vec::new();
-        let mut matches = Vec::new();
-        for (index, (key, column)) in keys.iter().zip(&columns).enumerate() {
-            parent_keys
-                .push(format!("canary_parent.{} AS canary_key_{index}", quote(self.dialect, &key.folded)));
-            matches.push(format!(
-                "canary_key_{index} = {}",
-                engine::of(self.dialect).foreign_key_operand(column)
-            ));
-        }
-        // Unlike NOT EXISTS, a join makes SQLite build the index that the parent may lack.
-        Ok(format!(
-            "SELECT {shown} FROM {} LEFT JOIN (SELECT {} FROM {} AS canary_parent) AS canary_keys ON {}
-             WHERE {examined} AND canary_key_0 IS NULL",
-            self.table()?,
-            parent_keys.join(", "),
-            parent.relation().sql(self.dialect),
-            matches.join(" AND ")
-        ))
+        let parent_columns: Vec<_> = keys.iter().map(|key| quote(self.dialect, &key.folded)).collect();
+        let parent = parent.relation().sql(self.dialect);
+        let key = ForeignKey { columns: &columns, parent: &parent, parent_columns: &parent_columns };
+        let lacks_parent = engine::of(self.dialect).lacks_parent(&key);
+        Ok(format!("SELECT {shown} FROM {} WHERE {examined} AND {lacks_parent}", self.table()?))
     }
 
     /// One query that has every part of the rule in it. It is read, and never run.
     pub fn with_every_part(&self, key: &[String]) -> Result<Sql> {
         let mut parts = Vec::new();
         parts.extend(self.filter()?);
-        parts.extend(self.breach()?);
+        parts.extend(self.requirement()?);
         parts.extend(self.time()?);
         parts.push("1".into());
         parts.extend(self.columns(key)?);
@@ -137,8 +130,14 @@ impl<'a> RuleSql<'a> {
     /// in it is neither repeated nor dangling.
     fn has_whole_key(&self, columns: &[String]) -> Result<String> {
         let mut conditions = Vec::from_iter(self.filter()?);
-        conditions.extend(columns.iter().map(|column| format!("{column} IS NOT NULL")));
+        conditions.push(self.have_values(columns));
         Ok(conditions.join(" AND "))
+    }
+
+    fn have_values(&self, columns: &[String]) -> String {
+        let engine = engine::of(self.dialect);
+        let conditions: Vec<_> = columns.iter().map(|column| engine.has_value(column)).collect();
+        join_conditions(&conditions, "AND")
     }
 
     /// With the table's name, since Postgres reads a missing column that is named like its table as
