@@ -30,17 +30,21 @@ def load(connection: Any, *, packs: Sequence[str] = (), migrate: str | None = No
     Then it applies the script `migrate`, and installs `packs` (texts, or bundled names). Neither takes
     a lock unless there is work. If either is given, whatever the connection has open is committed.
     """
-    if not hasattr(connection, "enable_load_extension"):
+    if hasattr(connection, "enable_load_extension"):
+        allow, load_extension = connection.enable_load_extension, connection.load_extension
+    elif hasattr(connection, "enableloadextension"):  # An older apsw, such as Debian 12's.
+        allow, load_extension = connection.enableloadextension, connection.loadextension
+    else:
         raise CannotLoad(
             f"{type(connection).__module__}.{type(connection).__name__} can't load SQLite extensions. "
             f"If it is from sqlite3, {sys.executable} was built without --enable-loadable-sqlite-extensions: "
             "use a Python from Debian, Homebrew or conda, or the package apsw."
         )
-    connection.enable_load_extension(True)
+    allow(True)
     try:
-        connection.load_extension(loadable_path())
+        load_extension(loadable_path())
     finally:
-        connection.enable_load_extension(False)
+        allow(False)
     _set_up(connection, packs, migrate)
 
 
@@ -131,8 +135,6 @@ def _commit(connection: Any) -> None:
 
 
 def _is_in_transaction(connection: Any) -> bool:
-    if hasattr(connection, "getautocommit"):
-        return not connection.getautocommit()
     if hasattr(connection, "get_transaction_status"):
         return bool(connection.get_transaction_status())
     return bool(getattr(connection, "in_transaction", False))
