@@ -35,7 +35,11 @@ fn assert_same_text(found: &str, expected: &str) {
 
 fn every_form_exports_the_bytes_of_the_first_release(db: &Db) {
     let mut conn = with_every_form(db);
-    let expected = fixture_for(db, "json");
+    // The first release didn't say whether row security is forced. The table's hash doesn't hold that.
+    let expected = fixture_for(db, "json").replace(
+        "        \"row_security\": true,\n        \"foreign_server\": null,\n",
+        "        \"row_security\": true,\n        \"foreign_server\": null,\n        \"force_row_security\": false,\n",
+    );
     assert_same_text(&db.canary(&["export"]).gave(0, "").out, &expected);
     if db.is_sqlite() {
         assert_same_text(&format!("{:#}\n", conn.export()), &expected);

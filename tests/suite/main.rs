@@ -4,6 +4,9 @@
 mod alert_samples;
 mod alerts;
 mod attestation;
+mod attested_effects;
+mod attested_spellings;
+mod attested_upgrades;
 mod canonical_forms;
 mod catalog;
 mod catalog_fields;

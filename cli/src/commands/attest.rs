@@ -76,6 +76,9 @@ impl Proof {
             let table = difference_table(&report.differences, "declared", engine.name());
             let _ = write!(std::io::stderr(), "{}", table.lines(false));
         }
+        for note in &report.notes {
+            output::warn(&format!("on {}, {note}", engine.name()));
+        }
         let dialect = Some(engine.name());
         for found in report.differences {
             let fault =

@@ -83,7 +83,8 @@ fn clause(item: &Item, field: &str, keyword: &str) -> String {
 fn other_fields(item: &Item, shown: &[&str]) -> String {
     let mut unusual = Vec::new();
     for field in item.artifact.fields() {
-        if !shown.contains(&field.name)
+        if field.is_in_form_1()
+            && !shown.contains(&field.name)
             && let Some(value) = item.fields.get(field.name)
             && *value != field.shape.default()
         {

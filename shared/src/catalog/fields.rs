@@ -53,6 +53,11 @@ pub enum Reach {
     PerDialect,
     /// On this engine, if it is declared.
     Only(Dialect),
+    /// On both engines. An export gives it only where it doesn't have its default.
+    Unusual,
+    /// On Postgres. It says more about the flag of this name, and an export gives it only where one of the
+    /// two doesn't have its default. So if it is left out, it has its default as long as that flag does.
+    Beside(&'static str),
 }
 
 pub struct Field {
@@ -90,6 +95,7 @@ const TABLE: &[Field] = &[
     field("parents", Shape::Texts, POSTGRES),
     field("unlogged", Shape::Flag(false), POSTGRES),
     field("row_security", Shape::Flag(false), POSTGRES),
+    field("force_row_security", Shape::Flag(false), Reach::Beside("row_security")),
     field("foreign_server", Shape::Text, POSTGRES),
 ];
 
@@ -105,6 +111,8 @@ const COLUMN: &[Field] = &[
     field("generated", Shape::Expression, Reach::Both),
     field("stored", Shape::Flag(false), Reach::Both),
     field("identity", Shape::Text, Reach::Both),
+    field("validated", Shape::Flag(true), Reach::Unusual),
+    field("inherited", Shape::Flag(true), Reach::Unusual),
 ];
 
 const INDEX: &[Field] = &[
@@ -121,12 +129,14 @@ const INDEX: &[Field] = &[
     field("initially_deferred", Shape::Flag(false), Reach::Both),
     field("exclusion", Shape::Texts, Reach::Both),
     field("on_conflict", Shape::Keyword("abort"), Reach::Both),
+    field("enabled", Shape::Flag(true), Reach::Unusual),
 ];
 
 const CHECK: &[Field] = &[
     field("expression", Shape::Expression, Reach::Required),
     field("validated", Shape::Flag(true), Reach::Both),
     field("inherited", Shape::Flag(true), Reach::Both),
+    field("enforced", Shape::Flag(true), Reach::Unusual),
 ];
 
 const FOREIGN_KEY: &[Field] = &[
@@ -140,6 +150,8 @@ const FOREIGN_KEY: &[Field] = &[
     field("initially_deferred", Shape::Flag(false), Reach::Both),
     field("validated", Shape::Flag(true), Reach::Both),
     field("enabled", Shape::Flag(true), Reach::Both),
+    field("enforced", Shape::Flag(true), Reach::Unusual),
+    field("firing_on", Shape::Texts, Reach::Beside("enabled")),
 ];
 
 const VIEW: &[Field] = &[
@@ -155,6 +167,7 @@ const TRIGGER: &[Field] = &[
     field("definition", Shape::Text, Reach::PerDialect),
     field("enabled", Shape::Flag(true), POSTGRES),
     field("firing", Shape::Keyword("origin"), POSTGRES),
+    field("firing_on", Shape::Texts, Reach::Beside("enabled")),
 ];
 
 const TYPE: &[Field] = &[
@@ -214,6 +227,10 @@ impl Artifact {
             Self::View => VIEW,
         }
     }
+
+    pub fn field(self, name: &str) -> &'static Field {
+        self.fields().iter().find(|field| field.name == name).expect("only its own fields are asked for")
+    }
 }
 
 impl Annotation {
@@ -240,8 +257,14 @@ impl Field {
     pub fn exists_on(&self, dialect: Dialect) -> bool {
         match self.reach {
             Reach::Only(own) => own == dialect,
-            Reach::Both | Reach::Required | Reach::PerDialect => true,
+            Reach::Beside(_) => dialect == Dialect::Postgres,
+            Reach::Both | Reach::Required | Reach::PerDialect | Reach::Unusual => true,
         }
+    }
+
+    /// Whether every live item has it, and it is hashed. The other fields are younger than canonical form 1.
+    pub fn is_in_form_1(&self) -> bool {
+        !matches!(self.reach, Reach::Unusual | Reach::Beside(_))
     }
 }
 

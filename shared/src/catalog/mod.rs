@@ -9,6 +9,7 @@ mod export;
 mod expression;
 pub mod fields;
 mod index;
+mod long_names;
 pub mod model;
 mod options;
 mod postgres;

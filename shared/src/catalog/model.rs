@@ -61,11 +61,11 @@ pub fn key_part(name: &str) -> String {
 }
 
 impl Item {
-    /// An item with the default of each field that the engine has.
+    /// An item with the default of each field that the engine always has.
     pub fn new(artifact: Artifact, dialect: Dialect) -> Self {
         let mut fields = Map::with_capacity(artifact.fields().len());
         for field in artifact.fields() {
-            if field.exists_on(dialect) {
+            if field.exists_on(dialect) && field.is_in_form_1() {
                 fields.insert(field.name.into(), field.shape.default());
             }
         }
@@ -85,6 +85,19 @@ impl Item {
     /// Changes a field that the item has.
     pub fn set(&mut self, field: &str, value: impl Into<Json>) {
         self.fields[field] = value.into();
+    }
+
+    /// Gives the item a field that not every one has.
+    pub(super) fn add(&mut self, field: &str, value: impl Into<Json>) {
+        self.fields.insert(field.into(), value.into());
+    }
+
+    /// The same, unless the value is the field's default.
+    pub(super) fn add_if_unusual(&mut self, field: &str, value: impl Into<Json>) {
+        let value = value.into();
+        if value != self.artifact.field(field).shape.default() {
+            self.add(field, value);
+        }
     }
 
     pub(super) fn set_names(&mut self, field: &str, names: &[Name]) {
@@ -129,6 +142,12 @@ impl Item {
         let kept: Vec<_> =
             self.fields.iter().filter(|(name, _)| !left_out.contains(&name.as_str())).collect();
         json::write(&kept)
+    }
+}
+
+impl AsRef<Item> for Item {
+    fn as_ref(&self) -> &Item {
+        self
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::expression::Canonicalizer;
 use super::fields::Artifact;
+use super::long_names;
 use super::model::{Item, Schema, key_part};
 
 use crate::base::{Dialect, Error, Kind, Result, Subject};
@@ -38,6 +39,7 @@ impl CatalogOptions {
             default_schema: self.default_schema(dialect),
             columns: None,
             folds_names: false,
+            spellings: None,
         }
     }
 
@@ -62,6 +64,16 @@ impl CatalogOptions {
 
     pub(super) fn excludes(&self, key: &str) -> bool {
         self.exclude.iter().any(|excluded| excluded.eq_ignore_ascii_case(key))
+            || self.excludes_by_long_name(key)
+    }
+
+    /// Whether the key is what Postgres keeps of a longer one that is excluded.
+    pub(super) fn excludes_by_long_name(&self, key: &str) -> bool {
+        let is_longer = |excluded: &&String| excluded.len() > key.len();
+        self.exclude
+            .iter()
+            .filter(is_longer)
+            .any(|excluded| long_names::cut_key(excluded).eq_ignore_ascii_case(key))
     }
 
     /// A trigger is left out with its table.

@@ -1,7 +1,7 @@
 //! The portable type of each native one.
 
 use crate::base::Dialect;
-use crate::sql::Affinity;
+use crate::sql::{Affinity, words};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Type {
@@ -144,6 +144,43 @@ impl Type {
         if element.is_some() { kind.into_array() } else { kind }
     }
 
+    /// A Postgres type in any spelling that DDL allows. Unlike [`Self::named`], this is no part of a stored form.
+    pub fn spelled(text: &str, default_schema: &str) -> Self {
+        // Only its quotes tell it from `char`.
+        let words = match words::normalized(Dialect::Postgres, text) {
+            Ok(words) if !text.starts_with("\"char\"") => words,
+            _ => return Self::named(Dialect::Postgres, text),
+        };
+        let unqualified = |schema| words.strip_prefix(&format!("{schema} . "));
+        let words =
+            unqualified(default_schema).or(unqualified("pg_catalog")).unwrap_or(&words).replace(" . ", ".");
+        // Postgres keeps neither the size of an array nor the number of its dimensions.
+        let mut element = words.replace(" array", "");
+        while let Some((before, rest)) = element.split_once(" [")
+            && let Some((_, after)) = rest.split_once(']')
+        {
+            element = format!("{before}{after}");
+        }
+
+        let kind = Self::named(Dialect::Postgres, &element);
+        let bounds = &kind.native[kind.base.len()..];
+        let size = bounds.trim_matches(['(', ')']).parse::<u32>().ok();
+        let usual = match (kind.base.as_str(), size) {
+            ("float4", _) | ("float", Some(..=24)) => "real".into(),
+            ("float", _) => "double precision".into(),
+            ("numeric" | "dec", Some(digits)) => format!("numeric({digits},0)"),
+            ("dec", None) => format!("numeric{bounds}"),
+            ("time without time zone", _) => format!("time{bounds}"),
+            ("timetz", _) => format!("time with time zone{bounds}"),
+            ("varbit", _) => format!("bit varying{bounds}"),
+            ("char varying", _) => format!("varchar{bounds}"),
+            ("bpchar", Some(_)) => format!("char{bounds}"),
+            _ => kind.native.clone(),
+        };
+        let kind = Self::named(Dialect::Postgres, &usual);
+        if element == words { kind } else { kind.into_array() }
+    }
+
     /// What a CAST to this name gives. SQLite casts to the name's affinity, so that a date or JSON
     /// comes out as a number.
     pub fn cast_to(dialect: Dialect, text: &str) -> Self {
@@ -195,6 +232,18 @@ mod tests {
         assert_eq!(kind.base, "varchar[]");
         assert_eq!(kind.portable.name(), "text[]");
         assert_eq!(Type::named(Dialect::Postgres, "timestamp(3) without time zone").native, "timestamp(3)");
+    }
+
+    #[test]
+    fn a_type_can_be_spelled_as_in_ddl() {
+        let native = |text| Type::spelled(text, "public").native;
+        assert_eq!(native("TEXT [3] []"), "text[]");
+        assert_eq!(native("VARCHAR [2](3)"), "varchar(3)[]");
+        assert_eq!(native("public.mood ARRAY"), "mood[]");
+        assert_eq!(native("TIMETZ (3)"), "time with time zone(3)");
+        assert_eq!(native("float(24)"), "real");
+        assert_eq!(native("DEC(5)"), "numeric(5,0)");
+        assert_eq!(native(r#"app."Mood""#), r#"app."Mood""#);
     }
 
     #[test]

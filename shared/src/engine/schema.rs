@@ -57,12 +57,26 @@ impl Numbering {
     }
 }
 
+/// A string, and one of the engine's own types to read it as.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Constant {
+    pub text: String,
+    /// It goes into SQL as it is.
+    pub type_name: String,
+}
+
 pub trait SchemaReader {
     /// Whether a schema can define types, such as enums and domains.
     fn has_user_types(&self) -> bool;
 
     /// Whether two names that differ only in letter case can name two things.
     fn names_have_case(&self) -> bool;
+
+    /// Whether it keeps only the first 63 bytes of a name.
+    fn cuts_long_names(&self) -> bool;
+
+    /// Whether it prints a schema's types and constants in its own spelling, rather than as they were written.
+    fn rewrites_sql(&self) -> bool;
 
     fn has_numbering(&self, numbering: Numbering) -> bool;
 
@@ -73,4 +87,8 @@ pub trait SchemaReader {
 
     /// Call it inside a sandbox: it changes settings, which the sandbox's rollback restores.
     fn raw_catalog(&self, db: &dyn Database, selection: &Selection) -> Result<RawCatalog>;
+
+    /// The constant's text as the engine would print it in a schema; `None` if it would refuse it.
+    /// Call it inside a snapshot.
+    fn spelling(&self, db: &dyn Database, constant: &Constant) -> Result<Option<String>>;
 }

@@ -31,7 +31,7 @@ pub mod words;
 pub mod write;
 
 pub use affinity::Affinity;
-pub use lexer::line_of;
+pub use lexer::{POSTGRES_NAME_BYTES, line_of, shortened};
 pub use names::Relation;
 pub use not_understood::{Cause, NotUnderstood, Understood};
 pub use rewrite::Rewriter;

@@ -1,5 +1,6 @@
 //! A text as its plain words, for comparing what no tree describes.
 
+use super::Rewriter;
 use super::lexer::{self, Class, Token};
 use super::write::quote_portably;
 use crate::base::{Dialect, Result};
@@ -10,8 +11,11 @@ pub fn normalized(dialect: Dialect, sql: &str) -> Result<String> {
     Ok(normalized_tokens(dialect, &lexer::code(dialect, sql)?))
 }
 
+fn is_plain(name: &str) -> bool {
+    name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+}
+
 pub fn normalized_tokens(dialect: Dialect, tokens: &[Token]) -> String {
-    let is_plain = |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
     let word = |token: &Token| match token.name(dialect) {
         // To SQLite this may be a string.
         Some(name) if token.text.starts_with('"') && token.unquoted() != name => token.text.into(),
@@ -20,6 +24,67 @@ pub fn normalized_tokens(dialect: Dialect, tokens: &[Token]) -> String {
         None => token.text.into(),
     };
     tokens.iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// Postgres's SQL out of its [`normalized`] words, which have a space inside `<>` and after the B of `B'1'`.
+pub fn rejoined(words: &str) -> Result<String> {
+    let is_operator = |token: &Token| token.class == Class::Symbol && "+-*/<>=~!@#%^&|?".contains(token.text);
+    let tokens = lexer::code(Dialect::Postgres, words)?;
+    let mut sql = String::new();
+    for (index, token) in tokens.iter().enumerate() {
+        let is_joined = tokens[..index].last().is_none_or(|before| {
+            let starts_a_comment = matches!((before.text, token.text), ("-", "-") | ("/", "*"));
+            (is_operator(before) && is_operator(token) && !starts_a_comment)
+                || (before.is("b") && token.class == Class::String)
+        });
+        if !is_joined {
+            sql.push(' ');
+        }
+        sql += token.text;
+    }
+    Ok(sql)
+}
+
+/// The text with each name cut as Postgres cuts a long one.
+pub fn with_short_names(sql: &str) -> Result<String> {
+    let mut rewriter = Rewriter::new(sql);
+    for token in lexer::code(Dialect::Postgres, sql)? {
+        if let Some(name) = token.name(Dialect::Postgres)
+            && name.len() > lexer::POSTGRES_NAME_BYTES
+        {
+            let short = lexer::shortened(Dialect::Postgres, name);
+            let needs_quotes = !is_plain(&short) || short.starts_with(|c: char| c.is_ascii_digit());
+            rewriter.replace(token.span(), if needs_quotes { quote_portably(&short) } else { short });
+        }
+    }
+    rewriter.finish()
+}
+
+/// What one of Postgres's `$$…$$` or `E'…'` strings holds. `None` for any other token, and for an escape
+/// that gives a character by its number.
+pub fn special_string(token: &str) -> Option<String> {
+    if let Some(rest) = token.strip_prefix('$') {
+        let (tag, rest) = rest.split_once('$')?;
+        return rest.strip_suffix(&format!("${tag}$")).map(String::from);
+    }
+    let mut characters = token.strip_prefix(['e', 'E'])?.strip_prefix('\'')?.strip_suffix('\'')?.chars();
+    let mut text = String::new();
+    while let Some(character) = characters.next() {
+        text.push(match character {
+            '\'' => characters.next()?,
+            '\\' => match characters.next()? {
+                'b' => '\x08',
+                'f' => '\x0c',
+                'n' => '\n',
+                'r' => '\r',
+                't' => '\t',
+                '0'..='7' | 'x' | 'u' | 'U' | 'v' => return None,
+                other => other,
+            },
+            other => other,
+        });
+    }
+    Some(text)
 }
 
 /// Each word or quoted name of the text, folded as the engine folds it, whatever it stands for.
@@ -58,6 +123,18 @@ mod tests {
     #[test]
     fn a_type_loses_its_quotes_but_not_its_brackets() {
         assert_eq!(sqlite_type("\"big\" [int][]").unwrap(), "big int []");
+    }
+
+    #[test]
+    fn rejoined_symbols_never_start_a_comment() {
+        assert_eq!(rejoined("a < > b '1' - - 1 / * 2").unwrap(), "a <> b'1' - - 1 / * 2");
+    }
+
+    #[test]
+    fn a_special_string_is_read_or_left_alone() {
+        assert_eq!(special_string("$a$it's$$$a$").unwrap(), "it's$$");
+        assert_eq!(special_string(r"E'a\t''\'\\'").unwrap(), "a\t''\\");
+        assert_eq!(special_string(r"E'\x41'"), None);
     }
 
     #[test]

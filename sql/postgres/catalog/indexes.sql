@@ -1,4 +1,5 @@
--- The indexes of the tables $1, with the constraint that each serves.
+-- The indexes of the tables $1, with the constraint that each serves. It is a trigger that enforces a
+-- deferrable one.
 SELECT i.indrelid AS table_oid,
        pg_get_indexdef(i.indexrelid) AS definition,
        i.indisvalid AS is_valid,
@@ -6,6 +7,7 @@ SELECT i.indrelid AS table_oid,
        c.oid IS NOT NULL AS serves_constraint,
        c.condeferrable IS TRUE AS is_deferrable,
        c.condeferred IS TRUE AS is_initially_deferred,
+       c.oid IS NULL OR c.oid NOT IN (SELECT tgconstraint FROM pg_trigger WHERE tgenabled IN ('D', 'R')) AS is_enabled,
        CASE WHEN i.indisexclusion THEN
            (SELECT json_agg(o.oprname ORDER BY x.n)
             FROM unnest(c.conexclop) WITH ORDINALITY x (oid, n) JOIN pg_operator o USING (oid))

@@ -1,15 +1,17 @@
--- The tables and views of the schemas $1, without extensions' members.
+-- The tables and views of the schemas $1, without extensions' members. A partition that is half
+-- detached has no parent, since no new query of the parent reads it.
 SELECT c.oid,
        n.nspname AS schema,
        c.relname AS name,
        c.relkind::text AS kind,
        c.relpersistence = 'u' AS is_unlogged,
        c.relrowsecurity AS has_row_security,
+       c.relforcerowsecurity AS forces_row_security,
        CASE WHEN c.relkind = 'p' THEN pg_get_partkeydef(c.oid) END AS partition_key,
        pg_get_expr(c.relpartbound, 0) AS partition_bound,
        (SELECT json_agg(json_build_object('schema', pn.nspname, 'name', p.relname) ORDER BY i.inhseqno)
         FROM pg_inherits i JOIN pg_class p ON p.oid = i.inhparent JOIN pg_namespace pn ON pn.oid = p.relnamespace
-        WHERE i.inhrelid = c.oid) AS parents,
+        WHERE i.inhrelid = c.oid AND NOT i.inhdetachpending) AS parents,
        CASE WHEN c.relkind = 'f' THEN
            (SELECT srvname FROM pg_foreign_table f JOIN pg_foreign_server s ON s.oid = f.ftserver WHERE f.ftrelid = c.oid)
        END AS foreign_server,

@@ -24,6 +24,8 @@ canary_tests::on_both_engines!(
 );
 
 const PACK: &str = include_str!("../../fixtures/format-1/replay/pack.toml");
+/// As the first release bundled it. The pack has grown since.
+const HEALTH: &str = include_str!("../../fixtures/format-1/replay/health.toml");
 const FIRST_STEPS: &str = include_str!("../../fixtures/format-1/replay/first.steps");
 const SECOND_STEPS: &str = include_str!("../../fixtures/format-1/replay/second.steps");
 
@@ -135,6 +137,8 @@ impl<'a> Replay<'a> {
         } else if let Some(name) = step.strip_prefix("file: ") {
             self.parsed(&fs::read_to_string(self.db.beside(name)).unwrap())
         } else {
+            let step =
+                step.replace("canary_install('health')", &format!("canary_install({})", literal(HEALTH)));
             self.sql(&step.replace("{pack}", &literal(PACK)))
         }
     }

@@ -3,7 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::report::{Difference, Problem};
+use super::report::{Difference, Discrepancies, Problem};
+use crate::catalog::fields::Artifact;
+use crate::model::catalog_options::CatalogOptions;
 
 /// An entry of a declaration's `accepted`. One that names no real artifact or problem covers nothing.
 #[derive(Deserialize)]
@@ -31,7 +33,13 @@ impl Accepted {
             && self.artifact == difference.artifact
             && self.field == difference.field
             && self.problem.as_deref().is_none_or(|problem| problem == difference.problem.name())
-            && self.observed.as_ref().is_none_or(|observed| *observed == difference.observed)
+            && self.observed.as_ref().is_none_or(|observed| is_what_was_seen(observed, difference))
+    }
+
+    /// Whether it is for two spellings of one thing, or for a table that is excluded under its other spelling.
+    fn is_needless(&self, options: &CatalogOptions, found: &Discrepancies) -> bool {
+        options.excludes_by_long_name(&self.key)
+            || found.in_canonical_form.iter().any(|difference| self.covers(difference))
     }
 
     fn no_longer_occurs(&self) -> Difference {
@@ -46,13 +54,42 @@ impl Accepted {
     }
 }
 
-/// Takes out the differences that `entries` cover, and adds one for each entry that covers nothing.
-pub fn set_apart(entries: &[Accepted], differences: &mut Vec<Difference>) -> Vec<Difference> {
+/// A whole artifact may be given without the fields that are younger than canonical form 1.
+fn is_what_was_seen(given: &Json, difference: &Difference) -> bool {
+    let mut observed = difference.observed.clone();
+    let mut artifacts = Artifact::TOP.into_iter().chain(Artifact::NESTED);
+    if let Some(fields) = observed.as_object_mut()
+        && let Some(artifact) = artifacts.find(|artifact| artifact.name() == difference.artifact)
+    {
+        for field in artifact.fields() {
+            if !field.is_in_form_1() && given.get(field.name).is_none() {
+                fields.shift_remove(field.name);
+            }
+        }
+    }
+    *given == observed
+}
+
+/// Takes out the differences that `entries` cover. An entry that covers nothing is itself a difference,
+/// unless it is only needless.
+pub fn set_apart(
+    entries: &[Accepted],
+    options: &CatalogOptions,
+    found: &mut Discrepancies,
+) -> Vec<Difference> {
     let is_accepted = |difference: &mut Difference| entries.iter().any(|entry| entry.covers(difference));
-    let accepted: Vec<_> = differences.extract_if(.., is_accepted).collect();
+    let accepted: Vec<_> = found.differences.extract_if(.., is_accepted).collect();
     for entry in entries {
-        if !accepted.iter().any(|difference| entry.covers(difference)) {
-            differences.push(entry.no_longer_occurs());
+        if accepted.iter().any(|difference| entry.covers(difference)) {
+            continue;
+        }
+        if entry.is_needless(options, found) {
+            let Accepted { artifact, key, .. } = entry;
+            found.notes.push(format!(
+                "the accepted entry for {artifact} {key} can be removed: what it covers differs only in spelling"
+            ));
+        } else {
+            found.differences.push(entry.no_longer_occurs());
         }
     }
     accepted
@@ -87,8 +124,9 @@ mod tests {
 
     #[test]
     fn an_entry_that_covers_nothing_is_itself_a_difference() {
-        let mut differences = vec![difference("job(a)")];
-        let accepted = set_apart(&[entry("job(a)"), entry("job(b)")], &mut differences);
+        let mut found = Discrepancies { differences: vec![difference("job(a)")], ..Default::default() };
+        let accepted = set_apart(&[entry("job(a)"), entry("job(b)")], &CatalogOptions::default(), &mut found);
+        let differences = found.differences;
         assert_eq!(accepted.len(), 1);
         assert_eq!(differences.len(), 1);
         assert_eq!(differences[0].key, "job(b)");

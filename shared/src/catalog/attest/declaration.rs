@@ -14,7 +14,7 @@ use crate::catalog::model::{CatalogTable, DeclaredHash, Item, Schema};
 use crate::engine;
 
 pub struct Declaration {
-    /// A field that is absent here is not compared.
+    /// A field that is absent here is not compared, unless its [`Reach`] says otherwise.
     pub(super) schema: Schema,
     /// A declaration from SQLite says nothing about Postgres's types.
     pub(super) has_types: bool,
@@ -225,7 +225,9 @@ fn item(node: &Node, artifact: Artifact, dialect: Dialect) -> Result<Item> {
         {
             node.field(field.name).refuse_wildcard(name)?;
         }
-        if field.exists_on(dialect) {
+        // As in an export, such a field is there only if it says something.
+        let goes_without_saying = field.reach == Reach::Unusual && value == field.shape.default();
+        if field.exists_on(dialect) && !goes_without_saying {
             fields.insert(field.name.into(), value);
         }
     }

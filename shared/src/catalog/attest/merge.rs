@@ -63,6 +63,9 @@ fn on_both(sqlite: &Item, postgres: &Item) -> Map<String, Json> {
             Reach::Both | Reach::Required if on_sqlite != on_postgres => {
                 fields[field.name] = json!({ "sqlite": on_sqlite, "postgres": on_postgres });
             }
+            Reach::Unusual if !on_postgres.is_null() => {
+                fields[field.name] = json!({ "postgres": on_postgres })
+            }
             _ => {}
         }
     }

@@ -3,10 +3,12 @@
 mod accepted;
 mod compare;
 mod declaration;
+mod differences;
 pub mod inventory;
 pub mod merge;
 mod pairing;
 mod report;
+mod reread;
 mod respell;
 mod rules;
 #[cfg(test)]
@@ -15,10 +17,12 @@ mod tests;
 pub use declaration::Declaration;
 pub use report::{AttestationReport, AttestationStatus, COLUMNS, DeclaredOnly, Difference, Problem};
 
+use super::expression::{Speller, Spellings};
 use super::fields::Artifact;
 use super::model::Schema;
 use crate::base::{Dialect, Result};
-use crate::engine::Database;
+use crate::engine::schema::Constant;
+use crate::engine::{Database, Scope};
 use crate::model::catalog_options::CatalogOptions;
 use compare::Comparison;
 use report::Discrepancies;
@@ -34,7 +38,8 @@ pub fn attest(
     options: &CatalogOptions,
     invariants: Invariants,
 ) -> Result<AttestationReport> {
-    report(db.dialect(), super::read_some(db, options)?, declaration, options, invariants)
+    let speller = |constant: &Constant| db.within(Scope::Snapshot, || db.engine().spelling(db, constant));
+    report(db.dialect(), super::read_some(db, options)?, declaration, options, invariants, &speller)
 }
 
 fn report(
@@ -43,6 +48,7 @@ fn report(
     mut declaration: Declaration,
     options: &CatalogOptions,
     invariants: Invariants,
+    speller: Speller,
 ) -> Result<AttestationReport> {
     if !declaration.has_types {
         live.others.retain(|item| item.artifact != Artifact::Type);
@@ -50,13 +56,14 @@ fn report(
     options.leave_out(&mut declaration.schema);
 
     let mut found = Discrepancies::default();
-    let mut comparison = Comparison { dialect, options, found: &mut found };
-    let tables = comparison.schemas(&declaration.schema, &live);
+    let mut comparison =
+        Comparison { dialect, options, speller, spellings: Spellings::default(), found: &mut found };
+    let tables = comparison.schemas(&declaration.schema, &live)?;
     rules::check(&tables, &live, invariants, &mut found)?;
 
-    let Discrepancies { mut differences, declared_only } = found;
-    let accepted = accepted::set_apart(&declaration.accepted, &mut differences);
+    let accepted = accepted::set_apart(&declaration.accepted, options, &mut found);
+    let Discrepancies { mut differences, declared_only, notes, .. } = found;
     differences.sort_by(|a, b| (&a.artifact, &a.key, &a.field).cmp(&(&b.artifact, &b.key, &b.field)));
     let status = if differences.is_empty() { AttestationStatus::Equal } else { AttestationStatus::Different };
-    Ok(AttestationReport { status, differences, declared_only, accepted })
+    Ok(AttestationReport { status, differences, declared_only, accepted, notes })
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::base::json;
 use crate::catalog::fields::Artifact;
+use crate::catalog::long_names;
 use crate::catalog::model::Item;
 
 /// A thing of the left list, one of the right, or one of each that belong together.
@@ -54,19 +55,27 @@ pub fn by_key<'a, T>(left: &'a [T], right: &'a [T], key: fn(&T) -> String) -> Ve
     pair(left, right, &[&exactly, &in_any_case])
 }
 
+/// Like [`by_key`], and then pairs a long key with what Postgres keeps of it.
+pub fn by_key_or_cut<'a, T>(left: &'a [T], right: &'a [T], key: fn(&T) -> String) -> Vec<Paired<'a, T>> {
+    let exactly = |one: &T| Some(key(one));
+    let in_any_case = |one: &T| Some(key(one).to_ascii_lowercase());
+    let when_cut = |one: &T| Some(long_names::cut_key(&key(one).to_ascii_lowercase()));
+    pair(left, right, &[&exactly, &in_any_case, &when_cut])
+}
+
 /// Pairs the parts of two tables. Equal parts go first. Then, so that one changed field is shown as
 /// that, they go by name, by key, and by all fields but one.
-pub fn parts<'a>(artifact: Artifact, left: &'a [Item], right: &'a [Item]) -> Vec<Paired<'a, Item>> {
-    let name = |item: &Item| item.get("name").as_str().map(String::from);
+pub fn parts<'a, T: AsRef<Item>>(artifact: Artifact, left: &'a [T], right: &'a [T]) -> Vec<Paired<'a, T>> {
+    let name = |part: &T| part.as_ref().get("name").as_str().map(String::from);
     if artifact == Artifact::Column {
         return pair(left, right, &[&name]);
     }
-    let all_but = |field: &'static str| move |item: &Item| Some(item.fields_without(&["name", field]));
-    let matchers: [Matcher<Item>; 8] = [
-        &|item| Some(json::write(&item.fields)),
-        &|item| Some(item.fields_without(&["name"])),
+    let all_but = |field: &'static str| move |part: &T| Some(part.as_ref().fields_without(&["name", field]));
+    let matchers: [Matcher<T>; 8] = [
+        &|part| Some(json::write(&part.as_ref().fields)),
+        &|part| Some(part.as_ref().fields_without(&["name"])),
         &name,
-        &|item| Some(item.key("")),
+        &|part| Some(part.as_ref().key("")),
         &all_but("keys"),
         &all_but("expression"),
         &all_but("columns"),

@@ -17,6 +17,9 @@ pub struct AttestationReport {
     pub declared_only: Vec<DeclaredOnly>,
     /// The differences that the declaration accepts.
     pub accepted: Vec<Difference>,
+    /// What is worth changing in the declaration, and is no difference. An extension of version 0.1 gives none.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +66,9 @@ pub struct DeclaredOnly {
 pub(super) struct Discrepancies {
     pub differences: Vec<Difference>,
     pub declared_only: Vec<DeclaredOnly>,
+    /// What differs in canonical form, whether or not it does in meaning.
+    pub in_canonical_form: Vec<Difference>,
+    pub notes: Vec<String>,
 }
 
 impl Problem {

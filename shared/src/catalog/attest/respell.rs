@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use crate::base::Dialect;
 use crate::catalog::expression::{Canonicalizer, Collations, UNPARSED};
 use crate::catalog::fields::{Artifact, Shape};
+use crate::catalog::long_names;
 use crate::catalog::model::{CatalogTable, Item};
 use crate::catalog::types::Type;
 use crate::engine;
@@ -35,13 +36,20 @@ impl<'a> Respeller<'a> {
             default_schema: options.default_schema(dialect),
             columns: None,
             folds_names: !is_from_this_engine || !engine::of(dialect).names_have_case(),
+            spellings: None,
         };
         let mut respeller = Self { dialect, canonicalizer, types: None, collations: BTreeMap::new() };
         if let Some(table) = live {
-            let types = table.types.iter().map(|(column, kind)| (canonicalizer.name(column), kind.clone()));
-            respeller.types = Some(types.collect());
+            // SQL is read as Postgres would, so in it a column has the short form of a long name.
+            let mut types = BTreeMap::new();
+            for (column, kind) in &table.types {
+                let name = canonicalizer.name(column);
+                types.entry(long_names::cut(&name)).or_insert_with(|| kind.clone());
+                types.insert(name, kind.clone());
+            }
+            respeller.types = Some(types);
             for (column, collation) in table.collations() {
-                respeller.collations.insert(canonicalizer.name(&column), collation);
+                respeller.collations.insert(long_names::cut(&canonicalizer.name(&column)), collation);
             }
         }
         respeller
@@ -59,13 +67,35 @@ impl<'a> Respeller<'a> {
         self.respell(item, &|_, _| false)
     }
 
-    /// A declared part of a table. Reading a canonical text again need not give it back, so a field
+    /// The declared parts of one kind. Reading a canonical text again need not give it back, so a field
     /// that a live part has just as it stands is left alone.
-    pub fn declared_beside(&self, part: &Item, live: &[Item]) -> Item {
-        let could_be_it =
-            |other: &&Item| part.artifact != Artifact::Column || other.get("name") == part.get("name");
-        let candidates: Vec<_> = live.iter().filter(could_be_it).collect();
-        self.respell(part, &|field, value| candidates.iter().any(|other| other.get(field) == value))
+    pub fn declared_beside(&self, parts: &[&Item], live: &[Item]) -> Vec<Item> {
+        // A column can only be the one of its name.
+        let group = |item: &Item| match item.artifact {
+            Artifact::Column => long_names::cut(item.text("name")),
+            _ => String::new(),
+        };
+        let mut groups: BTreeMap<String, Vec<&Item>> = BTreeMap::new();
+        for item in live {
+            groups.entry(group(item)).or_default().push(item);
+        }
+        let mut respelled = Vec::new();
+        for part in parts {
+            let candidates = groups.get(&group(part)).map(Vec::as_slice).unwrap_or_default();
+            let is_settled =
+                |field: &str, value: &Json| candidates.iter().any(|other| other.get(field) == value);
+            respelled.push(self.respell(part, &is_settled));
+        }
+        respelled
+    }
+
+    /// For SQL about the live table.
+    pub fn canonicalizer(&self) -> Canonicalizer<'_> {
+        Canonicalizer { columns: self.types.as_ref(), ..self.canonicalizer }
+    }
+
+    pub fn collations(&self) -> &Collations {
+        &self.collations
     }
 
     /// The item with each field in canonical form, except those that are settled already.
@@ -91,7 +121,7 @@ impl<'a> Respeller<'a> {
 
     /// SQL that can't be read stays as it is, and so matches only the same text.
     fn canonical(&self, item: &Item, shape: Shape, text: &str) -> Json {
-        let canonicalizer = Canonicalizer { columns: self.types.as_ref(), ..self.canonicalizer };
+        let canonicalizer = self.canonicalizer();
         let canonical = match shape {
             Shape::NativeType => Ok(Type::named(self.dialect, text).native.into()),
             Shape::Keyword(_) => Ok(text.to_ascii_lowercase().into()),
@@ -106,9 +136,9 @@ impl<'a> Respeller<'a> {
     }
 
     /// The type of the live column of this one's name. A missing column has no type.
-    fn type_of(&self, column: &Item) -> Type {
+    pub fn type_of(&self, column: &Item) -> Type {
         let name = self.canonicalizer.name(column.text("name"));
-        match self.types.as_ref().and_then(|types| types.get(&name)) {
+        match self.types.as_ref().and_then(|types| types.get(&name).or(types.get(&long_names::cut(&name)))) {
             Some(kind) => kind.clone(),
             None => Type::named(self.dialect, ""),
         }

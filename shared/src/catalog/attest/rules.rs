@@ -10,6 +10,7 @@ use super::compare::TablePair;
 use super::report::{Discrepancies, Problem};
 use crate::base::Result;
 use crate::catalog::fields::{Annotation, Artifact};
+use crate::catalog::long_names;
 use crate::catalog::model::{CatalogTable, Item, Schema};
 
 struct Rules<'a> {
@@ -67,11 +68,18 @@ impl<'a> Rules<'a> {
     /// No former or temporary name of the table is in use.
     fn aliases(&mut self, table: TablePair<'a>) {
         for alias in listed(table.declared, Annotation::Aliases) {
-            if self.live_names.contains(&alias.to_ascii_lowercase()) {
+            let name = alias.to_ascii_lowercase();
+            if self.live_names.contains(&name) || self.is_live_when_cut(&name) {
                 self.broken(table, Annotation::Aliases, &alias.into(), format!("{alias} is live"));
             }
         }
         self.verified.insert((table.live.name(), Annotation::Aliases));
+    }
+
+    /// What Postgres keeps of a long name may well be that of a declared table, which is then no alias.
+    fn is_live_when_cut(&self, name: &str) -> bool {
+        let cut = long_names::cut_key(name);
+        self.live_names.contains(&cut) && !self.declared.keys().any(|table| table.eq_ignore_ascii_case(&cut))
     }
 
     /// Each check that the table names exists and passes.

@@ -24,7 +24,10 @@ fn attested(live: &[(&str, &str)], declared: Json) -> AttestationReport {
     let file = FileSchema { schema: "main".into(), objects: live.iter().map(object).collect() };
     let options = CatalogOptions::default();
     let live = sqlite::schema(&SqliteCatalog { files: vec![file] }, &options);
-    report(Dialect::Sqlite, live, declare(declared).unwrap(), &options, None).unwrap()
+    report(Dialect::Sqlite, live, declare(declared).unwrap(), &options, None, &|_| {
+        unreachable!("SQLite respells nothing")
+    })
+    .unwrap()
 }
 
 /// The key and the field of each difference that has this problem.

@@ -88,6 +88,16 @@ pub fn between(negated: bool, operand: Term, low: Term, high: Term) -> Term {
     chain(joined, vec![Term::binary(to_low, operand.clone(), low), Term::binary(to_high, operand, high)])
 }
 
+/// BETWEEN SYMMETRIC, as Postgres stores it. `None` if a bound is too large to be repeated.
+pub fn between_either_way(negated: bool, operand: Term, one: Term, other: Term) -> Option<Term> {
+    if !can_be_repeated(&one) || !can_be_repeated(&other) {
+        return None;
+    }
+    let upwards = between(negated, operand.clone(), one.clone(), other.clone());
+    let downwards = between(negated, operand, other, one);
+    Some(chain(if negated { Infix::And } else { Infix::Or }, vec![upwards, downwards]))
+}
+
 /// A comparison to which NULL is a value like any other.
 pub fn sameness(is_same: bool, left: Term, right: Term) -> Term {
     match right {

@@ -132,6 +132,12 @@ impl Lowering<'_> {
                 }
                 forms::between(*negated, left, self.expression(low, depth)?, self.expression(high, depth)?)
             }
+            ExprKind::Between { negated, symmetric: true, low, high, .. }
+                if self.scope.goes_beyond_form_1() && forms::can_be_repeated(&left) =>
+            {
+                let (low, high) = (self.expression(low, depth)?, self.expression(high, depth)?);
+                forms::between_either_way(*negated, left, low, high)?
+            }
             ExprKind::In { negated, set, .. } => self.membership(left, *negated, set, depth)?,
             ExprKind::Pattern { operator, negated, pattern, escape, .. } => {
                 let mut pattern = self.expression(pattern, depth)?;
@@ -139,6 +145,9 @@ impl Lowering<'_> {
                     pattern = Term::binary(Infix::Escape, pattern, self.expression(escape, depth)?);
                 }
                 Term::binary(Infix::Pattern { negated: *negated, operator: *operator }, left, pattern)
+            }
+            ExprKind::Cast { type_name, .. } if self.scope.goes_beyond_form_1() => {
+                left.cast(Type::spelled(self.text(*type_name), self.scope.default_schema))
             }
             ExprKind::Cast { type_name, .. } => {
                 let name = outline::type_name(self.text(*type_name))?;
@@ -175,6 +184,7 @@ impl Lowering<'_> {
             BinaryOperator::Divide => Infix::Divide,
             BinaryOperator::Remainder => Infix::Remainder,
             BinaryOperator::Concatenate => Infix::Other("||".into()),
+            BinaryOperator::Overlaps if self.scope.goes_beyond_form_1() => Infix::Other("OVERLAPS".into()),
             BinaryOperator::Overlaps => return None,
             BinaryOperator::Other(span) => match self.text(span) {
                 "<<" => Infix::ShiftLeft,

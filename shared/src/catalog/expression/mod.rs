@@ -3,9 +3,13 @@
 //!
 //! The grammar's tree is lowered to a `term`, simplified, and printed. Users' declarations hold the
 //! output and hashes of it, so any change to it needs a new `CANONICAL_FORM`.
+//!
+//! A canonicalizer with `spellings` reads more than form 1 does. What it prints is only ever compared, and
+//! never stored or shown, so that may change.
 
 mod casts;
 mod clauses;
+mod constants;
 mod forms;
 mod key;
 mod lower;
@@ -19,6 +23,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+pub use constants::{Speller, Spellings};
 pub use key::Collations;
 use lower::Lowering;
 pub use print::identifier;
@@ -43,6 +48,8 @@ pub struct Canonicalizer<'a> {
     pub columns: Option<&'a BTreeMap<String, Type>>,
     /// Names are lower-cased, to compare with an engine that ignores their case.
     pub folds_names: bool,
+    /// How Postgres spells constants; `None` for form 1.
+    pub spellings: Option<&'a Spellings>,
 }
 
 pub fn unparsed(text: &str) -> String {
@@ -98,16 +105,20 @@ impl<'a> Canonicalizer<'a> {
         if self.folds_names { name.to_ascii_lowercase() } else { name.into() }
     }
 
+    fn goes_beyond_form_1(&self) -> bool {
+        self.spellings.is_some()
+    }
+
     fn printed(&self, term: Option<Term>, sql: &str) -> Result<String> {
         match term {
-            Some(term) => Ok(simplify::whole(self, term, None).to_string()),
+            Some(term) => Ok(simplify::whole(self, constants::respelled(self, term, None), None).to_string()),
             None => Ok(unparsed(&words::normalized(self.dialect, sql)?)),
         }
     }
 
     fn printed_default(&self, term: Option<Term>, sql: &str, column: &Type) -> Result<Option<String>> {
         match term {
-            Some(term) => Ok(stored::default(self, term, column)),
+            Some(term) => Ok(stored::default(self, constants::respelled(self, term, Some(column)), column)),
             None => self.printed(None, sql).map(Some),
         }
     }

@@ -1,7 +1,7 @@
 //! Lowers what operators apply to: constants, names, calls, CASE and subqueries.
 
 use super::lower::{self, DEEPEST, Lowering};
-use super::term::{Lead, PhrasePart, Prefix, Term};
+use super::term::{Lead, PhrasePart, Postfix, Prefix, Term};
 use super::{clauses, forms, identifier};
 use crate::base::Dialect;
 use crate::catalog::types::Type;
@@ -41,7 +41,26 @@ impl Lowering<'_> {
             return None;
         }
         let text = self.text(expr.span);
+        let goes_further = self.scope.goes_beyond_form_1();
         match &expr.kind {
+            ExprKind::Cast { operand, type_name, syntax } if goes_further => {
+                let mut spelling = self.text(*type_name).to_owned();
+                // The fields of an interval follow its string.
+                if *syntax == CastSyntax::Prefix {
+                    spelling = format!("{spelling} {}", &self.source[operand.span.end..expr.span.end]);
+                }
+                Some(
+                    self.expression(operand, depth)?
+                        .cast(Type::spelled(&spelling, self.scope.default_schema)),
+                )
+            }
+            ExprKind::Field { operand, name: Some(name) } if goes_further => {
+                let field = format!(".{}", identifier(&self.scope.name(&name.folded)));
+                Some(self.expression(operand, depth)?.followed_by(Postfix::Verbatim(field)))
+            }
+            ExprKind::Unary { operator: UnaryOperator::Other(symbols), operand } if goes_further => {
+                Some(Term::Call(self.text(*symbols).into(), vec![self.expression(operand, depth)?]))
+            }
             ExprKind::Literal(literal) => self.literal(*literal, text),
             ExprKind::Column(path) => self.column(path),
             ExprKind::Star(None) => Some(Term::Verbatim("*".into())),
@@ -51,7 +70,9 @@ impl Lowering<'_> {
             ExprKind::Clock => Some(clock(text)),
             ExprKind::Parenthesized(inner) => self.expression(inner, depth),
             ExprKind::Row(items) => Some(Term::Call("row".into(), self.list(items, depth)?)),
-            ExprKind::Array(items) if !text.starts_with('[') => Some(Term::Array(self.list(items, depth)?)),
+            ExprKind::Array(items) if goes_further || !text.starts_with('[') => {
+                Some(Term::Array(self.list(items, depth)?))
+            }
             ExprKind::Unary { operator, operand } => {
                 let operator = match operator {
                     UnaryOperator::Not => Prefix::Not,
@@ -86,7 +107,18 @@ impl Lowering<'_> {
 
     fn literal(&self, literal: Literal, text: &str) -> Option<Term> {
         let is_one_word = || words::unquoted(self.scope.dialect, text).is_ok_and(|words| words.len() == 1);
+        let goes_further = self.scope.goes_beyond_form_1();
         match literal {
+            Literal::SpecialString
+                if goes_further
+                    && is_one_word()
+                    && let Some(text) = words::special_string(text) =>
+            {
+                Some(Term::Text(text))
+            }
+            Literal::Bytes if goes_further && let Some(bits) = text.strip_prefix(['b', 'B']) => {
+                Some(Term::Text(words::unquote(bits)).cast(Type::named(Dialect::Postgres, "bit")))
+            }
             Literal::Null => Some(Term::Null),
             Literal::Bool(truth) => Some(Term::Bool(truth)),
             Literal::Number => Some(forms::number(text)),

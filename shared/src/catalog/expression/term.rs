@@ -140,13 +140,35 @@ impl Term {
         Self::Cast(Box::new(self), kind)
     }
 
-    fn operands(&self) -> Vec<&Self> {
+    pub fn operands(&self) -> Vec<&Self> {
         match self {
             Self::Call(_, all) | Self::Infix(_, all) | Self::Array(all) => all.iter().collect(),
             Self::Prefix(_, one) | Self::Postfix(one, _) | Self::Cast(one, _) => vec![one],
             Self::In { operand, list, .. } => list.iter().chain([&**operand]).collect(),
             Self::Phrase(parts) => parts.iter().map(|part| &part.operand).collect(),
             _ => Vec::new(),
+        }
+    }
+
+    /// The same node, with each of its operands changed.
+    pub fn with_operands(self, change: &dyn Fn(Self) -> Self) -> Self {
+        let each = |terms: Vec<Self>| terms.into_iter().map(change).collect();
+        match self {
+            Self::Call(name, arguments) => Self::Call(name, each(arguments)),
+            Self::Infix(operator, operands) => Self::Infix(operator, each(operands)),
+            Self::Array(items) => Self::Array(each(items)),
+            Self::Prefix(operator, operand) => change(*operand).prefixed(operator),
+            Self::Postfix(operand, operator) => change(*operand).followed_by(operator),
+            Self::Cast(operand, kind) => change(*operand).cast(kind),
+            Self::In { negated, operand, list } => {
+                Self::In { negated, operand: Box::new(change(*operand)), list: each(list) }
+            }
+            Self::Phrase(parts) => {
+                let changed =
+                    |part: PhrasePart| PhrasePart { lead: part.lead, operand: change(part.operand) };
+                Self::Phrase(parts.into_iter().map(changed).collect())
+            }
+            leaf => leaf,
         }
     }
 

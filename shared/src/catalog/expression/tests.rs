@@ -4,7 +4,13 @@ use crate::base::Dialect::{Postgres, Sqlite};
 fn on_table<T>(dialect: Dialect, work: impl FnOnce(Canonicalizer) -> T) -> T {
     let types = [("i", "integer"), ("n", "numeric"), ("s", "text"), ("v", "varchar(9)"), ("f", "boolean")];
     let columns = types.map(|(name, kind)| (name.to_owned(), Type::named(dialect, kind))).into();
-    work(Canonicalizer { dialect, default_schema: "public", columns: Some(&columns), folds_names: false })
+    work(Canonicalizer {
+        dialect,
+        default_schema: "public",
+        columns: Some(&columns),
+        folds_names: false,
+        spellings: None,
+    })
 }
 
 fn canonical(dialect: Dialect, sql: &str) -> String {

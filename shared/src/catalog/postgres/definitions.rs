@@ -59,8 +59,13 @@ pub fn trigger(canonicalizer: &Canonicalizer, sql: &str) -> Result<String> {
 mod tests {
     use super::*;
 
-    const CANONICALIZER: Canonicalizer =
-        Canonicalizer { dialect: Postgres, default_schema: "public", columns: None, folds_names: false };
+    const CANONICALIZER: Canonicalizer = Canonicalizer {
+        dialect: Postgres,
+        default_schema: "public",
+        columns: None,
+        folds_names: false,
+        spellings: None,
+    };
 
     #[test]
     fn only_a_view_of_one_table_loses_its_qualifiers() {

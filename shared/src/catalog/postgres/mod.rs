@@ -11,7 +11,7 @@ use super::model::{Item, Schema};
 use super::types::Type;
 use crate::base::{Dialect::Postgres, Result};
 use crate::engine::postgres::schema::{
-    Firing, PostgresCatalog, PrintedView, RelationKind, TriggerRow, TypeKind, TypeRow,
+    Firing, FiringOn, PostgresCatalog, PrintedView, RelationKind, RelationRow, TriggerRow, TypeKind, TypeRow,
 };
 use crate::model::catalog_options::CatalogOptions;
 
@@ -30,8 +30,7 @@ pub fn schema(catalog: &PostgresCatalog, options: &CatalogOptions) -> Result<Sch
     let views = catalog.views.iter().map(|view| &view.relation);
     let relations: BTreeMap<_, _> = catalog.tables.iter().chain(views).map(|row| (row.oid, row)).collect();
     for row in &catalog.triggers {
-        let relation = relations[&row.relation_oid];
-        others.push(builder.trigger(row, builder.key(&relation.schema, &relation.name))?);
+        others.push(builder.trigger(row, relations[&row.relation_oid])?);
     }
     for row in &catalog.types {
         others.push(builder.user_type(row)?);
@@ -61,19 +60,31 @@ impl PostgresBuilder<'_> {
         Ok(item)
     }
 
-    fn trigger(&self, row: &TriggerRow, table: String) -> Result<Item> {
-        let firing = match row.firing {
-            Firing::Origin | Firing::Disabled => "origin",
-            Firing::Replica => "replica",
-            Firing::Always => "always",
-        };
+    fn trigger(&self, row: &TriggerRow, table: &RelationRow) -> Result<Item> {
+        let partitions = row.differs_on.as_deref().unwrap_or_default();
+        let is_disabled = row.firing == Firing::Disabled
+            || partitions.iter().any(|partition| partition.firing == Firing::Disabled);
+        let firing = if row.firing == Firing::Disabled { Firing::Origin } else { row.firing };
         let mut item = Item::new(Artifact::Trigger, Postgres);
         item.set("name", row.name.as_str());
-        item.set("table", table);
+        item.set("table", self.key(&table.schema, &table.name));
         item.set("definition", definitions::trigger(&self.canonicalizer, row.definition.sql()?)?);
-        item.set("enabled", row.firing != Firing::Disabled);
-        item.set("firing", firing);
+        item.set("enabled", !is_disabled);
+        item.set("firing", firing_word(firing));
+        if table.kind == RelationKind::PartitionedTable && (is_disabled || !partitions.is_empty()) {
+            item.add("firing_on", self.firing_on(partitions));
+        }
         Ok(item)
+    }
+
+    /// Each as `table: disabled`.
+    fn firing_on(&self, tables: &[FiringOn]) -> Vec<String> {
+        let describe = |table: &FiringOn| {
+            format!("{}: {}", self.key(&table.schema, &table.name), firing_word(table.firing))
+        };
+        let mut described: Vec<_> = tables.iter().map(describe).collect();
+        described.sort();
+        described
     }
 
     fn user_type(&self, row: &TypeRow) -> Result<Item> {
@@ -107,5 +118,14 @@ impl PostgresBuilder<'_> {
         }
         item.set("base", base.native);
         Ok(item)
+    }
+}
+
+fn firing_word(firing: Firing) -> &'static str {
+    match firing {
+        Firing::Origin => "origin",
+        Firing::Replica => "replica",
+        Firing::Always => "always",
+        Firing::Disabled => "disabled",
     }
 }

@@ -55,6 +55,9 @@ impl PostgresBuilder<'_> {
         item.set("name", self.key(&row.schema, &row.name));
         item.set("unlogged", row.is_unlogged);
         item.set("row_security", row.has_row_security);
+        if row.has_row_security || row.forces_row_security {
+            item.add("force_row_security", row.forces_row_security);
+        }
         item.set("parents", parents.collect::<Vec<_>>());
         item.set("foreign_server", row.foreign_server.as_deref());
         if let Some(key) = &row.partition_key {
@@ -94,6 +97,8 @@ impl PostgresBuilder<'_> {
         };
         let mut item = Item::column(Postgres, table.parts.len() + 1, &row.name, kind);
         item.set("nullable", !row.is_not_null);
+        item.add_if_unusual("validated", row.is_validated);
+        item.add_if_unusual("inherited", row.is_inherited);
         item.set("collation", row.collation.as_deref());
         item.set("identity", identity.map(Numbering::name));
         if let Some(generated) = row.generated {
@@ -125,6 +130,7 @@ impl PostgresBuilder<'_> {
         item.set("deferrable", row.is_deferrable);
         item.set("initially_deferred", row.is_initially_deferred);
         item.set("exclusion", row.exclusion_operators.clone().unwrap_or_default());
+        item.add_if_unusual("enabled", row.is_enabled);
         if row.is_primary {
             table.set_primary_key(index::columns(&index.keys), item, Postgres);
         } else {
@@ -139,6 +145,7 @@ impl PostgresBuilder<'_> {
         item.set("expression", canonicalizer.expression_text(row.expression.sql()?)?);
         item.set("validated", row.is_validated);
         item.set("inherited", row.is_inherited);
+        item.add_if_unusual("enforced", row.is_enforced);
         table.parts.push(item);
         Ok(())
     }
@@ -162,7 +169,9 @@ impl PostgresBuilder<'_> {
         item.set("deferrable", row.is_deferrable);
         item.set("initially_deferred", row.is_initially_deferred);
         item.set("validated", row.is_validated);
-        item.set("enabled", row.is_enabled);
+        item.set("enabled", row.idle_on.is_none());
+        item.add_if_unusual("enforced", row.is_enforced);
+        item.add_if_unusual("firing_on", self.firing_on(row.idle_on.as_deref().unwrap_or_default()));
         item
     }
 }

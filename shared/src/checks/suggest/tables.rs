@@ -57,7 +57,7 @@ impl SurveyedTable {
                 portable_type: portable_type.into(),
                 is_free_text: portable_type == "any"
                     || ["text", "var", "char"].iter().any(|part| native_type.contains(part)),
-                is_nullable: column.is("nullable"),
+                is_nullable: column.is("nullable") || *column.get("validated") == false,
                 is_primary_key: primary_key == [name],
                 has_unique_index: unique.iter().any(|other| other.eq_ignore_ascii_case(name)),
                 is_in_foreign_key: referring.contains(&name),

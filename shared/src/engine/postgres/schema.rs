@@ -3,15 +3,20 @@
 use serde::Deserialize;
 
 use super::Postgres;
-use crate::base::{Error, Result, Value};
-use crate::engine::Database;
-use crate::engine::schema::{ExistingSchema, Numbering, RawCatalog, SchemaReader, Selection};
+use crate::base::{Dialect, Error, Result, Value};
+use crate::engine::schema::{Constant, ExistingSchema, Numbering, RawCatalog, SchemaReader, Selection};
+use crate::engine::{Database, Scope, SqlOrigin};
+use crate::sql::literal;
 
 macro_rules! catalog_query {
     ($name:literal) => {
         include_str!(concat!("../../../../sql/postgres/catalog/", $name, ".sql"))
     };
 }
+
+/// The classes of SQLSTATE with which the server refuses a constant: bad data, bad syntax, over a limit,
+/// and not supported.
+const REFUSALS: [&str; 4] = ["22", "42", "54", "0A"];
 
 pub type Oid = u32;
 
@@ -47,6 +52,8 @@ pub struct RelationRow {
     pub kind: RelationKind,
     pub is_unlogged: bool,
     pub has_row_security: bool,
+    /// Row security, when it is on, holds for the table's owner too.
+    pub forces_row_security: bool,
     pub partition_key: Option<String>,
     pub partition_bound: Option<String>,
     pub parents: Option<Vec<Parent>>,
@@ -94,6 +101,10 @@ pub struct ColumnRow {
     pub type_under_domain: Option<String>,
     pub is_enum: bool,
     pub is_not_null: bool,
+    /// False if its NOT NULL is NOT VALID, so that older rows may hold NULL.
+    pub is_validated: bool,
+    /// False if its NOT NULL is NO INHERIT.
+    pub is_inherited: bool,
     pub has_expression: bool,
     /// Its default, or what it is generated as.
     pub expression: Printed,
@@ -139,6 +150,8 @@ pub struct IndexRow {
     pub serves_constraint: bool,
     pub is_deferrable: bool,
     pub is_initially_deferred: bool,
+    /// The trigger that enforces it, if it has one, fires in an ordinary session.
+    pub is_enabled: bool,
     pub exclusion_operators: Option<Vec<String>>,
 }
 
@@ -147,6 +160,7 @@ pub struct CheckRow {
     pub table_oid: Oid,
     pub expression: Printed,
     pub is_validated: bool,
+    pub is_enforced: bool,
     pub is_inherited: bool,
 }
 
@@ -165,8 +179,9 @@ pub struct ForeignKeyRow {
     pub is_deferrable: bool,
     pub is_initially_deferred: bool,
     pub is_validated: bool,
-    /// All the triggers that enforce it fire in an ordinary session.
-    pub is_enabled: bool,
+    pub is_enforced: bool,
+    /// Where a trigger that enforces it doesn't fire in an ordinary session.
+    pub idle_on: Option<Vec<FiringOn>>,
 }
 
 /// `pg_constraint.confmatchtype`. No server implements MATCH PARTIAL.
@@ -198,8 +213,18 @@ pub struct TriggerRow {
     pub relation_oid: Oid,
     pub name: String,
     pub firing: Firing,
+    /// The partitions whose copy of it fires otherwise.
+    pub differs_on: Option<Vec<FiringOn>>,
     /// Its CREATE TRIGGER.
     pub definition: Printed,
+}
+
+/// How a trigger fires on one table.
+#[derive(Deserialize)]
+pub struct FiringOn {
+    pub schema: String,
+    pub name: String,
+    pub firing: Firing,
 }
 
 /// `pg_trigger.tgenabled`: under which `session_replication_role` a trigger fires.
@@ -258,6 +283,14 @@ impl SchemaReader for Postgres {
         true
     }
 
+    fn cuts_long_names(&self) -> bool {
+        true
+    }
+
+    fn rewrites_sql(&self) -> bool {
+        true
+    }
+
     fn has_numbering(&self, numbering: Numbering) -> bool {
         matches!(numbering, Numbering::Serial | Numbering::ByDefault | Numbering::Always)
     }
@@ -300,6 +333,21 @@ impl SchemaReader for Postgres {
             triggers: db.query(catalog_query!("triggers"), &of_all)?,
             types: db.query(catalog_query!("types"), &schemas)?,
         }))
+    }
+
+    fn spelling(&self, db: &dyn Database, constant: &Constant) -> Result<Option<String>> {
+        // Only as a literal is `'1'` read with the fields of a type such as `interval hour`.
+        let text = literal(Dialect::Postgres, &constant.text);
+        let sql = format!("SELECT CAST({text} AS {})::text", constant.type_name);
+        let spelled = db.within(Scope::Sandbox { timeout: None, context: "" }, || {
+            db.execute(catalog_query!("settings"), &[])?;
+            db.query_one_by(SqlOrigin::User { search_path: "pg_catalog, pg_temp" }, &sql, &[])
+        });
+        match spelled {
+            Ok(spelled) => Ok(Some(spelled)),
+            Err(error) if REFUSALS.iter().any(|class| error.sqlstate().starts_with(class)) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 }
 

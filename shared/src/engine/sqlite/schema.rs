@@ -6,7 +6,7 @@ use super::Sqlite;
 use super::relations::{self, Column};
 use crate::base::{Dialect, Result, Value};
 use crate::engine::Database;
-use crate::engine::schema::{ExistingSchema, Numbering, RawCatalog, SchemaReader, Selection};
+use crate::engine::schema::{Constant, ExistingSchema, Numbering, RawCatalog, SchemaReader, Selection};
 use crate::sql::quote;
 
 pub struct SqliteCatalog {
@@ -68,6 +68,18 @@ impl SchemaReader for Sqlite {
 
     fn names_have_case(&self) -> bool {
         false
+    }
+
+    fn cuts_long_names(&self) -> bool {
+        false
+    }
+
+    fn rewrites_sql(&self) -> bool {
+        false
+    }
+
+    fn spelling(&self, _: &dyn Database, constant: &Constant) -> Result<Option<String>> {
+        Ok(Some(constant.text.clone()))
     }
 
     fn has_numbering(&self, numbering: Numbering) -> bool {

@@ -13,6 +13,11 @@ use crate::sql::{Relation, literal};
 const IS_INVALID_INDEX: &str =
     "EXISTS (SELECT FROM pg_catalog.pg_index WHERE indexrelid = c.oid AND NOT indisvalid)";
 
+/// A condition on a row of `pg_attribute`. From version 18 a NOT NULL can be NOT VALID: DROP NOT NULL still
+/// has it to drop, but SET NOT NULL has yet to validate it.
+const IS_NEVER_NULL: &str = "attnotnull AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint \
+     WHERE conrelid = attrelid AND contype = 'n' AND conkey[1] = attnum AND NOT convalidated)";
+
 impl ObjectQueries for Postgres {
     fn object_exists(&self, _: &Location, object: &SchemaObject, lookup: Lookup) -> String {
         format!("EXISTS ({})", select_object("1", object, lookup))
@@ -117,7 +122,10 @@ pub fn select_object(columns: &str, object: &SchemaObject, lookup: Lookup) -> St
         ObjectClass::Schema => format!("pg_namespace WHERE nspname = {name}"),
         ObjectClass::Extension => format!("pg_extension WHERE extname = {name}"),
         ObjectClass::Column => column(&owner, &name),
-        ObjectClass::NotNull { only: true } => column(&owner, &name) + " AND attnotnull",
+        ObjectClass::NotNull { only: true } => match lookup {
+            Lookup::AsCreated => format!("{} AND {IS_NEVER_NULL}", column(&owner, &name)),
+            Lookup::AsUsed => column(&owner, &name) + " AND attnotnull",
+        },
         ObjectClass::NotNull { only: false } => inherited_not_null(&owner, &name, lookup),
         ObjectClass::Constraint { .. } => constraint(),
         ObjectClass::Validation => constraint() + " AND convalidated",
@@ -147,7 +155,7 @@ fn inherited_not_null(table: &str, name: &str, lookup: Lookup) -> String {
     );
     match lookup {
         Lookup::AsCreated => format!(
-            "{} AND NOT EXISTS (SELECT FROM pg_catalog.{family} AND NOT attnotnull)",
+            "{} AND NOT EXISTS (SELECT FROM pg_catalog.{family} AND NOT ({IS_NEVER_NULL}))",
             column(table, name)
         ),
         // From version 18, a child keeps a NOT NULL of its own when its parent's is dropped.
