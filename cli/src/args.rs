@@ -83,7 +83,7 @@ pub struct Database {
     /// A SQLite file, a sqlite: or postgres: URL, or a libpq keyword string [default: $DATABASE_URL]
     #[arg(long, value_name = "DSN")]
     pub db: Option<String>,
-    /// Attach another SQLite file; one named canary holds canary's state
+    /// Attach another SQLite file, by its path or file: URI; one named canary holds canary's state
     #[arg(long, value_name = "NAME=FILE", value_parser = named)]
     pub attach: Vec<Named>,
 }
@@ -107,7 +107,7 @@ pub struct Judging {
     /// How long each check may take
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
-    /// How many violations to show for a check [default: 10]
+    /// How many violations to show or send for a check; with 0, no text that could quote a row either [default: 10]
     #[arg(long, value_name = "N")]
     pub sample: Option<u32>,
 }

@@ -2,6 +2,7 @@
 
 use canary_core::api::results::Status;
 use canary_core::{Error, Kind};
+use rusqlite::ffi;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -17,6 +18,7 @@ impl Exit {
         match error.kind {
             Kind::NoChecks => Self::Unobserved,
             Kind::CheckNotPassed => Self::Violated,
+            _ if is_fault_of_system(error) => Self::Unobserved,
             _ => Self::of_sqlstate(error.sqlstate()),
         }
     }
@@ -36,6 +38,23 @@ impl Exit {
     pub fn violated_if(different: bool) -> Self {
         if different { Self::Violated } else { Self::Holds }
     }
+}
+
+/// The core has one kind for every failure of a SQLite statement, so only SQLite's code tells that
+/// neither the statement nor its data was to blame.
+fn is_fault_of_system(error: &Error) -> bool {
+    matches!(
+        error.sqlite_code() & 0xff,
+        ffi::SQLITE_IOERR
+            | ffi::SQLITE_FULL
+            | ffi::SQLITE_CANTOPEN
+            | ffi::SQLITE_NOMEM
+            | ffi::SQLITE_NOLFS
+            | ffi::SQLITE_PROTOCOL
+            | ffi::SQLITE_SCHEMA
+            | ffi::SQLITE_ABORT
+            | ffi::SQLITE_INTERNAL
+    )
 }
 
 impl From<Status> for Exit {
@@ -79,6 +98,17 @@ mod tests {
             [("23505", Exit::Usage), ("53100", Exit::Unobserved), ("0A000", Exit::Unsupported)]
         {
             assert_eq!(Exit::of(&Error::from_postgres(sqlstate, String::new())), exit, "{sqlstate}");
+        }
+    }
+
+    #[test]
+    fn an_error_of_sqlite_is_bad_input_only_if_the_statement_or_its_data_caused_it() {
+        let exit = |code| Exit::of(&Error::from_sqlite(code, String::new()));
+        for code in [ffi::SQLITE_IOERR_FSYNC, ffi::SQLITE_FULL, ffi::SQLITE_CANTOPEN, ffi::SQLITE_NOMEM] {
+            assert_eq!(exit(code), Exit::Unobserved, "{code}");
+        }
+        for code in [ffi::SQLITE_ERROR, ffi::SQLITE_CONSTRAINT_UNIQUE, ffi::SQLITE_MISMATCH] {
+            assert_eq!(exit(code), Exit::Usage, "{code}");
         }
     }
 

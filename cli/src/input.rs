@@ -5,7 +5,7 @@ use std::path::Path;
 
 use canary_core::{Error, Kind, Result};
 
-use crate::secrets;
+use crate::{failure, secrets};
 
 /// The largest of the core's limits, which then applies its own.
 pub const MOST_BYTES: u64 = 64 << 20;
@@ -59,7 +59,7 @@ pub fn file(path: &Path) -> Result<String> {
     } else {
         std::fs::File::open(path).and_then(bounded)
     };
-    let text = bytes.map_err(|error| Error::input(error.to_string())).and_then(decode);
+    let text = bytes.map_err(|error| failure::of_file(&error)).and_then(decode);
     text.map_err(|error| error.at(secrets::masked(&path.to_string_lossy())))
 }
 

@@ -13,6 +13,7 @@ mod facts;
 mod failure;
 mod input;
 mod output;
+mod sample;
 mod secrets;
 mod state;
 mod stop;

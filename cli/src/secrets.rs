@@ -2,20 +2,27 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+/// What a message has in place of an argument that it may not show.
+pub const MASK: &str = "(an address that may hold a secret)";
+
 static SECRETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 fn secrets() -> MutexGuard<'static, Vec<String>> {
     SECRETS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// An argument as a message may show it. One in the wrong place could be a DSN or a webhook's URL.
-pub fn masked(argument: &str) -> &str {
+/// Whether an argument looks like a DSN or a webhook's URL, as one in the wrong place would.
+pub fn may_be_in(argument: &str) -> bool {
     let has_login = argument.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'));
-    if has_login || argument.contains("://") || argument.to_ascii_lowercase().contains("password") {
-        "(an address that may hold a secret)"
-    } else {
-        argument
-    }
+    let lower_case = argument.to_ascii_lowercase();
+    let sets_password =
+        lower_case.split("password").skip(1).any(|rest| rest.trim_start().starts_with(['=', ':']));
+    has_login || sets_password || argument.contains("://")
+}
+
+/// An argument as a message may show it. The result is for people, and never to be acted on.
+pub fn masked(argument: &str) -> &str {
+    if may_be_in(argument) { MASK } else { argument }
 }
 
 /// Notes a secret for [`removed_from`]. The command's own messages are made without any.
@@ -43,7 +50,7 @@ mod tests {
         for argument in ["https://example.invalid/hush", "user:hush@host/db", "host=h PASSWORD=hush"] {
             assert!(!masked(argument).contains("hush"), "{argument}");
         }
-        for argument in ["B-01", "packs/fleet.toml", "user@host"] {
+        for argument in ["B-01", "packs/fleet.toml", "user@host", "password-expiry", "passwords.toml"] {
             assert_eq!(masked(argument), argument);
         }
     }

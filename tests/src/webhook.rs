@@ -10,6 +10,8 @@ use crate::{Json, pick};
 
 #[derive(Clone, Debug)]
 pub struct Post {
+    /// The request's first line, and its headers.
+    pub head: Vec<String>,
     pub body: Json,
     pub answer: &'static str,
     pub at: Instant,
@@ -21,19 +23,25 @@ pub struct Webhook {
     posts: Arc<Mutex<Vec<Post>>>,
 }
 
-fn body(stream: &TcpStream) -> Option<Json> {
-    let mut reader = BufReader::new(stream);
-    let mut length = 0;
-    for line in reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
-        if let Some(digits) = line.to_lowercase().strip_prefix("content-length: ") {
-            length = digits.parse().unwrap();
-        }
-    }
+fn head(reader: &mut impl BufRead) -> Vec<String> {
+    reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect()
+}
+
+fn body(reader: impl Read, head: &[String]) -> Option<Json> {
+    let length =
+        head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok())?;
     serde_json::from_reader(reader.take(length)).ok()
 }
 
+fn respond(stream: &mut TcpStream, answer: &str) {
+    let (head, body) = answer.split_once("\r\n\r\n").unwrap_or((answer, ""));
+    let length = body.len();
+    let _ = write!(stream, "HTTP/1.1 {head}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}");
+}
+
 impl Webhook {
-    /// Each answer is a status with any headers, or `hang`. After the last it answers 200.
+    /// Each answer is a status with any headers and, after an empty line, a body; or `hang`.
+    /// After the last it answers 200.
     pub fn answering(answers: &[&'static str]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let webhook =
@@ -43,15 +51,14 @@ impl Webhook {
         std::thread::spawn(move || {
             let mut hanging = Vec::new();
             for mut stream in listener.incoming().map(Result::unwrap) {
-                let Some(body) = body(&stream) else { continue };
+                let mut reader = BufReader::new(&stream);
+                let head = head(&mut reader);
+                let Some(body) = body(reader, &head) else { continue };
                 let answer = answers.pop_front().unwrap_or("200 OK");
-                posts.lock().unwrap().push(Post { body, answer, at: Instant::now() });
+                posts.lock().unwrap().push(Post { head, body, answer, at: Instant::now() });
                 match answer {
                     "hang" => hanging.push(stream),
-                    _ => drop(write!(
-                        stream,
-                        "HTTP/1.1 {answer}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
-                    )),
+                    _ => respond(&mut stream, answer),
                 }
             }
         });

@@ -1,52 +1,66 @@
 //! `check`, `init`, `install` and `prove`.
 
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
 
 use canary_core::api::calls;
 use canary_core::api::results::{
-    FactSource, FactState, PackChange, ProofRow, Received, Status, Verdict, VerdictRow,
+    self, FactSource, FactState, PackChange, ProofRow, Received, Status, Verdict, VerdictRow,
 };
-use canary_core::{Error, Result, Value};
+use canary_core::{Result, Value};
 use serde_json::json;
 
+use super::ids::refuse_misplaced_secrets;
 use crate::args::{Check, Init, Install, Judging, Listing, Prove};
-use crate::db::{Db, Target};
+use crate::db::{AWAITS_COMMIT, Target};
 use crate::exit::Exit;
 use crate::facts::{self, CallOptions};
 use crate::output::{self, Case, Progress, Report, TextTable};
-use crate::{advice, input, secrets};
+use crate::sample::SampleLimit;
+use crate::{advice, failure, input, secrets};
 
 pub fn check(args: &Check) -> Result<Exit> {
-    Report::print(check_report(args), args.format)
+    Report::print(check_report(args), args.format, &args.judging.database)
 }
 
 fn check_report(args: &Check) -> Result<Report> {
     let target = Target::chosen(&args.judging.database)?;
     let mut options = CallOptions::new(&args.judging, args.now.as_deref())?;
     options.pack = args.pack.as_deref().map(input::pack).transpose()?;
-    let db = target.connect()?;
-    let mut received = evaluate(&db, &mut options, &args.judging)?;
+    let mut received = evaluate(&target, &mut options, &args.judging)?;
     let is_in_doubt = received.iter().any(|verdict| may_be_a_race(&verdict.value));
     if is_in_doubt && facts::readable_once(&args.judging).is_none() {
-        received = evaluate(&db, &mut options, &args.judging)?;
+        received = evaluate(&target, &mut options, &args.judging)?;
     }
+    let limit = SampleLimit::of(&args.judging);
     let worst = received.iter().map(|verdict| verdict.value.status).max();
     let mut verdicts = Vec::new();
     let mut checks = Vec::new();
-    for Received { value, json } in received {
-        verdicts.push(value);
+    for Received { mut json, .. } in received {
+        limit.apply_to_verdict(&mut json);
+        verdicts.push(results::read(&json.to_string())?);
         checks.push(json);
     }
     let json = [("status", json!(worst)), ("checks", checks.into())].into_iter().collect();
     Ok(Report::of_verdicts(&verdicts, json))
 }
 
-fn evaluate(db: &Db, options: &mut CallOptions, args: &Judging) -> Result<Vec<Received<Verdict>>> {
-    options.collect(args)?;
-    let _progress = Progress::start("checking");
-    let rows = options.pass_to(|json| db.table::<VerdictRow>(&calls::CHECKS, &[json.into()]));
-    Ok(rows.map_err(advice::after_judging)?.into_iter().map(|row| row.verdict).collect())
+/// The facts are collected once the database has answered, and only once, since one may come from a pipe.
+fn evaluate(target: &Target, options: &mut CallOptions, args: &Judging) -> Result<Vec<Received<Verdict>>> {
+    let mut has_facts = false;
+    let verdicts = target.with_retries(|db, attempt| {
+        refuse_misplaced_secrets(db, &args.ids, options.pack.as_deref())?;
+        if !has_facts {
+            options.collect(args)?;
+            has_facts = true;
+        }
+        let _progress = Progress::start("checking");
+        let rows = options.pass_to(|json| db.table::<VerdictRow>(&calls::CHECKS, &[json.into()]))?;
+        attempt.accept(rows.iter().map(|row| &row.verdict.value))?;
+        Ok(rows.into_iter().map(|row| row.verdict).collect())
+    });
+    verdicts.map_err(advice::after_judging)
 }
 
 /// A fact of ours and the database were read at different instants.
@@ -58,25 +72,36 @@ fn may_be_a_race(verdict: &Verdict) -> bool {
 
 pub fn init(args: &Init) -> Result<Exit> {
     let target = Target::chosen(&args.database)?;
-    let db = target.connect()?;
     let options = args.catalog.options(target.dsn.dialect());
-    let pack = Progress::during("looking at the data", || db.text(&calls::SUGGEST, &[options.into()]))?;
+    let pack = Progress::during("looking at the data", || {
+        target.with_retries(|db, _| db.text(&calls::SUGGEST, &[options.as_str().into()]))
+    })?;
     let Some(path) = &args.file else {
         output::print(&pack)?;
         return Ok(Exit::Holds);
     };
     let name = secrets::masked(&path.to_string_lossy()).to_owned();
-    let written = File::create_new(path).and_then(|mut file| file.write_all(pack.as_bytes()));
-    written.map_err(|error| Error::input(error.to_string()).at(&name))?;
+    write_new(path, &pack).map_err(|error| failure::of_file(&error).at(&name))?;
     output::line(&format!(
         "wrote {name}; edit it, try it with `canary check --pack {name}`, then `canary install {name}`"
     ))?;
     Ok(Exit::Holds)
 }
 
+/// Half a pack could be installed as if it were whole, so none is left behind.
+fn write_new(path: &Path, text: &str) -> io::Result<()> {
+    let written = File::create_new(path)?.write_all(text.as_bytes());
+    if written.is_err() {
+        let _ = fs::remove_file(path);
+    }
+    written
+}
+
 pub fn install(args: &Install) -> Result<Exit> {
     let pack = input::pack(&args.pack)?;
-    let result: Received<PackChange> = Db::open(&args.database)?.call(&calls::INSTALL, &[pack.into()])?;
+    let mut result: Received<PackChange> = Target::chosen(&args.database)?
+        .with_retries(|db, _| db.call(&calls::INSTALL, &[pack.as_str().into()]))?;
+    result.remove_field(AWAITS_COMMIT);
     match args.format {
         Listing::Json => output::json(&result.json)?,
         Listing::Table => {
@@ -89,22 +114,24 @@ pub fn install(args: &Install) -> Result<Exit> {
 }
 
 pub fn prove(args: &Prove) -> Result<Exit> {
-    Report::print(proofs(args).map(|rows| proof_report(&rows)), args.format)
+    Report::print(proofs(args).map(|rows| proof_report(&rows)), args.format, &args.database)
 }
 
 fn proofs(args: &Prove) -> Result<Vec<Received<ProofRow>>> {
     let pack = args.pack.as_deref().map(input::pack).transpose()?;
     let options = Value::json(&json!({ "pack": pack }));
-    let db = Db::open(&args.database)?;
     let _progress = Progress::start("proving");
-    if args.ids.is_empty() {
-        return db.table(&calls::PROVE, &[Value::Null, options]);
-    }
-    let mut rows = Vec::new();
-    for id in &args.ids {
-        rows.extend(db.table(&calls::PROVE, &[secrets::masked(id).into(), options.clone()])?);
-    }
-    Ok(rows)
+    Target::chosen(&args.database)?.with_retries(|db, _| {
+        if args.ids.is_empty() {
+            return db.table(&calls::PROVE, &[Value::Null, options.clone()]);
+        }
+        refuse_misplaced_secrets(db, &args.ids, pack.as_deref())?;
+        let mut rows = Vec::new();
+        for id in &args.ids {
+            rows.extend(db.table(&calls::PROVE, &[id.as_str().into(), options.clone()])?);
+        }
+        Ok(rows)
+    })
 }
 
 fn proof_report(rows: &[Received<ProofRow>]) -> Report {

@@ -3,18 +3,20 @@
 
 use std::time::{Duration, Instant};
 
-use canary_core::api::calls;
 use canary_core::api::results::{self, Cause, Cycle, Received, Status};
 use canary_core::base::time;
+use canary_core::client::Memories;
 use canary_core::{Error, Kind, Result, client};
 use serde::Deserialize;
 
+use super::ids::refuse_misplaced_secrets;
 use crate::args::{Cycling, Listing, Run, Watch};
-use crate::db::Target;
+use crate::db::{AWAITS_COMMIT, Target};
 use crate::delivery::{Round, Webhook};
 use crate::exit::Exit;
 use crate::facts::{self, CallOptions};
 use crate::output::{self, Progress, Report};
+use crate::sample::SampleLimit;
 use crate::state::{HeldAlert, State, StateFile};
 use crate::{advice, stop};
 
@@ -26,11 +28,12 @@ const MOST_UNWANTED: usize = 100;
 const MOST_NAMED: usize = 10;
 
 pub fn run(args: &Run) -> Result<Exit> {
+    let database = &args.cycling.judging.database;
     let mut watcher = match Watcher::new(&args.cycling, args.now.as_deref()) {
         Ok(watcher) => watcher,
-        Err(error) => return Report::print(Err(error), args.format),
+        Err(error) => return Report::print(Err(error), args.format, database),
     };
-    let exit = Report::print(watcher.cycle().map(Report::of_cycle), args.format);
+    let exit = Report::print(watcher.cycle().map(Report::of_cycle), args.format, database);
     watcher.deliver(Instant::now() + args.retry_for)?;
     exit
 }
@@ -84,6 +87,8 @@ struct Watcher<'a> {
     webhook: Option<Webhook>,
     /// Whether the database's outbox could be written at the last cycle.
     has_outbox: bool,
+    /// The checks' memories, if they may not be in the state file. They last as long as this process.
+    withheld: Memories,
 }
 
 impl<'a> Watcher<'a> {
@@ -92,17 +97,33 @@ impl<'a> Watcher<'a> {
         target.timeout = Some(args.cycle_timeout);
         let file = StateFile::new(args.state.as_deref(), target.dsn.name(), args.cycle_timeout * 2);
         let runner = Runner { target, options: CallOptions::new(&args.judging, now)?, is_first_cycle: true };
-        Ok(Self { args, runner, file, webhook: Webhook::chosen(args)?, has_outbox: false })
+        Ok(Self {
+            args,
+            runner,
+            file,
+            webhook: Webhook::chosen(args)?,
+            has_outbox: false,
+            withheld: Memories::default(),
+        })
     }
 
     fn cycle(&mut self) -> Result<Received<Cycle>> {
         self.runner.options.collect(&self.args.judging)?;
+        let limit = SampleLimit::of(&self.args.judging);
         let cycle = self.file.update(|state| -> Result<_> {
-            let cycle = keep_in(state, &self.runner.run(state)?)?;
+            state.client_state.restore_memories(std::mem::take(&mut self.withheld));
+            let result = self.runner.run(state, &self.args.judging.ids);
+            let cycle = result.and_then(|result| keep_in(state, &result, limit));
+            if limit.allows_no_rows() {
+                self.withheld = state.client_state.take_memories();
+            }
+            for held in &mut state.outbox {
+                held.limit_sample(limit);
+            }
             if self.webhook.is_none() {
                 state.outbox.drain(..state.outbox.len().saturating_sub(MOST_UNWANTED));
             }
-            Ok(cycle)
+            cycle
         })?;
         let Cycle { cause, message, .. } = &cycle.value;
         self.has_outbox = !matches!(cause, Some(Cause::Unreachable | Cause::Standby | Cause::ReadOnly));
@@ -128,7 +149,7 @@ impl<'a> Watcher<'a> {
 }
 
 /// Reads a cycle's result, and moves into `state` what the database has left to its client.
-fn keep_in(state: &mut State, result: &str) -> Result<Received<Cycle>> {
+fn keep_in(state: &mut State, result: &str, limit: SampleLimit) -> Result<Received<Cycle>> {
     #[derive(Deserialize)]
     struct Alerts {
         alerts: Vec<HeldAlert>,
@@ -140,7 +161,9 @@ fn keep_in(state: &mut State, result: &str) -> Result<Received<Cycle>> {
     state.client_state = client_state.ok_or_else(|| Error::internal("a cycle gave no state back"))?;
     state.outbox.extend(alerts.into_iter().filter(|held| held.alert().id.is_none()));
     cycle.remove_field("ledger");
-    Ok(cycle)
+    cycle.remove_field(AWAITS_COMMIT);
+    limit.apply_to_cycle(&mut cycle.json);
+    results::read(&cycle.json.to_string())
 }
 
 /// Runs cycles in the database, or here if the database can't.
@@ -153,11 +176,11 @@ struct Runner {
 
 impl Runner {
     /// Whatever keeps a cycle from running is an outage, once this is known not to be a mistake in the command.
-    fn run(&mut self, state: &State) -> Result<String> {
+    fn run(&mut self, state: &State, ids: &[String]) -> Result<String> {
         let is_first_cycle = std::mem::take(&mut self.is_first_cycle);
         self.options.client_state = Some(state.client_state.clone());
         self.options.is_lenient = !is_first_cycle;
-        let error = match Progress::during("checking", || self.run_in_database()) {
+        let error = match Progress::during("checking", || self.run_in_database(ids)) {
             Ok(cycle) => return Ok(cycle),
             Err(error) => advice::after_judging(error),
         };
@@ -172,8 +195,10 @@ impl Runner {
         client::outage(dsn.dialect(), &dsn.name(), &self.options.json()?, &error.message)
     }
 
-    fn run_in_database(&mut self) -> Result<String> {
-        let db = self.target.connect()?;
-        self.options.pass_to(|json| db.text(&calls::RUN, &[json.into()]))
+    fn run_in_database(&mut self, ids: &[String]) -> Result<String> {
+        self.target.with_retries(|db, attempt| {
+            refuse_misplaced_secrets(db, ids, None)?;
+            self.options.pass_to(|json| db.cycle(json, attempt))
+        })
     }
 }

@@ -4,11 +4,11 @@ use canary_core::api::calls;
 use canary_core::api::results::{
     self, Holder, JournalModeOutcome, JournalModeStatus, MigrationOutcome, MigrationStatus, Received,
 };
-use canary_core::{Error, Kind, Result, Value};
+use canary_core::{Error, Kind, Result, Value, client};
 use serde_json::{Value as Json, json};
 
 use crate::args::{JournalMode, Listing, Locks, Migrate};
-use crate::db::Db;
+use crate::db::{AWAITS_COMMIT, Db, Target};
 use crate::exit::Exit;
 use crate::input;
 use crate::output::{self, Progress, TextTable, or_blank};
@@ -18,11 +18,7 @@ const STATEMENT_CHARS: usize = 100;
 
 pub fn migrate(args: &Migrate) -> Result<Exit> {
     let script = input::file(&args.file)?;
-    let db = Db::open(&args.database)?;
-    if let Db::Sqlite(sqlite) = &db {
-        sqlite.enforce_foreign_keys(args.foreign_keys)?;
-        sqlite.wait_for_locks(args.lock_timeout)?;
-    }
+    let target = Target::chosen(&args.database)?;
     let params: Json = args.params.iter().map(|param| (&param.name, param_value(&param.value))).collect();
     let options = json!({
         "apply": args.apply,
@@ -31,12 +27,22 @@ pub fn migrate(args: &Migrate) -> Result<Exit> {
         "lock_timeout_ms": args.lock_timeout.as_millis(),
     });
     let arguments = [script.into(), Value::json(&options)];
+    let call = |call| {
+        target.with_retries(|db, _| {
+            if let Db::Sqlite(sqlite) = db {
+                sqlite.enforce_foreign_keys(args.foreign_keys)?;
+                sqlite.wait_for_locks(args.lock_timeout)?;
+            }
+            db.text(call, &arguments)
+        })
+    };
     if args.emit_probes {
-        output::print(&db.text(&calls::MIGRATION_PROBES, &arguments)?)?;
+        output::print(&call(&calls::MIGRATION_PROBES)?)?;
         return Ok(Exit::Holds);
     }
-    let outcome: Received<MigrationOutcome> =
-        Progress::during("migrating", || db.call(&calls::MIGRATE_IF_NEEDED, &arguments))?;
+    let mut outcome: Received<MigrationOutcome> =
+        results::read(&Progress::during("migrating", || call(&calls::MIGRATE_IF_NEEDED))?)?;
+    outcome.remove_field(AWAITS_COMMIT);
     match args.format {
         Listing::Json => output::json(&outcome.json)?,
         Listing::Table => output::print(&migration_text(&outcome.value))?,
@@ -86,7 +92,12 @@ pub fn locks(args: &Locks) -> Result<Exit> {
     holders.retain(|holder| !holder.is_self);
     match args.format {
         Listing::Json => output::json(&json!(holders))?,
-        Listing::Table if holders.is_empty() => output::line("nobody else holds a lock")?,
+        Listing::Table if holders.iter().all(|holder| holder.is_unseen()) => {
+            output::line(client::NO_HOLDER)?;
+            for limit in &holders {
+                output::line(&limit.command)?;
+            }
+        }
         Listing::Table => output::print(&holder_table(&holders).render())?,
     }
     Ok(Exit::Holds)

@@ -28,26 +28,28 @@ impl Catalog {
     }
 
     fn export(&self, target: &Target) -> Result<Json> {
-        let db = target.connect()?;
         let _progress = Progress::start("reading the schema");
-        let declaration = db.call(&calls::CATALOG_EXPORT, &[self.options(target.dsn.dialect()).into()]);
-        declaration.map_err(|error| error.at(target.dsn.name()))
+        let options = [self.options(target.dsn.dialect()).into()];
+        target.with_retries(|db, _| {
+            db.call(&calls::CATALOG_EXPORT, &options).map_err(|error| error.at(target.dsn.name()))
+        })
     }
 
     /// Only the extension can judge the checks that a declaration names, so then it does the work.
     pub(super) fn attest(&self, target: &Target, declaration: &str) -> Result<AttestationReport> {
-        let db = target.connect()?;
         let _progress = Progress::start("reading the schema");
         let options = self.options(target.dsn.dialect());
-        let names_checks = db.has_extension() && declaration.contains("\"invariants\"");
-        let report = if !names_checks
-            && let Some(report) = db.read_plainly(|db| client::attest(db, declaration, &options))
-        {
-            report
-        } else {
-            db.text(&calls::ATTEST_REPORT, &[declaration.into(), options.into()])
-        };
-        results::read(&report.map_err(|error| error.at(target.dsn.name()))?)
+        target.with_retries(|db, _| {
+            let names_checks = db.has_extension() && declaration.contains("\"invariants\"");
+            let report = if !names_checks
+                && let Some(report) = db.read_plainly(|db| client::attest(db, declaration, &options))
+            {
+                report
+            } else {
+                db.text(&calls::ATTEST_REPORT, &[declaration.into(), options.as_str().into()])
+            };
+            results::read(&report.map_err(|error| error.at(target.dsn.name()))?)
+        })
     }
 }
 

@@ -17,14 +17,15 @@ const CYCLES: usize = 40;
 const LEGEND: &str = "History, newest last:  . pass  X fail  ~ pending  ? blind  ! error\n";
 
 pub fn status(args: &args::Status) -> Result<Exit> {
-    Report::print(report(&args.database), args.format)
+    Report::print(report(&args.database), args.format, &args.database)
 }
 
 fn report(database: &args::Database) -> Result<Report> {
     let target = Target::chosen(database)?;
-    let db = target.connect()?;
-    let rows: Vec<Received<StatusRow>> = db.table(&calls::STATUS, &[])?;
-    let strips = strips(db.table(&calls::HISTORY, &[])?);
+    let (rows, strips) = target.with_retries(|db, _| {
+        let rows: Vec<Received<StatusRow>> = db.table(&calls::STATUS, &[])?;
+        Ok((rows, strips(db.table(&calls::HISTORY, &[])?)))
+    })?;
     if rows.is_empty() {
         return Err(advice::no_checks(&target.dsn.name()));
     }

@@ -1,6 +1,7 @@
 //! Understands the errors of a 0.1 Postgres extension, which have no label. This is the only place
 //! where the command reads canary's English. The texts are those of that release, and never change.
 
+use canary_core::api::results::Verdict;
 use canary_core::base::Subject;
 use canary_core::{Error, Kind};
 
@@ -27,12 +28,23 @@ pub fn recognize(error: Error) -> Error {
         "23514" if let Some(id) = between(message, "canary check ", &[':']) => {
             (Kind::CheckNotPassed, Some(Subject::Check(id.into())))
         }
+        "40001" if tells_of_migration(message) => (Kind::Rewritten, None),
         _ if error.kind == Kind::Busy && message.contains("; held by ") => (Kind::LockHeld, None),
         _ => return error,
     };
     let mut error = error.with_kind(kind);
     error.subject = subject.map(Box::new);
     error
+}
+
+/// Whether an observer has taken a migration for a roster that can't be read.
+pub fn is_overtaken_observer(verdict: &Verdict) -> bool {
+    verdict.reason.as_deref() == Some("roster_read_failed") && tells_of_migration(&verdict.message)
+}
+
+fn tells_of_migration(message: &str) -> bool {
+    message.contains(" after the snapshot was taken")
+        || message.contains("the schema changed while it was being read")
 }
 
 fn after<'a>(message: &'a str, words: &str) -> Option<&'a str> {
@@ -98,6 +110,13 @@ mod tests {
     fn it_knows_that_the_holders_of_a_lock_are_named() {
         let message = "migrate_if_needed: canceling statement due to lock timeout; held by nobody any more";
         assert_label("55P03", message, "lock_held");
+    }
+
+    #[test]
+    fn it_knows_that_a_migration_overtook_the_snapshot() {
+        let message =
+            "migrate_if_needed: t was truncated, rewritten or replaced after the snapshot was taken";
+        assert_label("40001", message, "table_rewritten");
     }
 
     #[test]

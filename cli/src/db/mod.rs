@@ -5,22 +5,29 @@ mod extension_0_1;
 mod ffi;
 mod plain;
 mod postgres;
+mod retry;
 mod sqlite;
 
 use std::time::Duration;
 
-use canary_core::api::{Body, Call, Needs, SqlType, results};
+use canary_core::api::results::Verdict;
+use canary_core::api::{Body, Call, Needs, SqlType, calls, results};
 use canary_core::engine::Row;
 use canary_core::sql::quote;
 use canary_core::{Database, Dialect, Error, Kind, Result, Session, Value};
 use plain::{Permission, Plain};
 use postgres::{Parameter, Postgres};
+pub use retry::Attempt;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 pub use sqlite::{Attachment, Sqlite};
 
 use crate::args;
-use crate::dsn::Dsn;
+use crate::dsn::{Dsn, SqliteFile};
+
+/// A field of a call's result that is not passed on: the transaction was the command's own, and is committed.
+pub const AWAITS_COMMIT: &str = "awaits_commit";
 
 /// A database, and how to connect to it. Holding one holds no connection.
 pub struct Target {
@@ -44,16 +51,16 @@ impl Target {
         }
         let mut attach = Vec::new();
         for named in &args.attach {
-            attach.push(Attachment { name: named.name.clone(), file: named.value.clone() });
+            let file = SqliteFile::from_uri_or_path(&named.value)
+                .map_err(|error| error.at(format_args!("--attach {}", named.name)))?;
+            attach.push(Attachment { name: named.name.clone(), file });
         }
         Ok(Self { dsn, attach, timeout: None })
     }
 
     pub fn connect(&self) -> Result<Db> {
         let db = match &self.dsn {
-            Dsn::Sqlite { path, access } => {
-                Sqlite::open(path, *access, &self.attach, self.timeout).map(Db::Sqlite)
-            }
+            Dsn::Sqlite(file) => Sqlite::open(file, &self.attach, self.timeout).map(Db::Sqlite),
             Dsn::Postgres(settings) => {
                 Postgres::connect(settings, self.timeout).map(|postgres| Db::Postgres(Box::new(postgres)))
             }
@@ -92,8 +99,28 @@ impl Db {
                 let invoke = |db: &dyn Database| call.invoke(db, &Session::default(), args);
                 Plain::serve(postgres, Permission::Read, invoke).map(|rows| rows.to_vec())
             }
+            // Under a stricter default a call could neither start again behind a migration, nor apply one.
+            Self::Postgres(postgres) if postgres.about.default_isolation != "read committed" => {
+                postgres.read_committed(|| call_extension(postgres, call, args))
+            }
             Self::Postgres(postgres) => call_extension(postgres, call, args),
         }
+    }
+
+    /// The result of `canary_run`. A cycle that is to be tried again is rolled back with its alerts.
+    pub fn cycle(&self, options: &str, attempt: Attempt) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Judged {
+            checks: Vec<Verdict>,
+        }
+
+        let args = [options.into()];
+        let Self::Postgres(postgres) = self else { return self.text(&calls::RUN, &args) };
+        postgres.read_committed(|| {
+            let cycle = only_text(call_extension(postgres, &calls::RUN, &args)?)?;
+            attempt.accept(&results::read::<Judged>(&cycle)?.checks)?;
+            Ok(cycle)
+        })
     }
 
     /// The result of one of canary's scalar calls, as text.
@@ -164,7 +191,6 @@ fn field(kind: SqlType, value: Value) -> Json {
 
 #[cfg(test)]
 mod tests {
-    use canary_core::api::calls;
     use serde_json::json;
 
     use super::*;

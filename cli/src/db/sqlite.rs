@@ -1,19 +1,17 @@
 //! The built-in SQLite, with the extension linked in.
 
-use std::path::Path;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use canary_core::api::results::Holder;
 use canary_core::sql::quote;
 use canary_core::{Dialect, Error, Kind, Result, Value, client};
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Value as SqliteValue, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::advice;
-use crate::dsn::Access;
+use crate::dsn::SqliteFile;
 use crate::failure::unreachable;
 use crate::stop;
 
@@ -21,6 +19,8 @@ const USUAL_LOCK_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Sqlite {
     connection: Connection,
+    /// The real paths of the main file and of the attached ones.
+    paths: Vec<String>,
     /// How long any one query may take.
     timeout: Option<Duration>,
 }
@@ -29,7 +29,7 @@ pub struct Sqlite {
 #[derive(Clone)]
 pub struct Attachment {
     pub name: String,
-    pub file: String,
+    pub file: SqliteFile,
 }
 
 fn failure(error: rusqlite::Error) -> Error {
@@ -49,47 +49,48 @@ fn failure(error: rusqlite::Error) -> Error {
 }
 
 /// An empty file is a valid database to SQLite, so that is for the calls to notice.
-fn uri_of_existing_file(path: &Path, access: Access) -> Result<String> {
-    let metadata = path.metadata().map_err(|error| unreachable(error.to_string()))?;
-    if !metadata.is_file() {
+fn real_path(file: &SqliteFile) -> Result<String> {
+    let path = file.path.canonicalize().map_err(|error| unreachable(error.to_string()))?;
+    if !path.is_file() {
         return Err(unreachable("it is not a file"));
     }
-    let query = match access {
-        Access::ReadWrite => "mode=rw",
-        Access::ReadOnly => "mode=ro",
-        Access::Immutable => "mode=ro&immutable=1",
-    };
-    let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    Ok(format!("file:{path}?{query}"))
+    Ok(path.to_string_lossy().into())
+}
+
+/// SQLite quotes the URI, whose parameters may hold a key. It has no code for a parameter that it refuses.
+fn not_opened(mut error: Error, file: &SqliteFile) -> Error {
+    error.message = error.message.replace(&format!(": {}", file.uri), "");
+    if error.message.starts_with("no such ") || error.message.starts_with("access mode not allowed") {
+        return Error::input(error.message);
+    }
+    error
 }
 
 impl Sqlite {
     /// Never creates a file. One that is write-protected is opened for reading.
-    pub fn open(
-        path: &Path,
-        access: Access,
-        attach: &[Attachment],
-        timeout: Option<Duration>,
-    ) -> Result<Self> {
+    pub fn open(file: &SqliteFile, attach: &[Attachment], timeout: Option<Duration>) -> Result<Self> {
         super::ffi::register().map_err(failure)?;
-        let flags =
-            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let uri = uri_of_existing_file(path, access)?;
-        let db = Self { connection: Connection::open_with_flags(uri, flags).map_err(failure)?, timeout };
+        // Without CREATE, SQLite would refuse a URI with `mode=rwc`. The URI's last mode takes it away again.
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+            | OpenFlags::SQLITE_OPEN_CREATE
+            | OpenFlags::SQLITE_OPEN_URI
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let paths = vec![real_path(file)?];
+        let connection = Connection::open_with_flags(&file.uri, flags)
+            .map_err(|error| not_opened(failure(error), file))?;
+        let mut db = Self { connection, paths, timeout };
         db.wait_for_locks(USUAL_LOCK_WAIT)?;
         db.enforce_foreign_keys(false)?;
         for attachment in attach {
-            db.attach(attachment)?;
+            db.attach(attachment).map_err(|error| error.at(format_args!("--attach {}", attachment.name)))?;
         }
         Ok(db)
     }
 
-    fn attach(&self, Attachment { name, file }: &Attachment) -> Result<()> {
-        let path =
-            std::path::absolute(file).map_err(|error| Error::input(error.to_string()).at("--attach"))?;
-        let uri = uri_of_existing_file(&path, Access::ReadWrite)
-            .map_err(|error| error.at(format_args!("--attach {name}")))?;
-        self.query(&format!("ATTACH $1 AS {}", quote(Dialect::Sqlite, name)), &[uri.into()])?;
+    fn attach(&mut self, Attachment { name, file }: &Attachment) -> Result<()> {
+        self.paths.push(real_path(file)?);
+        let sql = format!("ATTACH $1 AS {}", quote(Dialect::Sqlite, name));
+        self.query(&sql, &[file.uri.as_str().into()]).map_err(|error| not_opened(error, file))?;
         Ok(())
     }
 
@@ -109,7 +110,7 @@ impl Sqlite {
 
     /// It works behind an exclusive lock, where no SQL does.
     pub fn lock_holders(&self) -> Vec<Holder> {
-        client::holders_of_file(self.connection.path().unwrap_or_default())
+        client::holders_of_files(&self.paths)
     }
 
     /// A signal, or the end of the time limit, interrupts it.

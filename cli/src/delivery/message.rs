@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
 use crate::output::{or_blank, printable, violation_line};
+use crate::sample::SampleLimit;
 
 /// How many violations a message has.
 const SHOWN: usize = 5;
@@ -110,8 +111,10 @@ fn sources(payload: &PayloadParts) -> Vec<Source> {
 }
 
 impl<'a> Event<'a> {
-    fn of(alert: &'a Alert) -> Self {
-        let mut payload: PayloadParts = alert.payload.read().unwrap_or_default();
+    fn of(alert: &'a Alert, limit: SampleLimit) -> Self {
+        let mut verdict: Json = alert.payload.read().unwrap_or_default();
+        limit.apply_to_verdict(&mut verdict);
+        let mut payload: PayloadParts = results::read(&verdict.to_string()).unwrap_or_default();
         payload.sample.truncate(SHOWN);
         let database = payload.database.as_ref().map(|database| &database.value.name);
         let identity = json!([database, alert.check_id, alert.kind, alert.id, alert.created_at]);
@@ -174,13 +177,13 @@ impl<'a> Event<'a> {
     }
 }
 
-pub fn json(alert: &Alert) -> Json {
-    json!(Event::of(alert))
+pub fn json(alert: &Alert, limit: SampleLimit) -> Json {
+    json!(Event::of(alert, limit))
 }
 
 /// Every block is `plain_text`, in which Slack reads no markup.
-pub fn slack(alert: &Alert) -> Json {
-    let event = Event::of(alert);
+pub fn slack(alert: &Alert, limit: SampleLimit) -> Json {
+    let event = Event::of(alert, limit);
     let plain_text =
         |text: &str, most| json!({ "type": "plain_text", "text": inert(text, most), "emoji": false });
     let mut blocks = vec![json!({ "type": "header", "text": plain_text(&event.title(), HEADER_CHARS) })];
@@ -224,6 +227,10 @@ fn inert(text: &str, most: usize) -> String {
 mod tests {
     use super::*;
 
+    fn json(alert: &Alert) -> Json {
+        super::json(alert, SampleLimit::default())
+    }
+
     fn alert(payload: &str) -> Alert {
         let fields = r#""id":7,"check_id":"T","kind":"fired","severity":"major","attempts":1"#;
         results::read(&format!(r#"{{{fields},"payload":{payload}}}"#)).unwrap()
@@ -246,7 +253,7 @@ mod tests {
     fn an_alert_with_a_damaged_payload_still_names_its_check() {
         let damaged = alert(r#""not an object""#);
         assert_eq!(json(&damaged)["check_id"], "T");
-        assert_eq!(slack(&damaged)["blocks"][0]["text"]["text"], "[major] T : fired");
+        assert_eq!(slack(&damaged, SampleLimit::default())["blocks"][0]["text"]["text"], "[major] T : fired");
     }
 
     #[test]

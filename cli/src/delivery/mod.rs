@@ -1,6 +1,9 @@
 //! Delivering alerts at least once: those of the state file, then those of the database's outbox.
 
+mod forwarding;
 mod message;
+mod proxy;
+mod refusal;
 mod webhook;
 
 use std::collections::BTreeSet;

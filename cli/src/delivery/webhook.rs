@@ -4,12 +4,16 @@ use std::time::{Duration, SystemTime};
 
 use canary_core::api::results::Alert;
 use canary_core::{Error, Result};
+use ureq::config::Config;
 use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
-use ureq::{Agent, Body};
+use ureq::typestate::WithBody;
+use ureq::{Agent, Body, RequestBuilder};
 
-use super::message;
+use super::proxy::Proxy;
+use super::{forwarding, message, refusal};
 use crate::args::{Cycling, MessageFormat};
+use crate::sample::SampleLimit;
 use crate::{secrets, stop};
 
 /// The most that a Retry-After is believed.
@@ -20,6 +24,7 @@ const GRACE: Duration = Duration::from_secs(2);
 pub struct Webhook {
     url: Uri,
     format: MessageFormat,
+    sample: SampleLimit,
     pub timeout: Duration,
 }
 
@@ -41,44 +46,86 @@ impl Webhook {
         secrets::keep(text);
         let usual =
             if url.host() == Some("hooks.slack.com") { MessageFormat::Slack } else { MessageFormat::Json };
-        Ok(Some(Self { url, format: args.webhook_format.unwrap_or(usual), timeout: args.webhook_timeout }))
+        Ok(Some(Self {
+            url,
+            format: args.webhook_format.unwrap_or(usual),
+            sample: SampleLimit::of(&args.judging),
+            timeout: args.webhook_timeout,
+        }))
     }
 
-    fn agent(&self) -> Agent {
+    fn config(&self, tunnel: Option<ureq::Proxy>) -> Config {
         let tls =
             TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier);
         Agent::config_builder()
             .http_status_as_error(false)
             // A redirect would turn the POST into a GET, which would seem to succeed.
             .max_redirects(0)
+            .proxy(tunnel)
             .tls_config(tls.build())
             .timeout_global(Some(self.timeout))
             .user_agent(concat!("canary/", env!("CARGO_PKG_VERSION")))
             .build()
-            .new_agent()
+    }
+
+    fn request(&self, proxy: Option<&Proxy>) -> std::result::Result<RequestBuilder<WithBody>, ureq::Error> {
+        match proxy {
+            Some(proxy) if proxy.is_http() && self.url.scheme_str() == Some("http") => {
+                forwarding::post(self.config(None), proxy, &self.url)
+            }
+            _ => Ok(self.config(proxy.map(Proxy::tunnel).transpose()?).new_agent().post(self.url.clone())),
+        }
     }
 
     /// It fails only for a signal.
     pub fn send(&self, alert: &Alert) -> Result<Answer> {
         let body = match self.format {
-            MessageFormat::Slack => message::slack(alert),
-            MessageFormat::Json => message::json(alert),
+            MessageFormat::Slack => message::slack(alert, self.sample),
+            MessageFormat::Json => message::json(alert, self.sample),
         };
-        let request = self.agent().post(self.url.clone()).content_type("application/json");
-        let receiver = stop::in_background(move || request.send(body.to_string()));
-        let response = match stop::receive(&receiver, None) {
-            Ok(response) => response,
-            Err(stopped) => Some(receiver.recv_timeout(GRACE).map_err(|_| stopped)?),
+        // A proxy that can't be used is no reason to stop checking, nor to go around it.
+        let proxy = match Proxy::for_url(&self.url, |name| std::env::var(name).ok()) {
+            Ok(proxy) => proxy,
+            Err(error) => return Ok(Answer::refused(error.message)),
         };
-        Ok(match response {
-            Some(Ok(response)) if response.status().is_success() => Answer::Taken,
-            Some(Ok(response)) => Answer::Refused {
-                why: format!("it answered {}", response.status()),
-                retry_after: retry_after(&response),
-            },
-            Some(Err(error)) => Answer::Refused { why: cause(error), retry_after: None },
-            None => Answer::Refused { why: "it failed".into(), retry_after: None },
-        })
+        let mut answer = match self.request(proxy.as_ref()) {
+            Ok(request) => self.post(request, body.to_string())?,
+            Err(error) => Answer::refused(cause(error)),
+        };
+        if let (Answer::Refused { why, .. }, Some(proxy)) = (&mut answer, &proxy) {
+            *why += &format!(", by way of {proxy}");
+        }
+        Ok(answer)
+    }
+
+    fn post(&self, request: RequestBuilder<WithBody>, body: String) -> Result<Answer> {
+        let url = self.url.clone();
+        let receiver =
+            stop::in_background(move || match request.content_type("application/json").send(body) {
+                Ok(response) => Answer::of(response, &url),
+                Err(error) => Answer::refused(cause(error)),
+            });
+        match stop::receive(&receiver, None) {
+            Ok(answer) => Ok(answer.unwrap_or_else(|| Answer::refused("it failed".into()))),
+            Err(stopped) => receiver.recv_timeout(GRACE).map_err(|_| stopped),
+        }
+    }
+}
+
+impl Answer {
+    fn refused(why: String) -> Self {
+        Self::Refused { why, retry_after: None }
+    }
+
+    fn of(mut response: Response<Body>, url: &Uri) -> Self {
+        if response.status().is_success() {
+            return Self::Taken;
+        }
+        let mut why = format!("it answered {}", response.status());
+        if let Some(reason) = refusal::reason(response.body_mut().as_reader(), url) {
+            why += &format!(" ({reason})");
+        }
+        Self::Refused { why, retry_after: retry_after(&response) }
     }
 }
 
@@ -95,7 +142,8 @@ fn retry_after(response: &Response<Body>) -> Option<Duration> {
 fn cause(error: ureq::Error) -> String {
     match error {
         ureq::Error::Timeout(_) => "it gave no answer in time".into(),
-        ureq::Error::HostNotFound => "its host was not found".into(),
+        ureq::Error::HostNotFound => "the host was not found".into(),
+        ureq::Error::ConnectProxyFailed(why) => why,
         ureq::Error::Io(error) => error.to_string(),
         ureq::Error::NativeTls(error) => format!("TLS failed: {error}"),
         _ => "the request failed".into(),

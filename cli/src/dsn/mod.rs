@@ -6,25 +6,21 @@ mod pgpass;
 pub mod postgres;
 mod sqlite;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use canary_core::{Dialect, Error, Kind, Result};
 use percent_encoding::percent_decode_str;
 use postgres::Settings;
-
-use crate::secrets;
+pub use sqlite::SqliteFile;
 
 pub enum Dsn {
-    Sqlite { path: PathBuf, access: Access },
+    Sqlite(SqliteFile),
     Postgres(Settings),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Access {
-    ReadWrite,
-    ReadOnly,
-    /// Without locks or a `-shm` file, as a snapshot on a read-only disk needs.
-    Immutable,
+pub struct Label {
+    pub name: &'static str,
+    pub value: String,
 }
 
 fn decoded(text: &str) -> Result<String> {
@@ -69,21 +65,21 @@ impl Dsn {
         let has_keywords = text.split_once('=').is_some_and(|(name, _)| is_word(name.trim_end(), "_"));
         match scheme.as_str() {
             "postgres" | "postgresql" => Settings::new(libpq_syntax::read_url(rest)?).map(Self::Postgres),
-            "sqlite" | "sqlite3" => sqlite::from_url(rest),
-            "file" => sqlite::from_uri(rest),
-            _ if Path::new(text).is_file() => sqlite::from_path(text, Access::ReadWrite),
+            "sqlite" | "sqlite3" => SqliteFile::from_url(rest).map(Self::Sqlite),
+            "file" => SqliteFile::from_uri(rest).map(Self::Sqlite),
+            _ if Path::new(text).is_file() => SqliteFile::from_path(text).map(Self::Sqlite),
             _ if is_other_url => Err(Error::new(
                 Kind::Unsupported,
                 format!("canary supports SQLite and Postgres, not {scheme}"),
             )),
             _ if has_keywords => Settings::new(libpq_syntax::read_keywords(text)?).map(Self::Postgres),
-            _ => sqlite::from_path(text, Access::ReadWrite),
+            _ => SqliteFile::from_path(text).map(Self::Sqlite),
         }
     }
 
     pub fn dialect(&self) -> Dialect {
         match self {
-            Self::Sqlite { .. } => Dialect::Sqlite,
+            Self::Sqlite(_) => Dialect::Sqlite,
             Self::Postgres(_) => Dialect::Postgres,
         }
     }
@@ -91,9 +87,24 @@ impl Dsn {
     /// For people, and as the database's key in the state file.
     pub fn name(&self) -> String {
         match self {
-            Self::Sqlite { path, .. } if path.exists() => path.to_string_lossy().into(),
-            Self::Sqlite { path, .. } => secrets::masked(&path.to_string_lossy()).into(),
+            Self::Sqlite(file) => file.name(),
             Self::Postgres(settings) => settings.name(),
+        }
+    }
+
+    /// What tells this database's results from any other's, whether or not it can be reached.
+    /// On Postgres each role has checks of its own.
+    pub fn labels(&self) -> Vec<Label> {
+        match self {
+            Self::Sqlite(file) => vec![Label { name: "database", value: file.name() }],
+            Self::Postgres(settings) => {
+                let address = settings.address();
+                vec![
+                    Label { name: "database", value: address.database.into() },
+                    Label { name: "server", value: format!("{}:{}", address.host, address.port) },
+                    Label { name: "role", value: address.user.into() },
+                ]
+            }
         }
     }
 }
@@ -103,24 +114,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_spelling_of_a_sqlite_file_gives_its_path_and_access() {
+    fn every_spelling_of_a_sqlite_file_gives_its_path_and_parameters() {
         let cases = [
-            (" /no/app.db ", Access::ReadWrite),
-            ("sqlite:////no/app.db", Access::ReadWrite),
-            ("SQLite+pysqlite:////no/app%2Edb?timeout=5", Access::ReadWrite),
-            ("sqlite:///file:/no/app.db?mode=ro&uri=true", Access::ReadOnly),
-            ("file://localhost/no/app.db?mode=ro&immutable=1", Access::Immutable),
+            (" /no/app.db ", "?mode=rw"),
+            ("sqlite:////no/app.db", "?mode=rw"),
+            ("SQLite+pysqlite:////no/app%2Edb?timeout=5", "?timeout=5&mode=rw"),
+            ("sqlite:///file:/no/app.db?mode=ro&uri=true", "?mode=ro&uri=true"),
+            ("file://localhost/no/app.db?mode=ro&immutable=1", "?mode=ro&immutable=1"),
         ];
-        for (text, expected) in cases {
-            let Ok(Dsn::Sqlite { path, access }) = Dsn::parse(text) else { panic!("{text} is no file") };
-            assert_eq!(path, Path::new("/no/app.db"), "{text}");
-            assert_eq!(access, expected, "{text}");
+        for (text, query) in cases {
+            let Ok(Dsn::Sqlite(file)) = Dsn::parse(text) else { panic!("{text} is no file") };
+            assert_eq!(file.path, Path::new("/no/app.db"), "{text}");
+            assert!(file.uri.ends_with(query), "{text} gave {}", file.uri);
         }
     }
 
     #[test]
     fn a_database_in_memory_is_refused() {
-        for text in ["", ":memory:", "sqlite://", "file:a?mode=memory", "file:/a?vfs=memdb"] {
+        for text in
+            ["", ":memory:", "sqlite://", "file:a?mode=memory", "file:/a?vfs=memdb", "file:a?mode=%6demory#"]
+        {
             let error = Dsn::parse(text).err().expect(text);
             assert!(error.message.ends_with("nothing to observe"), "{text}");
         }

@@ -15,7 +15,7 @@ use serde_json::{Number, json};
 
 use crate::args::{Judging, Named};
 use crate::output::{self, Progress};
-use crate::{secrets, stop};
+use crate::stop;
 
 /// The name of a fact that comes from a pipe, which a second reading would find empty.
 pub fn readable_once(args: &Judging) -> Option<&str> {
@@ -72,7 +72,7 @@ impl CallOptions {
     pub fn new(args: &Judging, now: Option<&str>) -> Result<Self> {
         refuse_unusable_facts(&args.facts)?;
         Ok(Self {
-            only: args.ids.iter().map(|id| secrets::masked(id).into()).collect(),
+            only: args.ids.clone(),
             params: numbers(&args.params)?,
             timeout_ms: args.timeout.map(|timeout| timeout.as_millis()),
             sample: args.sample,

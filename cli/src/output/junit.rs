@@ -3,6 +3,7 @@
 use canary_core::api::results::Status;
 
 use super::{Case, Report, printable};
+use crate::dsn::Label;
 
 /// XML can't hold most control characters even as references.
 fn escaped(text: &str) -> String {
@@ -32,16 +33,25 @@ fn test_case(suite: &str, case: &Case) -> String {
     )
 }
 
-pub fn render(report: &Report) -> String {
+fn properties(labels: &[Label]) -> String {
+    let mut out = String::new();
+    for Label { name, value } in labels {
+        out += &format!("<property name=\"{name}\" value=\"{}\"/>", escaped(value));
+    }
+    if out.is_empty() { out } else { format!("    <properties>{out}</properties>\n") }
+}
+
+pub fn render(report: &Report, labels: &[Label]) -> String {
     let count = |name| report.cases.iter().filter(|case| element(case.status) == Some(name)).count();
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
-         <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}  </testsuite>\n</testsuites>\n",
+         <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}{}  </testsuite>\n</testsuites>\n",
         report.suite,
         report.cases.len(),
         count("failure"),
         count("error"),
         count("skipped"),
+        properties(labels),
         report.cases.iter().map(|case| test_case(report.suite, case)).collect::<String>()
     )
 }
@@ -53,7 +63,8 @@ mod tests {
     #[test]
     fn each_status_is_counted_as_what_it_means_to_a_test_runner() {
         let statuses = [Status::Pass, Status::Pending, Status::Blind, Status::Error, Status::Fail];
-        let xml = render(&Report::of_cases(statuses.map(|status| Case::new("a", "a", status, "")).into()));
+        let xml =
+            render(&Report::of_cases(statuses.map(|status| Case::new("a", "a", status, "")).into()), &[]);
         assert!(xml.contains(r#"tests="5" failures="1" errors="2" skipped="1""#), "{xml}");
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use canary_core::api::results::Status;
 
 use super::{Case, Report, printable};
+use crate::dsn::Label;
 
 /// A gauge that has a sample for each check that it applies to.
 struct Gauge {
@@ -39,16 +40,25 @@ const GAUGES: [Gauge; 5] = [
 const STATUSES: [Status; 5] = [Status::Pass, Status::Pending, Status::Blind, Status::Error, Status::Fail];
 
 struct Sample {
-    labels: String,
+    /// Each as `name="value"`.
+    labels: Vec<String>,
     value: f64,
 }
 
-fn write_gauge(out: &mut String, name: &str, help: &str, samples: &[Sample]) {
+fn label(name: &str, value: &str) -> String {
+    format!("{name}=\"{}\"", printable(value).replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// Every series also gets the labels of the `database`. Of two equal series in the files of one
+/// textfile collector, only the first is served.
+fn write_gauge(out: &mut String, name: &str, help: &str, samples: &[Sample], database: &[String]) {
     if !samples.is_empty() {
         *out += &format!("# HELP {name} {help}.\n# TYPE {name} gauge\n");
     }
     for Sample { labels, value } in samples {
-        *out += &format!("{name}{labels} {value}\n");
+        let labels = [labels, database].concat().join(",");
+        let braced = if labels.is_empty() { labels } else { format!("{{{labels}}}") };
+        *out += &format!("{name}{braced} {value}\n");
     }
 }
 
@@ -56,8 +66,7 @@ fn write_gauge(out: &mut String, name: &str, help: &str, samples: &[Sample]) {
 fn worst_by_label(cases: &[Case]) -> BTreeMap<String, &Case> {
     let mut worst = BTreeMap::new();
     for case in cases {
-        let label = printable(&case.id).replace('\\', "\\\\").replace('"', "\\\"");
-        let kept = worst.entry(label).or_insert(case);
+        let kept = worst.entry(label("id", &case.id)).or_insert(case);
         if case.status >= kept.status {
             *kept = case;
         }
@@ -65,29 +74,30 @@ fn worst_by_label(cases: &[Case]) -> BTreeMap<String, &Case> {
     worst
 }
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &Report, database: &[Label]) -> String {
+    let database: Vec<_> = database.iter().map(|Label { name, value }| label(name, value)).collect();
     let mut out = String::new();
-    let up = Sample { labels: String::new(), value: report.is_up.into() };
-    write_gauge(&mut out, "canary_up", "1 if the database answered", &[up]);
+    let up = Sample { labels: Vec::new(), value: report.is_up.into() };
+    write_gauge(&mut out, "canary_up", "1 if the database answered", &[up], &database);
 
     let cases = worst_by_label(&report.cases);
     let mut statuses = Vec::new();
     for (id, case) in &cases {
         for status in STATUSES {
-            let labels = format!("{{id=\"{id}\",status=\"{}\"}}", status.name());
+            let labels = vec![id.clone(), label("status", status.name())];
             statuses.push(Sample { labels, value: (case.status == status).into() });
         }
     }
-    write_gauge(&mut out, "canary_check_status", "1 for the check's status", &statuses);
+    write_gauge(&mut out, "canary_check_status", "1 for the check's status", &statuses, &database);
 
     for Gauge { name, help, read } in GAUGES {
         let mut samples = Vec::new();
         for (id, case) in &cases {
             if let Some(value) = read(case) {
-                samples.push(Sample { labels: format!("{{id=\"{id}\"}}"), value });
+                samples.push(Sample { labels: vec![id.clone()], value });
             }
         }
-        write_gauge(&mut out, &format!("canary_check_{name}"), help, &samples);
+        write_gauge(&mut out, &format!("canary_check_{name}"), help, &samples, &database);
     }
     out
 }
@@ -99,14 +109,14 @@ mod tests {
     #[test]
     fn a_check_with_several_cases_is_one_series_with_its_worst() {
         let cases = [Status::Fail, Status::Pass].map(|status| Case::new(r#"a"b"#, "", status, ""));
-        let text = render(&Report::of_cases(cases.into()));
+        let text = render(&Report::of_cases(cases.into()), &[]);
         let samples: Vec<_> = text.lines().filter(|line| line.starts_with("canary_check_ok")).collect();
         assert_eq!(samples, [r#"canary_check_ok{id="a\"b"} 0"#]);
     }
 
     #[test]
     fn a_gauge_without_samples_is_left_out() {
-        let text = render(&Report::of_cases(Vec::new()));
+        let text = render(&Report::of_cases(Vec::new()), &[]);
         assert_eq!(
             text,
             "# HELP canary_up 1 if the database answered.\n# TYPE canary_up gauge\ncanary_up 1\n"

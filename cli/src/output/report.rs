@@ -8,6 +8,8 @@ use canary_core::{Error, Result};
 use serde_json::{Value as Json, json};
 
 use super::{TextTable, junit, printable, prometheus};
+use crate::args;
+use crate::dsn::{Dsn, Label};
 use crate::exit::Exit;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -136,24 +138,26 @@ impl Report {
         }
     }
 
-    fn write(&self, format: Format) -> Result<()> {
+    fn write(&self, format: Format, labels: &[Label]) -> Result<()> {
         match format {
             Format::Table => super::print(&self.text),
             Format::Json => super::json(&self.json),
-            Format::Junit => super::print(&junit::render(self)),
-            Format::Prometheus => super::print(&prometheus::render(self)),
+            Format::Junit => super::print(&junit::render(self, labels)),
+            Format::Prometheus => super::print(&prometheus::render(self, labels)),
         }
     }
 
     /// A program that reads only stdout must hear of a failure too, or it would keep its last green.
-    pub fn print(report: Result<Self>, format: Format) -> Result<Exit> {
+    pub fn print(report: Result<Self>, format: Format, database: &args::Database) -> Result<Exit> {
+        // A DSN that can't be read is the very failure that is reported.
+        let labels = Dsn::chosen(database.db.as_deref()).map(|dsn| dsn.labels()).unwrap_or_default();
         match report {
             Ok(report) => {
-                report.write(format)?;
+                report.write(format, &labels)?;
                 Ok(report.exit())
             }
             Err(error) => {
-                Self::of_failure(&error).write(format)?;
+                Self::of_failure(&error).write(format, &labels)?;
                 Err(error)
             }
         }

@@ -4,6 +4,8 @@ use canary_core::api::results::{self, Alert, Received};
 use canary_core::base::time::Instant;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::sample::SampleLimit;
+
 /// An alert as its cycle gave it, with the attempts since, and the time of the next.
 #[derive(Clone, Deserialize)]
 #[serde(from = "Received<Alert>")]
@@ -38,6 +40,11 @@ impl HeldAlert {
 
     pub fn retry_at(&self) -> Option<Instant> {
         self.retry_at
+    }
+
+    /// Bounds what is stored. What is sent is bounded by the webhook.
+    pub fn limit_sample(&mut self, limit: SampleLimit) {
+        limit.apply_to_alert(&mut self.received.json);
     }
 
     pub fn count_attempt(&mut self) {

@@ -4,7 +4,7 @@ mod held_alert;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -60,6 +60,12 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 /// Evidence may hold users' data.
 fn create_private(path: &Path) -> io::Result<File> {
     File::options().create(true).write(true).truncate(true).mode(0o600).open(path)
+}
+
+fn is_sqlite_file(path: &Path) -> bool {
+    let mut header = [0; 16];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut header));
+    read.is_ok() && header == *b"SQLite format 3\0"
 }
 
 fn usual_folder() -> Option<PathBuf> {
@@ -157,6 +163,10 @@ impl StateFile {
         let path = self.path()?;
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
+        }
+        // Beside a database, a file `.lock` would be taken for the lock of SQLite's unix-dotfile VFS.
+        if is_sqlite_file(path) {
+            return Err(io::Error::other("it holds something else"));
         }
         if let Some(folder) = path.parent() {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;

@@ -7,11 +7,11 @@ use crate::base::{Dialect, Result, json, limits};
 pub use crate::catalog::attest::inventory::markdown;
 pub use crate::catalog::attest::merge::merge;
 use crate::catalog::attest::{self, Declaration};
-pub use crate::cycles::client_state::ClientState;
+pub use crate::cycles::client_state::{ClientState, Memories};
 pub use crate::cycles::outage::outage;
 use crate::engine::Database;
 pub use crate::engine::locks::mask::command_line as mask;
-pub use crate::engine::locks::{holders_of_file, name_holders};
+pub use crate::engine::locks::{NO_HOLDER, holders_of_files, name_holders};
 use crate::model::facts::FactInput;
 
 /// Refuses a declaration that this engine could not be attested against.

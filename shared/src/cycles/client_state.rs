@@ -40,6 +40,10 @@ struct KeptCheck {
     memory: Option<Remembered>,
 }
 
+/// The rows that checks remember, by key: all that a [`ClientState`] holds of the database's data.
+#[derive(Default)]
+pub struct Memories(BTreeMap<String, Remembered>);
+
 fn recorded_generation(item: &BatchItem) -> Option<i64> {
     item.record.as_ref().map(|record| record.generation)
 }
@@ -65,6 +69,26 @@ impl ClientState {
     /// Says whether the caller will be able to keep this state after the next cycle.
     pub fn set_persisted(&mut self, is_persisted: bool) {
         self.not_persisted = !is_persisted;
+    }
+
+    /// For a client that must not write rows to where it keeps this state.
+    pub fn take_memories(&mut self) -> Memories {
+        let mut taken = Memories::default();
+        for (key, kept) in &mut self.checks {
+            if let Some(memory) = kept.memory.take() {
+                taken.0.insert(key.clone(), memory);
+            }
+        }
+        taken
+    }
+
+    /// Gives each check that is still kept its memory back, unless it has another by now.
+    pub fn restore_memories(&mut self, memories: Memories) {
+        for (key, memory) in memories.0 {
+            if let Some(kept) = self.checks.get_mut(&key) {
+                kept.memory.get_or_insert(memory);
+            }
+        }
     }
 
     pub(super) fn outage(&mut self) -> &mut OutageState {

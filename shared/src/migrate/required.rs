@@ -25,6 +25,7 @@ pub fn refuse_failing_checks(store: &mut Store, options: &MigrationOptions) -> R
     })?;
     let verdicts = batch.verdicts();
     let Some(verdict) = verdicts.iter().find(|verdict| verdict.status != Status::Pass) else { return Ok(()) };
+    verdict.refuse_overtaken()?;
     let message = format!("a required check does not pass, so nothing was changed: {}", verdict.summary());
     Err(Error::new(Kind::CheckNotPassed, message).about(Subject::Check(verdict.id.clone())))
 }

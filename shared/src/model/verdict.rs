@@ -104,6 +104,15 @@ impl Verdict {
         self.set(status, error.kind.reason(), &error.to_string());
     }
 
+    /// For a call that relies on this verdict: one that a migration overtook is no answer, so the
+    /// call must be tried again too.
+    pub(crate) fn refuse_overtaken(&self) -> Result<(), Error> {
+        if self.status == Status::Error && self.reason.as_deref() == Some(Kind::Rewritten.reason()) {
+            return Err(Error::new(Kind::Rewritten, &self.message).at(format_args!("check {}", self.id)));
+        }
+        Ok(())
+    }
+
     /// The number of violations, in words.
     pub fn count(&self) -> String {
         format!("{} violation{}", self.violations, if self.violations == 1 { "" } else { "s" })

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use canary_tests::{Db, Engine, Ran, assert_fields, output, root};
 
+use super::names::labels;
 use crate::cycles::watch_bad;
 
 canary_tests::on_both_engines!(
@@ -69,7 +70,7 @@ fn users_text_stays_text_in_every_format(db: &Db) {
         conn.text("SELECT v FROM t")
     );
     db.canary(&["check", "--format", "prometheus"])
-        .gave(4, r#"canary_check_status{id="a\"<\\",status="fail"} 1"#);
+        .gave(4, &format!(r#"canary_check_status{{id="a\"<\\",status="fail",{}}} 1"#, labels(db)));
     let read = "import xml.etree.ElementTree as t; print(t.parse('junit').find('.//failure').text)";
     assert!(
         output(Command::new("/usr/bin/python3").args(["-c", read]).current_dir(db.beside("")))
@@ -81,7 +82,8 @@ fn status_draws_history_and_is_not_green_when_stale(db: &Db) {
     let mut conn = watch_bad(db, "{}");
     db.canary(&["status"]).gave(3, "unchecked");
     db.canary(&["run", "--now", "2020-01-01T00:00:00Z"]).gave(0, "1 pass");
-    db.canary(&["status", "--format", "prometheus"]).gave(3, r#"canary_check_ok{id="T"} 0"#);
+    db.canary(&["status", "--format", "prometheus"])
+        .gave(3, &format!("canary_check_ok{{id=\"T\",{}}} 0", labels(db)));
     conn.exec("SELECT canary_run(); INSERT INTO bad VALUES (1, NULL); SELECT canary_run()");
     db.canary(&["status"]).gave(4, " ..X\n");
     conn.exec("DELETE FROM bad; SELECT canary_run()");
@@ -113,7 +115,8 @@ fn a_terminal_gets_colour_and_progress_unless_told_otherwise() {
 #[test]
 fn a_failure_reaches_programs_that_read_only_stdout() {
     let db = Db::new(Engine::Sqlite);
-    db.canary(&["check", "--db", "gone.db", "--format", "prometheus"]).gave(3, "canary_up 0");
+    let down = format!("canary_up{{database={:?}}} 0", db.beside("gone.db"));
+    db.canary(&["check", "--db", "gone.db", "--format", "prometheus"]).gave(3, &down);
     db.canary(&["check", "--db", "gone.db", "--format", "junit"]).gave(3, r#"errors="1""#);
     db.fleet();
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();

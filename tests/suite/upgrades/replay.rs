@@ -164,7 +164,9 @@ impl<'a> Replay<'a> {
             posted.push(self.parsed(&post.body.to_string()));
         }
         let out = match self.parsed(&ran.out) {
-            Json::String(text) => text.lines().map(without_duration).collect(),
+            Json::String(text) => {
+                text.lines().filter_map(without_database).map(|line| without_duration(&line)).collect()
+            }
             json => json,
         };
         json!({ "exit": ran.code, "out": out, "posted": posted })
@@ -174,6 +176,19 @@ impl<'a> Replay<'a> {
         let text = renamed(self.db, text);
         serde_json::from_str(&text).unwrap_or(Json::String(text))
     }
+}
+
+/// A line of JUnit or Prometheus output, without the database's name, which the first release left out.
+fn without_database(line: &str) -> Option<String> {
+    if line.trim_start().starts_with("<properties>") {
+        return None;
+    }
+    let Some((before, rest)) = line.split_once("database=\"") else { return Some(line.into()) };
+    let (_, value) = rest.rsplit_once('}').unwrap();
+    Some(match before.strip_suffix(',') {
+        Some(with_labels) => format!("{with_labels}}}{value}"),
+        None => format!("{}{value}", before.trim_end_matches('{')),
+    })
 }
 
 /// A line of JUnit or Prometheus output, without the time that a check took.

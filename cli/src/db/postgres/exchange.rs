@@ -41,7 +41,7 @@ impl Exchange<'_> {
     pub fn script(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<()> {
         let mut messages = BytesMut::new();
         frontend::query(sql, &mut messages).map_err(unsendable)?;
-        self.wire.send(&messages, &mut self.wait)?;
+        self.send(&messages)?;
         self.read_result(Vec::new(), sink).map(drop)
     }
 
@@ -67,7 +67,7 @@ impl Exchange<'_> {
         frontend::parse("", sql, types, &mut messages).map_err(unsendable)?;
         frontend::describe(b'S', "", &mut messages).map_err(unsendable)?;
         frontend::flush(&mut messages);
-        self.wire.send(&messages, &mut self.wait)?;
+        self.send(&messages)?;
         loop {
             match self.wire.receive(&mut self.wait)? {
                 Message::ParseComplete | Message::ParameterDescription(_) => {}
@@ -101,7 +101,21 @@ impl Exchange<'_> {
         }
         frontend::execute("", 0, &mut messages).map_err(unsendable)?;
         frontend::sync(&mut messages);
-        self.wire.send(&messages, &mut self.wait)
+        self.send(&messages)
+    }
+
+    /// A server that has ended the session between two statements has left its reason to be read.
+    fn send(&mut self, messages: &[u8]) -> Result<()> {
+        let was_broken = self.wire.is_broken();
+        match self.wire.send(messages, &mut self.wait) {
+            Err(error) if error.kind == Kind::Unreachable && !was_broken => {
+                match self.wire.receive(&mut self.wait) {
+                    Ok(Message::ErrorResponse(body)) => Err(raised(&body).into_fatal()),
+                    _ => Err(error),
+                }
+            }
+            sent => sent,
+        }
     }
 
     /// Ends an exchange whose statement has not run.

@@ -36,6 +36,7 @@ pub struct About {
     version: String,
     pub database: String,
     pub search_path: String,
+    pub default_isolation: String,
     /// `None` if the extension is not installed in this database.
     pub extension_schema: Option<String>,
 }
@@ -91,6 +92,15 @@ impl Postgres {
     /// Runs statements of our own, in one round trip.
     pub fn execute(&self, statements: &str) -> Result<()> {
         self.exchange(|exchange| exchange.script(statements, &mut |_: &dyn canary_core::engine::Row| Ok(())))
+    }
+
+    /// Runs `work` in a READ COMMITTED transaction, which is committed only if it succeeds.
+    pub fn read_committed<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.execute("BEGIN ISOLATION LEVEL READ COMMITTED")?;
+        let result = work();
+        let ended = self.execute(if result.is_ok() { "COMMIT" } else { "ROLLBACK" });
+        let value = result?;
+        ended.map(|()| value)
     }
 
     /// Like [`Self::execute`], where one of the statements gives one row. Its values come as text.

@@ -84,6 +84,10 @@ impl Wire {
         Self { link, runtime, received: BytesMut::new(), is_broken: false }
     }
 
+    pub fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
     pub fn send(&mut self, messages: &[u8], wait: &mut Wait) -> Result<()> {
         if self.is_broken {
             return Err(closed());

@@ -63,5 +63,6 @@ fn invariant_problem(inputs: &LiveInputs, id: &str) -> Result<Option<String>> {
         return Ok(Some(format!("{id} is itself an attestation")));
     }
     let verdict = Batch::judge(inputs, vec![entry], Purpose::Verdict)?.verdicts().remove(0);
+    verdict.refuse_overtaken()?;
     Ok(if verdict.status == Status::Pass { None } else { Some(verdict.summary()) })
 }

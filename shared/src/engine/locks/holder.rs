@@ -35,6 +35,11 @@ impl Holder {
         }
     }
 
+    /// Whether the row only says what could not be seen.
+    pub fn is_unseen(&self) -> bool {
+        self.lock == Lock::Unknown
+    }
+
     pub fn row(self) -> Vec<Value> {
         vec![
             self.pid.into(),

@@ -15,6 +15,9 @@ use crate::base::{Error, Kind, Result};
 /// How long an error's list of holders can be.
 const MOST_NAMED: usize = 8;
 
+/// Said in place of "nobody": the holder may have let go, but it may also be on another host.
+pub const NO_HOLDER: &str = "no holder is visible from here";
+
 pub trait Locks {
     fn lock_holders(&self, db: &dyn Database) -> Result<Vec<Holder>>;
 
@@ -35,8 +38,8 @@ pub trait Locks {
 }
 
 /// For a client that recent SQLite won't let make any call, since compiling one reads the schema.
-pub fn holders_of_file(path: &str) -> Vec<Holder> {
-    super::sqlite::locks::processes::holders(&[path.into()])
+pub fn holders_of_files(paths: &[String]) -> Vec<Holder> {
+    super::sqlite::locks::processes::holders(paths)
 }
 
 /// Adds to an error about contention who is in the way, among the holders that are relevant.
@@ -53,13 +56,21 @@ pub fn blame(db: &dyn Database, error: Error, is_relevant: &dyn Fn(&Holder) -> b
 
 /// Adds the holders to an error's message, those most likely to be in the way first.
 pub fn name_holders(mut error: Error, mut holders: Vec<Holder>) -> Error {
-    holders.sort_by_key(|holder| (holder.pid.is_none(), holder.lock.only_reads(), holder.is_self));
+    holders.sort_by_key(|holder| (holder.is_unseen(), holder.lock.only_reads(), holder.is_self));
     let mut named: Vec<_> = holders.iter().take(MOST_NAMED).map(describe).collect();
     if holders.len() > MOST_NAMED {
         named.push(format!("and {} more", holders.len() - MOST_NAMED));
     }
-    let list = if named.is_empty() { "nobody any more".into() } else { named.join("; ") };
-    error.message += &format!("; held by {list}");
+    let seen = holders.iter().filter(|holder| !holder.is_unseen());
+    if seen.clone().next().is_none() {
+        named.insert(0, NO_HOLDER.into());
+    } else {
+        named[0].insert_str(0, "held by ");
+        if seen.clone().all(|holder| holder.is_self && holder.lock.only_reads()) {
+            named.push(format!("apart from this process, {NO_HOLDER}"));
+        }
+    }
+    error.message += &format!("; {}", named.join("; "));
     if error.kind == Kind::Busy {
         error = error.with_kind(Kind::LockHeld);
     }
@@ -98,6 +109,17 @@ mod tests {
             message(holders),
             "locked; held by pid 2 (write) on a.db: app; pid 1 (read) on a.db: app; more"
         );
+    }
+
+    #[test]
+    fn a_holder_that_is_not_seen_is_not_said_to_be_nobody() {
+        assert_eq!(message(Vec::new()), "locked; no holder is visible from here");
+        assert_eq!(
+            message(vec![Holder::unseen("why".into())]),
+            "locked; no holder is visible from here; why"
+        );
+        let own = Holder { is_self: true, ..holder(1, FileLock::Open) };
+        assert!(message(vec![own]).ends_with("; apart from this process, no holder is visible from here"));
     }
 
     #[test]

@@ -11,6 +11,9 @@ use std::os::unix::fs::MetadataExt;
 use super::ranges::{FileId, Range};
 use crate::engine::locks::{FileLock, Holder, Lock, mask};
 
+/// The inode of the PID namespace that has every process: the kernel's `PROC_PID_INIT_INO`.
+const FIRST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Main,
@@ -62,12 +65,30 @@ pub fn holders(paths: &[String]) -> Vec<Holder> {
             let why = format!("{path} has been moved or deleted, so its holders are unknown");
             holders.push(Holder::unseen(why));
         }
+        if fs::metadata(format!("{path}.lock")).is_ok_and(|metadata| metadata.is_dir()) {
+            let why = format!("{path}.lock exists: the VFS unix-dotfile locks so, and doesn't say for whom");
+            holders.push(Holder::unseen(why));
+        }
     }
     if denied > 0 && !files.is_empty() {
         let why = format!("some processes could not be inspected ({denied}), and may have it open");
         holders.push(Holder::unseen(why));
     }
+    if is_in_nested_namespace() && !files.is_empty() {
+        let why = "processes outside this PID namespace can't be seen, and may have it open";
+        holders.push(Holder::unseen(why.into()));
+    }
     holders
+}
+
+/// There, as in a container, /proc leaves out the processes outside, and /proc/locks their locks.
+fn is_in_nested_namespace() -> bool {
+    fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() != FIRST_PID_NAMESPACE)
+}
+
+/// As /proc numbers it, which may have been mounted in an outer namespace.
+fn own_pid() -> Option<i64> {
+    fs::read_link("/proc/self").ok()?.to_str()?.parse().ok()
 }
 
 fn files_of(paths: &[String]) -> Vec<File> {
@@ -102,7 +123,7 @@ fn holder(pid: i64, path: &str, lock: FileLock) -> Holder {
         lock: Lock::File(lock),
         object: Some(path.into()),
         granted: Some(true),
-        is_self: pid == i64::from(std::process::id()),
+        is_self: own_pid() == Some(pid),
         blocked_by: Vec::new(),
     }
 }
