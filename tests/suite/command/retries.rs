@@ -41,8 +41,8 @@ fn a_probe_a_required_check_and_an_attestation_are_tried_again() {
     db.racing(REWRITE, || db.canary(&["migrate", "up.sql", "--apply", "--require=T"])).gave(0, "applied");
 
     let mut declaration = conn.export();
-    assert_eq!(declaration["tables"][0]["name"], "bad");
-    declaration["tables"][0]["invariants"] = json!(["T"]);
+    assert_eq!(declaration["artifacts"]["tables"][0]["name"], "bad");
+    declaration["artifacts"]["tables"][0]["invariants"] = json!(["T"]);
     db.write("schema.json", declaration.to_string());
     let attest =
         ["attest", "--only=postgres", "--postgres", &db.dsn(), "--compare=schema.json", "--lock-timeout=2m"];
