@@ -42,6 +42,7 @@ impl Postgres {
         let db = Self {
             session: PostgresSession {
                 database: ffi::database_name(),
+                role: ffi::role_name(),
                 search_path,
                 extension_schema: site.extension_schema,
                 has_computed_argument: site.has_computed_argument,

@@ -3,6 +3,128 @@
 -- Only pg_catalog is searched, so that nothing planted in the target schema runs as a superuser.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- State, in a dump and in a restore --------------------------------------------------------------
+--
+-- A regrole whose role has been dropped is dumped as a number, which in another cluster is another
+-- role's. This type is stored and shown as a regrole is, but reads only a name: anything else is 0.
+
+CREATE TYPE canary.role_id;
+CREATE FUNCTION canary.role_id_in(cstring) RETURNS canary.role_id STABLE STRICT PARALLEL SAFE
+    LANGUAGE c AS 'MODULE_PATHNAME', 'canary_role_id_in';
+CREATE FUNCTION canary.role_id_out(canary.role_id) RETURNS cstring STABLE STRICT PARALLEL SAFE
+    LANGUAGE internal AS 'regroleout';
+CREATE FUNCTION canary.role_id_recv(internal) RETURNS canary.role_id IMMUTABLE STRICT PARALLEL SAFE
+    LANGUAGE internal AS 'regrolerecv';
+CREATE FUNCTION canary.role_id_send(canary.role_id) RETURNS bytea IMMUTABLE STRICT PARALLEL SAFE
+    LANGUAGE internal AS 'regrolesend';
+CREATE TYPE canary.role_id (
+    INPUT = canary.role_id_in, OUTPUT = canary.role_id_out,
+    RECEIVE = canary.role_id_recv, SEND = canary.role_id_send,
+    LIKE = regrole, CATEGORY = 'N'
+);
+COMMENT ON TYPE canary.role_id IS 'A role. It is read from a name alone, and is 0 if no role has that name.';
+-- The first also gives it the operators and the index of an oid.
+CREATE CAST (canary.role_id AS oid) WITHOUT FUNCTION AS IMPLICIT;
+CREATE CAST (canary.role_id AS regrole) WITHOUT FUNCTION AS ASSIGNMENT;
+CREATE CAST (oid AS canary.role_id) WITHOUT FUNCTION AS ASSIGNMENT;
+CREATE CAST (regrole AS canary.role_id) WITHOUT FUNCTION AS ASSIGNMENT;
+
+-- Whoever writes a role's checks chooses the SQL that the role will run.
+CREATE FUNCTION canary.refuse_foreign_row() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NEW.owner::oid <> 0 THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('%I may not write the canary state of the role %s', CURRENT_USER, NEW.owner),
+            HINT = 'Restore the dump as a superuser.';
+    END IF;
+    -- This table has one row for each role.
+    IF TG_TABLE_NAME = 'state' THEN
+        RAISE WARNING 'the canary state of a role that does not exist here is left out'
+            USING HINT = 'To keep it, create the role before the restore.';
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION canary.forget_dropped_roles() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t regclass;
+BEGIN
+    FOR t IN SELECT unnest(extconfig) FROM pg_extension WHERE extname = 'canary' LOOP
+        EXECUTE format('DELETE FROM %s WHERE owner::oid NOT IN (SELECT oid FROM pg_roles)', t);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION canary.forget_dropped_roles() IS 'Deletes the state of roles that no longer exist. For a superuser.';
+
+DO $$
+DECLARE
+    me CONSTANT text := 'to_regrole(quote_ident(CURRENT_USER))';
+    t record;
+BEGIN
+    FOR t IN
+        SELECT c.oid, c.relname, string_agg(quote_ident(a.attname), ', ' ORDER BY a.attnum) AS columns
+        FROM pg_extension e
+        JOIN pg_class c ON c.oid = ANY (e.extconfig)
+        JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 1 AND NOT a.attisdropped
+        WHERE e.extname = 'canary'
+        GROUP BY c.oid, c.relname
+    LOOP
+        -- The view lets go of the column for a moment. Dropping it would take what users built on it.
+        EXECUTE format(
+            'CREATE OR REPLACE VIEW canary.own_%1$s AS SELECT %2$s FROM canary.%1$s WHERE false;
+             ALTER TABLE canary.%1$s ALTER owner DROP DEFAULT, ALTER owner TYPE canary.role_id, ALTER owner SET DEFAULT %3$s;
+             CREATE OR REPLACE VIEW canary.own_%1$s WITH (security_barrier) AS
+                 SELECT %2$s FROM canary.%1$s WHERE owner::oid = %3$s::oid',
+            t.relname, t.columns, me);
+        -- The database's owner can dump every role's rows, and restore its own.
+        EXECUTE format(
+            'CREATE TRIGGER refuse_foreign_row BEFORE INSERT OR UPDATE ON canary.%1$s FOR EACH ROW
+                 WHEN (NEW.owner::oid = 0 OR NOT pg_has_role(NEW.owner::oid, ''USAGE''))
+                 EXECUTE FUNCTION canary.refuse_foreign_row();
+             GRANT SELECT, INSERT ON canary.%1$s TO pg_database_owner',
+            t.relname);
+        PERFORM pg_extension_config_dump(t.oid::regclass, 'WHERE owner::oid IN (SELECT oid FROM pg_catalog.pg_roles)');
+    END LOOP;
+    PERFORM canary.forget_dropped_roles();
+END
+$$;
+
+-- pg_dump stops at a table that it may not read. Whether these roles should see every role's state is
+-- for a superuser to say.
+DO $$
+DECLARE
+    roles text;
+BEGIN
+    WITH others AS MATERIALIZED (
+        SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relkind = 'r' AND n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'canary')
+    )
+    SELECT string_agg(quote_ident(r.rolname), ', ' ORDER BY r.rolname) INTO roles
+    FROM pg_roles r
+    WHERE r.rolcanlogin AND NOT has_table_privilege(r.oid, 'canary.state', 'SELECT')
+      AND EXISTS (SELECT FROM others)
+      AND NOT EXISTS (SELECT FROM others WHERE NOT has_table_privilege(r.oid, others.oid, 'SELECT'));
+    IF roles IS NOT NULL THEN
+        RAISE WARNING 'pg_dump will fail for %, which may read every table but canary''s', roles
+            USING HINT = format(
+                'Dump with --exclude-table-data=''canary.*'', or let it read the state of every role: '
+                'GRANT SELECT ON ALL TABLES IN SCHEMA canary TO %s', roles);
+    END IF;
+END
+$$;
+
+DO $$
+BEGIN
+    IF to_regrole('canary') IS NOT NULL THEN
+        RAISE WARNING 'for the role canary, "$user" in a search_path means the schema of this extension'
+            USING HINT = 'Checks pass over it, but other statements don''t: ALTER ROLE canary SET search_path = public';
+    END IF;
+END
+$$;
+
 -- The outbox -------------------------------------------------------------------------------------
 
 -- The views below read alerts.owner, so any change of its type must come before them.

@@ -27,6 +27,8 @@ export interface Verdict {
   checked_at: string;
   duration_ms: number;
   database: { dialect: "sqlite" | "postgres"; name: string };
+  /** On Postgres. */
+  schemas?: string[];
 }
 
 export interface CheckOptions {

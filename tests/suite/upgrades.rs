@@ -1,6 +1,7 @@
 //! What a release stored opens whole in every later one. The files in `tests/fixtures/format-N` are never
 //! edited; one that is missing for the current format is written, and its test then fails once.
 
+mod extension;
 mod replay;
 
 use std::fs;
@@ -103,26 +104,31 @@ fn stored_state_opens_whole_and_goes_on(source: &Db) {
             Engine::Sqlite => db.write("app.db", stored),
             Engine::Postgres => db.connect_as("postgres").exec(&String::from_utf8(stored).unwrap()),
         }
-        let mut conn = db.connect();
-        let name = db.pick("shown-sqlite.json", "shown-postgres.json");
-        let now = shown(&mut conn);
-        let lines = || now.as_array().unwrap().iter().map(Json::to_string).collect::<Vec<_>>().join(",\n");
-        let then = fixture(format, name, || format!("[{}]\n", lines()).into());
-        assert!(includes(&now, &serde_json::from_slice(&then).unwrap()), "{now}");
-        assert_fields!(conn.call("canary_configure", &[]), { "retention": "2160h", "params.kept.most": 50 });
-        assert_eq!(conn.text("SELECT ok FROM canary_prove('BIG')"), "1");
-
-        // BIG has alerted already, MUTED reads its report, REVIVED remembers, and SLOW's marker is armed.
-        conn.exec("UPDATE job SET state = 'run' WHERE id = 1");
-        let cycle = run_with(&mut conn, 780, json!({}));
-        assert_eq!(brief(&cycle), "fail pass fail pass fail pass fail +fired:REVIVED +fired:SLOW");
-        assert_fields!(cycle, {
-            "checks.0.violations": 1,
-            "checks.2.sample.0.key": ["wörker"],
-            "alerts.0.id": 4,
-        });
-        conn.call("canary_install", &[include_str!("../fixtures/pack.toml")]);
+        opens_whole_and_goes_on(&db, format);
     }
+}
+
+/// `db` holds what the fixture of this format does.
+fn opens_whole_and_goes_on(db: &Db, format: u32) {
+    let mut conn = db.connect();
+    let name = db.pick("shown-sqlite.json", "shown-postgres.json");
+    let now = shown(&mut conn);
+    let lines = || now.as_array().unwrap().iter().map(Json::to_string).collect::<Vec<_>>().join(",\n");
+    let then = fixture(format, name, || format!("[{}]\n", lines()).into());
+    assert!(includes(&now, &serde_json::from_slice(&then).unwrap()), "{now}");
+    assert_fields!(conn.call("canary_configure", &[]), { "retention": "2160h", "params.kept.most": 50 });
+    assert_eq!(conn.text("SELECT ok FROM canary_prove('BIG')"), "1");
+
+    // BIG has alerted already, MUTED reads its report, REVIVED remembers, and SLOW's marker is armed.
+    conn.exec("UPDATE job SET state = 'run' WHERE id = 1");
+    let cycle = run_with(&mut conn, 780, json!({}));
+    assert_eq!(brief(&cycle), "fail pass fail pass fail pass fail +fired:REVIVED +fired:SLOW");
+    assert_fields!(cycle, {
+        "checks.0.violations": 1,
+        "checks.2.sample.0.key": ["wörker"],
+        "alerts.0.id": 4,
+    });
+    conn.call("canary_install", &[include_str!("../fixtures/pack.toml")]);
 }
 
 fn a_schema_exports_the_same_bytes_on_every_version(db: &Db) {

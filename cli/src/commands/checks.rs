@@ -105,9 +105,10 @@ pub fn install(args: &Install) -> Result<Exit> {
     match args.format {
         Listing::Json => output::json(&result.json)?,
         Listing::Table => {
-            let PackChange { status, pack, checks } = result.value;
+            let PackChange { status, pack, checks, moved } = result.value;
             let plural = if checks == 1 { "" } else { "s" };
-            output::line(&format!("{pack}: {}, {checks} check{plural}", status.name()))?;
+            let moved = moved.map(|moved| format!("; {moved}")).unwrap_or_default();
+            output::line(&format!("{pack}: {}, {checks} check{plural}{moved}", status.name()))?;
         }
     }
     Ok(Exit::Holds)

@@ -8,10 +8,12 @@ mod postgres;
 mod retry;
 mod sqlite;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use canary_core::api::results::Verdict;
 use canary_core::api::{Body, Call, Needs, SqlType, calls, results};
+use canary_core::base::escapes;
 use canary_core::engine::Row;
 use canary_core::sql::quote;
 use canary_core::{Database, Dialect, Error, Kind, Result, Session, Value};
@@ -164,6 +166,7 @@ fn call_extension(postgres: &Postgres, call: &Call, args: &[Value]) -> Result<Ve
             .hint("Install its package on the server, and run CREATE EXTENSION canary as a superuser."));
     };
     let sql = select(call, &format!("{}.", quote(Dialect::Postgres, schema)), args);
+    let args = with_ascii_options(postgres, call, args);
     let params: Vec<_> = args.iter().map(Parameter::typed).collect();
     let mut rows = Vec::new();
     postgres.run(&sql, &params, &mut |row: &dyn Row| {
@@ -171,6 +174,19 @@ fn call_extension(postgres: &Postgres, call: &Call, args: &[Value]) -> Result<Ve
         Ok(())
     })?;
     Ok(rows)
+}
+
+/// The server would refuse the whole call for one character of one fact that its encoding lacks.
+fn with_ascii_options<'a>(postgres: &Postgres, call: &Call, args: &'a [Value]) -> Cow<'a, [Value]> {
+    let mut args = Cow::Borrowed(args);
+    if !["UTF8", "SQL_ASCII"].contains(&postgres.about.encoding.as_str())
+        && let Some(place) = call.parameters.iter().position(|name| *name == "options")
+        && let Some(options) = args.get(place).and_then(Value::as_str)
+    {
+        let ascii = escapes::escape(options, &|_| false).into_owned();
+        args.to_mut()[place] = Value::Json(ascii);
+    }
+    args
 }
 
 fn only_text(rows: Vec<Vec<Value>>) -> Result<String> {

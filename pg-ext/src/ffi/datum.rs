@@ -7,7 +7,7 @@ use canary_core::Value;
 use canary_core::api::postgres_values as values;
 use pgrx::pg_sys::{self, Datum, Oid};
 
-const UTF8: c_int = pg_sys::pg_enc::PG_UTF8 as c_int;
+use super::encoding::{UTF8, needs_no_conversion, representable};
 
 /// Text in the database's encoding, as UTF-8.
 fn from_server(bytes: &[u8]) -> Cow<'_, [u8]> {
@@ -21,13 +21,6 @@ fn from_server(bytes: &[u8]) -> Cow<'_, [u8]> {
     }
     // SAFETY: a result that is not the input is a new C string.
     unsafe { CStr::from_ptr(converted) }.to_bytes().to_vec().into()
-}
-
-/// SQL_ASCII says nothing about its bytes, so they are taken as they are.
-fn needs_no_conversion() -> bool {
-    // SAFETY: it only reads a variable.
-    let encoding = unsafe { pg_sys::GetDatabaseEncoding() };
-    encoding == UTF8 || encoding == pg_sys::pg_enc::PG_SQL_ASCII as c_int
 }
 
 /// A C string in the database's encoding. Postgres raises if `text` has a NUL or can't be converted.
@@ -99,8 +92,17 @@ pub fn natural_type(value: &Value) -> Oid {
     }
 }
 
-/// `value` as the type `kind`; `None` for NULL.
+/// `value` as the type `kind`, for a result or for canary's own SQL; `None` for NULL. A character that
+/// the database's encoding lacks becomes an escape.
 pub fn make(value: &Value, kind: Oid) -> Option<Datum> {
+    match value.as_str().map(|text| representable(text, kind)) {
+        Some(Cow::Owned(escaped)) => make_exact(&Value::Text(escaped), kind),
+        _ => make_exact(value, kind),
+    }
+}
+
+/// For a user's SQL, which must never be given another value: Postgres raises instead.
+pub fn make_exact(value: &Value, kind: Oid) -> Option<Datum> {
     Some(match (value, kind) {
         (Value::Bool(truth), pg_sys::BOOLOID) => Datum::from(*truth),
         (Value::Int(number), pg_sys::INT8OID) => Datum::from(*number),

@@ -11,7 +11,7 @@ use super::result_table::ResultTable;
 use crate::database::CallSite;
 use crate::dispatch;
 
-static VERSION_1: pg_sys::Pg_finfo_record = pg_sys::Pg_finfo_record { api_version: 1 };
+pub static VERSION_1: pg_sys::Pg_finfo_record = pg_sys::Pg_finfo_record { api_version: 1 };
 
 #[unsafe(no_mangle)]
 extern "C" fn pg_finfo_canary_call() -> &'static pg_sys::Pg_finfo_record {
@@ -95,6 +95,7 @@ impl Invocation {
     }
 
     fn run_call(self) -> Result<Datum> {
+        super::encoding::find_conversion();
         let args = self.arguments(&self.argument_types());
         let has_computed_argument = (0..args.len()).any(|index| !self.is_given(index));
         let site = CallSite { extension_schema: self.schema(), has_computed_argument };

@@ -4,9 +4,11 @@ use std::ffi::{c_char, c_int};
 use std::panic::AssertUnwindSafe;
 
 use canary_core::{Error, Result};
-use pgrx::pg_sys::AsPgCStr;
-use pgrx::pg_sys::panic::{CaughtError, ErrorReport, pgrx_extern_c_guard};
-use pgrx::{PgLogLevel, PgSqlErrorCode, PgTryBuilder};
+use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
+use pgrx::pg_sys::panic::{CaughtError, pgrx_extern_c_guard};
+use pgrx::{PgLogLevel, PgTryBuilder};
+
+use super::encoding;
 
 // pgrx's own reports can't carry a field such as the data type's name.
 unsafe extern "C-unwind" {
@@ -33,10 +35,6 @@ fn pack(sqlstate: &str) -> c_int {
 
 fn unpack(packed: c_int) -> String {
     (0..5).map(|place| char::from(b'0' + (packed >> (6 * place) & 0x3f) as u8)).collect()
-}
-
-fn without_nul(text: &str) -> String {
-    text.replace('\0', "?")
 }
 
 /// After an error, nothing more may be asked of Postgres until a subtransaction that encloses
@@ -68,12 +66,11 @@ struct Raisable {
 
 impl Raisable {
     fn new(error: Error) -> Self {
-        let copy = |text: &str| without_nul(text).as_pg_cstr().cast_const();
         Self {
             sqlstate: pack(error.sqlstate()),
-            message: copy(&error.message),
-            hint: error.hint.as_deref().map(copy),
-            label: copy(&error.label()),
+            message: encoding::message(&error.message),
+            hint: error.hint.as_deref().map(encoding::message),
+            label: encoding::message(&error.label()),
         }
     }
 }
@@ -105,6 +102,15 @@ pub(super) unsafe fn raising<T>(body: impl FnOnce() -> Result<T>) -> T {
 }
 
 pub fn warn(message: &str) {
-    ErrorReport::new(PgSqlErrorCode::ERRCODE_WARNING, without_nul(message), "canary")
-        .report(PgLogLevel::WARNING);
+    let message = encoding::message(message);
+    // SAFETY: the format takes one string and gets one, and the names are static. Sending a warning
+    // can raise, and the closure has nothing that must be dropped.
+    unsafe {
+        pg_guard_ffi_boundary(|| {
+            if errstart(PgLogLevel::WARNING as c_int, std::ptr::null()) {
+                errmsg_internal(c"%s".as_ptr(), message);
+                errfinish(c"error.rs".as_ptr(), line!() as c_int, Error::POSTGRES_ROUTINE.as_ptr());
+            }
+        });
+    }
 }

@@ -4,11 +4,13 @@
 //! pgrx turns an error raised by Postgres into a panic, and [`catch`] turns that into a value.
 
 mod datum;
+mod encoding;
 mod entry;
 mod error;
 mod parse;
 mod receiver;
 mod result_table;
+mod role_id;
 mod schema_changes;
 mod spi;
 mod timeout;
@@ -32,4 +34,10 @@ pub fn is_parallel_worker() -> bool {
 pub fn database_name() -> String {
     // SAFETY: the catalog can be read in a transaction; the result is null or a C string.
     unsafe { datum::string(pg_sys::get_database_name(pg_sys::MyDatabaseId)) }
+}
+
+/// Empty if the role has been dropped.
+pub fn role_name() -> String {
+    // SAFETY: as for the database's name.
+    unsafe { datum::string(pg_sys::GetUserNameFromId(pg_sys::GetUserId(), true)) }
 }

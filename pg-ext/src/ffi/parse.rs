@@ -35,7 +35,7 @@ unsafe extern "C-unwind" fn constant(state: *mut ParseState, reference: *mut pg_
             Value::Null | Value::Text(_) | Value::Json(_) => pg_sys::UNKNOWNOID,
             _ => datum::natural_type(value),
         };
-        let made = datum::make(value, kind);
+        let made = datum::make_exact(value, kind);
         let mut length = 0;
         let mut by_value = false;
         pg_sys::get_typlenbyval(kind, &mut length, &mut by_value);

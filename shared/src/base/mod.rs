@@ -3,6 +3,7 @@
 pub(crate) mod cache;
 mod dialect;
 pub mod error;
+pub mod escapes;
 mod finally;
 pub(crate) mod json;
 pub(crate) mod key_encoding;

@@ -7,7 +7,7 @@ use super::inputs::{Inputs, SuppliedFact};
 use super::memory::LoadedMemory;
 use super::{Evaluation, kinds};
 use crate::base::{Error, Result};
-use crate::engine::Sandbox;
+use crate::engine::{Sandbox, search_path};
 use crate::model::facts::{BlindSpot, Body, Reading};
 use crate::model::marker::Readings;
 use crate::model::pack::{Check, Need};
@@ -73,6 +73,9 @@ fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut 
         return Err(damage.clone());
     }
     let sandbox = inputs.sandbox(entry.search_path.as_ref())?;
+    if sandbox.db.postgres().is_some() {
+        evaluation.verdict.schemas = Some(search_path::reached(sandbox.db, &sandbox.search_path)?);
+    }
     let memory = check.memory().map(|memory| inputs.memory(entry, memory)).transpose()?;
     let mut readings = read_facts(inputs, entry, &sandbox)?;
     for reading in &readings {

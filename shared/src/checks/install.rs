@@ -1,5 +1,7 @@
 //! Changing the installed checks. Each call looks first, and writes only if something would change.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::validate::{Validator, make_check, validate_pack};
@@ -38,6 +40,8 @@ pub struct PackChange {
     pub pack: String,
     /// How many the pack has.
     pub checks: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved: Option<Moved>,
 }
 
 /// The result of `canary_define` and `canary_drop`.
@@ -45,6 +49,29 @@ pub struct PackChange {
 pub struct CheckChange {
     pub status: Change,
     pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved: Option<Moved>,
+}
+
+/// On Postgres: the schemas that the replaced checks searched, and those that the new ones search.
+#[derive(Serialize, Deserialize)]
+pub struct Moved {
+    pub from: Vec<String>,
+    pub to: Vec<String>,
+}
+
+impl Moved {
+    fn between(replaced: &[StoredCheck], now: Option<&SearchPath>) -> Option<Self> {
+        let to = now?.schemas();
+        let from = replaced.iter().filter_map(StoredCheck::search_path).find(|old| old.schemas() != to)?;
+        Some(Self { from: from.schemas().into(), to: to.into() })
+    }
+}
+
+impl fmt::Display for Moved {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "moved from the schemas ({}) to ({})", self.from.join(", "), self.to.join(", "))
+    }
 }
 
 pub fn install(store: &mut Store, definition: PackDefinition) -> Result<PackChange> {
@@ -62,9 +89,12 @@ pub fn install(store: &mut Store, definition: PackDefinition) -> Result<PackChan
         Ok(store.stored_pack(&pack.name)?.as_ref() == Some(&stored_pack)
             && store.members(&pack.name)? == checks)
     };
+    let mut moved = None;
     let has_changed = store.change(is_done, |store| {
         store.put_pack(&stored_pack)?;
-        for old in store.members(&pack.name)? {
+        let replaced = store.members(&pack.name)?;
+        moved = Moved::between(&replaced, search_path.as_ref());
+        for old in replaced {
             if checks.binary_search_by(|new| new.key.cmp(&old.key)).is_err() {
                 store.delete_check(&old.key)?;
             }
@@ -75,7 +105,10 @@ pub fn install(store: &mut Store, definition: PackDefinition) -> Result<PackChan
         store.revise()
     })?;
     let status = if has_changed { Change::Installed } else { Change::Unchanged };
-    Ok(PackChange { checks: checks.len(), pack: pack.name, status })
+    if let Some(moved) = &moved {
+        store.db().warn(&format!("canary pack {}: {moved}", pack.name));
+    }
+    Ok(PackChange { checks: checks.len(), pack: pack.name, status, moved })
 }
 
 /// A check that replaces a pack's stays in that pack, with its facts and views.
@@ -93,12 +126,17 @@ pub fn define(store: &mut Store, definition: CheckDefinition) -> Result<CheckCha
     };
 
     let is_done = |store: &Store| Ok(Some(to_store(store)?) == store.stored_check(&check.id)?);
+    let mut moved = None;
     let has_changed = store.change(is_done, |store| {
+        moved = Moved::between(store.stored_check(&check.id)?.as_slice(), search_path.as_ref());
         store.put_check(&to_store(store)?)?;
         store.revise()
     })?;
     let status = if has_changed { Change::Defined } else { Change::Unchanged };
-    Ok(CheckChange { id: check.id, status })
+    if let Some(moved) = &moved {
+        store.db().warn(&format!("canary check {}: {moved}", check.id));
+    }
+    Ok(CheckChange { id: check.id, status, moved })
 }
 
 pub fn drop_check(store: &mut Store, id: &str) -> Result<CheckChange> {
@@ -110,7 +148,7 @@ pub fn drop_check(store: &mut Store, id: &str) -> Result<CheckChange> {
         store.delete_check(&entry.key())?;
         store.revise()
     })?;
-    Ok(CheckChange { id: dropped, status: Change::Dropped })
+    Ok(CheckChange { id: dropped, status: Change::Dropped, moved: None })
 }
 
 pub fn uninstall(store: &mut Store, name: &str) -> Result<PackChange> {
@@ -125,7 +163,7 @@ pub fn uninstall(store: &mut Store, name: &str) -> Result<PackChange> {
         store.delete_pack(name)?;
         store.revise()
     })?;
-    Ok(PackChange { checks: count, pack: name.into(), status: Change::Uninstalled })
+    Ok(PackChange { checks: count, pack: name.into(), status: Change::Uninstalled, moved: None })
 }
 
 fn installed_check(store: &Store, id: &str) -> Result<Entry> {

@@ -45,7 +45,8 @@ pub(super) fn raise(alerted: &mut Alerted, check: &Check, outcome: &Outcome, mut
     let Confirmed { verdict, firing, .. } = &outcome.confirmed;
     let sample = sample(firing, alerted.failure());
     let news = alerted.observe(event(outcome), verdict.checked_at, muted)?;
-    let payload = Payload { verdict: Verdict { sample, ..verdict.clone() }, runbook: check.runbook.clone() };
+    let payload =
+        Payload { verdict: Verdict { sample, ..verdict.to_store() }, runbook: check.runbook.clone() };
     Some(alert(news, &payload))
 }
 

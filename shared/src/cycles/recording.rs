@@ -122,7 +122,7 @@ fn signature(verdict: &Verdict, violations: &[Violation]) -> String {
 }
 
 fn as_stored(verdict: &Verdict) -> JsonText {
-    let mut stored = verdict.clone();
+    let mut stored = verdict.to_store();
     stored.sample.truncate(STORED_SAMPLE);
     JsonText::of(&stored)
 }

@@ -91,6 +91,8 @@ pub enum Transaction {
 /// Facts about a Postgres session, as they were when the call began.
 pub struct PostgresSession {
     pub database: String,
+    /// `CURRENT_USER`.
+    pub role: String,
     pub search_path: String,
     /// The schema that holds canary's functions.
     pub extension_schema: String,

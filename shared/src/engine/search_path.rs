@@ -1,10 +1,14 @@
-//! The Postgres `search_path` that a check runs under.
+//! The Postgres `search_path` that a check or a script runs under.
 
 use serde::{Deserialize, Serialize};
 
+use super::postgres::own_schema::{self, OWN_SCHEMA, Tenants};
 use crate::base::{Dialect, Error, Kind, Result};
-use crate::engine::{Database, SqlOrigin};
-use crate::sql::Relation;
+use crate::engine::{Database, PostgresSession, SqlOrigin};
+use crate::sql::{Relation, quote};
+
+/// What a setting lists for the schema that is named as the role is.
+const ROLES_SCHEMA: &str = "$user";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SearchPath {
@@ -13,8 +17,8 @@ pub struct SearchPath {
     schemas: Vec<String>,
 }
 
-/// The schemas that `setting` lists, as they are written there, but for `pg_temp`.
-fn without_temp(setting: &str) -> Vec<&str> {
+/// The schemas that `setting` lists, as they are written there.
+fn listed(setting: &str) -> Vec<&str> {
     let mut is_in_quotes = false;
     let is_separator = |character| {
         if character == '"' {
@@ -22,18 +26,29 @@ fn without_temp(setting: &str) -> Vec<&str> {
         }
         character == ',' && !is_in_quotes
     };
-    let is_temp = |schema: &str| schema.trim_matches('"').eq_ignore_ascii_case("pg_temp");
-    let schemas = setting.split(is_separator).map(str::trim);
-    schemas.filter(|schema| !schema.is_empty() && !is_temp(schema)).collect()
+    setting.split(is_separator).map(str::trim).filter(|schema| !schema.is_empty()).collect()
+}
+
+fn without_temp(setting: &str) -> Vec<&str> {
+    let mut schemas = listed(setting);
+    schemas.retain(|schema| !schema.trim_matches('"').eq_ignore_ascii_case("pg_temp"));
+    schemas
+}
+
+/// The setting takes a bare word that SQL wouldn't, such as `my-app`.
+fn name(written: &str) -> String {
+    Relation::read(Dialect::Postgres, written).map_or(written.to_ascii_lowercase(), |read| read.name)
 }
 
 /// The names of the schemas that `setting` lists, `$user` among them.
 pub fn schemas(setting: &str) -> Vec<String> {
-    // The setting takes a bare word that SQL wouldn't, such as `my-app`.
-    let name = |written: &str| {
-        Relation::read(Dialect::Postgres, written).map_or(written.to_ascii_lowercase(), |read| read.name)
-    };
     without_temp(setting).into_iter().map(name).collect()
+}
+
+/// Those of them that exist and may be used, in the order in which they are searched.
+pub fn reached(db: &dyn Database, setting: &str) -> Result<Vec<String>> {
+    let sql = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))";
+    db.query_by(SqlOrigin::Repeated { search_path: &without_temp(setting).join(", ") }, sql, &[])
 }
 
 /// `setting` with `pg_temp` last, so that a temporary table can't stand in for a real one.
@@ -43,13 +58,43 @@ pub fn temp_last(setting: &str) -> String {
     schemas.join(", ")
 }
 
+/// `setting` without the schema that has the name of canary's own; `None` if it doesn't list that.
+fn without_own_schema(setting: &str, session: &PostgresSession) -> Option<String> {
+    // This spares nearly every call the reading of names.
+    if session.role != OWN_SCHEMA && !setting.to_ascii_lowercase().contains(OWN_SCHEMA) {
+        return None;
+    }
+    let is_own = |written: &&str| match name(written).as_str() {
+        ROLES_SCHEMA => session.role == OWN_SCHEMA,
+        name => name == OWN_SCHEMA,
+    };
+    let (own, others): (Vec<_>, Vec<_>) = listed(setting).into_iter().partition(is_own);
+    if own.is_empty() { None } else { Some(others.join(", ")) }
+}
+
 /// The setting for a check that was installed with this path, or else for one of the caller's own.
 /// Empty on SQLite.
 pub fn for_check(db: &dyn Database, installed: Option<&SearchPath>) -> Result<String> {
-    match (db.postgres(), installed) {
-        (Some(_), Some(installed)) => installed.verified(db),
-        (Some(caller), None) => Ok(temp_last(&caller.search_path)),
-        (None, _) => Ok(String::new()),
+    let Some(caller) = db.postgres() else { return Ok(String::new()) };
+    let setting = match installed {
+        Some(installed) => installed.verified(db, caller)?,
+        None => caller.search_path.clone(),
+    };
+    let Some(others) = without_own_schema(&setting, caller) else { return Ok(temp_last(&setting)) };
+    Ok(match own_schema::tenants(db)? {
+        Tenants::Application => temp_last(&setting),
+        Tenants::Extension => temp_last(&others),
+        Tenants::Both => temp_last(&format!("{others}, {OWN_SCHEMA}")),
+    })
+}
+
+/// A script runs under the caller's own setting, as it would if the caller ran it, but for a schema
+/// that is canary's alone. Empty on SQLite.
+pub fn for_script(db: &dyn Database) -> Result<String> {
+    let Some(caller) = db.postgres() else { return Ok(String::new()) };
+    match without_own_schema(&caller.search_path, caller) {
+        Some(others) if own_schema::tenants(db)? == Tenants::Extension => Ok(others),
+        _ => Ok(caller.search_path.clone()),
     }
 }
 
@@ -58,14 +103,16 @@ impl SearchPath {
     pub fn current(db: &dyn Database) -> Result<Option<Self>> {
         let Some(session) = db.postgres() else { return Ok(None) };
         let setting = without_temp(&session.search_path).join(", ");
-        let sql = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))";
-        let schemas = db.query_by(SqlOrigin::User { search_path: &setting }, sql, &[])?;
-        Ok(Some(Self { setting, schemas }))
+        Ok(Some(Self { schemas: reached(db, &setting)?, setting }))
+    }
+
+    pub fn schemas(&self) -> &[String] {
+        &self.schemas
     }
 
     /// The setting to run under. Postgres silently skips a schema that is gone or may not be used,
     /// and a check would then read some other schema's table of the same name.
-    pub fn verified(&self, db: &dyn Database) -> Result<String> {
+    fn verified(&self, db: &dyn Database, caller: &PostgresSession) -> Result<String> {
         for schema in &self.schemas {
             let sql = "SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = $1::name";
             let (kind, problem) = match db.query::<bool>(sql, &[schema.as_str().into()])?.first() {
@@ -76,7 +123,19 @@ impl SearchPath {
             let message = format!("the schema {schema:?}, which was on the check's search_path, {problem}");
             return Err(Error::new(kind, message).hint("Restore it, or install the check again."));
         }
-        Ok(temp_last(&self.setting))
+        Ok(self.setting_for(&caller.role))
+    }
+
+    /// If the role has been renamed, `$user` still means the schema that it reached.
+    fn setting_for(&self, role: &str) -> String {
+        let names = schemas(&self.setting);
+        let Some(former) = self.schemas.iter().find(|schema| *schema != role && !names.contains(schema))
+        else {
+            return self.setting.clone();
+        };
+        let former = quote(Dialect::Postgres, former);
+        let pinned = |written| if name(written) == ROLES_SCHEMA { former.as_str() } else { written };
+        listed(&self.setting).into_iter().map(pinned).collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -12,6 +12,7 @@ use crate::base::limits::PACK;
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Value, json};
 use crate::engine::migrations::SchemaStamp;
+use crate::engine::search_path;
 use crate::engine::session::Context;
 use crate::engine::{Sandbox, Scope, Session, SpoiledBy};
 use crate::store::Store;
@@ -36,6 +37,7 @@ pub struct Prober<'a> {
     pub params: Vec<Value>,
     /// All that the script and its probes are made from, besides the schema.
     cache_key: String,
+    search_path: String,
 }
 
 /// What became of one step's probe.
@@ -78,18 +80,15 @@ impl<'a> Prober<'a> {
         for (name, json) in options.params.iter() {
             params.push(Value::from_json(json).map_err(|error| error.at(format_args!("params.{name}")))?);
         }
-        Ok(Self { session, script, params, cache_key })
+        Ok(Self { session, script, params, cache_key, search_path: search_path::for_script(store.db())? })
     }
 
-    /// A script runs under the caller's own `search_path`, as it would if the caller ran it.
     pub fn sandbox<'s>(&'s self, store: &'s Store) -> Sandbox<'s> {
-        let search_path =
-            store.db().postgres().map(|session| session.search_path.clone()).unwrap_or_default();
         Sandbox {
             db: store.db(),
             location: &store.connection.location,
             session: self.session,
-            search_path,
+            search_path: self.search_path.clone(),
             timeout: None,
             // What is to be applied is probed again under the lock.
             spoiled_by: SpoiledBy::NewStorage,

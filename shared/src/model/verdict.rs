@@ -59,6 +59,9 @@ pub struct Verdict {
     #[serde(deserialize_with = "read_real")]
     pub duration_ms: f64,
     pub database: Identity,
+    /// On Postgres: where a name without a schema was looked for, in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schemas: Option<Vec<String>>,
 }
 
 /// The database that a verdict is about.
@@ -86,7 +89,15 @@ impl Verdict {
             checked_at: now,
             duration_ms: 0.0,
             database,
+            schemas: None,
         }
+    }
+
+    /// A copy for the history or the outbox, which name the schemas unless they are `public` alone.
+    pub fn to_store(&self) -> Self {
+        let mut stored = self.clone();
+        stored.schemas.take_if(|schemas| *schemas == ["public"]);
+        stored
     }
 
     pub fn set(&mut self, status: Status, reason: &str, message: &str) {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Store, stored_json};
 use crate::base::cache::Cached;
 use crate::base::limits::CHECKS;
-use crate::base::{Error, Kind, Result, Subject, Value, json};
+use crate::base::{Error, Kind, Result, Subject, Value, escapes, json};
 use crate::engine::search_path::SearchPath;
 use crate::model::pack::{Check, Pack, PackScope, bundled_packs, fold};
 
@@ -73,6 +73,18 @@ impl Entry {
     }
 }
 
+/// A column of JSON, unless it is damaged. It is stored with escapes for the characters that the
+/// database's encoding lacks, and is equal without them.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Definition(Value);
+
+impl PartialEq for Definition {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str().map(escapes::unescape) == other.0.as_str().map(escapes::unescape)
+    }
+}
+
 /// A check as it is stored: equal rows mean that there is nothing to write.
 #[derive(PartialEq, Deserialize)]
 pub struct StoredCheck {
@@ -80,8 +92,8 @@ pub struct StoredCheck {
     id: String,
     /// The key of its pack.
     pack: Option<String>,
-    /// JSON, unless it is damaged. The same goes for the `search_path`.
-    definition: Value,
+    definition: Definition,
+    /// JSON, unless it is damaged.
     search_path: Value,
     observer: bool,
 }
@@ -92,10 +104,15 @@ impl StoredCheck {
             key: fold(&check.id),
             id: check.id.clone(),
             pack: pack.map(fold),
-            definition: json::write(check.definition()).into(),
+            definition: Definition(json::write(check.definition()).into()),
             search_path: search_path.map(json::write).into(),
             observer: check.as_observer().is_some(),
         }
+    }
+
+    /// `None` on SQLite, and if it is damaged.
+    pub fn search_path(&self) -> Option<SearchPath> {
+        stored_json(&self.search_path).ok()
     }
 }
 
@@ -103,13 +120,13 @@ impl StoredCheck {
 #[derive(PartialEq, Deserialize)]
 pub struct StoredPack {
     name: String,
-    /// The JSON of its scope, unless it is damaged.
-    definition: Value,
+    /// That of its scope.
+    definition: Definition,
 }
 
 impl StoredPack {
     pub fn new(pack: &Pack) -> Self {
-        Self { name: pack.name.clone(), definition: json::write(&pack.scope).into() }
+        Self { name: pack.name.clone(), definition: Definition(json::write(&pack.scope).into()) }
     }
 }
 
@@ -183,7 +200,7 @@ impl Store<'_> {
             Some(key) => self.stored_pack(key)?,
             None => None,
         };
-        let Some(StoredPack { name, definition }) = stored else {
+        let Some(StoredPack { name, definition: Definition(definition) }) = stored else {
             return Ok(LoadedPack { name: None, scope: Ok(Arc::default()) });
         };
         let text = definition.as_str().unwrap_or_default();
@@ -213,8 +230,8 @@ impl Store<'_> {
 
     /// A connection makes each check once, for as long as its definition stays the same.
     fn load_check(&self, stored: &StoredCheck) -> Arc<Check> {
-        let text = stored.definition.as_str().unwrap_or_default();
-        let make = || Ok(Arc::new(Check::from_stored(stored_json(&stored.definition)?)));
+        let text = stored.definition.0.as_str().unwrap_or_default();
+        let make = || Ok(Arc::new(Check::from_stored(stored_json(&stored.definition.0)?)));
         match self.connection.session.cache::<Arc<Check>>().get_or_make(text, make) {
             Ok(check) => Arc::clone(&check),
             Err(damage) => Arc::new(Check::unreadable(&stored.id, damage)),
@@ -240,10 +257,11 @@ impl Store<'_> {
             check.key.as_str().into(),
             check.id.as_str().into(),
             check.pack.as_deref().into(),
-            check.definition.clone(),
+            check.definition.0.clone(),
             check.search_path.clone(),
             check.observer.into(),
         ];
+        self.refuse_unstorable_name(&check.id)?;
         self.outdate_record(&check.key)?;
         self.execute(sql, &row)?;
         Ok(())
@@ -256,8 +274,9 @@ impl Store<'_> {
     }
 
     pub fn put_pack(&self, pack: &StoredPack) -> Result<()> {
+        self.refuse_unstorable_name(&pack.name)?;
         self.delete_pack(&pack.name)?;
-        let row = [fold(&pack.name).into(), pack.name.as_str().into(), pack.definition.clone()];
+        let row = [fold(&pack.name).into(), pack.name.as_str().into(), pack.definition.0.clone()];
         self.execute("INSERT INTO @packs (key, name, definition) VALUES ($1, $2, $3)", &row)?;
         Ok(())
     }
@@ -265,6 +284,16 @@ impl Store<'_> {
     pub fn delete_pack(&self, name: &str) -> Result<()> {
         self.execute("DELETE FROM @packs WHERE key = $1", &[fold(name).into()])?;
         Ok(())
+    }
+
+    /// State is found by name, so a name must come back as it went in.
+    fn refuse_unstorable_name(&self, name: &str) -> Result<()> {
+        let spellings = format!("{name} {}", fold(name));
+        let sql = "SELECT CAST($1 AS text)";
+        if name.is_ascii() || self.db().query_one::<String>(sql, &[spellings.as_str().into()])? == spellings {
+            return Ok(());
+        }
+        Err(Error::input(format!("the name {name:?} has a character that the database's encoding lacks")))
     }
 
     /// Ends a change to the installed checks.

@@ -79,6 +79,7 @@ impl<'a> Plain<'a> {
             connection,
             session: PostgresSession {
                 database: about.database.clone(),
+                role: about.role.clone(),
                 search_path: about.search_path.clone(),
                 extension_schema: about.extension_schema.clone().unwrap_or("public".into()),
                 has_computed_argument: false,

@@ -1,5 +1,7 @@
 SELECT pg_catalog.current_setting('server_version_num') AS version,
        pg_catalog.current_database() AS database,
+       pg_catalog.current_setting('server_encoding') AS encoding,
+       CURRENT_USER AS role,
        pg_catalog.current_setting('search_path') AS search_path,
        pg_catalog.current_setting('default_transaction_isolation') AS default_isolation,
        (SELECT n.nspname

@@ -35,6 +35,8 @@ const NOT_AUTHORIZED: &str = "28000";
 pub struct About {
     version: String,
     pub database: String,
+    pub encoding: String,
+    pub role: String,
     pub search_path: String,
     pub default_isolation: String,
     /// `None` if the extension is not installed in this database.

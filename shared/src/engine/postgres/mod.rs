@@ -4,6 +4,8 @@ pub mod check_sql;
 pub mod functions;
 pub mod locks;
 pub mod migrations;
+pub mod own_schema;
+pub mod pg_cron;
 pub mod redefined;
 mod relations;
 pub mod sandbox;

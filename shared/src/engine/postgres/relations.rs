@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Postgres;
+use super::{Postgres, own_schema};
 use crate::base::{Dialect, Error, Result};
 use crate::engine::relations::{Located, LocatedColumn, Location, Relations};
 use crate::engine::{Database, SqlOrigin};
@@ -55,6 +55,9 @@ impl Relations for Postgres {
         origin: SqlOrigin,
         relation: &Relation,
     ) -> Result<Option<Located>> {
+        if relation.schema.is_none() && own_schema::would_stand_in(db, origin, &relation.name)? {
+            return Ok(None);
+        }
         let Some(oid) = oid(db, origin, relation)? else { return Ok(None) };
         let columns = columns(db, oid, Defaults::LeftOut)?;
         let schema = columns.first().map(|column| column.schema.clone()).or_else(|| relation.schema.clone());

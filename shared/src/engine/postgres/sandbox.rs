@@ -13,6 +13,7 @@ impl Guards for Postgres {
 
     /// The server itself refuses a write, however it is reached.
     fn run_vetted(&self, sandbox: &Sandbox, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()> {
+        super::own_schema::refuse_stand_ins(sandbox, &query.sql)?;
         sandbox.db.run(sandbox.origin(), &query.sql, &query.params, sink).map(drop)
     }
 

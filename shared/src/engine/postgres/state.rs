@@ -1,14 +1,11 @@
-//! On Postgres: canary's own tables come with the extension, and pg_cron runs its cycles.
+//! On Postgres: canary's own tables come with the extension.
 
 use super::Postgres;
-use crate::base::{Dialect, Error, Kind, Result, Value};
+use super::pg_cron::PgCron;
+use crate::base::{Error, Kind, Result, Value};
+use crate::engine::Database;
 use crate::engine::relations::Location;
-use crate::engine::state::{EVERY_FIVE_MINUTES, OutboxQueues, Scheduler, StateTables};
-use crate::engine::{Database, PostgresSession, Scope, SqlOrigin};
-use crate::sql::{literal, quote};
-
-/// pg_cron keeps one job of a name for each role.
-const JOB: &str = "canary";
+use crate::engine::state::{OutboxQueues, Scheduler, StateTables};
 
 impl StateTables for Postgres {
     /// These are views of the current role's rows, which is all that the role has rights to.
@@ -53,54 +50,4 @@ impl StateTables for Postgres {
     fn scheduler(&self) -> Result<&'static dyn Scheduler> {
         Ok(&PgCron)
     }
-}
-
-struct PgCron;
-
-impl Scheduler for PgCron {
-    fn command(&self, db: &dyn Database, options: Option<&str>) -> Result<String> {
-        let schema = quote(Dialect::Postgres, &session(db)?.extension_schema);
-        let options = options.map(|options| literal(Dialect::Postgres, options)).unwrap_or_default();
-        Ok(format!("SELECT {schema}.canary_run({options})"))
-    }
-
-    fn schedule(&self, db: &dyn Database, cron: &str, command: &str) -> Result<i64> {
-        require_pg_cron(db, command)?;
-        let params = [JOB.into(), cron.into(), command.into()];
-        change_jobs(db, || db.query_one("SELECT cron.schedule($1, $2, $3)", &params))
-    }
-
-    fn unschedule(&self, db: &dyn Database) -> Result<bool> {
-        require_pg_cron(db, &self.command(db, None)?)?;
-        let sql = "SELECT cron.unschedule(jobid) FROM cron.job
-                   WHERE jobname::text = $1 AND username = current_user AND database = current_database()";
-        change_jobs(db, || db.has_rows(SqlOrigin::Canary, sql, &[JOB.into()]))
-    }
-}
-
-fn session(db: &dyn Database) -> Result<&PostgresSession> {
-    db.postgres().ok_or_else(|| Error::internal("pg_cron was asked about another engine"))
-}
-
-/// The hint says how to schedule `command` from the database that has pg_cron.
-fn require_pg_cron(db: &dyn Database, command: &str) -> Result<()> {
-    if db.has_rows(SqlOrigin::Canary, "SELECT FROM pg_extension WHERE extname = 'pg_cron'", &[])? {
-        return Ok(());
-    }
-    let name = &session(db)?.database;
-    let database = literal(Dialect::Postgres, name);
-    let job = literal(Dialect::Postgres, &format!("{JOB} {name}"));
-    let command = literal(Dialect::Postgres, command);
-    Err(Error::new(Kind::Unsupported, "pg_cron is not installed in this database").hint(format!(
-        "Add pg_cron to shared_preload_libraries, set cron.database_name = {database}, restart, \
-         and CREATE EXTENSION pg_cron. If it lives in another database, run there: \
-         SELECT cron.schedule_in_database({job}, '{EVERY_FIVE_MINUTES}', {command}, {database})"
-    )))
-}
-
-fn change_jobs<T>(db: &dyn Database, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    db.within(Scope::Write { eager: false }, body).map_err(|error| match error.kind {
-        Kind::Denied => error.hint("A superuser must GRANT USAGE ON SCHEMA cron to this role."),
-        _ => error,
-    })
 }

@@ -1,0 +1,71 @@
+//! On Postgres: canary's own schema, whose tables have names that applications use too. A role named
+//! `canary` has it first on its `search_path`.
+
+use crate::base::{Error, Kind, Result};
+use crate::engine::{Database, Sandbox, SqlOrigin, read_query};
+use crate::sql::admission::Parameters;
+
+pub const OWN_SCHEMA: &str = "canary";
+
+/// How a check's `search_path` ends if, and only if, it reaches a shared schema.
+const SHARED_ENDING: &str = "canary, pg_temp";
+
+/// Whose things the schema of that name holds.
+#[derive(PartialEq)]
+pub enum Tenants {
+    /// The extension is not installed.
+    Application,
+    Extension,
+    /// A superuser named `canary` puts each new table there.
+    Both,
+}
+
+pub fn tenants(db: &dyn Database) -> Result<Tenants> {
+    let sql = "SELECT EXISTS (
+                   SELECT FROM pg_depend d
+                   WHERE d.refclassid = 'pg_namespace'::regclass AND d.refobjid = to_regnamespace($1)
+                     AND d.classid <> 'pg_default_acl'::regclass
+                     AND NOT EXISTS (SELECT FROM pg_depend m
+                                     WHERE (m.classid, m.objid, m.refobjid, m.deptype) = (d.classid, d.objid, e.oid, 'e')))
+               FROM pg_extension e WHERE extname = 'canary'";
+    Ok(match db.query::<bool>(sql, &[OWN_SCHEMA.into()])?.first() {
+        None => Tenants::Application,
+        Some(false) => Tenants::Extension,
+        Some(true) => Tenants::Both,
+    })
+}
+
+/// Whether this bare name would find one of canary's relations, for want of one of the application's.
+pub fn would_stand_in(db: &dyn Database, origin: SqlOrigin, name: &str) -> Result<bool> {
+    Ok(stand_ins(db, origin)?.iter().any(|own| own == name))
+}
+
+/// Refuses a query that would read one of canary's relations by a bare name.
+pub fn refuse_stand_ins(sandbox: &Sandbox, sql: &str) -> Result<()> {
+    let own = stand_ins(sandbox.db, sandbox.repeated())?;
+    if own.is_empty() {
+        return Ok(());
+    }
+    let query = read_query(sandbox.db, sql, Parameters::Allowed)?;
+    match own.iter().find(|name| query.possible_relations.contains(*name)) {
+        Some(name) => {
+            Err(Error::new(Kind::MissingTable, format!("the only relation {name:?} is canary's own")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn stand_ins(db: &dyn Database, origin: SqlOrigin) -> Result<Vec<String>> {
+    let (SqlOrigin::User { search_path } | SqlOrigin::Repeated { search_path }) = origin else {
+        return Ok(Vec::new());
+    };
+    if !search_path.strip_suffix(SHARED_ENDING).is_some_and(|rest| rest.is_empty() || rest.ends_with(", ")) {
+        return Ok(Vec::new());
+    }
+    let sql = "SELECT c.relname::pg_catalog.text
+               FROM pg_catalog.pg_extension e
+               JOIN pg_catalog.pg_depend d ON d.refobjid = e.oid AND d.refclassid = e.tableoid AND d.deptype = 'e'
+               JOIN pg_catalog.pg_class c ON c.oid = d.objid AND c.tableoid = d.classid
+               WHERE e.extname = 'canary' AND c.relnamespace <> e.extnamespace AND pg_catalog.pg_table_is_visible(c.oid)";
+    db.query_by(origin, sql, &[])
+}
