@@ -7,10 +7,14 @@ use std::time::Duration;
 use canary_core::engine::{Backend, PostgresBackend, PostgresSession, Scope, Sink, SqlOrigin, Transaction};
 use canary_core::{Database, Error, Kind, Result, Value};
 
+use crate::dispatch::listening_to_workers;
 use crate::ffi::{self, Ending, SpiStatement};
 
 /// Carries a check's context to parallel workers, which inherit settings and nothing else.
 pub const CONTEXT_SETTING: &CStr = c"canary.context";
+
+/// Tells parallel workers where their leader's [`ffi::WorkerFlag`] is.
+pub const FLAG_SETTING: &CStr = c"canary.worker_flag";
 
 /// A check waits this long for a table's lock, unless the session has a `lock_timeout` of its own.
 const CHECK_LOCK_TIMEOUT: &str = "5s";
@@ -109,7 +113,7 @@ impl Postgres {
         ];
         self.subtransaction(Ending::Rollback, &mut || {
             ffi::set_until_rollback(&settings);
-            ffi::within_deadline(timeout, &mut *body)?;
+            listening_to_workers(|| ffi::within_deadline(timeout, &mut *body))?;
             if ffi::subtransaction_has_written() {
                 return Err(Error::new(
                     Kind::WriteAttempt,

@@ -1,10 +1,12 @@
 //! Finds a call or a helper by its name, and runs it in this backend's session.
 
+use std::cell::Cell;
+
 use canary_core::base::Rows;
 use canary_core::engine::helpers::{HELPERS, Helper};
 use canary_core::{Error, Kind, Result, Session, Value};
 
-use crate::database::{CONTEXT_SETTING, CallSite, Postgres};
+use crate::database::{CONTEXT_SETTING, CallSite, FLAG_SETTING, Postgres};
 use crate::{CALLS, ffi};
 
 thread_local! {
@@ -13,6 +15,8 @@ thread_local! {
     } else {
         Session::default()
     };
+    /// A parallel worker serves one query, so it need tell its leader only once.
+    static HAS_TOLD_LEADER: Cell<bool> = const { Cell::new(false) };
 }
 
 fn unknown(name: &str) -> Error {
@@ -25,7 +29,28 @@ pub fn find_helper(name: &str) -> Result<&'static Helper> {
 }
 
 pub fn run_helper(helper: &Helper, args: &[Value]) -> Result<Value> {
-    SESSION.with(|session| helper.call(session, args))
+    SESSION.with(|session| {
+        let value = helper.call(session, args)?;
+        if ffi::is_parallel_worker() && session.take_unreadable_time() && !HAS_TOLD_LEADER.replace(true) {
+            ffi::raise_leaders_flag(&ffi::setting(FLAG_SETTING));
+        }
+        Ok(value)
+    })
+}
+
+/// Runs `body`, which may start parallel workers, and notes any unreadable time that they meet. Call it
+/// inside a subtransaction that will be rolled back.
+pub fn listening_to_workers(body: impl FnOnce() -> Result<()>) -> Result<()> {
+    let Some(flag) = ffi::WorkerFlag::lowered()? else {
+        ffi::set_until_rollback(&[(c"max_parallel_workers", "0")]);
+        return body();
+    };
+    ffi::set_until_rollback(&[(FLAG_SETTING, &flag.handle())]);
+    let result = body();
+    if flag.is_raised() {
+        SESSION.with(Session::note_unreadable_time);
+    }
+    result
 }
 
 /// The only way to a `Database`. It leads through the session, which refuses one call inside another.

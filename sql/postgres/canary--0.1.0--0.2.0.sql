@@ -174,3 +174,73 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- Stored results of canary_epoch -----------------------------------------------------------------
+
+-- canary_epoch and canary_iso are IMMUTABLE, but now read times for which 0.1 gave NULL. This names
+-- all that may keep an old result. The health pack's fact stored_times finds the same objects.
+DO $$
+DECLARE
+    holder record;
+    builds oid[] := '{}';
+BEGIN
+    FOR holder IN
+        WITH RECURSIVE readers (class, id, part) AS (
+          SELECT 'pg_proc'::regclass::oid, oid, 0 FROM pg_proc
+          WHERE oid >= 16384 AND (proname IN ('canary_epoch', 'canary_iso') OR prosrc ~* 'canary_(epoch|iso)')
+          UNION
+          SELECT CASE WHEN w.oid IS NULL THEN d.classid ELSE 'pg_class'::regclass::oid END, coalesce(w.ev_class, d.objid), d.objsubid
+          FROM readers r JOIN pg_depend d ON d.refclassid = r.class AND d.refobjid = r.id AND d.deptype = 'n'
+          LEFT JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid AND w.rulename = '_RETURN'
+          WHERE r.class = 'pg_proc'::regclass
+             OR (r.class = 'pg_class'::regclass AND (SELECT relkind FROM pg_class WHERE oid = r.id) IN ('v', 'm'))),
+        relations AS NOT MATERIALIZED (
+          SELECT c.*, format('%I.%I', n.nspname, c.relname) AS name,
+                 c.oid IN (SELECT id FROM readers WHERE class = 'pg_class'::regclass AND part = 0) AS is_reader
+          FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relpersistence <> 't'),
+        holders AS (
+          SELECT CASE relkind WHEN 'i' THEN 'index' ELSE 'materialized view' END AS kind, name AS object,
+                 CASE relkind WHEN 'i' THEN 'REINDEX INDEX ' ELSE 'REFRESH MATERIALIZED VIEW ' END || name AS rebuild,
+                 relfilenode AS build
+          FROM relations WHERE is_reader AND relkind IN ('i', 'm') AND relispopulated
+          UNION ALL
+          SELECT 'generated column', format('%s.%I', c.name, a.attname),
+                 format('UPDATE %s SET %s', c.name, (SELECT string_agg(format('%1$I = %1$I', b.attname), ', ' ORDER BY b.attnum) FROM pg_attribute b
+                         WHERE b.attrelid = c.oid AND b.attnum > 0 AND b.attgenerated = '' AND b.attidentity <> 'a' AND NOT b.attisdropped
+                           AND strpos(pg_get_expr(f.adbin, f.adrelid), quote_ident(b.attname)) > 0)), NULL
+          FROM pg_attrdef f JOIN pg_attribute a ON a.attrelid = f.adrelid AND a.attnum = f.adnum JOIN relations c ON c.oid = f.adrelid
+          WHERE a.attgenerated = 's' AND c.relkind = 'r'
+            AND EXISTS (SELECT FROM readers WHERE (class, id, part) IN (('pg_attrdef'::regclass, f.oid, 0), ('pg_class'::regclass, c.oid, a.attnum)))
+          UNION ALL
+          SELECT 'constraint', format('%s.%I', c.name, k.conname),
+                 format('ALTER TABLE %s DROP CONSTRAINT %2$I, ADD CONSTRAINT %2$I %s', c.name, k.conname, pg_get_constraintdef(k.oid)), NULL
+          FROM readers r JOIN pg_constraint k ON r.class = 'pg_constraint'::regclass AND k.oid = r.id JOIN relations c ON c.oid = k.conrelid
+          WHERE k.contype = 'c' AND k.convalidated AND k.coninhcount = 0
+          UNION ALL
+          SELECT 'constraint', format('%s.%I', t.identity, k.conname),
+                 format('ALTER DOMAIN %1$s DROP CONSTRAINT %2$I; ALTER DOMAIN %1$s ADD CONSTRAINT %2$I %3$s', t.identity, k.conname, pg_get_constraintdef(k.oid)),
+                 k.oid AS build
+          FROM readers r JOIN pg_constraint k ON r.class = 'pg_constraint'::regclass AND k.oid = r.id,
+               pg_identify_object('pg_type'::regclass, k.contypid, 0) t
+          WHERE k.contypid <> 0 AND k.convalidated
+          UNION ALL
+          SELECT 'partition key', c.name,
+                 format('UPDATE %s SET %s', c.name, (SELECT string_agg(format('%1$I = %1$I', b.attname), ', ' ORDER BY b.attnum) FROM pg_attribute b
+                         WHERE b.attrelid = c.oid AND b.attnum > 0 AND b.attgenerated = '' AND b.attidentity <> 'a' AND NOT b.attisdropped
+                           AND strpos(pg_get_partkeydef(c.oid), quote_ident(b.attname)) > 0)), NULL
+          FROM relations c WHERE c.is_reader AND c.relkind = 'p')
+        SELECT * FROM holders ORDER BY kind, object
+    LOOP
+        RAISE WARNING 'the % % may hold results that canary_epoch or canary_iso gave in 0.1; rebuild it with: %',
+            holder.kind, holder.object, holder.rebuild;
+        IF holder.build IS NOT NULL THEN
+            builds := builds || holder.build;
+        END IF;
+    END LOOP;
+    -- A view, since a dump must not keep the list: a restore builds everything anew.
+    EXECUTE format('CREATE VIEW canary.built_before_0_2 AS SELECT unnest(%L::oid[]) AS build', builds);
+END
+$$;
+GRANT SELECT ON canary.built_before_0_2 TO PUBLIC;
+COMMENT ON VIEW canary.built_before_0_2 IS
+    'The file nodes and domain constraints that used canary_epoch at the update to 0.2. A rebuild gives each a new number.';

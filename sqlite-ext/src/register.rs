@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use canary_core::api::{Body, Call, bound_rows};
 use canary_core::base::Rows;
-use canary_core::engine::helpers::HELPERS;
+use canary_core::engine::helpers::{HELPERS, SQLITE_HELPERS};
 use canary_core::{Error, Kind, Result, Session, Value};
 
 use crate::CALLS;
@@ -28,7 +28,7 @@ pub fn register(connection: Connection) -> Result<()> {
         return Err(Error::new(Kind::Unsupported, "canary needs SQLite 3.37 or later"));
     }
     let session = Rc::new(Session::default());
-    for helper in HELPERS {
+    for helper in HELPERS.iter().chain(SQLITE_HELPERS) {
         let session = session.clone();
         let safety = if helper.pure { Safety::Pure } else { Safety::Innocuous };
         let function = move |args: &[Value]| helper.call(&session, args);

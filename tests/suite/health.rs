@@ -38,7 +38,7 @@ fn sqlites_faults_are_found() {
            INSERT INTO users VALUES (1, 'a', '2000-01-01', '1,2', 3);
            INSERT INTO "it's ""wide""" (user_id, "la""st's") VALUES (1, 2); SELECT canary_install('health')"#
     ));
-    assert_eq!(conn.text("SELECT count(*) FROM canary_invariants"), "4");
+    assert_eq!(conn.text("SELECT count(*) FROM canary_invariants"), "5");
     let wide = |value: &str| format!(r#"UPDATE "it's ""wide""" SET "la""st's" = {value}"#);
     plant(
         &mut conn,

@@ -18,7 +18,7 @@ macro_rules! scripts {
     };
 }
 
-scripts!(b01, coherence, fact_fields, facts, helpers, install, packs, verdicts);
+scripts!(b01, coherence, fact_fields, facts, helpers, install, packs, queries, verdicts);
 
 struct Session {
     conn: Conn,

@@ -15,6 +15,7 @@ mod schema_changes;
 mod spi;
 mod timeout;
 mod transaction;
+mod worker_flag;
 
 pub use error::{catch, warn};
 pub use parse::deparse;
@@ -23,6 +24,7 @@ pub use schema_changes::*;
 pub use spi::SpiStatement;
 pub use timeout::within_deadline;
 pub use transaction::*;
+pub use worker_flag::{WorkerFlag, raise_leaders_flag};
 
 pgrx::pg_module_magic!();
 

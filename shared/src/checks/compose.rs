@@ -6,12 +6,13 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::caveats::Caveats;
 use super::inputs::Inputs;
 use crate::base::{Dialect, Error, Kind, Result, Rows, Subject, json};
 use crate::engine::check_sql::BoundRows;
 use crate::engine::session::{Context, FactOrigin};
 use crate::engine::{Sandbox, SandboxedQuery, Sink, read_query};
-use crate::model::facts::{Body, Reading};
+use crate::model::facts::{BlindSpot, Body, Reading};
 use crate::model::pack::{Params, Sql, entry_for, names_relation, params};
 use crate::sql::admission::Parameters;
 use crate::sql::write::quote_all;
@@ -27,6 +28,7 @@ pub struct Composer<'a> {
     pub sandbox: &'a Sandbox<'a>,
     /// The check's facts, and then its memory.
     pub readings: &'a [Reading<'a>],
+    pub caveats: Caveats,
     params: Params,
     /// What the verdict's message should add.
     notes: RefCell<BTreeSet<String>>,
@@ -61,7 +63,15 @@ impl<'a> Composer<'a> {
         sandbox: &'a Sandbox<'a>,
         readings: &'a [Reading<'a>],
     ) -> Self {
-        Self { inputs, entry, sandbox, readings, params: inputs.params(entry), notes: RefCell::default() }
+        Self {
+            inputs,
+            entry,
+            sandbox,
+            readings,
+            caveats: Caveats::default(),
+            params: inputs.params(entry),
+            notes: RefCell::default(),
+        }
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -78,12 +88,19 @@ impl<'a> Composer<'a> {
 
     /// Runs `body` in the sandbox, where alone the check's SQL can be composed and run.
     pub fn enter<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.sandbox.enter(self.context(), || {
+        let session = self.sandbox.session;
+        // One that was met before is not this check's.
+        session.take_unreadable_time();
+        let result = self.sandbox.enter(self.context(), || {
             if self.entry.check.has_fixed_settings() {
                 self.sandbox.db.engine().fix_settings(self.sandbox.db)?;
             }
             body()
-        })
+        });
+        if session.take_unreadable_time() {
+            self.caveats.add_unreadable_time();
+        }
+        result
     }
 
     pub fn run(&self, sql: &Sql, sink: &mut dyn Sink) -> Result<()> {
@@ -166,8 +183,25 @@ impl<'a> Composer<'a> {
             }
             self.provide(name, meaning, draft)?;
         }
+        for relation in query.relations() {
+            if relation.schema.is_some() || matches!(self.meaning(&relation.name), Meaning::Table) {
+                self.heed_misreadings(&relation)?;
+            }
+        }
+        self.caveats.add_time_reads(&query.times);
         draft.statement.parts.push(query.clone());
         Ok(query)
+    }
+
+    fn heed_misreadings(&self, relation: &Relation) -> Result<()> {
+        for misreading in self.inputs.misreadings(relation, self.sandbox)? {
+            if misreading.is_certain {
+                self.caveats.add(BlindSpot::new(Kind::MissingColumn.reason(), misreading.message));
+            } else {
+                self.caveats.add_doubt(misreading.message);
+            }
+        }
+        Ok(())
     }
 
     /// Of a name that is none of the check's own facts: the fact that its pack declares by that name,
@@ -233,7 +267,10 @@ impl<'a> Composer<'a> {
         let columns =
             quote_all(dialect, reading.fact.columns.keys().map(|column| column.to_ascii_lowercase()));
         let body = match &reading.body {
-            Body::Relation(relation) => format!("(SELECT {columns} FROM {})", relation.sql(dialect)),
+            Body::Relation(relation) => {
+                self.heed_misreadings(relation)?;
+                format!("(SELECT {columns} FROM {})", relation.sql(dialect))
+            }
             Body::Default => {
                 let sql =
                     reading.fact.default.as_ref().ok_or_else(|| Error::internal("a fact has no default"))?;

@@ -91,7 +91,10 @@ fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut 
         readings.push(memory.as_reading());
     }
     let composer = Composer::new(inputs, entry, &sandbox, &readings);
-    kind.judge(&Evaluator { check, composer, memory: memory.as_ref(), demand }, evaluation)
+    let evaluator = Evaluator { check, composer, memory: memory.as_ref(), demand };
+    kind.judge(&evaluator, evaluation)?;
+    evaluator.composer.caveats.apply(check, &mut evaluation.verdict);
+    Ok(())
 }
 
 fn read_facts<'a>(inputs: &dyn Inputs, entry: &'a Entry, sandbox: &Sandbox) -> Result<Vec<Reading<'a>>> {
@@ -189,16 +192,11 @@ impl Evaluator<'_> {
         Some(BlindSpot::new("no_memory", format!("no cycle has judged it within {max_gap}")))
     }
 
-    /// A check that couldn't see everything doesn't pass, though the violations that it found stand.
     fn add_caveats(&self, obstacle: Option<BlindSpot>, verdict: &mut Verdict) {
         let readings = self.composer.readings;
         let missing_facts = BlindSpot::combine(readings.iter().filter_map(Reading::blind_spot).collect());
         if let Some(spot) = missing_facts.or(obstacle).or_else(|| self.gap_in_memory()) {
-            if verdict.status == Status::Pass {
-                verdict.set(Status::Blind, &spot.reason, &spot.message);
-            } else {
-                verdict.note(&format!("there may be more, since {}", spot.message));
-            }
+            spot.spoil(verdict);
         }
         for note in self.composer.take_notes() {
             verdict.note(&note);

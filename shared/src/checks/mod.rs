@@ -5,6 +5,7 @@
 //! file in `kinds`. That runs SQL through `compose`, and gives what it finds to a `collector`.
 
 mod batch;
+mod caveats;
 mod collector;
 mod columns;
 mod compose;

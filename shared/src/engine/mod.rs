@@ -23,8 +23,9 @@ pub use contract::{
     Backend, Database, PostgresBackend, PostgresSession, Row, Scope, Sink, SqlOrigin, SqliteBackend,
     Transaction,
 };
-pub(crate) use sandbox::{Sandbox, SandboxedQuery, SpoiledBy, TemporaryRelation, read_query};
+pub(crate) use sandbox::{Misreading, Sandbox, SandboxedQuery, SpoiledBy, TemporaryRelation, read_query};
 pub use session::Session;
+pub(crate) use sqlite::views::StoredViews;
 
 use crate::base::Dialect;
 

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::helpers::HELPERS;
 use super::relations::{Located, Location};
 use super::session::{CallShape, Context, nested};
+use super::sqlite::views::StoredViews;
 use super::{Database, Row, Scope, Session, Sink, SqlOrigin};
 use crate::base::{Error, Result, Value};
 use crate::sql::admission::Parameters;
@@ -58,6 +59,14 @@ pub struct TemporaryRelation {
     pub is_view: bool,
 }
 
+/// A place in a stored view that the engine may read otherwise than it was meant.
+#[derive(Clone)]
+pub struct Misreading {
+    pub message: String,
+    /// If not, it may be as its author wants it.
+    pub is_certain: bool,
+}
+
 /// What each engine's own read-only scope lets through, and so must be stopped here.
 pub trait Guards {
     /// The context, for the other processes that may work on a query.
@@ -77,6 +86,14 @@ pub trait Guards {
 
     /// The temporary tables and views that the engine would take for a real one of the same name.
     fn temporaries(&self, sandbox: &Sandbox) -> Result<Vec<TemporaryRelation>>;
+
+    /// Those in the view that a check means by this name, if it is one, and in the views under it.
+    fn misreadings(
+        &self,
+        sandbox: &Sandbox,
+        views: &StoredViews,
+        relation: &Relation,
+    ) -> Result<Vec<Misreading>>;
 }
 
 impl Sandbox<'_> {

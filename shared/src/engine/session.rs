@@ -48,6 +48,8 @@ pub(crate) type ReservedNames = fn(&str) -> Option<CallShape>;
 #[derive(Default)]
 pub struct Session {
     context: RefCell<Option<Context>>,
+    /// Whether a helper has been given a time that it couldn't read, since this was last taken.
+    has_met_unreadable_time: Cell<bool>,
     /// Set while a call is running.
     reserved: Cell<Option<ReservedNames>>,
     /// A `Cache<T>` for each type `T`. The layer that has the type owns its cache.
@@ -90,6 +92,16 @@ impl Session {
 
     pub(crate) fn context<T>(&self, read: impl FnOnce(&Context) -> Option<T>) -> Option<T> {
         self.context.borrow().as_ref().and_then(read)
+    }
+
+    /// An adapter calls it for another process that works on this session's query.
+    pub fn note_unreadable_time(&self) {
+        self.has_met_unreadable_time.set(true);
+    }
+
+    /// Whether one has been noted since the last time that this was asked.
+    pub fn take_unreadable_time(&self) -> bool {
+        self.has_met_unreadable_time.take()
     }
 
     /// The session of a parallel worker, from the context that its leader's sandbox was given.

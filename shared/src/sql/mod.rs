@@ -6,6 +6,7 @@
 //! | Learn which relations, columns and functions a tree reads | [`resolve`] |
 //! | Do both for a check's query, and make it fit to embed | [`UserQuery`] |
 //! | Refuse what is plainly not one query, whether or not it is understood | [`admission`] |
+//! | Learn how a query treats unreadable times, or misspelt "names" | [`time_reads`], [`quoted_strings`] |
 //! | Split a script, or find its parameters | [`script`], [`parameters`] |
 //! | Compare texts word by word | [`words`] |
 //! | Cut a text where canonical form 1 does | [`outline`] |
@@ -23,9 +24,11 @@ mod names;
 mod not_understood;
 pub mod outline;
 pub mod parameters;
+pub mod quoted_strings;
 pub mod resolve;
 mod rewrite;
 pub mod script;
+pub mod time_reads;
 pub mod user_query;
 pub mod words;
 pub mod write;

@@ -7,7 +7,8 @@ use super::ast::Span;
 use super::lexer::{self, Token};
 use super::resolve::{self, Reads};
 use super::rewrite::Rewriter;
-use super::{Understood, grammar, quote};
+use super::time_reads::TimeReads;
+use super::{Relation, Understood, grammar, quote};
 use crate::base::cache::Cached;
 use crate::base::{Dialect, Result};
 
@@ -31,6 +32,8 @@ pub struct UserQuery {
     pub possible_calls: BTreeSet<String>,
     /// Every name in it, whatever it names.
     pub names: BTreeSet<String>,
+    /// Empty if it isn't understood.
+    pub times: TimeReads,
 }
 
 impl Cached for UserQuery {
@@ -45,8 +48,12 @@ impl UserQuery {
         helpers: Option<HelperSchema>,
     ) -> Result<Self> {
         let tokens = read_only_tokens(dialect, sql, parameters)?;
-        let reads = grammar::query(dialect, sql)
-            .map(|query| resolve::query(dialect, &query, resolve::UNKNOWN_SCHEMA));
+        let mut times = TimeReads::default();
+        let reads = grammar::query(dialect, sql).map(|query| {
+            let (reads, parts) = resolve::query_with_parts(dialect, &query, resolve::UNKNOWN_SCHEMA);
+            times = TimeReads::of(sql, &parts);
+            reads
+        });
 
         let mut rewriter = Rewriter::new(sql);
         if dialect == Dialect::Sqlite {
@@ -61,7 +68,7 @@ impl UserQuery {
             }
         }
         let text = rewriter.render(Span { start: tokens[0].start, end: tokens[tokens.len() - 1].end() })?;
-        Ok(Self::new(dialect, text, reads, &tokens))
+        Ok(Self { times, ..Self::new(dialect, text, reads, &tokens) })
     }
 
     /// What the view that this CREATE VIEW makes reads. Its text is that of the whole statement.
@@ -76,7 +83,16 @@ impl UserQuery {
             reads.as_ref().map_or_else(|_| every_name(dialect, tokens), unqualified_relations);
         let possible_calls =
             possible_calls(dialect, &reads, tokens).into_iter().map(|call| call.name).collect();
-        Self { text, reads, possible_relations, possible_calls, names: every_name(dialect, tokens) }
+        let names = every_name(dialect, tokens);
+        Self { text, reads, possible_relations, possible_calls, names, times: TimeReads::default() }
+    }
+
+    /// All that it may read, each with its schema if the query gives one.
+    pub fn relations(&self) -> BTreeSet<Relation> {
+        match &self.reads {
+            Ok(reads) => reads.relations.iter().map(|used| used.relation.clone()).collect(),
+            Err(_) => self.possible_relations.iter().map(Relation::unqualified).collect(),
+        }
     }
 
     /// Whether it may read a relation of this name, in whichever schema.

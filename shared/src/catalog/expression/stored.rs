@@ -56,7 +56,7 @@ pub fn constant(term: Term, column: &Type) -> Term {
         }
         (Term::Text(text), Portable::Json) => Term::Text(sorted_json(&text).unwrap_or(text)),
         (Term::Text(text), Portable::Timestamp) => {
-            Term::Text(Instant::parse(&text).map_or(text, |at| at.to_string()))
+            Term::Text(Instant::parse_plain(&text).map_or(text, |at| at.to_string()))
         }
         (other, _) => other,
     }

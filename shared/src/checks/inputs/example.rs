@@ -14,9 +14,9 @@ use crate::catalog::is_number;
 use crate::checks::CommonOptions;
 use crate::checks::kinds::rule::SharedFinding;
 use crate::checks::memory::LoadedMemory;
-use crate::engine::Sandbox;
 use crate::engine::check_sql::ColumnType;
 use crate::engine::relations::Located;
+use crate::engine::{Misreading, Sandbox};
 use crate::model::facts::{Body, FactInput, Source, write_rows};
 use crate::model::pack::kinds::Attestation;
 use crate::model::pack::{
@@ -254,6 +254,11 @@ impl Inputs for ExampleFixture<'_> {
         let values = self.values(&rows, &types, params);
         let clause = format!("{}({}) AS ({values})", quote(dialect, name), quote_all(dialect, types.keys()));
         Ok(Some(Substitute { clause, absent_columns: Vec::new() }))
+    }
+
+    /// None, since no real view is read.
+    fn misreadings(&self, _: &Relation, _: &Sandbox) -> Result<Vec<Misreading>> {
+        Ok(Vec::new())
     }
 
     fn take_shared_finding(&self, _: &Entry) -> Option<SharedFinding> {

@@ -14,9 +14,9 @@ use crate::checks::kinds::attestation::attest;
 use crate::checks::kinds::rule::{SharedFinding, SharedFindings};
 use crate::checks::memory::LoadedMemory;
 use crate::checks::{CheckSource, CommonOptions};
-use crate::engine::Sandbox;
 use crate::engine::check_sql::ColumnType;
 use crate::engine::session::Context;
+use crate::engine::{Misreading, Sandbox, StoredViews};
 use crate::model::facts::{Body, FactInput, FactState, Provenance, Source, TypedFact};
 use crate::model::marker::Markers;
 use crate::model::pack::kinds::Attestation;
@@ -43,6 +43,7 @@ pub struct LiveInputs<'a> {
     pub(in crate::checks) client: Option<&'a dyn KeptByClient>,
     pub(in crate::checks) shared_findings: SharedFindings,
     tables: RealTables,
+    views: StoredViews,
     /// Many checks share a fact, which is converted only once for each set of columns.
     converted: RefCell<BTreeMap<String, Vec<ConvertedFact>>>,
 }
@@ -62,6 +63,7 @@ impl<'a> LiveInputs<'a> {
             client: None,
             shared_findings: SharedFindings::default(),
             tables: RealTables::default(),
+            views: StoredViews::default(),
             converted: RefCell::default(),
         }
     }
@@ -211,6 +213,10 @@ impl Inputs for LiveInputs<'_> {
         _: &mut Vec<Value>,
     ) -> Result<Option<Substitute>> {
         self.tables.substitute(name, scope, sandbox)
+    }
+
+    fn misreadings(&self, relation: &Relation, sandbox: &Sandbox) -> Result<Vec<Misreading>> {
+        sandbox.db.engine().misreadings(sandbox, &self.views, relation)
     }
 
     fn take_shared_finding(&self, entry: &Entry) -> Option<SharedFinding> {

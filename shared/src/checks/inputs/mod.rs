@@ -15,7 +15,7 @@ use crate::base::time::Instant;
 use crate::base::{Result, Rows, Value};
 use crate::catalog::attest::AttestationReport;
 use crate::engine::search_path::{self, SearchPath};
-use crate::engine::{Sandbox, SpoiledBy};
+use crate::engine::{Misreading, Sandbox, SpoiledBy};
 use crate::model::facts::{Body, Provenance, Source};
 use crate::model::pack::kinds::Attestation;
 use crate::model::pack::{Fact, Memory, PackScope, Params};
@@ -55,6 +55,9 @@ pub trait Inputs {
         sandbox: &Sandbox,
         params: &mut Vec<Value>,
     ) -> Result<Option<Substitute>>;
+
+    /// Those of the stored view of this name, if there is one. Call it inside the sandbox.
+    fn misreadings(&self, relation: &Relation, sandbox: &Sandbox) -> Result<Vec<Misreading>>;
 
     /// What a scan for several rules has found for this one, if there was such a scan.
     fn take_shared_finding(&self, entry: &Entry) -> Option<SharedFinding>;

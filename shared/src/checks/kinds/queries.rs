@@ -8,8 +8,9 @@ use crate::checks::Evaluation;
 use crate::checks::evaluator::Evaluator;
 use crate::checks::validate::Validator;
 use crate::engine::Row;
+use crate::model::facts::BlindSpot;
 use crate::model::pack::kinds::GeneratedQueries;
-use crate::model::pack::{Check, Sql};
+use crate::model::pack::{Check, Sql, bundled_twin};
 
 impl KindOfCheck for GeneratedQueries {
     fn validate(&self, _: &Check, validator: &Validator) -> Result<()> {
@@ -29,6 +30,11 @@ impl KindOfCheck for GeneratedQueries {
                 queries.push(row.get(0)?);
                 CHECKS.check(queries.len(), "the number of its queries")
             })?;
+            if queries.is_empty() && !self.allows_empty && !is_bundled_to_allow_empty(evaluator.check) {
+                let message =
+                    "`queries` gave no query, so nothing was checked; if that is fine, set `allow_empty`";
+                composer.caveats.add(BlindSpot::new("nothing_generated", message.into()));
+            }
             for query in &queries {
                 let Some(sql) = query.as_str() else {
                     return Err(Error::new(Kind::BadResult, "a row of `queries` is not text"));
@@ -39,4 +45,9 @@ impl KindOfCheck for GeneratedQueries {
             Ok(())
         })
     }
+}
+
+/// A release that had no `allow_empty` may have stored the check.
+fn is_bundled_to_allow_empty(check: &Check) -> bool {
+    bundled_twin(check).is_some_and(|twin| twin.definition().allow_empty)
 }

@@ -1,6 +1,8 @@
 //! The portable functions for check SQL. Bad data gives NULL or false, never an error; only a bad
-//! pattern or path, which is the check's own fault, raises.
+//! pattern or path, which is the check's own fault, raises. A time that can't be read is noted in the
+//! session, so that it isn't lost behind a pass.
 
+mod generated_expression;
 mod json_remove;
 
 use std::borrow::Cow;
@@ -48,6 +50,10 @@ pub static HELPERS: &[Helper] = &[
     Helper { name: "canary_fact_source", arguments: 1, pure: false, run: fact_source },
 ];
 
+/// What Postgres has in its catalog, and SQLite only in a table's text.
+pub static SQLITE_HELPERS: &[Helper] =
+    &[Helper { name: "canary_generated_expression", arguments: 2, pure: false, run: generated_expression }];
+
 /// SQLite applications often store text as bytes.
 fn text(value: &Value) -> Cow<'_, str> {
     match value {
@@ -69,19 +75,27 @@ fn now(session: &Session, _: &[Value]) -> Result<Value> {
     Ok(clock(session).seconds().into())
 }
 
-fn epoch(_: &Session, args: &[Value]) -> Result<Value> {
-    Ok(Instant::from_value(&args[0]).map(Instant::seconds).into())
+fn time(session: &Session, value: &Value) -> Option<Instant> {
+    let time = Instant::from_value(value);
+    if time.is_none() {
+        session.note_unreadable_time();
+    }
+    time
+}
+
+fn epoch(session: &Session, args: &[Value]) -> Result<Value> {
+    Ok(time(session, &args[0]).map(Instant::seconds).into())
 }
 
 /// Subtracted in whole microseconds, so that a threshold's edge is exact.
 fn age(session: &Session, args: &[Value]) -> Result<Value> {
-    let Some(then) = Instant::from_value(&args[0]) else { return Ok(Value::Null) };
+    let Some(then) = time(session, &args[0]) else { return Ok(Value::Null) };
     let micros = clock(session).micros() - then.micros();
     Ok(Value::Real(micros as f64 / 1e6))
 }
 
-fn iso(_: &Session, args: &[Value]) -> Result<Value> {
-    Ok(Instant::from_value(&args[0]).into())
+fn iso(session: &Session, args: &[Value]) -> Result<Value> {
+    Ok(time(session, &args[0]).into())
 }
 
 fn json_valid(_: &Session, args: &[Value]) -> Result<Value> {
@@ -95,6 +109,10 @@ fn json_valid(_: &Session, args: &[Value]) -> Result<Value> {
 
 fn json_remove(_: &Session, args: &[Value]) -> Result<Value> {
     json_remove::remove(&text(&args[0]), &text(&args[1])).map(Value::from)
+}
+
+fn generated_expression(_: &Session, args: &[Value]) -> Result<Value> {
+    Ok(generated_expression::of(&text(&args[0]), &text(&args[1])).into())
 }
 
 impl Cached for Regex {

@@ -4,7 +4,8 @@ use super::{Postgres, redefined};
 use crate::base::{Error, Kind, Result, json};
 use crate::engine::sandbox::{Guards, SpoiledBy};
 use crate::engine::session::Context;
-use crate::engine::{Database, Sandbox, SandboxedQuery, Sink, TemporaryRelation};
+use crate::engine::{Database, Misreading, Sandbox, SandboxedQuery, Sink, StoredViews, TemporaryRelation};
+use crate::sql::Relation;
 
 impl Guards for Postgres {
     fn share_context(&self, context: &Context) -> String {
@@ -44,6 +45,11 @@ impl Guards for Postgres {
 
     /// None, since a check runs with `pg_temp` at the end of its `search_path`.
     fn temporaries(&self, _: &Sandbox) -> Result<Vec<TemporaryRelation>> {
+        Ok(Vec::new())
+    }
+
+    /// None, since a view's names are resolved when it is made.
+    fn misreadings(&self, _: &Sandbox, _: &StoredViews, _: &Relation) -> Result<Vec<Misreading>> {
         Ok(Vec::new())
     }
 }

@@ -8,5 +8,6 @@ pub mod relations;
 pub mod sandbox;
 pub mod schema;
 pub mod state;
+pub mod views;
 
 pub struct Sqlite;

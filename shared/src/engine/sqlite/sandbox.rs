@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
+use super::views::StoredViews;
 use super::{Sqlite, functions};
 use crate::base::cache::Cached;
 use crate::base::{Dialect, Error, Kind, Result};
-use crate::engine::sandbox::Guards;
+use crate::engine::sandbox::{Guards, Misreading};
 use crate::engine::session::Context;
 use crate::engine::{Database, Sandbox, SandboxedQuery, Sink, TemporaryRelation};
-use crate::sql::UserQuery;
+use crate::sql::{Relation, UserQuery};
 
 /// A statement that has run, and that calls only functions whose flags can't change.
 struct Vetted;
@@ -66,6 +67,15 @@ impl Guards for Sqlite {
         let sql = "SELECT lower(name) AS name, type = 'view' AS is_view FROM temp.sqlite_master
                    WHERE type IN ('table', 'view')";
         sandbox.db.query(sql, &[])
+    }
+
+    fn misreadings(
+        &self,
+        sandbox: &Sandbox,
+        views: &StoredViews,
+        relation: &Relation,
+    ) -> Result<Vec<Misreading>> {
+        views.misreadings(sandbox, relation)
     }
 }
 

@@ -12,8 +12,10 @@ use serde::{Deserialize, Serialize};
 pub use input::{FactInput, write_rows};
 
 use crate::base::time::Instant;
+use crate::base::value::cut;
 use crate::base::{Rows, Value};
 use crate::model::pack::{Fact, Need};
+use crate::model::verdict::{Status, Verdict};
 use crate::sql::Relation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -179,6 +181,15 @@ impl BlindSpot {
 
     pub fn not_supplied(fact: &str) -> Self {
         Self::new("fact_not_read", format!("the fact {fact} was not supplied"))
+    }
+
+    /// A check that couldn't see everything doesn't pass, though the violations that it found stand.
+    pub fn spoil(&self, verdict: &mut Verdict) {
+        if verdict.status == Status::Pass {
+            verdict.set(Status::Blind, &self.reason, &self.message);
+        } else {
+            verdict.note(&format!("there may be more, since {}", cut(&self.message)));
+        }
     }
 
     /// The reason of the first, with a message that names them all.

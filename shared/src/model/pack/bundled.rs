@@ -50,6 +50,19 @@ pub fn bundled_packs() -> impl Iterator<Item = &'static Pack> {
     BUNDLED.iter().map(BundledPack::pack)
 }
 
+/// The bundled check with the same id and the same `query` or `queries`.
+pub fn bundled_twin(check: &Check) -> Option<&'static Check> {
+    let own = check.definition();
+    if own.query.is_none() && own.queries.is_none() {
+        return None;
+    }
+    let mut bundled = bundled_packs().flat_map(|pack| &pack.checks).map(Arc::as_ref);
+    bundled.find(|twin| {
+        let theirs = twin.definition();
+        theirs.id == own.id && theirs.query == own.query && theirs.queries == own.queries
+    })
+}
+
 /// What the checks of the bundled pack of this name have in common.
 pub fn bundled_scope(name: &str) -> Option<Arc<PackScope>> {
     BundledPack::named(name).map(|bundled| bundled.pack().scope.clone())

@@ -167,6 +167,9 @@ fn kind_of(definition: &CheckDefinition) -> Result<CheckKind> {
     if definition.memory.is_some() != definition.max_gap.is_some() {
         return Err(Error::input("`memory` and `max_gap` go together"));
     }
+    if definition.allow_empty && definition.queries.is_none() {
+        return Err(Error::input("`allow_empty` goes with `queries`"));
+    }
     CheckKind::of(definition)
 }
 

@@ -97,6 +97,9 @@ pub struct CheckDefinition {
     /// Each of its rows is a query, whose rows are violations.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queries: Option<Sql>,
+    /// `queries` may have no rows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allow_empty: bool,
     /// This and the next eleven make a rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<String>,

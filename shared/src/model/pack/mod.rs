@@ -18,7 +18,7 @@ mod scope;
 mod severity;
 mod text;
 
-pub use bundled::{bundled_packs, bundled_scope};
+pub use bundled::{bundled_packs, bundled_scope, bundled_twin};
 pub use check::{Check, Need};
 pub use definition::{CheckDefinition, PackDefinition};
 pub use example::{Example, ExampleData, ExampleRow};

@@ -10,14 +10,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::base::{Dialect, Error, json};
 
 /// SQL for both engines, or a text for each.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Sql {
     Portable(String),
     Each(Each),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Each {
     sqlite: Option<String>,

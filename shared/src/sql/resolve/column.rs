@@ -14,6 +14,7 @@ const POSTGRES_IMPLICIT_COLUMNS: &[&str] = &["ctid", "tableoid", "xmin", "xmax",
 
 impl<'a> Resolver<'a> {
     pub(super) fn expression(&mut self, expr: &'a Expr, scope: &NameScope) {
+        self.parts.expressions.push(expr);
         for part in expr.descendants() {
             match &part.kind {
                 ExprKind::Column(path) => self.column(path, scope),

@@ -17,7 +17,7 @@ use std::rc::Rc;
 use scope::{CommonTables, NameScope};
 
 use super::Relation;
-use super::ast::{Expr, Name, Query, Span, Write};
+use super::ast::{Expr, Name, Query, Select, Span, Write};
 use crate::base::Dialect;
 
 /// Gives a relation's columns, folded and in order; `None` if they aren't known.
@@ -94,10 +94,24 @@ pub struct FunctionUse {
     pub is_operator: bool,
 }
 
+/// The parts of a query and of all its subqueries, for those who look at how a value is used.
+#[derive(Default)]
+pub struct Parts<'a> {
+    /// Those that are inside no other of the same query.
+    pub expressions: Vec<&'a Expr>,
+    pub selects: Vec<&'a Select>,
+    /// The selects that follow UNION or one of its kin, and so name no column.
+    pub later_operands: Vec<&'a Select>,
+}
+
 pub fn query(dialect: Dialect, query: &Query, schema: Schema) -> Reads {
+    query_with_parts(dialect, query, schema).0
+}
+
+pub fn query_with_parts<'a>(dialect: Dialect, query: &'a Query, schema: Schema<'a>) -> (Reads, Parts<'a>) {
     let mut resolver = Resolver::new(dialect, schema);
     resolver.query(query, &NameScope::TOP);
-    resolver.reads
+    (resolver.reads, resolver.parts)
 }
 
 pub fn write(dialect: Dialect, write: &Write, schema: Schema) -> Reads {
@@ -139,6 +153,7 @@ struct Resolver<'a> {
     /// Each list of [`Origin::Undecided`] is held once, since a wide join makes the same long one for every column.
     undecided: BTreeSet<Rc<[usize]>>,
     reads: Reads,
+    parts: Parts<'a>,
 }
 
 impl<'a> Resolver<'a> {
@@ -149,6 +164,7 @@ impl<'a> Resolver<'a> {
             common_tables: Vec::new(),
             undecided: BTreeSet::new(),
             reads: Reads::default(),
+            parts: Parts::default(),
         }
     }
 }

@@ -129,6 +129,9 @@ impl<'a> Resolver<'a> {
     ) -> Columns {
         let mut first = None;
         for operand in operands {
+            if let (Some(_), QueryBody::Select(select)) = (&first, operand) {
+                self.parts.later_operands.push(select);
+            }
             let columns = recurse(|| self.body(operand, Vec::new(), scope));
             first.get_or_insert(columns);
         }
@@ -142,6 +145,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn select(&mut self, select: &'a Select, order_by: &[&'a Expr], outer: &NameScope) -> Columns {
+        self.parts.selects.push(select);
         let aliases: Vec<_> =
             select.items.iter().filter_map(|item| Some(&*item.alias.as_ref()?.folded)).collect();
         // SQLite finds an alias in every later clause. Postgres has only the rules for a bare name below.

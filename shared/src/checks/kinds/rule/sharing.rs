@@ -118,8 +118,8 @@ fn scan(inputs: &LiveInputs, members: &[Member], extent: Extent) -> Result<()> {
         .map(|member| ScannedRule::new(&member.entry.check, member.rule, composer.dialect(), member.keep))
         .collect();
     composer.enter(|| Scan { composer: &composer, extent }.judge(&mut rules))?;
-    // A note about a missing column belongs to some of them, and only judging each can tell which.
-    if extent == Extent::NoRows || !composer.take_notes().is_empty() {
+    // A note or a caveat belongs to some of them, and only judging each can tell which.
+    if extent == Extent::NoRows || !composer.take_notes().is_empty() || !composer.caveats.is_empty() {
         return Ok(());
     }
     let duration_ms = (start.elapsed().as_micros() / members.len() as u128) as f64 / 1000.0;

@@ -1,8 +1,13 @@
 //! Instants and durations, read from their ordinary spellings.
 
+mod numbers;
+mod printed;
+mod zones;
+
 use std::fmt;
 use std::ops::{Add, Sub};
 
+use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
@@ -13,6 +18,9 @@ use crate::base::Value;
 /// In a second.
 const MICROS: i64 = 1_000_000;
 const HOURS_IN_A_CENTURY: i64 = 24 * 366 * 100;
+const UNIX_EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+/// The end of the year 9999. Its last day often stands for "never", and is past a [`Timestamp`]'s range.
+const LAST_MICROS: i64 = 253_402_300_800 * MICROS - 1;
 
 /// Microseconds since the Unix epoch: the finest that Postgres keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +35,7 @@ impl Instant {
 
     /// `None` outside the years -9999 to 9999.
     pub fn from_micros(micros: i64) -> Option<Self> {
-        Timestamp::from_microsecond(micros).ok().map(|_| Self(micros))
+        (Timestamp::MIN.as_microsecond()..=LAST_MICROS).contains(&micros).then_some(Self(micros))
     }
 
     pub fn micros(self) -> i64 {
@@ -44,14 +52,23 @@ impl Instant {
     }
 
     fn from_seconds(seconds: f64) -> Option<Self> {
-        if !seconds.is_finite() {
-            return None;
-        }
-        Self::from_micros((seconds * MICROS as f64).round() as i64)
+        let micros = (seconds * MICROS as f64).round() as i64;
+        (seconds.is_finite() && Timestamp::from_microsecond(micros).is_ok()).then_some(Self(micros))
     }
 
-    /// ISO 8601 with `T` or a space, where no zone means UTC; or Unix seconds.
+    /// ISO 8601, a count since the Unix epoch, or a time as a language prints it. No zone means UTC.
     pub fn parse(text: &str) -> Option<Self> {
+        // A time that was stored as JSON has its quotes.
+        let text = text.trim().trim_matches('"');
+        Self::from_iso(text)
+            .or_else(|| numbers::from_text(text))
+            .or_else(|| printed::read(text))
+            .or_else(|| Self::parse_plain(text))
+    }
+
+    /// Only ISO 8601, or Unix seconds. The catalog's canonical form depends on what this reads, so that
+    /// must not change.
+    pub fn parse_plain(text: &str) -> Option<Self> {
         let text = text.trim();
         if let Some(instant) = Self::from_iso(text) {
             return Some(instant);
@@ -75,13 +92,15 @@ impl Instant {
         Some(Self(timestamp.as_microsecond()))
     }
 
-    /// Text is parsed, and a number is Unix seconds.
+    /// Text is parsed, and a number is a count since the Unix epoch.
     pub fn from_value(value: &Value) -> Option<Self> {
         match value {
-            Value::Text(text) => Self::parse(text),
-            Value::Json(text) => Self::parse(text.trim_matches('"')),
-            Value::Bool(_) => None,
-            number => Self::from_seconds(number.as_f64()?),
+            Value::Text(text) | Value::Json(text) => Self::parse(text),
+            Value::Blob(bytes) => Self::parse(str::from_utf8(bytes).ok()?),
+            Value::Int(count) => numbers::from_integer((*count).into()),
+            Value::Real(count) => numbers::from_real(*count),
+            Value::Decimal(digits) => numbers::from_text(digits),
+            Value::Bool(_) | Value::Null => None,
         }
     }
 }
@@ -89,8 +108,8 @@ impl Instant {
 /// ISO 8601 in UTC. Arithmetic can leave the range of years, and then the nearest end is shown.
 impl fmt::Display for Instant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let end = if self.0 < 0 { Timestamp::MIN } else { Timestamp::MAX };
-        Timestamp::from_microsecond(self.0).unwrap_or(end).fmt(f)
+        let micros = self.0.clamp(Timestamp::MIN.as_microsecond(), LAST_MICROS);
+        write!(f, "{}Z", UNIX_EPOCH.saturating_add(SignedDuration::from_micros(micros)))
     }
 }
 
@@ -110,7 +129,8 @@ impl<'de> Deserialize<'de> for Instant {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let instant = match serde_json::Value::deserialize(deserializer)? {
             serde_json::Value::String(text) => Self::parse(&text),
-            other => other.as_f64().and_then(Self::from_seconds),
+            serde_json::Value::Number(count) => numbers::from_text(&count.to_string()),
+            _ => None,
         };
         let expected = r#"expected a time such as "2026-01-02T03:04:05Z", or Unix seconds"#;
         instant.ok_or_else(|| de::Error::custom(expected))
