@@ -107,7 +107,10 @@ def _call(connection: Any, function: str, *arguments: str) -> dict[str, Any]:
     if hasattr(connection, "get_bind"):
         connection = connection.connection()
     is_sqlalchemy = hasattr(connection, "exec_driver_sql")
-    is_sqlite = connection.dialect.name == "sqlite" if is_sqlalchemy else hasattr(connection, "total_changes")
+    if is_sqlalchemy:
+        is_sqlite = connection.dialect.name == "sqlite"
+    else:
+        is_sqlite = hasattr(connection, "total_changes") or hasattr(connection, "totalchanges")
     placeholders = ", ".join(["?" if is_sqlite else "CAST(%s AS text)"] * len(arguments))
     sql = f"SELECT CAST({function}({placeholders}) AS text) AS result"
     if is_sqlalchemy:
