@@ -77,6 +77,14 @@ fn the_newest_time_is_found_among_dates_and_instants(db: &Db) {
         ("('2026-03-10'), ('2026-03-10 01:00:00')", "pass null"),
         ("('2026-03-09'), ('2026-03-10 01:00:00')", "fail stale"),
         ("('2026-03-09'), ('2026-03-10 11:00:00')", "pass null"),
+        ("('20260310T000000Z')", "fail stale"),
+        (r#"('"2026-03-10"')"#, "pass null"),
+        ("('Tue Mar 10 2026')", "pass null"),
+        // Eleven o'clock in milliseconds, and one o'clock in nanoseconds.
+        ("(1773140400000), (1773104400000000000)", "pass null"),
+        // Eleven o'clock in seconds, and one o'clock in microseconds.
+        ("(1773140400), (1773104400000000)", "pass null"),
+        ("(1773104400000)", "fail stale"),
         // Midnight, in Unix seconds.
         ("(1773100800)", "fail stale"),
         ("('9000-01-01 00:00:00')", "fail in_the_future"),

@@ -5,66 +5,92 @@ use super::text::RuleSql;
 use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Result, Value};
 use crate::checks::compose::Composer;
+use crate::engine::Row;
+use crate::model::pack::Sql;
 use crate::model::pack::kinds::Test;
 
 const DAY_SECONDS: i64 = 24 * 60 * 60;
+const DAY: TimeSpan = TimeSpan::seconds(DAY_SECONDS);
 
 #[derive(Clone, Copy)]
 pub struct Newest {
     /// The latest instant at which any of the times begins.
     pub start: Instant,
-    /// The latest at which any ends.
+    /// The latest at which any is known to end.
     pub end: Instant,
 }
 
-/// The aggregates from which a rule's [`Newest`] is read.
-pub struct NewestSql {
-    pub of_all: String,
-    /// Among the values that are written as a date, unless the column's type says what they all are.
-    pub of_dates: Option<String>,
-    is_date_column: bool,
+/// The column or expression that a `fresh` rule reads.
+pub struct TimeColumn {
+    sql: String,
+    /// Its type is one of the engine's own for times.
+    sorts_by_time: bool,
+    is_declared_as_date: bool,
 }
 
-impl NewestSql {
+impl TimeColumn {
     /// `None` for any other rule.
-    pub fn of(sql: RuleSql, composer: &Composer) -> Result<Option<Self>> {
-        let Some(time) = sql.time()? else { return Ok(None) };
-        let examined = sql.filter()?.unwrap_or_else(|| "1 = 1".into());
-        let declared_type = declared_type(sql, composer)?.unwrap_or_default();
-        let is_date_column = declared_type.eq_ignore_ascii_case("date");
-        if composer.sandbox.db.engine().sorts_by_time(&declared_type) {
-            // What canary_epoch can't read, such as infinity, must not hide the rest.
-            let of_all =
-                format!("max(CASE WHEN {time} < '9999-12-30' THEN {time} END) FILTER (WHERE {examined})");
-            return Ok(Some(Self { of_all, of_dates: None, is_date_column }));
-        }
-        // Each value is read, since neither spellings nor units sort as their instants do.
-        let text = format!("trim(CAST({time} AS text))");
-        // As in 20260310, 2026-03-10, and the same in JSON's quotes.
-        let is_date = format!(
-            "CASE length({text}) WHEN 8 THEN 1 = 1 WHEN 10 THEN substr({text}, 5, 1) = '-'
-             WHEN 12 THEN substr({text}, 6, 1) = '-' END"
-        );
+    pub fn of(rule: RuleSql, composer: &Composer) -> Result<Option<Self>> {
+        let Some(sql) = rule.time()? else { return Ok(None) };
+        let declared_type = declared_type(rule, composer)?.unwrap_or_default();
         Ok(Some(Self {
-            of_all: format!("max(canary_epoch({time})) FILTER (WHERE {examined})"),
-            of_dates: Some(format!(
-                "max(CASE WHEN {is_date} THEN canary_epoch({time}) END) FILTER (WHERE {examined})"
-            )),
-            is_date_column,
+            sql,
+            sorts_by_time: composer.sandbox.db.engine().sorts_by_time(&declared_type),
+            is_declared_as_date: declared_type.eq_ignore_ascii_case("date"),
         }))
     }
 
-    /// From the values of the two aggregates.
-    pub fn read(&self, of_all: &Value, of_dates: &Value) -> Option<Newest> {
-        let start = instant(of_all)?;
-        // SQLite lets a DATE column hold any time, and drivers store a date there as its midnight.
-        let date = if self.is_date_column && is_midnight(start) { Some(start) } else { instant(of_dates) };
-        let end = match date {
-            Some(date) if is_midnight(date) => start.max(date + TimeSpan::seconds(DAY_SECONDS)),
-            _ => start,
-        };
-        Some(Newest { start, end })
+    /// The aggregate whose value [`Self::read`] takes.
+    pub fn maximum(&self) -> String {
+        let time = &self.sql;
+        if self.sorts_by_time {
+            // What canary_epoch can't read, such as infinity, must not hide the rest.
+            format!("max(CASE WHEN {time} < '9999-12-30' THEN {time} END)")
+        } else {
+            // Neither spellings nor units sort as their instants do.
+            format!("max(canary_epoch({time}))")
+        }
     }
+
+    pub fn read(&self, maximum: &Value) -> Option<Newest> {
+        let start = instant(maximum)?;
+        // SQLite lets a DATE column hold any time, and drivers store a date there as its midnight.
+        let is_date = self.is_declared_as_date && start.micros() % (DAY_SECONDS * 1_000_000) == 0;
+        Some(Newest { start, end: if is_date { start + DAY } else { start } })
+    }
+}
+
+/// If the table would be stale, but a date could still make it fresh, reads it again for a value that
+/// is written as that date.
+pub fn allow_for_dates(newest: &mut Newest, rule: RuleSql, composer: &Composer) -> Result<()> {
+    let Test::Fresh { max_age, .. } = rule.rule.test else { return Ok(()) };
+    let too_old = composer.inputs.now() - max_age;
+    let midnight = too_old.micros().div_euclid(DAY_SECONDS * 1_000_000) * DAY_SECONDS;
+    let day = Instant::EPOCH + TimeSpan::seconds(midnight);
+    if newest.end > too_old || newest.start < day {
+        return Ok(());
+    }
+    let Some(column) = TimeColumn::of(rule, composer)?.filter(|column| !column.sorts_by_time) else {
+        return Ok(());
+    };
+    let time = column.sql;
+    let sql = format!(
+        "SELECT DISTINCT CAST({time} AS text) FROM {} WHERE CASE WHEN {} THEN canary_epoch({time}) = {midnight} END",
+        rule.table()?,
+        rule.filter()?.as_deref().unwrap_or("1 = 1")
+    );
+    composer.run(&Sql::portable(&sql), &mut |row: &dyn Row| {
+        if row.get(0)?.as_str().is_some_and(is_date) {
+            newest.end = day + DAY;
+        }
+        Ok(())
+    })
+}
+
+/// However it is spelled, a date is what can still be read with a time of day after it.
+fn is_date(text: &str) -> bool {
+    // A time that was stored as JSON ends in a quote.
+    Instant::parse(&format!("{} 00:00:00", text.trim().trim_end_matches('"'))).is_some()
 }
 
 /// `None` for an expression, and for a column of something that the pack defines.
@@ -84,8 +110,4 @@ fn instant(value: &Value) -> Option<Instant> {
         Value::Real(seconds) => Instant::from_micros((seconds * 1e6).round() as i64),
         other => Instant::from_value(other),
     }
-}
-
-fn is_midnight(instant: Instant) -> bool {
-    instant.micros() % (DAY_SECONDS * 1_000_000) == 0
 }

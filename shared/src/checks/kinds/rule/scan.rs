@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::newest::{Newest, NewestSql};
+use super::newest::{Newest, TimeColumn, allow_for_dates};
 use super::shape::{Shape, Shown};
 use super::text::RuleSql;
 use crate::base::{Dialect, Error, Result, Value};
@@ -51,13 +51,7 @@ struct SelectList(Vec<String>);
 /// Where one rule's totals are in the row of the count.
 struct TotalPositions {
     examined: usize,
-    newest: Option<NewestPositions>,
-}
-
-struct NewestPositions {
-    sql: NewestSql,
-    of_all: usize,
-    of_dates: Option<usize>,
+    newest: Option<(usize, TimeColumn)>,
 }
 
 /// Where one rule's evidence is in a row.
@@ -96,6 +90,9 @@ impl Scan<'_> {
                 shape.shown(rule.check, rule.sql, self.composer)?;
             }
             self.compare_rows(rule, &shape)?;
+            if let Some(newest) = &mut rule.finding.newest {
+                allow_for_dates(newest, rule.sql, self.composer)?;
+            }
         }
         if is_any_breached {
             self.fetch_breaches(
@@ -138,8 +135,8 @@ impl Scan<'_> {
         self.run(&sql, &mut |totals: &dyn Row| {
             for (rule, positions) in rules.iter_mut().zip(&positions) {
                 rule.finding.examined = count_at(totals, positions.examined)?;
-                if let Some(newest) = &positions.newest {
-                    rule.finding.newest = newest.read(totals)?;
+                if let Some((position, column)) = &positions.newest {
+                    rule.finding.newest = column.read(&totals.get(*position)?);
                 }
             }
             if let Some(position) = breaches {
@@ -153,11 +150,8 @@ impl Scan<'_> {
     fn add_totals(&self, sql: RuleSql, list: &mut SelectList) -> Result<TotalPositions> {
         let filter = sql.filter()?.map(|filter| format!(" FILTER (WHERE {filter})")).unwrap_or_default();
         let examined = list.add(format!("count(*){filter}"));
-        let newest = NewestSql::of(sql, self.composer)?.map(|sql| NewestPositions {
-            of_all: list.add(sql.of_all.clone()),
-            of_dates: sql.of_dates.clone().map(|aggregate| list.add(aggregate)),
-            sql,
-        });
+        let newest = TimeColumn::of(sql, self.composer)?
+            .map(|column| (list.add(format!("{}{filter}", column.maximum())), column));
         Ok(TotalPositions { examined, newest })
     }
 
@@ -234,13 +228,6 @@ fn breach_of_any(requirements: &[String]) -> String {
 fn count_at(row: &dyn Row, position: usize) -> Result<u64> {
     let count = row.get(position)?.as_int().and_then(|count| u64::try_from(count).ok());
     count.ok_or_else(|| Error::internal("a count is not a whole number"))
-}
-
-impl NewestPositions {
-    fn read(&self, totals: &dyn Row) -> Result<Option<Newest>> {
-        let of_dates = self.of_dates.map_or(Ok(Value::Null), |position| totals.get(position))?;
-        Ok(self.sql.read(&totals.get(self.of_all)?, &of_dates))
-    }
 }
 
 impl SelectList {
