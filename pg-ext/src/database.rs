@@ -4,11 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::time::Duration;
 
+use canary_core::base::spool::OpenTemporaryFile;
 use canary_core::engine::{Backend, PostgresBackend, PostgresSession, Scope, Sink, SqlOrigin, Transaction};
 use canary_core::{Database, Error, Kind, Result, Value};
 
 use crate::dispatch::listening_to_workers;
-use crate::ffi::{self, Ending, SpiStatement};
+use crate::ffi::{self, Ending, FileOwner, SpiStatement};
 
 /// Carries a check's context to parallel workers, which inherit settings and nothing else.
 pub const CONTEXT_SETTING: &CStr = c"canary.context";
@@ -33,6 +34,7 @@ pub struct Postgres {
     transaction: Transaction,
     /// The calling statement's snapshot has been given up.
     is_renewed: Cell<bool>,
+    file_owner: FileOwner,
     in_snapshot: Cell<bool>,
     in_write: Cell<bool>,
     /// An error that Postgres raised. Nothing may run until its subtransaction is rolled back.
@@ -53,6 +55,7 @@ impl Postgres {
             },
             transaction: if ffi::in_transaction_block() { Transaction::Open } else { Transaction::Statement },
             is_renewed: false.into(),
+            file_owner: FileOwner::current(),
             in_snapshot: false.into(),
             in_write: false.into(),
             spoiled: None.into(),
@@ -211,5 +214,10 @@ impl Database for Postgres {
 
     fn warn(&self, message: &str) {
         ffi::warn(message);
+    }
+
+    fn temporary_file(&self) -> OpenTemporaryFile {
+        let owner = self.file_owner;
+        Box::new(move || Some(owner.open()))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use canary_core::base::Rows;
+use canary_core::api::Table;
 use canary_core::engine::helpers::{HELPERS, Helper};
 use canary_core::{Error, Kind, Result, Session, Value};
 
@@ -54,7 +54,7 @@ pub fn listening_to_workers(body: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 /// The only way to a `Database`. It leads through the session, which refuses one call inside another.
-pub fn run_call(name: &str, site: CallSite, args: &[Value]) -> Result<Rows> {
+pub fn run_call(name: &str, site: CallSite, args: &[Value]) -> Result<Table> {
     let call = CALLS.iter().find(|call| call.name == name).ok_or_else(|| unknown(name))?;
     Postgres::serve(site, |db| SESSION.with(|session| call.invoke(db, session, args)))
 }

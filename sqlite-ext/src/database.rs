@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use canary_core::base::Finally;
+use canary_core::base::spool::OpenTemporaryFile;
 use canary_core::engine::{Backend, Row, Scope, Sink, SqlOrigin, SqliteBackend, Transaction};
 use canary_core::{Database, Error, Kind, Result, Value};
 
@@ -257,4 +258,32 @@ impl Database for Sqlite {
 
     /// SQLite has no log of its own, and the host's is not ours to write in.
     fn warn(&self, _: &str) {}
+
+    fn temporary_file(&self) -> OpenTemporaryFile {
+        let connection = self.connection;
+        Box::new(move || match allows_temporary_files(connection) {
+            Ok(true) => connection.open_temporary_file(),
+            Ok(false) | Err(_) => None,
+        })
+    }
+}
+
+/// A host may keep its rows off the disk, as one with an encrypted database does, by `temp_store` or
+/// by how its SQLite was built.
+fn allows_temporary_files(connection: Connection) -> Result<bool> {
+    const DEFAULT: i64 = 0;
+    const FILE: i64 = 1;
+    let number = |sql: &str| -> Result<Option<i64>> {
+        let mut statement = connection.prepare(sql)?;
+        Ok(if statement.step()? { statement.get(0)?.as_int() } else { None })
+    };
+    let is_built_with = |setting: u8| {
+        number(&format!("SELECT sqlite_compileoption_used('TEMP_STORE={setting}')"))
+            .is_ok_and(|used| used == Some(1))
+    };
+    Ok(match number("PRAGMA temp_store")? {
+        Some(FILE) => !is_built_with(3),
+        Some(DEFAULT) => !is_built_with(3) && !is_built_with(2),
+        _ => is_built_with(0),
+    })
 }

@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use canary_core::api::{Body, Call, bound_rows};
-use canary_core::base::Rows;
+use canary_core::api::{Body, Call, Table, bound_rows};
 use canary_core::engine::helpers::{HELPERS, SQLITE_HELPERS};
 use canary_core::{Error, Kind, Result, Session, Value};
 
@@ -50,7 +49,7 @@ pub fn register(connection: Connection) -> Result<()> {
 }
 
 fn register_call(connection: Connection, session: Rc<Session>, call: &'static Call) -> Result<()> {
-    let rows = move |args: &[Value]| -> Result<Rows> {
+    let rows = move |args: &[Value]| -> Result<Table> {
         let result = call.invoke(&Sqlite::new(connection), &session, args);
         FAILURE.set(result.as_ref().err().cloned());
         result
@@ -59,7 +58,7 @@ fn register_call(connection: Connection, session: Rc<Session>, call: &'static Ca
         Body::Scalar(_) => {
             for arguments in call.required..=call.parameters.len() {
                 let rows = rows.clone();
-                let function = move |args: &[Value]| Ok(rows(args)?[0][0].clone());
+                let function = move |args: &[Value]| rows(args)?.into_scalar();
                 connection.add_function(call.name, arguments, Safety::DirectOnly, function)?;
             }
             Ok(())

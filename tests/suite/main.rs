@@ -25,6 +25,7 @@ mod input;
 mod layers;
 mod limits;
 mod locks;
+mod memory;
 mod migration_forms;
 mod migration_model;
 mod migration_plans;

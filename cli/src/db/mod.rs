@@ -99,7 +99,7 @@ impl Db {
             Self::Sqlite(sqlite) => sqlite.query(&select(call, "", args), args),
             Self::Postgres(postgres) if call.needs == Needs::Connection => {
                 let invoke = |db: &dyn Database| call.invoke(db, &Session::default(), args);
-                Plain::serve(postgres, Permission::Read, invoke).map(|rows| rows.to_vec())
+                Plain::serve(postgres, Permission::Read, invoke)?.rows().collect()
             }
             // Under a stricter default a call could neither start again behind a migration, nor apply one.
             Self::Postgres(postgres) if postgres.about.default_isolation != "read committed" => {

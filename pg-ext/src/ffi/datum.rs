@@ -107,6 +107,11 @@ pub fn make_exact(value: &Value, kind: Oid) -> Option<Datum> {
         (Value::Bool(truth), pg_sys::BOOLOID) => Datum::from(*truth),
         (Value::Int(number), pg_sys::INT8OID) => Datum::from(*number),
         (Value::Real(number), pg_sys::FLOAT8OID) => Datum::from(number.to_bits()),
+        (Value::Blob(bytes), pg_sys::BYTEAOID) => {
+            let length = c_int::try_from(bytes.len()).unwrap_or(c_int::MAX - 8);
+            // SAFETY: it copies that many bytes, or raises if they are too many. bytea is laid out as text is.
+            Datum::from(unsafe { pg_sys::cstring_to_text_with_len(bytes.as_ptr().cast(), length) })
+        }
         _ => {
             let text = c_string(&value.text()?);
             let mut input = Oid::INVALID;

@@ -1,5 +1,6 @@
 //! The C functions that the install script names.
 
+use canary_core::api::Table;
 use canary_core::engine::helpers::Helper;
 use canary_core::{Result, Value};
 use pgrx::pg_guard;
@@ -103,8 +104,7 @@ impl Invocation {
         if self.returns_rows() {
             return self.table(&rows);
         }
-        // A scalar's result is one row of one value.
-        Ok(self.scalar(&rows[0][0], self.result_type()))
+        Ok(self.scalar(&rows.into_scalar()?, self.result_type()))
     }
 
     fn run_helper(self) -> Result<Datum> {
@@ -143,12 +143,12 @@ impl Invocation {
         datum::make(value, kind).unwrap_or_else(|| unsafe { pgrx::pg_return_null(self.0) })
     }
 
-    fn table(self, rows: &[Vec<Value>]) -> Result<Datum> {
+    fn table(self, rows: &Table) -> Result<Datum> {
         // SAFETY: the call is valid, and the table is dropped before it returns.
         let table = unsafe { ResultTable::begin(self.0) }?;
-        for row in rows {
+        for row in rows.rows() {
             pgrx::check_for_interrupts!();
-            table.add(row);
+            table.add(&row?);
         }
         Ok(Datum::null())
     }

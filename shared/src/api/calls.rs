@@ -2,7 +2,7 @@
 //! declares it in its install script, and a test keeps the two equal.
 
 use super::SqlType::{Bool, Int, Json, Text};
-use super::{Body, Call, Needs, catalog, checks, cycles, migrations};
+use super::{Body, Call, Needs, Table, catalog, checks, cycles, migrations};
 use crate::cycles::results::StatusRow;
 use crate::store::{Alert, HistoryRow};
 
@@ -79,7 +79,9 @@ pub const CHECKS: Call = Call {
     required: 0,
     returns: &[Text, Text, Text, Int, Text, Json],
     needs: Needs::Extension,
-    body: Body::Table(&["id", "status", "severity", "violations", "reason", "verdict"], checks::all),
+    body: Body::Table(&["id", "status", "severity", "violations", "reason", "verdict"], |request| {
+        checks::all(request).map(Table::from)
+    }),
 };
 
 pub const FINDINGS: Call = Call {
@@ -133,10 +135,9 @@ pub const INVARIANTS: Call = Call {
     required: 0,
     returns: &[Text, Text, Text, Text, Text, Text, Json],
     needs: Needs::Extension,
-    body: Body::Table(
-        &["id", "pack", "name", "severity", "kind", "runbook", "definition"],
-        checks::invariants,
-    ),
+    body: Body::Table(&["id", "pack", "name", "severity", "kind", "runbook", "definition"], |request| {
+        checks::invariants(request).map(Table::from)
+    }),
 };
 
 pub const PROVE: Call = Call {
@@ -145,7 +146,7 @@ pub const PROVE: Call = Call {
     required: 0,
     returns: &[Text, Text, Bool, Text],
     needs: Needs::Extension,
-    body: Body::Table(&["id", "example", "ok", "detail"], checks::prove),
+    body: Body::Table(&["id", "example", "ok", "detail"], |request| checks::prove(request).map(Table::from)),
 };
 
 pub const SUGGEST: Call = Call {
@@ -183,7 +184,7 @@ pub const STATUS: Call = Call {
     required: 0,
     returns: &[Text, Text, Text, Int, Text, Text, Bool, Text, Text, Text],
     needs: Needs::Extension,
-    body: Body::Table(&StatusRow::COLUMNS, cycles::status),
+    body: Body::Table(&StatusRow::COLUMNS, |request| cycles::status(request).map(Table::from)),
 };
 
 pub const HISTORY: Call = Call {
@@ -284,7 +285,7 @@ pub const MIGRATION_PLAN: Call = Call {
     required: 1,
     returns: &[Int, Text, Text, Bool, Text, Text],
     needs: Needs::Extension,
-    body: Body::Table(&crate::migrate::PLAN_COLUMNS, migrations::plan),
+    body: Body::Table(&crate::migrate::PLAN_COLUMNS, |request| migrations::plan(request).map(Table::from)),
 };
 
 pub const MIGRATION_PROBES: Call = Call {
@@ -311,7 +312,9 @@ pub const LOCK_HOLDERS: Call = Call {
     required: 0,
     returns: &[Int, Text, Text, Text, Bool, Bool, Json],
     needs: Needs::Connection,
-    body: Body::Table(&crate::engine::locks::COLUMNS, migrations::lock_holders),
+    body: Body::Table(&crate::engine::locks::COLUMNS, |request| {
+        migrations::lock_holders(request).map(Table::from)
+    }),
 };
 
 pub const LOCK_REPORT: Call = Call {
@@ -331,7 +334,7 @@ pub const CATALOG: Call = Call {
     required: 0,
     returns: &[Text, Text, Json],
     needs: Needs::Connection,
-    body: Body::Table(&["artifact", "key", "fields"], catalog::list),
+    body: Body::Table(&["artifact", "key", "fields"], |request| catalog::list(request).map(Table::from)),
 };
 
 pub const CATALOG_EXPORT: Call = Call {
@@ -349,7 +352,7 @@ pub const ATTEST: Call = Call {
     required: 1,
     returns: &[Text, Text, Text, Text, Json, Json],
     needs: Needs::Extension,
-    body: Body::Table(&crate::catalog::attest::COLUMNS, catalog::attest),
+    body: Body::Table(&crate::catalog::attest::COLUMNS, |request| catalog::attest(request).map(Table::from)),
 };
 
 pub const ATTEST_REPORT: Call = Call {

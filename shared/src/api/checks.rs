@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::Request;
+use super::{Request, Table};
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Subject, Value};
 use crate::checks::install::{self, Change};
@@ -58,7 +58,7 @@ pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
     Ok(rows)
 }
 
-pub fn findings(request: &Request) -> Result<Vec<Vec<Value>>> {
+pub fn findings(request: &Request) -> Result<Table> {
     let id = request.text(0)?;
     let OneCheckOptions { common, pack } = OneCheckOptions::read(request.optional(1)?)?;
     let batch =
@@ -72,7 +72,8 @@ pub fn findings(request: &Request) -> Result<Vec<Vec<Value>>> {
             Value::json(&violation.evidence),
         ]
     };
-    Ok(batch.into_findings()?.into_iter().map(row).collect())
+    let findings = batch.into_findings()?;
+    Ok(Table::streamed(move || Box::new(findings.iter().map(move |violation| violation.map(row)))))
 }
 
 pub fn define(request: &Request) -> Result<Value> {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Request;
+use super::{Request, Table};
 use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Error, Result, Value};
 use crate::checks::CycleOptions;
@@ -10,7 +10,6 @@ use crate::cycles::results::{Cause, Effect, StatusRow};
 use crate::cycles::{configure, outbox, report, run, schedule, status};
 use crate::engine::state::EVERY_FIVE_MINUTES;
 use crate::model::facts::FactInput;
-use crate::store::{Alert, HistoryRow};
 
 /// The options of a call that has only `now`.
 #[derive(Default, Deserialize)]
@@ -62,14 +61,16 @@ pub fn status(request: &Request) -> Result<Vec<Vec<Value>>> {
     Ok(rows.into_iter().map(StatusRow::into_values).collect())
 }
 
-pub fn history(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let rows = request.store()?.read(|store| store.history())?;
-    Ok(rows.into_iter().map(HistoryRow::into_values).collect())
+pub fn history(request: &Request) -> Result<Table> {
+    Table::spooled(request.db, &|add| {
+        request.store()?.read(|store| store.history(&mut |run| add(run.into_values())))
+    })
 }
 
-pub fn alerts(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let alerts = request.store()?.read(|store| store.alerts())?;
-    Ok(alerts.into_iter().map(Alert::into_values).collect())
+pub fn alerts(request: &Request) -> Result<Table> {
+    Table::spooled(request.db, &|add| {
+        request.store()?.read(|store| store.alerts(&mut |alert| add(alert.into_values())))
+    })
 }
 
 pub fn claim_alerts(request: &Request) -> Result<Value> {

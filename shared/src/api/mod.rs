@@ -10,17 +10,21 @@ mod cycles;
 mod migrations;
 pub mod postgres_values;
 pub mod results;
+mod table;
 
-use std::rc::Rc;
 use std::time::Duration;
 
 pub use calls::CALLS;
 use serde::Serialize;
+pub use table::{Table, TableRows};
 
-use crate::base::{Error, Result, Rows, Value, json, limits};
+use crate::base::{Error, Result, Value, json, limits};
 use crate::engine::session::CallShape;
 use crate::engine::{Database, Session, Transaction};
 use crate::store::{LOCK_TIMEOUT, Store};
+
+/// The least that working on the arguments takes, in multiples of their size.
+const COPIES_OF_INPUT: usize = 4;
 
 /// A function or a table-valued function of SQL.
 pub struct Call {
@@ -55,7 +59,7 @@ pub enum Needs {
 pub enum Body {
     Scalar(fn(&Request) -> Result<Value>),
     /// The names of the columns, and what makes the rows.
-    Table(&'static [&'static str], fn(&Request) -> Result<Vec<Vec<Value>>>),
+    Table(&'static [&'static str], fn(&Request) -> Result<Table>),
 }
 
 fn shape_of(name: &str) -> Option<CallShape> {
@@ -67,20 +71,19 @@ fn shape_of(name: &str) -> Option<CallShape> {
 
 impl Call {
     /// A scalar's result is one row of one value.
-    pub fn invoke(&'static self, db: &dyn Database, session: &Session, args: &[Value]) -> Result<Rows> {
+    pub fn invoke(&'static self, db: &dyn Database, session: &Session, args: &[Value]) -> Result<Table> {
         let request = Request { db, session, parameters: self.parameters, args };
-        session.call(self.name, shape_of, || match self.answer(&request) {
-            Ok(rows) => Ok(Rc::new(rows)),
-            Err(error) => Err(error.at(self.name)),
-        })
+        session.call(self.name, shape_of, || self.answer(&request).map_err(|error| error.at(self.name)))
     }
 
-    fn answer(&self, request: &Request) -> Result<Vec<Vec<Value>>> {
+    fn answer(&self, request: &Request) -> Result<Table> {
         if let Some(missing) = self.parameters[..self.required].get(request.args.len()) {
             return Err(Error::input(format!("the argument `{missing}` is required")));
         }
+        let input: usize = request.args.iter().map(Value::weight).sum();
+        limits::need_room(COPIES_OF_INPUT * input.min(limits::OPTIONS.max), "the input")?;
         match self.body {
-            Body::Scalar(run) => Ok(vec![vec![run(request)?]]),
+            Body::Scalar(run) => Ok(vec![vec![run(request)?]].into()),
             Body::Table(_, run) => run(request),
         }
     }

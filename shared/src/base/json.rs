@@ -9,8 +9,9 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
-use crate::base::limits::{JSON_DEPTH, Limit, deeply};
+use crate::base::limits::{JSON_DEPTH, Limit, VALUES, deeply, need_room};
 use crate::base::{Error, Result};
 
 /// Editors on Windows put a byte order mark before a file's text.
@@ -20,6 +21,16 @@ pub fn strip_bom(text: &str) -> &str {
 
 /// Reads a JSON object that a user passed as `what`.
 pub fn read<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit) -> Result<T> {
+    const BYTES_PER_VALUE: usize = 100;
+    size.check(text.len(), what)?;
+    let values = Extent::of(text).values;
+    VALUES.check(values, what)?;
+    need_room(values * BYTES_PER_VALUE, what)?;
+    read_uncounted(text, what, size)
+}
+
+/// Like [`read`], with no limit on its values. The caller has its own, or leaves the bulk as text.
+pub fn read_uncounted<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit) -> Result<T> {
     // serde would also fill a struct from a list, by position.
     if !strip_bom(text).trim_start().starts_with('{') {
         return Err(Error::input(format!("{what}: expected a JSON object")));
@@ -27,11 +38,11 @@ pub fn read<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit) -> 
     read_any(text, what, size)
 }
 
-/// Like [`read`], for JSON of any type.
+/// Like [`read_uncounted`], for JSON of any type.
 pub fn read_any<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit) -> Result<T> {
     size.check(text.len(), what)?;
     let text = strip_bom(text);
-    JSON_DEPTH.check(depth(text), what)?;
+    JSON_DEPTH.check(Extent::of(text).depth, what)?;
     let mut reader = serde_json::Deserializer::from_str(text);
     reader.disable_recursion_limit();
     let value =
@@ -43,6 +54,22 @@ pub fn read_any<'a, T: Deserialize<'a>>(text: &'a str, what: &str, size: &Limit)
 /// For JSON that may be deep, and that no user needs an error about.
 pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
     deeply(|| serde_json::from_str(text))
+}
+
+/// The elements of a list, one at a time.
+pub fn elements(list: &RawValue) -> impl Iterator<Item = serde_json::Result<&RawValue>> {
+    let mut rest = list.get();
+    std::iter::from_fn(move || {
+        // The text is known to be JSON, so a bracket or a comma comes before each.
+        rest = rest.trim_start().strip_prefix(['[', ','])?.trim_start();
+        if rest.starts_with(']') {
+            return None;
+        }
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter();
+        let element = values.next();
+        rest = &rest[values.byte_offset()..];
+        element
+    })
 }
 
 /// An error about the document `what`, with the path of the value that is at fault.
@@ -59,27 +86,42 @@ pub fn write(value: &impl Serialize) -> String {
     deeply(|| serde_json::to_string(value)).expect("canary's own types serialize")
 }
 
-/// The deepest nesting, measured without recursion so that it can guard a recursive parser.
-fn depth(text: &str) -> usize {
-    let mut depth = 0_usize;
-    let mut deepest = 0;
-    let mut in_string = false;
-    let mut bytes = text.bytes();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' if in_string => {
-                bytes.next();
+/// How much there is in a JSON text, measured without recursion so that it can guard a recursive parser.
+#[derive(Default)]
+pub struct Extent {
+    /// The deepest nesting.
+    pub depth: usize,
+    /// Those inside lists and objects, of which an empty one counts as having one.
+    pub values: usize,
+    pub objects: usize,
+}
+
+impl Extent {
+    pub fn of(text: &str) -> Self {
+        let mut extent = Self::default();
+        let mut depth = 0_usize;
+        let mut in_string = false;
+        let mut bytes = text.bytes();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'\\' if in_string => {
+                    bytes.next();
+                }
+                b'"' => in_string = !in_string,
+                _ if in_string => {}
+                b',' => extent.values += 1,
+                b'[' | b'{' => {
+                    depth += 1;
+                    extent.depth = extent.depth.max(depth);
+                    extent.values += 1;
+                    extent.objects += usize::from(byte == b'{');
+                }
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
             }
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => {
-                depth += 1;
-                deepest = deepest.max(depth);
-            }
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
-            _ => {}
         }
+        extent
     }
-    deepest
 }
 
 /// A map that refuses a repeated key instead of keeping only the last.
@@ -238,7 +280,17 @@ mod tests {
     }
 
     #[test]
+    fn a_list_gives_each_element_as_it_was_written() {
+        let of = |text| elements(parse(text).unwrap()).map(|json| json.unwrap().get()).collect::<Vec<_>>();
+        assert_eq!(
+            of(r#"[ 1,[2, 3] , "],",{"a": []},null]"#),
+            ["1", "[2, 3]", r#""],""#, r#"{"a": []}"#, "null"]
+        );
+        assert_eq!(of("[ ]"), [""; 0]);
+    }
+
+    #[test]
     fn brackets_in_a_string_are_no_nesting() {
-        assert_eq!(depth(r#"[{"a\"[[": "\\"}, []]"#), 2);
+        assert_eq!(Extent::of(r#"[{"a\"[[": "\\"}, []]"#).depth, 2);
     }
 }

@@ -18,7 +18,7 @@ const BLOB: u8 = b'b';
 
 /// Seven bits to a byte, lowest first. The high bit says that more follow.
 #[inline(always)]
-fn put_number(mut number: u64, out: &mut Vec<u8>) {
+pub fn put_number(mut number: u64, out: &mut Vec<u8>) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
         number >>= 7;
@@ -27,7 +27,7 @@ fn put_number(mut number: u64, out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-fn take_number(bytes: &mut &[u8]) -> u64 {
+pub fn take_number(bytes: &mut &[u8]) -> u64 {
     let mut number = 0;
     let mut shift = 0;
     while let Some(byte) = bytes.split_off_first() {

@@ -18,7 +18,13 @@ pub const JSON_DEPTH: Limit = Limit { max: 128, name: "128 levels of JSON nestin
 pub const SQL_DEPTH: Limit = Limit { max: 1000, name: "1,000 levels of SQL nesting" };
 pub const COLUMNS: Limit = Limit { max: 64, name: "64 columns" };
 pub const SAMPLE: Limit = Limit { max: 10_000, name: "10,000 sampled violations" };
-pub const FINDINGS: Limit = Limit { max: 1024 * MIB, name: "1 GiB" };
+pub const KEPT_VIOLATIONS: Limit = Limit { max: 256 * MIB, name: "256 MiB" };
+pub const UNSPILLED: Limit = Limit { max: 1024 * MIB, name: "1 GiB" };
+pub const EXPONENTS: Limit = Limit { max: 8 * MIB, name: "8 MiB" };
+pub const VALUES: Limit = Limit { max: 1_000_000, name: "1,000,000 values" };
+pub const DECLARED_VALUES: Limit = Limit { max: 4_000_000, name: "4,000,000 values" };
+pub const STATEMENTS: Limit = Limit { max: 100_000, name: "100,000 statements" };
+pub const SQL_TOKENS: Limit = Limit { max: 500_000, name: "500,000 tokens outside lists of constants" };
 pub const NAME: Limit = Limit { max: 200, name: "200 bytes" };
 
 /// The grammar builds no taller tree, which leaves room for the deepest expression that SQLite takes.
@@ -35,6 +41,22 @@ impl Limit {
         }
         Ok(())
     }
+}
+
+/// Refuses work for which the process could not get this much memory, where that is capped. A failed
+/// allocation would end the process, and on Postgres every session with it. Nothing is touched.
+pub fn need_room(bytes: usize, what: &str) -> Result<()> {
+    const TOO_LITTLE_TO_ASK: usize = 8 * MIB;
+    if bytes > TOO_LITTLE_TO_ASK {
+        let mut room = Vec::<u8>::new();
+        room.try_reserve_exact(bytes).map_err(|_| no_room(what))?;
+        std::hint::black_box(&mut room);
+    }
+    Ok(())
+}
+
+pub fn no_room(what: &str) -> Error {
+    Error::new(Kind::Limit, format!("{what} is past the limit of the memory that this process can get"))
 }
 
 /// Runs one level of a recursion, on a new stack if little of the present one is left. As with

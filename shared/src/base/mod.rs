@@ -8,10 +8,13 @@ mod finally;
 pub(crate) mod json;
 pub(crate) mod key_encoding;
 pub(crate) mod limits;
+pub(crate) mod packed;
+pub mod spool;
 pub mod time;
 pub mod value;
 
 pub use dialect::Dialect;
 pub use error::{Error, Kind, Result, Subject};
 pub use finally::Finally;
-pub use value::{Rows, Value};
+pub(crate) use packed::Rows;
+pub use value::Value;

@@ -8,8 +8,9 @@ use super::evaluator::{Demand, evaluate, evaluate_into};
 use super::inputs::Inputs;
 use super::kinds::rule::share_scans;
 use super::reserve::Reserve;
+use super::sorter::SortedViolations;
 use super::{Evaluation, LiveInputs};
-use crate::base::time::TimeSpan;
+use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Error, Kind, Result};
 use crate::engine::Database;
 use crate::model::alert_state::Alerted;
@@ -51,6 +52,13 @@ pub struct BatchItem {
     markers: Markers,
 }
 
+/// Every violation of one check.
+pub struct Findings {
+    violations: SortedViolations,
+    markers: Markers,
+    checked_at: Instant,
+}
+
 pub struct Outcome {
     pub confirmed: Confirmed,
     /// An observer's own alert speaks for this check's blindness.
@@ -71,7 +79,7 @@ struct Alarm<'a> {
 impl Purpose {
     fn demand(self, entry: &Entry, sample: usize) -> Demand {
         let violations = match self {
-            Self::Findings => usize::MAX,
+            Self::Findings => Demand::EVERY_VIOLATION,
             Self::Verdict if !may_wait(entry) => sample,
             Self::Verdict | Self::Cycle => TRACKED + 1,
         };
@@ -132,7 +140,7 @@ impl Batch {
     }
 
     /// The violations of the only item, if they are the whole truth.
-    pub fn into_findings(mut self) -> Result<Vec<Violation>> {
+    pub fn into_findings(mut self) -> Result<Findings> {
         let Outcome { confirmed, guarded, .. } = self.outcomes(Mode::ReadOnly).remove(0);
         let Confirmed { verdict, markers, .. } = confirmed;
         let evaluation = self.items.remove(0).evaluation;
@@ -140,9 +148,20 @@ impl Batch {
             let cause = evaluation.error.unwrap_or_else(|| Error::new(Kind::NotFound, verdict.message));
             return Err(cause.at(format_args!("{} can't be judged ({})", verdict.id, verdict.status.name())));
         }
-        let mut violations = evaluation.collector.into_kept();
-        date(violations.iter_mut(), &markers, verdict.checked_at);
-        Ok(violations)
+        let violations = evaluation.collector.into_every()?;
+        Ok(Findings { violations, markers, checked_at: verdict.checked_at })
+    }
+}
+
+impl Findings {
+    /// In key order.
+    pub fn iter(&self) -> impl Iterator<Item = Result<Violation>> + use<> {
+        let markers = self.markers.clone();
+        let checked_at = self.checked_at;
+        self.violations.iter().map(move |mut violation| {
+            date(violation.iter_mut(), &markers, checked_at);
+            violation
+        })
     }
 }
 

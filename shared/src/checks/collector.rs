@@ -3,9 +3,11 @@
 use std::cmp::Ordering;
 
 use super::reserve::Reserve;
-use crate::base::limits::FINDINGS;
+use super::sorter::{SortedViolations, Sorter};
+use crate::base::limits::{KEPT_VIOLATIONS, need_room};
+use crate::base::spool::Spool;
 use crate::base::value::order_keys;
-use crate::base::{Result, Value};
+use crate::base::{Error, Result, Value};
 use crate::model::pack::Severity;
 use crate::model::verdict::{Status, Verdict};
 use crate::model::violation::{Evidence, Violation};
@@ -22,6 +24,8 @@ pub struct ViolationCollector {
     weight: usize,
     /// It is offered all that `kept` has no room for.
     reserve: Option<Reserve>,
+    /// Set if every violation is wanted, besides those that are kept.
+    every: Option<Box<Sorter>>,
 }
 
 /// The most severe violation, and among those the first in key order.
@@ -52,7 +56,13 @@ impl ViolationCollector {
             has_bound: false,
             weight: 0,
             reserve: None,
+            every: None,
         }
+    }
+
+    /// It will also give every violation, by way of the spool.
+    pub fn spooling(spool: Spool) -> Self {
+        Self { every: Some(Box::new(Sorter::new(spool))), ..Self::keeping(1) }
     }
 
     pub fn with_reserve(self, reserve: Reserve) -> Self {
@@ -67,8 +77,8 @@ impl ViolationCollector {
         &self.kept
     }
 
-    pub fn into_kept(self) -> Vec<Violation> {
-        self.kept
+    pub fn into_every(self) -> Result<SortedViolations> {
+        self.every.ok_or_else(|| Error::internal("the violations were not spooled"))?.finish()
     }
 
     /// Counts one violation. Its evidence is read only if it may be kept.
@@ -84,15 +94,19 @@ impl ViolationCollector {
             self.worst = Some(Worst { severity, reason: reason.map(String::from), key: key.into() });
         }
         let is_past_bound = self.has_bound && order_keys(key, &self.kept[self.limit - 1].key).is_gt();
-        if is_past_bound && !self.reserve.as_mut().is_some_and(|reserve| reserve.admits(key, severity)) {
+        let may_be_kept =
+            !is_past_bound || self.reserve.as_mut().is_some_and(|reserve| reserve.admits(key, severity));
+        if !may_be_kept && self.every.is_none() {
             return Ok(());
         }
-        self.keep(Violation {
-            key: key.into(),
-            severity,
-            reason: reason.map(String::from),
-            evidence: evidence()?,
-        })
+        let violation =
+            Violation { key: key.into(), severity, reason: reason.map(String::from), evidence: evidence()? };
+        let Some(every) = &mut self.every else { return self.keep(violation) };
+        if !may_be_kept {
+            return every.add(violation);
+        }
+        every.add(violation.clone())?;
+        self.keep(violation)
     }
 
     /// Gives the verdict what has been found, with at most `sample` violations to show.
@@ -116,14 +130,24 @@ impl ViolationCollector {
     }
 
     fn keep(&mut self, violation: Violation) -> Result<()> {
+        const WHAT: &str = "the evidence of the violations that a verdict keeps";
+        const STEP: usize = 4 << 20;
+        let steps_before = self.whole_weight() / STEP;
         self.weight += violation.weight();
-        let reserved = self.reserve.as_ref().map_or(0, Reserve::weight);
-        FINDINGS.check(self.weight + reserved, "the memory for these violations")?;
         self.kept.push(violation);
-        if self.kept.len() >= self.limit.saturating_mul(2) {
+        if self.kept.len() >= self.limit.saturating_mul(2) || self.whole_weight() > KEPT_VIOLATIONS.max {
             self.trim();
         }
-        Ok(())
+        let weight = self.whole_weight();
+        if weight / STEP > steps_before {
+            // They are copied into a verdict, and then written out.
+            need_room(3 * weight + STEP, WHAT)?;
+        }
+        KEPT_VIOLATIONS.check(weight, WHAT).map_err(|error| error.hint("Select fewer columns."))
+    }
+
+    fn whole_weight(&self) -> usize {
+        self.weight + self.reserve.as_ref().map_or(0, Reserve::weight)
     }
 
     fn trim(&mut self) {

@@ -6,6 +6,7 @@ use super::compose::Composer;
 use super::inputs::{Inputs, SuppliedFact};
 use super::memory::LoadedMemory;
 use super::{Evaluation, kinds};
+use crate::base::spool::Spool;
 use crate::base::{Error, Result};
 use crate::engine::{Sandbox, search_path};
 use crate::model::facts::{BlindSpot, Body, Reading};
@@ -17,10 +18,15 @@ use crate::store::Entry;
 /// What the caller needs of an evaluation.
 #[derive(Clone, Copy)]
 pub struct Demand {
-    /// How many violations to keep.
+    /// How many violations to keep, or [`Self::EVERY_VIOLATION`].
     pub violations: usize,
     /// Whether to work out what the check will remember for the next cycle.
     pub next_memory: bool,
+}
+
+impl Demand {
+    /// They are then spooled, and not kept.
+    pub const EVERY_VIOLATION: usize = usize::MAX;
 }
 
 /// What a kind of check has to work with.
@@ -54,7 +60,11 @@ pub fn evaluate_into(
     let start = std::time::Instant::now();
     let verdict = Verdict::unjudged(&entry.check, inputs.connection().identity(), inputs.now());
     let mut evaluation = Evaluation::new(verdict, demand.violations);
-    evaluation.collector = collector;
+    evaluation.collector = if demand.violations == Demand::EVERY_VIOLATION {
+        ViolationCollector::spooling(Spool::new(inputs.connection().db.temporary_file()))
+    } else {
+        collector
+    };
     match examine(inputs, entry, demand, &mut evaluation) {
         Err(error) if error.fatal => return Err(error),
         Err(error) => evaluation.abandon(error),

@@ -1,18 +1,20 @@
 //! Rows that a check remembers from one cycle to the next.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use super::columns::{positions, unqualified};
 use super::compose::Composer;
-use crate::base::limits::MEMORY;
+use crate::base::limits::{MEMORY, need_room};
+use crate::base::packed::{put_values, take_values};
 use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Error, Kind, Result, Rows, Value, key_encoding};
 use crate::engine::check_sql::ColumnType;
 use crate::engine::{Row, Sink};
-use crate::model::facts::{self, Body, FactInput, Provenance, Reading};
+use crate::model::facts::{Body, FactInput, Provenance, Reading, RowsWriter};
 use crate::model::pack::{Fact, Memory, Need, Sql};
 use crate::model::remembered::Remembered;
+
+const WHAT: &str = "the check's memory";
 
 pub struct LoadedMemory<'a> {
     definition: &'a Memory,
@@ -35,9 +37,13 @@ impl<'a> LoadedMemory<'a> {
         let typed = FactInput::read(&stored.rows)
             .and_then(|input| input.typed(&definition.name, &empty.shape.columns));
         let (Ok(typed), Ok(last_seen)) = (typed, empty.position(Memory::LAST_SEEN)) else { return empty };
-        let mut rows = Rc::unwrap_or_clone(typed.rows);
-        rows.retain(|row| Instant::from_value(&row[last_seen]).is_some_and(|at| now - at < definition.keep));
-        Self { rows: Rc::new(rows), written_at: Some(stored.at), ..empty }
+        let mut rows = Rows::default();
+        for row in typed.rows.iter() {
+            if Instant::from_value(&row[last_seen]).is_some_and(|at| now - at < definition.keep) {
+                rows.push(&row);
+            }
+        }
+        Self { rows, written_at: Some(stored.at), ..empty }
     }
 
     /// It reaches SQL as a fact does.
@@ -67,25 +73,53 @@ impl<'a> LoadedMemory<'a> {
             }
             key
         };
-        let mut rows: BTreeMap<_, _> = self.rows.iter().map(|row| (key_of(row), row.clone())).collect();
+        let mut rows = BTreeMap::new();
+        for row in self.rows.iter() {
+            rows.insert(key_of(&row), KeptRow::new(&row, 0));
+        }
         if let Some(forget) = &definition.forget {
-            for row in self.read(composer, "memory.forget", forget, &definition.key)? {
+            self.read(composer, "memory.forget", forget, &definition.key, &mut |row| {
                 rows.remove(&key_of(&row));
-            }
+                Ok(())
+            })?;
         }
         let now = Value::from(composer.inputs.now().seconds());
         let first_seen = self.position(Memory::FIRST_SEEN)?;
         let last_seen = self.position(Memory::LAST_SEEN)?;
         let columns: Vec<_> = definition.columns.keys().cloned().collect();
-        for mut row in self.read(composer, "memory.remember", &definition.remember, &columns)? {
+        let mut weight = 0;
+        let mut weight_with_room = 0;
+        self.read(composer, "memory.remember", &definition.remember, &columns, &mut |mut row| {
             let key = key_of(&row);
-            row[first_seen] = rows.get(&key).map_or(&now, |old| &old[first_seen]).clone();
+            row[first_seen] = rows.get(&key).map_or(now.clone(), |old| old.values().swap_remove(first_seen));
             row[last_seen] = now.clone();
-            rows.insert(key, row);
+            let kept = KeptRow::new(&row, self.least_size(&row));
+            weight += kept.weight;
+            weight -= rows.insert(key, kept).map_or(0, |old| old.weight);
+            if weight > weight_with_room {
+                weight_with_room = weight + weight / 4;
+                need_room(3 * weight, WHAT)?;
+            }
+            MEMORY.check(weight, WHAT)
+        })?;
+        let mut writer = RowsWriter::default();
+        for row in rows.into_values() {
+            writer.push(&mut self.shape.columns.keys().zip(&row.values()));
+            MEMORY.check(writer.size(), WHAT)?;
         }
-        let stored = facts::write_rows(rows.values().map(|row| self.shape.columns.keys().zip(row)));
-        MEMORY.check(stored.len(), "the check's memory")?;
-        Ok(stored)
+        Ok(writer.finish())
+    }
+
+    /// A row takes no less than this when it is stored.
+    fn least_size(&self, row: &[Value]) -> usize {
+        let size = |(name, value): (&String, &Value)| {
+            if value.is_null() {
+                0
+            } else {
+                name.len() + r#""":0,"#.len() + value.as_str().map_or(0, str::len)
+            }
+        };
+        self.shape.columns.keys().zip(row).map(size).sum()
     }
 
     fn position(&self, column: &str) -> Result<usize> {
@@ -101,11 +135,28 @@ impl<'a> LoadedMemory<'a> {
         field: &'static str,
         sql: &Sql,
         names: &[String],
-    ) -> Result<Vec<Vec<Value>>> {
-        let mut reader =
-            MemoryReader { memory: self, field, names, positions: Vec::new(), rows: Vec::new(), weight: 0 };
-        composer.run(sql, &mut reader)?;
-        Ok(reader.rows)
+        receive: &mut dyn FnMut(Vec<Value>) -> Result<()>,
+    ) -> Result<()> {
+        composer.run(sql, &mut MemoryReader { memory: self, field, names, positions: Vec::new(), receive })
+    }
+}
+
+/// A row of the next memory.
+struct KeptRow {
+    packed: Box<[u8]>,
+    /// What it is known to add to the stored size. That is nothing while it may yet be replaced.
+    weight: usize,
+}
+
+impl KeptRow {
+    fn new(values: &[Value], weight: usize) -> Self {
+        let mut packed = Vec::new();
+        put_values(values, &mut packed);
+        Self { packed: packed.into(), weight }
+    }
+
+    fn values(&self) -> Vec<Value> {
+        take_values(&mut &*self.packed)
     }
 }
 
@@ -115,8 +166,7 @@ struct MemoryReader<'a> {
     names: &'a [String],
     /// Where each of `names` is in the query's result.
     positions: Vec<usize>,
-    rows: Vec<Vec<Value>>,
-    weight: usize,
+    receive: &'a mut dyn FnMut(Vec<Value>) -> Result<()>,
 }
 
 impl Sink for MemoryReader<'_> {
@@ -134,11 +184,9 @@ impl Sink for MemoryReader<'_> {
                 let message = format!("`{}` gives {name} a value of another type", self.field);
                 return Err(Error::new(Kind::BadResult, message));
             };
-            self.weight += value.text().map_or(0, |text| text.len()) + name.len();
             kept[self.memory.position(name)?] = value;
         }
-        self.rows.push(kept);
-        MEMORY.check(self.weight, "the check's memory")
+        (self.receive)(kept)
     }
 }
 

@@ -22,6 +22,7 @@ mod prove;
 mod reserve;
 mod retry;
 mod select;
+mod sorter;
 pub mod suggest;
 mod validate;
 

@@ -122,7 +122,7 @@ struct Options<'a, State> {
 
 impl<'a, State: DeserializeOwned> Options<'a, State> {
     fn read(text: Option<&'a str>) -> Result<Self> {
-        json::read(text.unwrap_or("{}"), "options", &OPTIONS)
+        json::read_uncounted(text.unwrap_or("{}"), "options", &OPTIONS)
     }
 
     fn take_common(&mut self) -> Result<CommonOptions<'a>> {

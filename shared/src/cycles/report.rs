@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::results::{Effect, Reported, ReportedState};
 use crate::base::error::Subject;
+use crate::base::limits::OPTIONS;
 use crate::base::time::Instant;
 use crate::base::{Error, Result};
 use crate::checks::declarations;
-use crate::model::facts::{self, FactInput, TypedFact};
+use crate::model::facts::{FactInput, RowsWriter, TypedFact};
 use crate::model::pack::Fact;
 use crate::store::{LOCK_TIMEOUT, Store, StoredReport};
 
@@ -37,7 +38,7 @@ pub fn report(store: &mut Store, name: &str, input: &FactInput) -> Result<Report
     let (state, rows) = match (&input.rows, misfit) {
         (Err(error), _) => (ReportedState::Unavailable, Err(error.clone())),
         (Ok(_), Some(why)) if typed.is_empty() => (ReportedState::Unavailable, Err(why)),
-        (Ok(_), _) => (ReportedState::Up, Ok(merge(&typed, count))),
+        (Ok(_), _) => (ReportedState::Up, Ok(merge(&typed, count)?)),
     };
     let observed_at = input.observed_at.unwrap_or_else(Instant::now);
     let report = StoredReport { observed_at, rows };
@@ -47,13 +48,23 @@ pub fn report(store: &mut Store, name: &str, input: &FactInput) -> Result<Report
 
 /// JSON of `count` rows, each with the columns of every declaration. A column that no row has is
 /// left out, so that a verdict can still name it.
-fn merge(typed: &[TypedRows], count: usize) -> String {
-    facts::write_rows((0..count).map(|index| {
+fn merge(typed: &[TypedRows], count: usize) -> Result<String> {
+    let mut readers: Vec<_> = typed.iter().map(|typed| typed.fact.rows.iter()).collect();
+    let mut writer = RowsWriter::default();
+    for index in 0..count {
+        let readings: Vec<_> = readers.iter_mut().flat_map(Iterator::next).collect();
         let mut row = BTreeMap::new();
-        for TypedRows { declaration, fact } in typed {
-            let cells = declaration.columns.keys().zip(&fact.rows[index]);
-            row.extend(cells.filter(|(column, _)| !fact.absent_columns.contains(column)));
+        for (TypedRows { declaration, fact }, values) in typed.iter().zip(&readings) {
+            for (column, value) in declaration.columns.keys().zip(values) {
+                let is_null_to_show = index == 0 && !fact.absent_columns.contains(column);
+                if !value.is_null() || is_null_to_show {
+                    row.insert(column, value);
+                }
+            }
         }
-        row.into_iter()
-    }))
+        writer.push(&mut row.into_iter());
+        // It could not be read back.
+        OPTIONS.check(writer.size(), "the report, as it would be stored,")?;
+    }
+    Ok(writer.finish())
 }

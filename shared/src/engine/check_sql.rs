@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Database;
-use crate::base::{Result, Value};
+use crate::base::{Result, Rows, Value};
 use crate::sql::Relation;
 
 /// The type that a pack gives to a column of a fact, a memory or an example.
@@ -35,7 +35,7 @@ pub struct BoundRows<'a> {
     /// Their place in [`super::session::Context::bound`].
     pub index: usize,
     pub types: &'a [ColumnType],
-    pub rows: &'a [Vec<Value>],
+    pub rows: &'a Rows,
 }
 
 /// Columns that should point at a row of another relation. Each is a piece of SQL.

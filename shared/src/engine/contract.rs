@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::Engine;
 use super::rows::Decoded;
+use crate::base::spool::OpenTemporaryFile;
 use crate::base::{Dialect, Error, Kind, Result, Value};
 
 /// A result row. Values are fetched on demand, since most rows of a large result need only their key.
@@ -144,6 +145,10 @@ pub trait Database {
 
     /// Writes to the server's log, where there is one. Never give it row data.
     fn warn(&self, message: &str);
+
+    /// The way to a file for what doesn't fit in memory. It may be opened inside any scope, even by
+    /// a sink, and outlasts that scope.
+    fn temporary_file(&self) -> OpenTemporaryFile;
 }
 
 impl dyn Database + '_ {

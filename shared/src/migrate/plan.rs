@@ -36,7 +36,7 @@ pub fn plan(
     let (prober, probed_steps) = examine(store, session, text, options)?;
     let mut rows = Vec::new();
     for (step, probed) in prober.script.steps.iter().zip(probed_steps) {
-        let probe = probed.probe.as_ref().and_then(Probe::sql);
+        let probe = probed.probe.map(Probe::whole).transpose()?.as_ref().and_then(Probe::sql);
         let needed = probed.needed.as_ref().ok().copied();
         let problem = probed.needed.as_ref().err().map(Error::to_string);
         for command in &step.commands {
@@ -71,7 +71,7 @@ pub fn probes(store: &Store, session: &Session, text: &str, options: &MigrationO
         for command in &step.commands {
             out += &comment(&command.sql);
         }
-        out += &plain_query(probed.probe);
+        out += &plain_query(probed.probe.map(Probe::whole).transpose()?);
         out += ";\n";
     }
     Ok(out)
@@ -93,9 +93,9 @@ fn plain_query(probe: Option<Probe>) -> String {
             let mode = literal(Dialect::Sqlite, &mode);
             format!("SELECT 1 FROM pragma_journal_mode WHERE journal_mode <> lower({mode})")
         }
-        Some(Probe::Differs { .. } | Probe::Pragma { .. } | Probe::JournalMode { .. }) => {
-            "SELECT 1 /* always: only the extension can compare this */".into()
-        }
+        Some(
+            Probe::Batched { .. } | Probe::Differs { .. } | Probe::Pragma { .. } | Probe::JournalMode { .. },
+        ) => "SELECT 1 /* always: only the extension can compare this */".into(),
         None => "SELECT 1 /* always: derive it again once the statements before it have run */".into(),
     }
 }

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::base::{Result, Value};
+use super::rows::Seed;
+use crate::base::{Error, Result, Value};
 use crate::engine::locks::JournalMode;
 use crate::engine::migrations::{Definition, Lookup, SchemaObject, underivable};
 use crate::engine::{Sandbox, SandboxedQuery, SqlOrigin};
@@ -15,6 +16,11 @@ pub enum Probe {
     Rows {
         sql: String,
         doubt: Option<Doubt>,
+    },
+    /// The `Rows` of an INSERT with a long list of VALUES, whose SQL has a placeholder for a batch of them.
+    Batched {
+        probe: Box<Probe>,
+        seed: Seed,
     },
     /// Needed if `sql`, which is made of the user's `query`, returns a row.
     Explicit {
@@ -59,10 +65,22 @@ impl Probe {
         Self::any_row(format!("SELECT 1 WHERE {condition}"))
     }
 
-    /// As a plan shows it.
+    /// The same probe, with no batches.
+    pub fn whole(self) -> Result<Self> {
+        let Self::Batched { mut probe, seed } = self else { return Ok(self) };
+        if let Self::Rows { sql, doubt } = &mut *probe {
+            *sql = seed.fill(sql)?;
+            if let Some(doubt) = doubt {
+                doubt.sql = seed.fill(&doubt.sql)?;
+            }
+        }
+        Ok(*probe)
+    }
+
+    /// As a plan shows it, once it is [whole](Self::whole).
     pub fn sql(&self) -> Option<String> {
         match self {
-            Self::Never => None,
+            Self::Never | Self::Batched { .. } => None,
             Self::Rows { sql, .. } | Self::Explicit { sql, .. } | Self::Pragma { sql, .. } => {
                 Some(sql.clone())
             }
@@ -76,14 +94,11 @@ impl Probe {
         let db = sandbox.db;
         match self {
             Self::Never => Ok(false),
-            Self::Rows { sql, doubt } => {
-                if db.has_rows(origin, sql, params)? {
-                    return Ok(true);
-                }
-                match doubt {
-                    Some(doubt) if db.has_rows(origin, &doubt.sql, params)? => Err(underivable(&doubt.why)),
-                    _ => Ok(false),
-                }
+            Self::Rows { .. } => self.ask_about_rows(&|sql| db.has_rows(origin, sql, params)),
+            Self::Batched { probe, seed } => {
+                // No plan is kept, since together they would take the memory that the batches save.
+                let finds = |sql: &str| db.has_rows(sandbox.origin(), sql, params);
+                probe.ask_about_rows(&|sql| seed.any_batch(sql, &finds))
             }
             Self::Explicit { sql, query } => sandbox.has_rows(SandboxedQuery {
                 sql: sql.clone(),
@@ -103,6 +118,17 @@ impl Probe {
             Self::JournalMode { schema, mode } => {
                 db.engine().journal_mode_differs(db, schema, JournalMode::named(mode)?)
             }
+        }
+    }
+
+    fn ask_about_rows(&self, has_rows: &dyn Fn(&str) -> Result<bool>) -> Result<bool> {
+        let Self::Rows { sql, doubt } = self else { return Err(Error::internal("a probe has no rows")) };
+        if has_rows(sql)? {
+            return Ok(true);
+        }
+        match doubt {
+            Some(doubt) if has_rows(&doubt.sql)? => Err(underivable(&doubt.why)),
+            _ => Ok(false),
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::action::Action;
 use super::classify::{Meaning, classify};
 use super::script::{Command, Script, Step, WrittenStatement};
+use crate::base::limits::need_room;
 use crate::base::{Dialect, Error, Result};
 use crate::sql::script::Piece;
 use crate::sql::{self, Rewriter, parameters};
@@ -10,6 +11,10 @@ use crate::sql::{self, Rewriter, parameters};
 /// A comment that begins with this is meant for canary.
 const PREFIX: &str = "canary:";
 const DIRECTIVE: &str = "canary:probe";
+
+/// About what a statement's tree and its probe take, besides their texts.
+const BYTES_PER_STATEMENT: usize = 3000;
+const COPIES_OF_TEXT: usize = 5;
 
 struct ScriptReader<'a> {
     dialect: Dialect,
@@ -46,7 +51,9 @@ pub fn read(dialect: Dialect, text: &str, whole_probe: Option<&str>, params: &[&
         let query = reader.number_parameters(query).map_err(|error| error.at("the option `probe`"))?;
         reader.shared = Some(SharedProbe { query, step: None });
     }
-    for piece in sql::script::split(dialect, text)? {
+    let pieces = sql::script::split(dialect, text)?;
+    need_room(pieces.len() * BYTES_PER_STATEMENT + text.len() * COPIES_OF_TEXT, "the script")?;
+    for piece in pieces {
         reader.piece(&piece)?;
     }
     reader.finish()

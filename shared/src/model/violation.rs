@@ -64,8 +64,23 @@ impl Violation {
     /// Roughly the memory that the violation takes.
     pub fn weight(&self) -> usize {
         let values = self.key.iter().chain(self.evidence.values());
-        size_of::<Self>() + values.map(Value::weight).sum::<usize>()
+        let fields = if let Evidence::Object(fields) = &self.evidence { weight_of(fields) } else { 0 };
+        let reason = self.reason.as_ref().map_or(0, String::len);
+        size_of::<Self>() + values.map(Value::weight).sum::<usize>() + fields + reason
     }
+}
+
+fn weight_of(fields: &Map<String, Json>) -> usize {
+    fn of_json(json: &Json) -> usize {
+        let inside = match json {
+            Json::String(text) => text.len(),
+            Json::Array(elements) => elements.iter().map(of_json).sum(),
+            Json::Object(fields) => weight_of(fields),
+            _ => 0,
+        };
+        2 * size_of::<Json>() + inside
+    }
+    fields.iter().map(|(name, json)| name.len() + of_json(json)).sum()
 }
 
 impl Evidence {

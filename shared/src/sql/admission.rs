@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lexer::{self, Class, Token};
+use super::lexer::{self, Class, Scanner, Token};
 use crate::base::value::cut;
 use crate::base::{Dialect, Error, Kind, Result};
 
@@ -22,17 +22,19 @@ pub fn refuse_unless_one_query(dialect: Dialect, sql: &str) -> Result<()> {
 
 /// Whether two queries differ only in spacing, comments and the letter case of words.
 pub fn are_the_same_query(dialect: Dialect, first: &str, second: &str) -> Result<bool> {
-    let first = read_only_tokens(dialect, first, Parameters::Refused)?;
-    let second = read_only_tokens(dialect, second, Parameters::Refused)?;
-    let are_alike = |(a, b): (&Token, &Token)| a.text == b.text || (a.class == Class::Word && b.is(a.text));
-    Ok(first.len() == second.len() && first.iter().zip(&second).all(are_alike))
+    refuse_unless_one_query(dialect, first)?;
+    refuse_unless_one_query(dialect, second)?;
+    let words = |sql| Scanner::new(dialect, sql).without_comments().flatten().filter(|token| !token.is(";"));
+    let are_alike = |a: Token, b: Token| a.text == b.text || (a.class == Class::Word && b.is(a.text));
+    let mut others = words(second);
+    Ok(words(first).all(|a| others.next().is_some_and(|b| are_alike(a, b))) && others.next().is_none())
 }
 
 /// The bare names that follow FROM or JOIN, in lower case, but for those that also stand before `AS (`.
 /// It doesn't say what a query reads: it picks, among the relations that the grammar finds, those that
 /// can be refused at once.
 pub fn plain_names(dialect: Dialect, sql: &str) -> Result<BTreeSet<String>> {
-    let tokens = lexer::code(dialect, sql)?;
+    let tokens = lexer::abridged(dialect, sql)?;
     let mut names = BTreeSet::new();
     for [before, name] in tokens.array_windows() {
         if name.class == Class::Word && (before.is("from") || before.is("join")) {
@@ -50,7 +52,7 @@ pub fn plain_names(dialect: Dialect, sql: &str) -> Result<BTreeSet<String>> {
 /// A user's condition in parentheses that it can't get out of, whether or not it is understood.
 pub fn enclose_condition(dialect: Dialect, condition: &str) -> Result<String> {
     let enclosed = format!("({condition}\n)");
-    let tokens = lexer::code(dialect, &enclosed)?;
+    let tokens = lexer::abridged(dialect, &enclosed)?;
     let mut depth = 0;
     for (position, token) in tokens.iter().enumerate() {
         if token.is("(") {
@@ -69,15 +71,14 @@ pub fn enclose_condition(dialect: Dialect, condition: &str) -> Result<String> {
     Err(Error::input(format!("the condition {:?} is empty, or its parentheses don't match", cut(condition))))
 }
 
-/// At least one token, and neither comments nor the closing semicolon.
+/// Abridged. At least one token, and neither comments nor the closing semicolon.
 pub(super) fn read_only_tokens(
     dialect: Dialect,
     sql: &str,
     parameters: Parameters,
 ) -> Result<Vec<Token<'_>>> {
     const ONLY_READS: &str = "only a query that reads is allowed";
-    let mut tokens = lexer::written(dialect, sql)?;
-    tokens.retain(|token| token.class != Class::Comment);
+    let mut tokens = lexer::abridge::abridged(Scanner::written(dialect, sql))?;
     while tokens.pop_if(|token| token.is(";")).is_some() {}
     let refuse = |kind, token: &Token, problem: &str| {
         let line = lexer::line_of(sql, token.start);

@@ -8,6 +8,7 @@
 //! | Refuse what is plainly not one query, whether or not it is understood | [`admission`] |
 //! | Learn how a query treats unreadable times, or misspelt "names" | [`time_reads`], [`quoted_strings`] |
 //! | Split a script, or find its parameters | [`script`], [`parameters`] |
+//! | Go through the rows of VALUES that a tree leaves out | [`listed_rows`] |
 //! | Compare texts word by word | [`words`] |
 //! | Cut a text where canonical form 1 does | [`outline`] |
 //! | Change part of a text | [`Rewriter`] |
@@ -20,6 +21,7 @@ mod affinity;
 pub mod ast;
 pub mod grammar;
 mod lexer;
+pub mod listed_rows;
 mod names;
 mod not_understood;
 pub mod outline;

@@ -1,7 +1,7 @@
 //! Finds the parameters in a text. They are replaced before any grammar or engine reads it.
 
 use super::ast::Span;
-use super::lexer::{self, Class, Token};
+use super::lexer::{Class, Scanner, Token};
 use crate::base::{Dialect, Result};
 
 #[derive(Debug, PartialEq)]
@@ -17,12 +17,13 @@ pub struct Parameter<'a> {
 
 /// In a Postgres CREATE, `$1` belongs to the function that it defines, and so is left out.
 pub fn find(dialect: Dialect, sql: &str) -> Result<Vec<Parameter<'_>>> {
-    let tokens = lexer::code(dialect, sql)?;
+    let mut tokens = Scanner::new(dialect, sql).without_comments();
+    let mut next = tokens.next().transpose()?;
     let mut parameters = Vec::new();
     let mut brackets = 0_usize;
-    let is_definition =
-        dialect == Dialect::Postgres && tokens.first().is_some_and(|first| first.is("create"));
-    for (position, token) in tokens.iter().enumerate() {
+    let is_definition = dialect == Dialect::Postgres && next.is_some_and(|first| first.is("create"));
+    while let Some(token) = next {
+        next = tokens.next().transpose()?;
         if token.is("[") {
             brackets += 1;
         } else if token.is("]") {
@@ -31,7 +32,7 @@ pub fn find(dialect: Dialect, sql: &str) -> Result<Vec<Parameter<'_>>> {
         if is_definition && token.class == Class::Parameter {
             continue;
         }
-        let Some(end) = parameter_end(token, tokens.get(position + 1)) else { continue };
+        let Some(end) = parameter_end(&token, next.as_ref()) else { continue };
         parameters.push(Parameter {
             sigil: char::from(token.text.as_bytes()[0]),
             name: &sql[token.start + 1..end],

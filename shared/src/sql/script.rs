@@ -2,7 +2,8 @@
 //! statement that the grammar doesn't know still ends where it should.
 
 use super::ast::Span;
-use super::lexer::{self, Class, Token};
+use super::lexer::{Class, Scanner, Token};
+use crate::base::limits::STATEMENTS;
 use crate::base::{Dialect, Result};
 
 /// One statement, with the comments that belong to it.
@@ -17,24 +18,31 @@ pub struct Piece {
     pub comments_inside: Vec<Span>,
 }
 
+impl Piece {
+    fn unless_empty(self) -> Option<Self> {
+        if self.code.is_none() && self.comments_above.is_empty() { None } else { Some(self) }
+    }
+}
+
 /// A semicolon in a trigger's or a function's body ends no statement.
 pub fn split(dialect: Dialect, script: &str) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
     let mut piece = Piece::default();
     let mut nesting = Nesting::default();
-    for token in lexer::written(dialect, script)? {
+    for token in Scanner::written(dialect, script) {
+        let token = token?;
         match (token.class, &mut piece.code) {
             (Class::Comment, None) => piece.comments_above.push(token.span()),
             (Class::Comment, Some(_)) => piece.comments_inside.push(token.span()),
             _ if nesting.is_ended_by(token) => {
-                pieces.push(std::mem::take(&mut piece));
+                pieces.extend(std::mem::take(&mut piece).unless_empty());
+                STATEMENTS.check(pieces.len(), "the script")?;
                 nesting = Nesting::default();
             }
             (_, code) => code.get_or_insert(token.span()).end = token.end(),
         }
     }
-    pieces.push(piece);
-    pieces.retain(|piece| piece.code.is_some() || !piece.comments_above.is_empty());
+    pieces.extend(piece.unless_empty());
 
     let mut line = 1;
     let mut counted = 0;

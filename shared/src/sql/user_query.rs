@@ -47,13 +47,14 @@ impl UserQuery {
         parameters: Parameters,
         helpers: Option<HelperSchema>,
     ) -> Result<Self> {
-        let tokens = read_only_tokens(dialect, sql, parameters)?;
         let mut times = TimeReads::default();
         let reads = grammar::query(dialect, sql).map(|query| {
             let (reads, parts) = resolve::query_with_parts(dialect, &query, resolve::UNKNOWN_SCHEMA);
             times = TimeReads::of(sql, &parts);
             reads
         });
+        // Only now, so that they aren't held beside the grammar's tokens and its tree.
+        let tokens = read_only_tokens(dialect, sql, parameters)?;
 
         let mut rewriter = Rewriter::new(sql);
         if dialect == Dialect::Sqlite {
@@ -75,7 +76,7 @@ impl UserQuery {
     pub fn of_view(dialect: Dialect, create: &str) -> Result<Self> {
         let reads = grammar::view(dialect, create)
             .map(|view| resolve::query(dialect, &view.query, resolve::UNKNOWN_SCHEMA));
-        Ok(Self::new(dialect, create.into(), reads, &lexer::code(dialect, create)?))
+        Ok(Self::new(dialect, create.into(), reads, &lexer::abridged(dialect, create)?))
     }
 
     fn new(dialect: Dialect, text: String, reads: Understood<Reads>, tokens: &[Token]) -> Self {

@@ -89,7 +89,7 @@ pub fn special_string(token: &str) -> Option<String> {
 
 /// Each word or quoted name of the text, folded as the engine folds it, whatever it stands for.
 pub fn names(dialect: Dialect, sql: &str) -> Result<Vec<String>> {
-    Ok(lexer::code(dialect, sql)?.iter().filter_map(|token| token.name(dialect)).collect())
+    Ok(lexer::abridged(dialect, sql)?.iter().filter_map(|token| token.name(dialect)).collect())
 }
 
 /// Each token of the text, without its quotes.

@@ -6,6 +6,7 @@ use super::columns::MaybeDamaged;
 use super::{JsonText, Store};
 use crate::base::time::Instant;
 use crate::base::{Result, Value, json};
+use crate::engine::rows::Decoded;
 use crate::engine::state::OutboxQueues;
 use crate::model::alert_state::AlertKind;
 use crate::model::pack::Severity;
@@ -99,8 +100,9 @@ impl Store<'_> {
     }
 
     /// Oldest first.
-    pub fn alerts(&self) -> Result<Vec<Alert>> {
-        self.select_alerts("ORDER BY id", &[])
+    pub fn alerts(&self, receive: &mut dyn FnMut(Alert) -> Result<()>) -> Result<()> {
+        let sql = format!("SELECT {} FROM @alerts ORDER BY id", Alert::COLUMNS.join(", "));
+        self.stream(&sql, &mut Decoded::new(&mut |row: AlertRow| receive(row.into())))
     }
 
     pub fn alert(&self, id: i64) -> Result<Option<Alert>> {

@@ -7,6 +7,7 @@ use super::columns::MaybeDamaged;
 use super::{Head, JsonText, Store};
 use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Result, Value};
+use crate::engine::rows::Decoded;
 use crate::model::pack::Severity;
 use crate::model::verdict::Status;
 
@@ -82,14 +83,14 @@ impl From<RunRow> for HistoryRow {
 
 impl Store<'_> {
     /// Every run, each check's from oldest to newest.
-    pub fn history(&self) -> Result<Vec<HistoryRow>> {
+    pub fn history(&self, receive: &mut dyn FnMut(HistoryRow) -> Result<()>) -> Result<()> {
         let current = i64::MAX;
         let sql = format!(
             "SELECT {RUN}
              FROM (SELECT key, run, {RUN} FROM @history UNION ALL SELECT key, {current}, {RUN} FROM @records) runs
              ORDER BY key, run"
         );
-        Ok(self.query::<RunRow>(&sql, &[])?.into_iter().map(HistoryRow::from).collect())
+        self.stream(&sql, &mut Decoded::new(&mut |row: RunRow| receive(row.into())))
     }
 
     /// Copies a check's current run out of its record.

@@ -27,7 +27,7 @@ pub use slots::{Mute, StoredReport};
 
 use self::columns::stored_json;
 use crate::base::{Kind, Result, Value};
-use crate::engine::{Database, Scope, Session};
+use crate::engine::{Database, Scope, Session, Sink, SqlOrigin};
 
 const FORMAT: i64 = 1;
 
@@ -148,6 +148,14 @@ impl<'a> Store<'a> {
             return Ok(Vec::new());
         }
         self.db().query(&self.qualified(sql), params)
+    }
+
+    /// For more rows than should be held.
+    fn stream(&self, sql: &str, sink: &mut dyn Sink) -> Result<()> {
+        if self.head.is_some() {
+            self.db().run(SqlOrigin::Canary, &self.qualified(sql), &[], sink)?;
+        }
+        Ok(())
     }
 
     fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {

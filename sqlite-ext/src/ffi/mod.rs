@@ -9,6 +9,7 @@ mod function;
 mod host;
 mod statement;
 mod table;
+mod temporary_file;
 #[cfg(test)]
 mod tests;
 mod value;

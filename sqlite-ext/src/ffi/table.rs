@@ -1,9 +1,9 @@
-//! Table-valued functions: eponymous, direct-only virtual tables over rows made in advance.
+//! Table-valued functions: eponymous, direct-only virtual tables over the rows of a finished call.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::mem;
 
-use canary_core::base::Rows;
+use canary_core::api::{Table, TableRows};
 use canary_core::sql::quote;
 use canary_core::{Dialect, Result, Value};
 use sqlite_loadable::ext::{
@@ -17,7 +17,7 @@ const CONSTRAINT: c_int = 19;
 const EQUALS: u8 = 2;
 const DIRECT_ONLY: c_int = 3;
 
-type MakeRows = Box<dyn Fn(&[Value]) -> Result<Rows>>;
+type MakeRows = Box<dyn Fn(&[Value]) -> Result<Table>>;
 
 pub struct VirtualTable {
     pub name: &'static str,
@@ -47,8 +47,44 @@ struct Connected {
 struct Cursor {
     base: sqlite3_vtab_cursor,
     args: Vec<Value>,
-    rows: Option<Rows>,
+    /// What the call gave for these arguments.
+    table: Option<Table>,
+    unread: Option<TableRows>,
+    /// `None` at the end.
+    row: Option<Vec<Value>>,
     position: usize,
+}
+
+impl Cursor {
+    fn start(&mut self, table: &VirtualTable, args: Vec<Value>) -> Result<()> {
+        self.unread = None;
+        self.position = 0;
+        // The inner loop of a join comes back for every outer row; it must see the same rows.
+        if self.table.is_none() || self.args != args {
+            self.table = None;
+            self.table = Some((table.rows)(&args)?);
+            self.args = args;
+        }
+        self.unread = self.table.as_ref().map(Table::rows);
+        self.read_row()
+    }
+
+    fn read_row(&mut self) -> Result<()> {
+        self.row = self.unread.as_mut().and_then(Iterator::next).transpose()?;
+        Ok(())
+    }
+
+    /// Runs a callback's body, and gives SQLite its error.
+    fn answer(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> c_int {
+        let Err(error) = guard(|| body(self)) else { return OK };
+        self.row = None;
+        // SAFETY: SQLite keeps a table while it has a cursor, and frees the message. One that it never took is ours.
+        unsafe {
+            let earlier_message = mem::replace(&mut (*self.base.pVtab).zErrMsg, owned_message(&error));
+            sqlite!(free(earlier_message.cast()));
+        }
+        error.sqlite_code()
+    }
 }
 
 static MODULE: sqlite3_module = sqlite3_module {
@@ -159,8 +195,14 @@ unsafe extern "C" fn disconnect(connected: *mut sqlite3_vtab) -> c_int {
 }
 
 unsafe extern "C" fn open(connected: *mut sqlite3_vtab, out: *mut *mut sqlite3_vtab_cursor) -> c_int {
-    let cursor =
-        Cursor { base: sqlite3_vtab_cursor { pVtab: connected }, args: Vec::new(), rows: None, position: 0 };
+    let cursor = Cursor {
+        base: sqlite3_vtab_cursor { pVtab: connected },
+        args: Vec::new(),
+        table: None,
+        unread: None,
+        row: None,
+        position: 0,
+    };
     // SAFETY: `out` is SQLite's out-parameter.
     unsafe { *out = Box::into_raw(Box::new(cursor)).cast() };
     OK
@@ -179,24 +221,10 @@ unsafe extern "C" fn filter(
     count: c_int,
     values: *mut *mut sqlite3_value,
 ) -> c_int {
-    // SAFETY: SQLite passes an open cursor and `count` live values, and frees the message.
+    // SAFETY: SQLite passes an open cursor and `count` live values.
     unsafe {
         let (cursor, table) = parts(cursor);
-        cursor.position = 0;
-        let filled = guard(|| {
-            let args = value::read_all(count, values)?;
-            // The inner loop of a join comes back for every outer row; it must see the same rows.
-            if cursor.rows.is_none() || cursor.args != args {
-                cursor.rows = None;
-                cursor.rows = Some((table.rows)(&args)?);
-                cursor.args = args;
-            }
-            Ok(())
-        });
-        let Err(error) = filled else { return OK };
-        let earlier_message = mem::replace(&mut (*cursor.base.pVtab).zErrMsg, owned_message(&error));
-        sqlite!(free(earlier_message.cast()));
-        error.sqlite_code()
+        cursor.answer(|cursor| cursor.start(table, value::read_all(count, values)?))
     }
 }
 
@@ -204,13 +232,13 @@ unsafe extern "C" fn next(cursor: *mut sqlite3_vtab_cursor) -> c_int {
     // SAFETY: SQLite passes an open cursor.
     let (cursor, _) = unsafe { parts(cursor) };
     cursor.position += 1;
-    OK
+    cursor.answer(Cursor::read_row)
 }
 
 unsafe extern "C" fn eof(cursor: *mut sqlite3_vtab_cursor) -> c_int {
     // SAFETY: SQLite passes an open cursor.
     let (cursor, _) = unsafe { parts(cursor) };
-    cursor.rows.as_ref().is_none_or(|rows| cursor.position >= rows.len()).into()
+    cursor.row.is_none().into()
 }
 
 unsafe extern "C" fn column(
@@ -223,7 +251,7 @@ unsafe extern "C" fn column(
         let (cursor, table) = parts(cursor);
         let cell = match (index as usize).checked_sub(table.columns.len()) {
             Some(parameter) => cursor.args.get(parameter),
-            None => cursor.rows.as_ref().and_then(|rows| rows.get(cursor.position)?.get(index as usize)),
+            None => cursor.row.as_ref().and_then(|row| row.get(index as usize)),
         };
         value::set_result(context, Ok(cell.unwrap_or(&Value::Null)));
     }

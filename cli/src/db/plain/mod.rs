@@ -9,6 +9,7 @@ mod user_sql;
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
+use canary_core::base::spool::OpenTemporaryFile;
 use canary_core::engine::{Backend, PostgresBackend, PostgresSession, Scope, Sink, SqlOrigin, Transaction};
 use canary_core::{Database, Error, Kind, Result, Value};
 use settings::{CallersLimits, Settings};
@@ -249,6 +250,11 @@ impl<'a> Plain<'a> {
 }
 
 impl Database for Plain<'_> {
+    /// No call that works without the extension has many rows.
+    fn temporary_file(&self) -> OpenTemporaryFile {
+        Box::new(|| None)
+    }
+
     fn backend(&self) -> Backend<'_> {
         Backend::Postgres(self)
     }

@@ -13,9 +13,6 @@ use serde_json::Value as Json;
 
 use crate::base::{Error, Result, json};
 
-/// Rows that several readers share.
-pub type Rows = std::rc::Rc<Vec<Vec<Value>>>;
-
 /// One cell of a row, or one parameter. It can be deserialized only as a field of a decoded row.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename = "$canary::Value")]

@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json};
 
 use super::accepted::Accepted;
 use crate::base::json::{self, Strict};
-use crate::base::limits::{OPTIONS, deeply};
+use crate::base::limits::{DECLARED_VALUES, OPTIONS, deeply, need_room};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::catalog::fields::{Annotation, Artifact, Field, Reach, Shape};
 use crate::catalog::model::{CatalogTable, DeclaredHash, Item, Schema};
@@ -37,7 +37,8 @@ const DIALECTS: [&str; 2] = ["sqlite", "postgres"];
 
 impl Declaration {
     pub fn read(text: &str, dialect: Dialect) -> Result<Self> {
-        let Strict(json) = json::read(text, "declaration", &OPTIONS)?;
+        refuse_too_much(text)?;
+        let Strict(json) = json::read_uncounted(text, "declaration", &OPTIONS)?;
         let root = Node { json: &json, path: "$".into() };
         refuse_other_versions(&root)?;
         root.expect_object(&["$schema", "schema_version", "artifacts", "accepted"])?;
@@ -107,6 +108,19 @@ impl<'a> Node<'a> {
             _ => Err(self.fault("expected \"sqlite\" or \"postgres\"")),
         }
     }
+}
+
+/// Each object becomes an item, with all the fields of its kind.
+fn refuse_too_much(text: &str) -> Result<()> {
+    const BYTES_PER_VALUE: usize = 150;
+    const BYTES_PER_OBJECT: usize = 2500;
+    OPTIONS.check(text.len(), "declaration")?;
+    let json::Extent { values, objects, .. } = json::Extent::of(text);
+    DECLARED_VALUES.check(values, "declaration")?;
+    need_room(
+        (values * BYTES_PER_VALUE).saturating_add(objects.saturating_mul(BYTES_PER_OBJECT)),
+        "declaration",
+    )
 }
 
 fn refuse_other_versions(root: &Node) -> Result<()> {

@@ -103,7 +103,7 @@ impl<'a> ExampleFixture<'a> {
         for row in rows {
             let mut typed = TypedRow::new();
             let defaults = common.iter().flat_map(|common| common.defaults.iter());
-            for (column, json) in defaults.chain(row.iter()) {
+            for (column, json) in defaults.chain(row.fields().iter()) {
                 let value = cell(column, json, columns, self.cycle.now)
                     .map_err(|error| self.note_fault(error.at(format_args!("rows.{name}.{column}"))))?;
                 typed.insert(column.clone(), value);
@@ -307,8 +307,8 @@ fn real_columns(real: &Located) -> Map<ColumnType> {
 
 fn inferred_columns<'a>(rows: impl Iterator<Item = &'a ExampleRow>) -> Map<ColumnType> {
     let mut columns = Map::default();
-    for (column, json) in rows.flat_map(|row| row.iter()) {
-        let kind = columns.entry(column.clone()).or_insert(ColumnType::Text);
+    for (column, json) in rows.flat_map(|row| row.fields().0) {
+        let kind = columns.entry(column).or_insert(ColumnType::Text);
         match json {
             Json::Number(_) => *kind = ColumnType::Numeric,
             Json::Bool(_) => *kind = ColumnType::Boolean,

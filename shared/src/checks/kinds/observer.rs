@@ -152,7 +152,7 @@ fn query_column(witness: &Witness, composer: &Composer) -> Result<Vec<Value>> {
 
 fn column_of(witness: &Witness, fact: &Fact, rows: &Rows) -> Result<Vec<Value>> {
     let column = fact.position(&witness.column).ok_or_else(|| undeclared(witness))?;
-    Ok(rows.iter().map(|row| row[column].clone()).collect())
+    Ok(rows.iter().map(|mut row| row.swap_remove(column)).collect())
 }
 
 fn undeclared(witness: &Witness) -> Error {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::base::limits::JSON_DEPTH;
-use crate::base::{Error, Kind, Result};
+use crate::base::{Error, Kind, Result, json};
 
 /// One step of a path: `.name` or `."name"`, `[3]`, or `[*]`.
 enum Step<'a> {
@@ -63,7 +63,9 @@ fn without(json: &str, steps: &[Step]) -> Option<String> {
         }
         return rebuilt.between('{', '}');
     }
-    for (index, value) in serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().enumerate() {
+    let list = serde_json::from_str::<&RawValue>(json).ok().filter(|list| list.get().starts_with('['))?;
+    for (index, value) in json::elements(list).enumerate() {
+        let value = value.ok()?;
         let is_on_path = match step {
             Step::Element(wanted) => *wanted == index,
             _ => true,
@@ -76,7 +78,8 @@ fn without(json: &str, steps: &[Step]) -> Option<String> {
 /// An object or a list that is being put together again.
 #[derive(Default)]
 struct Rebuilt {
-    items: Vec<String>,
+    /// Each with a comma before it.
+    items: String,
     has_changed: bool,
 }
 
@@ -87,15 +90,19 @@ impl Rebuilt {
             self.has_changed = true;
         } else if is_on_path && let Some(edited) = without(value.get(), deeper) {
             self.has_changed = true;
-            self.items.push(label + &edited);
+            self.items.extend([",", &label, &edited]);
         } else {
-            self.items.push(label + value.get());
+            self.items.extend([",", &label, value.get()]);
         }
     }
 
     /// `None` if nothing was removed.
     fn between(self, open: char, close: char) -> Option<String> {
-        if self.has_changed { Some(format!("{open}{}{close}", self.items.join(","))) } else { None }
+        if self.has_changed {
+            Some(format!("{open}{}{close}", self.items.get(1..).unwrap_or_default()))
+        } else {
+            None
+        }
     }
 }
 

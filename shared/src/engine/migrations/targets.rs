@@ -38,6 +38,7 @@ pub struct WriteTarget {
     pub is_ordinary: bool,
 }
 
+#[derive(Clone)]
 pub struct TargetColumn {
     pub name: String,
     pub stored_type: StoredType,
@@ -52,7 +53,7 @@ pub struct TargetColumn {
 }
 
 /// What a value is converted to when it is stored: one of SQLite's affinities, or a Postgres type.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum StoredType {
     Integer,
     Real,

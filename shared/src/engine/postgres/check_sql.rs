@@ -1,23 +1,16 @@
 //! On Postgres: the SQL that judges a check.
 
-use super::Postgres;
+use super::{Postgres, bound_rows};
 use crate::base::{Result, Value};
 use crate::engine::Database;
 use crate::engine::check_sql::{BoundRows, CheckSql, ForeignKey};
 use crate::sql::Relation;
-use crate::sql::write::array_text;
 
 const FIX_SETTINGS: &str = include_str!("../../../../sql/postgres/fixed-settings.sql");
 
 impl CheckSql for Postgres {
-    /// They come from an array for each column, whose length the planner can see.
     fn bound_rows(&self, bound: &BoundRows, params: &mut Vec<Value>) -> String {
-        let mut arrays = Vec::new();
-        for (position, kind) in bound.types.iter().enumerate() {
-            params.push(array_text(bound.rows.iter().map(|row| &row[position])).into());
-            arrays.push(format!("pg_catalog.unnest(${}::pg_catalog.{}[])", params.len(), kind.sql_name()));
-        }
-        format!("(SELECT * FROM ROWS FROM ({}))", arrays.join(", "))
+        bound_rows::relation(bound, params)
     }
 
     fn typed_parameter(&self, number: usize, declared_type: &str) -> String {

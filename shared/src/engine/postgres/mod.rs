@@ -1,6 +1,7 @@
 //! What is particular to Postgres.
 
-pub mod check_sql;
+pub mod bound_rows;
+mod check_sql;
 pub mod functions;
 pub mod locks;
 pub mod migrations;

@@ -49,7 +49,8 @@ impl Builder<'_> {
             _ => "1 = 1".into(),
         };
         let changes = if cases.is_empty() { otherwise } else { format!("CASE{cases} ELSE {otherwise} END") };
-        Ok(Probe::Rows { sql: self.select(&format!("{} WHERE {changes}", rows.sql)), doubt })
+        let sql = self.select(&format!("{} WHERE {changes}", rows.sql));
+        rows.complete(Probe::Rows { sql, doubt })
     }
 
     /// Any row of its source goes in, or raises.
@@ -65,7 +66,8 @@ impl Builder<'_> {
         }
         let rows = self.new_rows(insert)?;
         self.hooks(Event::Insert, &[])?;
-        Ok(Probe::any_row(self.select(&rows.sql)))
+        let sql = self.select(&rows.sql);
+        rows.complete(Probe::any_row(sql))
     }
 
     /// A condition that holds if the row that OR REPLACE would put out is just like the new one.

@@ -5,6 +5,7 @@
 mod candidate;
 mod insert;
 mod new_rows;
+mod seed;
 mod update;
 mod values;
 mod volatility;
@@ -19,6 +20,7 @@ use crate::engine::{Database, Engine};
 use crate::sql::ast::{Assignment, Change, CommonTableBody, Event, Expr, Span, Write};
 use crate::sql::resolve::{self, Reads};
 use crate::sql::{Relation, grammar, quote};
+pub use seed::Seed;
 use volatility::Volatility;
 
 /// A write and its table. Each kind of write has a file that builds its probe from this.

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::seed::{self, Seed, SeedRow, SeedValue};
 use super::{Builder, volatility};
 use crate::base::{Error, Kind, Result};
-use crate::sql::ast::{ExprKind, Insert, Query, QueryBody, Select, SelectItem, Span, ValuesRow};
+use crate::migrate::probe::Probe;
+use crate::sql::ast::{Expr, ExprKind, Insert, Query, QueryBody, Select, SelectItem, Span, ValuesRow};
 use crate::sql::{Rewriter, quote};
 
 /// The relation `canary_new`, with the columns `canary_0`, `canary_1`… in the table's order. Those names
@@ -14,6 +16,18 @@ pub struct NewRows {
     pub sql: String,
     /// SQL for each of the table's columns in one of these rows; `None` if it can't be known.
     pub values: Vec<Option<String>>,
+    /// If the rows are listed, `sql` has a placeholder for them.
+    seed: Option<Seed>,
+}
+
+impl NewRows {
+    /// The probe that is made of these rows' SQL, with any list in its place.
+    pub fn complete(self, probe: Probe) -> Result<Probe> {
+        let Some(seed) = self.seed else { return Ok(probe) };
+        let is_long = seed.is_long();
+        let probe = Probe::Batched { probe: Box::new(probe), seed };
+        if is_long { Ok(probe) } else { probe.whole() }
+    }
 }
 
 /// Which of the table's columns an INSERT's source fills.
@@ -24,13 +38,18 @@ struct Filled {
     is_implied: bool,
     /// The places for which some row has a value that can't be known.
     unknown: BTreeSet<usize>,
+    seed: Option<Seed>,
 }
 
 impl Builder<'_> {
     pub(super) fn new_rows(&self, insert: &Insert) -> Result<NewRows> {
         let columns = &self.target.columns;
-        let mut filled =
-            Filled { places: Vec::new(), is_implied: insert.columns.is_empty(), unknown: BTreeSet::new() };
+        let mut filled = Filled {
+            places: Vec::new(),
+            is_implied: insert.columns.is_empty(),
+            unknown: BTreeSet::new(),
+            seed: None,
+        };
         for name in &insert.columns {
             filled.places.push(self.target.place_of(&name.folded)?);
         }
@@ -65,7 +84,7 @@ impl Builder<'_> {
         let given = quote(self.dialect, "canary_given");
         let list = list.join(", ");
         let sql = format!("(WITH {given}({names}) AS ({query}) SELECT {list} FROM {given}) AS canary_new");
-        Ok(NewRows { sql, values })
+        Ok(NewRows { sql, values, seed: filled.seed })
     }
 
     /// The statement's VALUES or SELECT, with NULL for each value that can't be known.
@@ -98,27 +117,32 @@ impl Builder<'_> {
     }
 
     fn listed_rows(&self, rows: &[ValuesRow], filled: &mut Filled) -> Result<String> {
-        let mut written = Vec::new();
-        for row in rows {
+        let mut seed_rows = Vec::with_capacity(rows.len());
+        for (index, row) in rows.iter().enumerate() {
             self.fit_width(row.values.len(), filled)?;
-            let mut cells = Vec::new();
+            let mut values = Vec::with_capacity(row.values.len());
             for (position, value) in row.values.iter().enumerate() {
-                // The engine refuses a value that has no column.
-                let Some(&place) = filled.places.get(position) else {
-                    cells.push(value.span.text(self.sql).into());
-                    continue;
-                };
-                match self.given(place, value) {
-                    Some(sql) => cells.push(self.engine.typed_for(&self.target.columns[place], sql)),
-                    None => {
-                        filled.unknown.insert(place);
-                        cells.push("NULL".to_owned());
-                    }
-                }
+                let sql = self.listed_value(position, value, filled);
+                values.push(SeedValue { written: value.span.text(self.sql).into(), sql });
             }
-            written.push(format!("({})", cells.join(", ")));
+            let end = rows.get(index + 1).map_or(row.span.end, |next| next.span.start);
+            seed_rows.push(SeedRow { values, following: self.sql[row.span.end..end].into() });
         }
-        Ok(format!("VALUES {}", written.join(", ")))
+        let columns = filled.places.iter().map(|place| self.target.columns[*place].clone()).collect();
+        filled.seed = Some(Seed { dialect: self.dialect, columns, rows: seed_rows });
+        Ok(seed::PLACEHOLDER.into())
+    }
+
+    fn listed_value(&self, position: usize, value: &Expr, filled: &mut Filled) -> String {
+        // The engine refuses a value that has no column.
+        let Some(&place) = filled.places.get(position) else { return value.span.text(self.sql).into() };
+        match self.given(place, value) {
+            Some(sql) => self.engine.typed_for(&self.target.columns[place], sql),
+            None => {
+                filled.unknown.insert(place);
+                "NULL".into()
+            }
+        }
     }
 
     fn selected_rows(&self, source: &Query, items: &[SelectItem], filled: &mut Filled) -> Result<String> {

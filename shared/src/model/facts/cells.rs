@@ -5,15 +5,15 @@ use serde_json::value::RawValue;
 use super::TypedFact;
 use super::fields::listed;
 use super::values::{self, expected};
-use crate::base::json::Map;
-use crate::base::{Error, Result, Value};
+use crate::base::json::{self, Map};
+use crate::base::{Error, Result, Rows, Value};
 use crate::engine::check_sql::ColumnType;
 
 /// The declared columns of each row. `name` is the fact's.
 pub fn typed_rows(
     name: &str,
     header: &[String],
-    rows: &[&RawValue],
+    rows: &RawValue,
     columns: &Map<ColumnType>,
 ) -> Result<TypedFact> {
     let fault = |problem: String| Error::input(format!("facts.{name}: {problem}"));
@@ -23,10 +23,11 @@ pub fn typed_rows(
         let problem = format!("the first line is not a header with any of {}", listed(columns));
         return Ok(TypedFact::misfit(fault(problem).message));
     }
-    let mut typed = Vec::with_capacity(rows.len());
-    for (index, row) in rows.iter().enumerate() {
+    let mut typed = Rows::default();
+    for (index, row) in json::elements(rows).enumerate() {
+        values::refuse_growth(name, &typed, rows)?;
         let number = index + 1;
-        let cells = match serde_json::from_str::<Vec<String>>(row.get()) {
+        let cells = match row.and_then(|row| serde_json::from_str::<Vec<String>>(row.get())) {
             Ok(cells) if cells.len() == header.len() => cells,
             _ => return Err(fault(format!("row {number} is not a list of {} strings", header.len()))),
         };
@@ -38,7 +39,7 @@ pub fn typed_rows(
             };
             values.push(value);
         }
-        typed.push(values);
+        typed.push(&values);
     }
     let absent = columns.keys().zip(&positions).filter(|(_, position)| position.is_none());
     Ok(TypedFact::new(typed, absent.map(|(column, _)| column.clone()).collect()))

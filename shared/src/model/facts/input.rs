@@ -2,7 +2,6 @@
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::fields::{FieldMatcher, Misfit, listed};
@@ -11,7 +10,7 @@ use crate::base::json::{self, Map};
 use crate::base::limits::OPTIONS;
 use crate::base::time::Instant;
 use crate::base::value::cut;
-use crate::base::{Error, Kind, Result, Subject, Value};
+use crate::base::{Error, Kind, Result, Rows, Subject, Value};
 use crate::engine::check_sql::ColumnType;
 use crate::model::pack::Fact;
 
@@ -105,19 +104,21 @@ impl<'a> FactInput<'a> {
         match self.typed_rows(name, columns) {
             Ok(TypedFact { misfit: Some(misfit), .. }) if self.strict => Err(refusal(misfit)),
             Ok(typed) => Ok(typed),
+            Err(error) if error.kind == Kind::Limit => Err(error.about(Subject::Fact(name.into()))),
             Err(error) => Err(refusal(error.message)),
         }
     }
 
     fn typed_rows(&self, name: &str, columns: &Map<ColumnType>) -> Result<TypedFact> {
         let Ok(rows) = self.rows else { return Ok(TypedFact::default()) };
-        let rows: Vec<&RawValue> = serde_json::from_str(rows.get()).map_err(without_position)?;
         if let Some(header) = &self.header {
-            return cells::typed_rows(name, header, &rows, columns);
+            return cells::typed_rows(name, header, rows, columns);
         }
         let mut matcher = FieldMatcher::new(columns);
-        let mut typed = Vec::with_capacity(rows.len());
-        for (index, row) in rows.iter().enumerate() {
+        let mut typed = Rows::default();
+        for (index, row) in json::elements(rows).enumerate() {
+            let row = row.map_err(without_position)?;
+            values::refuse_growth(name, &typed, rows)?;
             let place = format_args!("facts.{name}[{index}]");
             let fields = fields_of(row).map_err(|error| error.at(place))?;
             let arranged = match matcher.arrange(&fields) {
@@ -125,7 +126,7 @@ impl<'a> FactInput<'a> {
                 arranged => arranged,
             };
             match arranged {
-                Ok(arranged) => typed.push(typed_row(place, &arranged, columns)?),
+                Ok(arranged) => typed.push(&typed_row(place, &arranged, columns)?),
                 Err(Misfit::Foreign) => {
                     return Ok(TypedFact::misfit(format!("{place}: it has none of {}", listed(columns))));
                 }
@@ -171,16 +172,6 @@ fn is_list(json: &RawValue) -> bool {
 
 fn is_object(json: &RawValue) -> bool {
     json.get().starts_with('{')
-}
-
-/// Rows as the JSON that [`FactInput::read`] reads back. Each row is its columns' names and values.
-pub fn write_rows<'a>(rows: impl Iterator<Item = impl Iterator<Item = (&'a String, &'a Value)>>) -> String {
-    let mut objects = Vec::new();
-    for row in rows {
-        let object: Json = row.map(|(name, value)| (name, value.to_json())).collect();
-        objects.push(object.to_string());
-    }
-    format!("[{}]", objects.join(","))
 }
 
 /// A position within a fragment would only mislead.

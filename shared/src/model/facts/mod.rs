@@ -3,17 +3,17 @@
 mod cells;
 mod fields;
 mod input;
+mod output;
 mod values;
-
-use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-pub use input::{FactInput, write_rows};
+pub use input::FactInput;
+pub use output::{RowsWriter, write_rows};
 
+use crate::base::Rows;
 use crate::base::time::Instant;
 use crate::base::value::cut;
-use crate::base::{Rows, Value};
 use crate::model::pack::{Fact, Need};
 use crate::model::verdict::{Status, Verdict};
 use crate::sql::Relation;
@@ -72,11 +72,11 @@ pub struct TypedFact {
 }
 
 impl TypedFact {
-    fn new(rows: Vec<Vec<Value>>, absent_columns: Vec<String>) -> Self {
+    fn new(rows: Rows, absent_columns: Vec<String>) -> Self {
         if rows.is_empty() {
             return Self::default();
         }
-        Self { rows: Rc::new(rows), absent_columns, misfit: None }
+        Self { rows, absent_columns, misfit: None }
     }
 
     fn misfit(why: String) -> Self {

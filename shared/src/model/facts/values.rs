@@ -2,8 +2,9 @@
 
 use serde_json::value::RawValue;
 
-use crate::base::Value;
+use crate::base::limits::EXPONENTS;
 use crate::base::value::exact_digits;
+use crate::base::{Result, Rows, Value};
 use crate::engine::check_sql::ColumnType;
 
 /// `None` if the JSON is no value of this type.
@@ -34,6 +35,12 @@ pub fn from_json(json: &RawValue, kind: ColumnType) -> Option<Value> {
 fn exact_number(json: &str) -> Option<Value> {
     let digits = exact_digits(json)?;
     Some(Value::Decimal(digits.into()).canonical())
+}
+
+/// Typed rows are smaller than twice their JSON, but for a numeric such as `1e999`, which is written out.
+pub fn refuse_growth(name: &str, typed: &Rows, json: &RawValue) -> Result<()> {
+    let growth = typed.size().saturating_sub(2 * json.get().len());
+    EXPONENTS.check(growth, "what its exponents add").map_err(|error| error.at(format_args!("facts.{name}")))
 }
 
 /// What an error calls the values of a type.

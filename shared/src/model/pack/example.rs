@@ -1,16 +1,39 @@
 //! Examples: rows for the relations that a check reads, and the verdict that they must give.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
 
 use super::{Names, Severity};
-use crate::base::json::Map;
+use crate::base::json::{self, Map};
+use crate::base::limits::deeply;
 use crate::base::time::Instant;
 use crate::engine::check_sql::ColumnType;
 use crate::model::verdict::Status;
 
-/// Values by the name of their column.
-pub type ExampleRow = Map<Json>;
+/// Values by the name of their column. It is held as JSON text, since a map would take a kilobyte for
+/// each row, and only a proof reads it.
+#[derive(Clone, Debug)]
+pub struct ExampleRow(Box<str>);
+
+impl ExampleRow {
+    pub fn fields(&self) -> Map<Json> {
+        let mut reader = serde_json::Deserializer::from_str(&self.0);
+        reader.disable_recursion_limit();
+        deeply(|| Map::deserialize(&mut reader)).expect("it was written from such a map")
+    }
+}
+
+impl Serialize for ExampleRow {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.fields().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for ExampleRow {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(json::write(&Map::<Json>::deserialize(deserializer)?).into()))
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,7 +80,7 @@ pub struct ExampleData {
     /// A table's columns, so that the examples run where it doesn't exist.
     pub columns: Map<ColumnType>,
     /// For the columns that a row leaves out.
-    pub defaults: ExampleRow,
+    pub defaults: Map<Json>,
     /// For the examples that give none.
     pub rows: Option<Vec<ExampleRow>>,
 }

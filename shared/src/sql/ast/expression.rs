@@ -187,6 +187,7 @@ pub enum IsTest {
 
 #[derive(Debug)]
 pub enum InSet {
+    /// In a statement or a query, it may lack constants.
     List(Vec<Expr>),
     Query(Query),
     /// SQLite's `IN table` and `IN function(…)`.

@@ -41,6 +41,7 @@ pub enum CommonTableBody {
 #[derive(Debug)]
 pub enum QueryBody {
     Select(Box<Select>),
+    /// Not every row: [`crate::sql::listed_rows`] reads those between these.
     Values(Vec<ValuesRow>),
     /// Postgres's `TABLE name`.
     Table(Box<FromItem>),

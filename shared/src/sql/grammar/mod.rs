@@ -2,6 +2,8 @@
 //!
 //! It reads what an engine accepts, and doesn't try to refuse all that the engine would. Where the
 //! dialects give one text two meanings, it follows the dialect that it is asked for.
+//!
+//! The tree of a statement or a query lacks the middles of lists of constants, which can be long.
 
 mod alter;
 mod call;
@@ -29,12 +31,12 @@ use crate::base::Dialect;
 
 /// One statement, with or without its semicolon.
 pub fn statement(dialect: Dialect, sql: &str) -> Understood<Statement> {
-    Parser::read(dialect, sql, Parser::whole_statement)
+    Parser::read_abridged(dialect, sql, Parser::whole_statement)
 }
 
 /// Whether a statement begins as an INSERT, an UPDATE or a DELETE does, even if the rest isn't understood.
 pub fn begins_as_write(dialect: Dialect, sql: &str) -> bool {
-    let beginning = Parser::read(dialect, sql, |parser| {
+    let beginning = Parser::read_abridged(dialect, sql, |parser| {
         parser.with()?;
         let is_write = parser.at_write();
         while parser.peek(0).is_some() {
@@ -47,7 +49,7 @@ pub fn begins_as_write(dialect: Dialect, sql: &str) -> bool {
 
 /// One query, with or without its semicolon.
 pub fn query(dialect: Dialect, sql: &str) -> Understood<Query> {
-    Parser::read(dialect, sql, |parser| {
+    Parser::read_abridged(dialect, sql, |parser| {
         let query = parser.query()?;
         while parser.eat(";") {}
         Ok(query)
@@ -56,7 +58,7 @@ pub fn query(dialect: Dialect, sql: &str) -> Understood<Query> {
 
 /// The view that a plain `CREATE VIEW name …` makes, which is how SQLite stores every one.
 pub fn view(dialect: Dialect, sql: &str) -> Understood<View> {
-    Parser::read(dialect, sql, |parser| {
+    Parser::read_abridged(dialect, sql, |parser| {
         parser.expect("create view")?;
         parser.path()?;
         parser.view()

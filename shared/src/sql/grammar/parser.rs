@@ -4,11 +4,14 @@ use std::cell::Cell;
 
 use super::keywords;
 use crate::base::Dialect;
-use crate::base::limits::{GRAMMAR_DEPTH, recurse};
+use crate::base::limits::{GRAMMAR_DEPTH, need_room, recurse};
 use crate::sql::ast::{Name, Path, Quoting, Span};
 use crate::sql::lexer::{self, Class, POSTGRES_NAME_BYTES, Token};
 use crate::sql::not_understood::Place;
 use crate::sql::{Cause, NotUnderstood, Understood};
+
+/// About what a tree takes, with what is resolved from it.
+const BYTES_PER_TOKEN: usize = 128;
 
 /// Why a rule stopped. It is cheap to make, since some rules are only tried.
 #[derive(Clone, Copy)]
@@ -49,13 +52,31 @@ pub struct Parser<'a> {
 impl<'a> Parser<'a> {
     /// Reads all of `source` by one rule.
     pub fn read<T>(dialect: Dialect, source: &'a str, rule: fn(&mut Self) -> Parsed<T>) -> Understood<T> {
-        let mut parser = Self::new(dialect, source)?;
+        Self::new(dialect, source, lexer::code(dialect, source))?.read_all(rule)
+    }
+
+    /// The same, but the tree lacks the middles of lists of constants; see [`lexer::abridge`].
+    pub fn read_abridged<T>(
+        dialect: Dialect,
+        source: &'a str,
+        rule: fn(&mut Self) -> Parsed<T>,
+    ) -> Understood<T> {
+        Self::new(dialect, source, lexer::abridged(dialect, source))?.read_all(rule)
+    }
+
+    fn read_all<T>(self, rule: fn(&mut Self) -> Parsed<T>) -> Understood<T> {
+        let mut parser = self;
         let result = recurse(|| rule(&mut parser));
         result.and_then(|tree| parser.expect_end().map(|()| tree)).map_err(|stop| parser.explain(stop))
     }
 
-    fn new(dialect: Dialect, source: &'a str) -> Understood<Self> {
-        let tokens = lexer::code(dialect, source)
+    fn new(
+        dialect: Dialect,
+        source: &'a str,
+        tokens: crate::base::Result<Vec<Token<'a>>>,
+    ) -> Understood<Self> {
+        let tokens = tokens
+            .and_then(|tokens| need_room(tokens.len() * BYTES_PER_TOKEN, "the SQL").map(|()| tokens))
             .map_err(|error| Place::START.with(Cause::Malformed(error.message)))?;
         let mut closers = vec![0; tokens.len()];
         let mut open = Vec::new();
@@ -260,6 +281,7 @@ impl<'a> Parser<'a> {
         while self.eat(",") {
             items.push(rule(self)?);
         }
+        items.shrink_to_fit();
         Ok(items)
     }
 

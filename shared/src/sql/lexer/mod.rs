@@ -3,13 +3,14 @@
 //!
 //! Each symbol but `::` is a token of its own. The grammar joins them into operators.
 
+pub mod abridge;
 mod scan;
 pub mod unicode;
 
 use std::borrow::Cow;
 
 use super::ast::Span;
-use crate::base::limits::SQL_DEPTH;
+use crate::base::limits::{SQL_DEPTH, SQL_TOKENS};
 use crate::base::{Dialect, Error, Kind, Result};
 
 pub const POSTGRES_NAME_BYTES: usize = 63;
@@ -91,48 +92,98 @@ fn malformed(sql: &str, offset: usize, problem: &str) -> Error {
     Error::new(Kind::BadSql, format!("{problem} on line {}", line_of(sql, offset)))
 }
 
-/// All tokens but white space. Quotes are closed, and parentheses balance within the nesting limit.
-pub fn tokens(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
-    if let Some(offset) = sql.find('\0') {
-        return Err(malformed(sql, offset, "a NUL character"));
+/// Gives all tokens but white space, one at a time. If it gives no error, quotes are closed, and
+/// parentheses balance within the nesting limit.
+pub struct Scanner<'a> {
+    dialect: Dialect,
+    sql: &'a str,
+    /// `None` before the first token.
+    position: Option<usize>,
+    open_parentheses: Vec<usize>,
+    is_written: bool,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(dialect: Dialect, sql: &'a str) -> Self {
+        Self { dialect, sql, position: None, open_parentheses: Vec::new(), is_written: false }
     }
-    let mut tokens = Vec::new();
-    let mut open_parentheses = Vec::new();
-    let mut start = 0;
-    while start < sql.len() {
-        let rest = &sql[start..];
-        if scan::is_space(rest.as_bytes()[0]) {
-            start += 1;
-            continue;
+
+    /// For SQL that a user wrote. To SQLite a lone carriage return ends no comment, so the lines after
+    /// it would be lost without a word, where Postgres would run them.
+    pub fn written(dialect: Dialect, sql: &'a str) -> Self {
+        Self { is_written: true, ..Self::new(dialect, sql) }
+    }
+
+    pub fn without_comments(self) -> impl Iterator<Item = Result<Token<'a>>> {
+        self.filter(|token| !matches!(token, Ok(Token { class: Class::Comment, .. })))
+    }
+
+    fn scan(&mut self) -> Result<Option<Token<'a>>> {
+        let sql = self.sql;
+        if self.position.is_none()
+            && let Some(offset) = sql.find('\0')
+        {
+            return Err(malformed(sql, offset, "a NUL character"));
         }
-        let Some((class, length)) = scan::first_token(dialect, rest) else {
+        let mut start = self.position.unwrap_or(0);
+        while start < sql.len() && scan::is_space(sql.as_bytes()[start]) {
+            start += 1;
+        }
+        if start == sql.len() {
+            return match self.open_parentheses.pop() {
+                Some(offset) => Err(malformed(sql, offset, "an unclosed \"(\"")),
+                None => Ok(None),
+            };
+        }
+        let Some((class, length)) = scan::first_token(self.dialect, &sql[start..]) else {
             return Err(malformed(sql, start, "an unclosed quote or comment"));
         };
-        let token = Token { class, text: &rest[..length], start };
-        if token.is("(") {
-            open_parentheses.push(start);
-            SQL_DEPTH.check(open_parentheses.len(), "the SQL")?;
-        } else if token.is(")") && open_parentheses.pop().is_none() {
-            return Err(malformed(sql, start, "an unmatched \")\""));
+        let text = &sql[start..start + length];
+        match (class, text.as_bytes()) {
+            (Class::Symbol, [b'(']) => {
+                self.open_parentheses.push(start);
+                SQL_DEPTH.check(self.open_parentheses.len(), "the SQL")?;
+            }
+            (Class::Symbol, [b')']) if self.open_parentheses.pop().is_none() => {
+                return Err(malformed(sql, start, "an unmatched \")\""));
+            }
+            (Class::Comment, [b'-', ..]) if self.is_written && text.trim_end().contains('\r') => {
+                return Err(malformed(sql, start, "a comment runs on past a lone carriage return")
+                    .hint("Save the SQL with LF or CRLF line ends."));
+            }
+            _ => {}
         }
-        tokens.push(token);
-        start += length;
-    }
-    match open_parentheses.pop() {
-        Some(offset) => Err(malformed(sql, offset, "an unclosed \"(\"")),
-        None => Ok(tokens),
+        self.position = Some(start + length);
+        Ok(Some(Token { class, text, start }))
     }
 }
 
-/// [`tokens`] of SQL that a user wrote. To SQLite a lone carriage return ends no comment, so the lines
-/// after it would be lost without a word, where Postgres would run them.
-pub fn written(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
-    let tokens = tokens(dialect, sql)?;
-    match tokens.iter().find(|token| token.text.starts_with("--") && token.text.trim_end().contains('\r')) {
-        Some(comment) => Err(malformed(sql, comment.start, "a comment runs on past a lone carriage return")
-            .hint("Save the SQL with LF or CRLF line ends.")),
-        None => Ok(tokens),
+impl<'a> Iterator for Scanner<'a> {
+    type Item = Result<Token<'a>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let token = self.scan();
+        if token.is_err() {
+            self.position = Some(self.sql.len());
+            self.open_parentheses.clear();
+        }
+        token.transpose()
     }
+}
+
+/// All that a [`Scanner`] gives.
+pub fn tokens(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
+    let mut tokens = Vec::new();
+    for token in Scanner::new(dialect, sql) {
+        tokens.push(token?);
+        SQL_TOKENS.check(tokens.len(), "the SQL")?;
+    }
+    Ok(tokens)
+}
+
+/// [`code`], without the middles of lists of constants; see [`abridge`].
+pub fn abridged(dialect: Dialect, sql: &str) -> Result<Vec<Token<'_>>> {
+    abridge::abridged(Scanner::new(dialect, sql))
 }
 
 /// The tokens that mean something: [`tokens`] without comments.
