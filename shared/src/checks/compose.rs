@@ -207,8 +207,8 @@ impl<'a> Composer<'a> {
     /// Of a name that is none of the check's own facts: the fact that its pack declares by that name,
     /// unless the table of that name holds it.
     fn unlisted_fact(&self, name: &str) -> Option<&str> {
-        let fact =
-            self.entry.check.declared_facts(self.entry.scope()).find(|fact| names_relation(fact, name));
+        let alike = self.entry.check.facts_spelled_like(self.entry.scope(), name);
+        let fact = alike.into_iter().find(|fact| names_relation(fact, name));
         fact.filter(|fact| !self.is_held_by_table(fact, name))
     }
 

@@ -68,12 +68,12 @@ impl Validator<'_> {
     /// one in any other way is an error only when the check is judged, since every pack that an
     /// earlier release accepted must still install.
     pub fn refuse_plain_read_of_unlisted_fact(&self, check: &Check, text: &str) -> Result<()> {
-        let mut unlisted = check.declared_facts(self.scope).filter(|name| !check.lists_fact(name)).peekable();
-        if unlisted.peek().is_none() {
+        if check.declared_facts(self.scope).all(|name| check.lists_fact(name)) {
             return Ok(());
         }
         let plain = plain_names(self.dialect, text)?;
-        for name in unlisted.filter(|name| plain.contains(&name.to_ascii_lowercase())) {
+        let named = plain.iter().flat_map(|name| check.facts_spelled_like(self.scope, name));
+        for name in named.filter(|name| !check.lists_fact(name)) {
             let query = UserQuery::parse(self.dialect, text, Parameters::Refused, None)?;
             if query.possible_relations.contains(&name.to_ascii_lowercase()) {
                 return Err(unlisted_fact(name));

@@ -71,7 +71,7 @@ pub const SCENES: &[Scene] = &[
         case!("canary_attest_report", "", |conn, _| [conn.export()], "equal"),
         case!("migrate_if_needed", "all there", |_, size| [each(size, create_table).concat()], "up_to_date"),
     ] },
-    Scene { unit: "checks", usual: 200, build: checks, cases: &[
+    Scene { unit: "installed checks", usual: 200, build: checks, cases: &[
         case!("canary_install", "new", |_, size| [pack_of("other", size)], "installed"),
         case!("canary_install", "unchanged", |_, size| [pack_of("many", size)], "unchanged"),
         case!("canary_uninstall", "", |_, _| ["many"], "uninstalled"),
@@ -161,7 +161,7 @@ fn rows(db: &Db, conn: &mut Conn, size: usize) {
         { "id": "UNIQUE", "table": "item", "unique": ["sku"] },
         { "id": "REFERENCES", "table": "item", "column": "buyer_id", "references": "buyer(id)" },
         { "id": "ORPHANS", "orphans": { "parent": "buyer", "column": "id", "from": [{ "table": "item", "column": "buyer_id" }] } },
-        { "id": "MEMORY", "query": "SELECT id FROM item JOIN seen USING (id) WHERE total > 0", "memory": remember },
+        { "id": "MEMORY", "query": "SELECT id FROM item JOIN seen USING (id) WHERE total > 0", "memory": remember, "max_gap": "1h" },
     ]);
     install(conn, json!({ "name": "rows", "check": checks }));
     conn.call("canary_run", &[r#"{"only": ["MEMORY"]}"#]);

@@ -124,6 +124,12 @@ impl Check {
         scope.facts.keys().chain(self.own_facts().keys()).map(String::as_str)
     }
 
+    /// Those of them that are `name` in some letter case.
+    pub fn facts_spelled_like<'a>(&'a self, scope: &'a PackScope, name: &str) -> Vec<&'a str> {
+        let own = self.own_facts().keys().filter(|own| own.eq_ignore_ascii_case(name));
+        scope.facts_spelled_like(name).iter().chain(own).map(String::as_str).collect()
+    }
+
     /// By fact, the query that makes the fact required while it returns a row.
     pub fn needs_if(&self) -> &Map<Sql> {
         &self.definition.needs_if

@@ -50,6 +50,7 @@ impl PackDefinition {
             params: self.params.clone(),
             optional_columns: self.optional_columns.clone(),
             example_data: self.example_data.clone(),
+            ..PackScope::default()
         }
     }
 }

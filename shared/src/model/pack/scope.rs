@@ -1,6 +1,7 @@
 //! A pack whose checks have been made, and what those checks have in common.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,9 +27,24 @@ pub struct PackScope {
     /// By table, the columns that older installs lack.
     pub optional_columns: Map<Map<ColumnType>>,
     pub example_data: Map<ExampleData>,
+    /// The names in `facts`, by their lower case.
+    #[serde(skip)]
+    pub(super) fact_spellings: OnceLock<BTreeMap<String, Vec<String>>>,
 }
 
 impl PackScope {
+    /// The names of its facts that are `name` in some letter case.
+    pub fn facts_spelled_like(&self, name: &str) -> &[String] {
+        let spellings = self.fact_spellings.get_or_init(|| {
+            let mut spellings: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            for fact in self.facts.keys() {
+                spellings.entry(fact.to_ascii_lowercase()).or_default().push(fact.clone());
+            }
+            spellings
+        });
+        spellings.get(&name.to_ascii_lowercase()).map_or(&[], Vec::as_slice)
+    }
+
     /// Whether any name in SQL can mean something else in this pack than outside it.
     pub fn defines_names(&self) -> bool {
         !self.facts.is_empty()
