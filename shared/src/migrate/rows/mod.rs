@@ -19,6 +19,7 @@ use crate::engine::migrations::{Hook, TargetColumn, WriteTarget, underivable};
 use crate::engine::{Database, Engine};
 use crate::sql::ast::{Assignment, Change, CommonTableBody, Event, Expr, Span, Write};
 use crate::sql::resolve::{self, Reads};
+use crate::sql::write::join_conditions;
 use crate::sql::{Relation, grammar, quote};
 pub use seed::Seed;
 use volatility::Volatility;
@@ -91,7 +92,7 @@ fn own_reads(dialect: Dialect, table: &Relation, sql: &str) -> Option<Reads> {
 }
 
 fn any(conditions: Vec<String>) -> String {
-    if conditions.is_empty() { "1 = 0".into() } else { format!("({})", conditions.join(" OR ")) }
+    if conditions.is_empty() { "1 = 0".into() } else { join_conditions(&conditions, "OR") }
 }
 
 impl<'a> Builder<'a> {
