@@ -83,9 +83,7 @@ fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut 
         return Err(damage.clone());
     }
     let sandbox = inputs.sandbox(entry.search_path.as_ref())?;
-    if sandbox.db.postgres().is_some() {
-        evaluation.verdict.schemas = Some(search_path::reached(sandbox.db, &sandbox.search_path)?);
-    }
+    evaluation.verdict.schemas = search_path::to_report(sandbox.db, &sandbox.search_path)?;
     let memory = check.memory().map(|memory| inputs.memory(entry, memory)).transpose()?;
     let mut readings = read_facts(inputs, entry, &sandbox)?;
     for reading in &readings {

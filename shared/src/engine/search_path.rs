@@ -46,9 +46,17 @@ pub fn schemas(setting: &str) -> Vec<String> {
 }
 
 /// Those of them that exist and may be used, in the order in which they are searched.
-pub fn reached(db: &dyn Database, setting: &str) -> Result<Vec<String>> {
+fn reached(db: &dyn Database, setting: &str) -> Result<Vec<String>> {
     let sql = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))";
     db.query_by(SqlOrigin::Repeated { search_path: &without_temp(setting).join(", ") }, sql, &[])
+}
+
+/// The schemas that a verdict names. `None` on SQLite, and if they are `public` alone for the caller too.
+pub fn to_report(db: &dyn Database, setting: &str) -> Result<Option<Vec<String>>> {
+    let Some(caller) = db.postgres() else { return Ok(None) };
+    let schemas = reached(db, setting)?;
+    let goes_without_saying = schemas == ["public"] && setting == temp_last(&caller.search_path);
+    Ok(if goes_without_saying { None } else { Some(schemas) })
 }
 
 /// `setting` with `pg_temp` last, so that a temporary table can't stand in for a real one.
