@@ -143,7 +143,7 @@ fn on_postgres_the_columns_own_equality_decides() {
 }
 
 #[test]
-fn on_postgres_only_a_query_is_judged_under_the_sessions_settings() {
+fn on_postgres_a_session_decides_what_sql_means_but_not_how_values_compare() {
     let db = Db::new(Engine::Postgres);
     let mut conn = db.with(
         "SET extra_float_digits = 0; SET TimeZone = 'Asia/Tokyo'; SET DateStyle = German;
@@ -154,7 +154,8 @@ fn on_postgres_only_a_query_is_judged_under_the_sessions_settings() {
         ("point(0.3, 0)", "point(0.1::float8 + 0.2, 0)", "fail"),
         ("interval '1 day'", "'1 day'", "pass"),
         ("ARRAY['a'::bytea]", r#"'{"\\x61"}'"#, "pass"),
-        ("ARRAY[timestamptz '2026-01-02Z']", r#"'{"2026-01-02 00:00:00+00"}'"#, "pass"),
+        ("ARRAY[timestamptz '2026-01-02Z']", r#"'{"2026-01-02 09:00:00+09"}'"#, "pass"),
+        ("CAST(timestamptz '2026-01-01 20:00Z' AS date)", "date '02.01.2026'", "pass"),
     ] {
         let sides = json!({ "left": format!("SELECT 1, {left}"), "right": format!("SELECT 1, {right}") });
         assert_eq!(judge(&mut conn, &sides)["status"], expected, "{left}");

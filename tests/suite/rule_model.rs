@@ -62,13 +62,17 @@ const SQLITE_SETTINGS: &[&str] = &[
 
 const POSTGRES_SETTINGS: &[&str] = &[
     "SET extra_float_digits = -3",
-    "SET DateStyle = 'SQL, DMY'",
+    "SET DateStyle = SQL",
     "SET IntervalStyle = sql_standard",
-    "SET TimeZone = 'Asia/Tokyo'",
     "SET bytea_output = escape",
     "SET array_nulls = off",
-    "SET transform_null_equals = on",
     "SET enable_hashagg = off; SET enable_hashjoin = off",
+];
+
+/// These change what a plain query means too, so it is run under them.
+const POSTGRES_MEANINGS: &[&str] = &[
+    "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY'; SET transform_null_equals = off",
+    "SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'ISO, DMY'; SET transform_null_equals = on",
 ];
 
 /// A check, and the query that has a row for each of its violations.
@@ -93,7 +97,7 @@ fn each_check_finds_what_its_plain_query_does(db: &Db) {
     let mut plain = db.connect();
     if !db.is_sqlite() {
         plain.exec(
-            "SET TimeZone = 'UTC'; CREATE EXTENSION citext; CREATE TYPE pair AS (x int, y int);
+            "CREATE EXTENSION citext; CREATE TYPE pair AS (x int, y int);
              CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
         );
     }
@@ -105,13 +109,15 @@ fn each_check_finds_what_its_plain_query_does(db: &Db) {
         let mut random = Rng::with_seed(seed as u64);
         let families = [&families[seed % families.len()], random.choice(families).unwrap()];
         let mut round = Round { db, random, families, types: BTreeMap::new() };
+        let meanings = db.pick("", POSTGRES_MEANINGS[seed % 2]);
+        plain.exec(meanings);
         let tables = round.tables();
         plain.exec(&tables);
         let cases = round.cases();
         let checks: Vec<_> = cases.iter().enumerate().map(|(number, case)| case.definition(number)).collect();
         plain.call("canary_install", &[&json!({ "name": "model", "check": checks }).to_string()]);
 
-        let settings = round.settings();
+        let settings = format!("{meanings}; {}", round.settings());
         let mut judge = db.with(&settings);
         let together = judge.rows("SELECT verdict FROM canary_checks() ORDER BY id");
         assert_eq!(together.len(), cases.len());

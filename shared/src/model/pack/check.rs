@@ -85,7 +85,7 @@ impl Check {
         matches!(self.kind, CheckKind::Attestation(_))
     }
 
-    /// Whether canary makes the comparison, which no setting of the session's may then change. A check
+    /// Whether canary makes the comparison, which the session's way of printing must not change. A check
     /// that is a query means what that query means to its caller.
     pub fn has_fixed_settings(&self) -> bool {
         matches!(self.kind, CheckKind::Rule(_) | CheckKind::Orphans(_) | CheckKind::Coherence(_))
