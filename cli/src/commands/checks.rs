@@ -21,7 +21,7 @@ use crate::sample::SampleLimit;
 use crate::{advice, failure, input, secrets};
 
 pub fn check(args: &Check) -> Result<Exit> {
-    Report::print(check_report(args), args.format, &args.judging.database)
+    Report::print(check_report(args), args.format, args.judging.database.db.as_deref())
 }
 
 fn check_report(args: &Check) -> Result<Report> {
@@ -115,7 +115,7 @@ pub fn install(args: &Install) -> Result<Exit> {
 }
 
 pub fn prove(args: &Prove) -> Result<Exit> {
-    Report::print(proofs(args).map(|rows| proof_report(&rows)), args.format, &args.database)
+    Report::print(proofs(args).map(|rows| proof_report(&rows)), args.format, args.database.db.as_deref())
 }
 
 fn proofs(args: &Prove) -> Result<Vec<Received<ProofRow>>> {

@@ -28,12 +28,12 @@ const MOST_UNWANTED: usize = 100;
 const MOST_NAMED: usize = 10;
 
 pub fn run(args: &Run) -> Result<Exit> {
-    let database = &args.cycling.judging.database;
+    let dsn = args.cycling.judging.database.db.as_deref();
     let mut watcher = match Watcher::new(&args.cycling, args.now.as_deref()) {
         Ok(watcher) => watcher,
-        Err(error) => return Report::print(Err(error), args.format, database),
+        Err(error) => return Report::print(Err(error), args.format, dsn),
     };
-    let exit = Report::print(watcher.cycle().map(Report::of_cycle), args.format, database);
+    let exit = Report::print(watcher.cycle().map(Report::of_cycle), args.format, dsn);
     watcher.deliver(Instant::now() + args.retry_for)?;
     exit
 }

@@ -17,7 +17,7 @@ const CYCLES: usize = 40;
 const LEGEND: &str = "History, newest last:  . pass  X fail  ~ pending  ? blind  ! error\n";
 
 pub fn status(args: &args::Status) -> Result<Exit> {
-    Report::print(report(&args.database), args.format, &args.database)
+    Report::print(report(&args.database), args.format, args.database.db.as_deref())
 }
 
 fn report(database: &args::Database) -> Result<Report> {

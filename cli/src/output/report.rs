@@ -8,7 +8,6 @@ use canary_core::{Error, Result};
 use serde_json::{Value as Json, json};
 
 use super::{TextTable, junit, printable, prometheus};
-use crate::args;
 use crate::dsn::{Dsn, Label};
 use crate::exit::Exit;
 
@@ -148,9 +147,9 @@ impl Report {
     }
 
     /// A program that reads only stdout must hear of a failure too, or it would keep its last green.
-    pub fn print(report: Result<Self>, format: Format, database: &args::Database) -> Result<Exit> {
+    pub fn print(report: Result<Self>, format: Format, dsn: Option<&str>) -> Result<Exit> {
         // A DSN that can't be read is the very failure that is reported.
-        let labels = Dsn::chosen(database.db.as_deref()).map(|dsn| dsn.labels()).unwrap_or_default();
+        let labels = Dsn::chosen(dsn).map(|dsn| dsn.labels()).unwrap_or_default();
         match report {
             Ok(report) => {
                 report.write(format, &labels)?;
