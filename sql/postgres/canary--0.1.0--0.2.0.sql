@@ -62,6 +62,8 @@ COMMENT ON FUNCTION canary.forget_dropped_roles() IS 'Deletes the state of roles
 DO $$
 DECLARE
     me CONSTANT text := 'to_regrole(quote_ident(CURRENT_USER))';
+    -- From version 16, a member may have a role's rights and yet not be allowed SET ROLE.
+    may_become CONSTANT text := CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END;
     t record;
 BEGIN
     FOR t IN
@@ -82,10 +84,10 @@ BEGIN
         -- The database's owner can dump every role's rows, and restore its own.
         EXECUTE format(
             'CREATE TRIGGER refuse_foreign_row BEFORE INSERT OR UPDATE ON canary.%1$s FOR EACH ROW
-                 WHEN (NEW.owner::oid = 0 OR NOT pg_has_role(NEW.owner::oid, ''USAGE''))
+                 WHEN (NEW.owner::oid = 0 OR NOT pg_has_role(NEW.owner::oid, %2$L))
                  EXECUTE FUNCTION canary.refuse_foreign_row();
              GRANT SELECT, INSERT ON canary.%1$s TO pg_database_owner',
-            t.relname);
+            t.relname, may_become);
         PERFORM pg_extension_config_dump(t.oid::regclass, 'WHERE owner::oid IN (SELECT oid FROM pg_catalog.pg_roles)');
     END LOOP;
     PERFORM canary.forget_dropped_roles();

@@ -5,14 +5,18 @@
 -- under the snapshot. Every form of DDL either adds an object, or updates or deletes a catalog row, and
 -- so leaves its transaction's id in that row's xmax. VACUUM and ANALYZE write in place, and leave none.
 WITH held AS MATERIALIZED (
-    SELECT locked.relation AS oid, live.type, live.identity, seen.relname, seen.relnamespace, seen.xmax
+    SELECT locked.relation AS oid, live.type, live.identity, seen.relname, seen.relnamespace,
+           -- A concurrent refresh updates this row, but changes only rows, as any write does.
+           CASE WHEN live.type = 'materialized view' AND seen.relfilenode = pg_relation_filenode(locked.relation)
+                 AND live.identity = format('%s.%I', seen.relnamespace::regnamespace, seen.relname)
+                THEN '0' ELSE seen.xmax END AS xmax
     FROM (
         SELECT DISTINCT relation FROM pg_lock_status()
         WHERE locktype = 'relation' AND pid = pg_backend_pid() AND relation >= 16384
     ) AS locked
     CROSS JOIN LATERAL pg_identify_object('pg_class'::regclass, locked.relation, 0) AS live
     LEFT JOIN LATERAL (
-        SELECT relname, relnamespace, xmax FROM pg_class WHERE oid = locked.relation OFFSET 0
+        SELECT relname, relnamespace, relfilenode, xmax FROM pg_class WHERE oid = locked.relation OFFSET 0
     ) AS seen ON true
 ),
 was_read AS MATERIALIZED (
@@ -40,7 +44,7 @@ catalog_rows (name, xmax) AS (
         UNION ALL SELECT xmax FROM pg_index WHERE indrelid = r.oid AND indisunique
         -- The name may have meant another table.
         UNION ALL SELECT xmax FROM pg_class
-        WHERE relname = r.relname AND relnamespace = ANY (ARRAY(SELECT oid FROM path))
+        WHERE relname = r.relname AND oid <> r.oid AND relnamespace = ANY (ARRAY(SELECT oid FROM path))
         -- The fields of a composite column.
         UNION ALL SELECT composite.xmax
         FROM pg_attribute AS own JOIN pg_type AS type ON type.oid = own.atttypid, LATERAL (

@@ -277,13 +277,14 @@ fn allows_temporary_files(connection: Connection) -> Result<bool> {
         let mut statement = connection.prepare(sql)?;
         Ok(if statement.step()? { statement.get(0)?.as_int() } else { None })
     };
+    // `None` if this SQLite doesn't tell how it was built.
     let is_built_with = |setting: u8| {
-        number(&format!("SELECT sqlite_compileoption_used('TEMP_STORE={setting}')"))
-            .is_ok_and(|used| used == Some(1))
+        let used = number(&format!("SELECT sqlite_compileoption_used('TEMP_STORE={setting}')"));
+        used.ok().flatten().map(|used| used == 1)
     };
     Ok(match number("PRAGMA temp_store")? {
-        Some(FILE) => !is_built_with(3),
-        Some(DEFAULT) => !is_built_with(3) && !is_built_with(2),
-        _ => is_built_with(0),
+        Some(FILE) => is_built_with(3) == Some(false),
+        Some(DEFAULT) => is_built_with(3) == Some(false) && is_built_with(2) == Some(false),
+        _ => is_built_with(0) == Some(true),
     })
 }

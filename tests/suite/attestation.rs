@@ -211,3 +211,15 @@ fn the_published_json_schema_has_every_exported_field(db: &Db) {
         }
     }
 }
+
+#[test]
+fn every_item_of_a_list_in_a_triggers_condition_is_exported() {
+    let db = Db::new(canary_tests::Engine::Sqlite);
+    let mut conn = db.with(
+        "CREATE TABLE t (s TEXT);
+         CREATE TRIGGER g AFTER INSERT ON t WHEN EXISTS (SELECT 1 FROM t) AND new.s IN ('a', 'b', 'z')
+         BEGIN SELECT 1; END",
+    );
+    let declaration = conn.export();
+    assert!(declaration.to_string().contains("'b'"), "{declaration}");
+}

@@ -276,3 +276,18 @@ fn scheduling_without_pg_cron_says_what_to_do() {
         assert!(Db::new(engine).connect().fails("SELECT canary_schedule()").message.contains(advice));
     }
 }
+
+#[test]
+fn a_reported_row_of_nulls_fits_each_declaration_of_its_fact() {
+    for engine in [canary_tests::Engine::Sqlite, canary_tests::Engine::Postgres] {
+        let db = Db::new(engine);
+        let mut conn = db.connect();
+        for column in ["a", "b"] {
+            let fields = json!({ "needs": "f", "facts": { "f": { "columns": { column: "integer" } } } });
+            let query = format!("SELECT 1 FROM f WHERE {column} IS NULL");
+            conn.call("canary_define", &[column, &query, &fields.to_string()]);
+        }
+        conn.call("canary_report", &["f", r#"[{"a": 1, "b": 1}, {"a": 2, "b": null}]"#]);
+        assert_eq!(conn.text("SELECT id, status FROM canary_checks()"), "a pass, b fail");
+    }
+}

@@ -214,6 +214,20 @@ fn maintenance_and_changes_to_other_tables_spoil_nothing() {
 }
 
 #[test]
+fn a_concurrent_refresh_is_a_write_like_any_other() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn = db.connect();
+    start_afresh(
+        &mut conn,
+        "CREATE MATERIALIZED VIEW t AS SELECT -1 AS v; CREATE UNIQUE INDEX ON t (v)",
+        NEGATIVE,
+    );
+    conn.exec("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+    db.with("REFRESH MATERIALIZED VIEW CONCURRENTLY a.t");
+    assert_eq!(conn.outcome("C"), "fail null");
+}
+
+#[test]
 fn a_check_that_raised_on_the_old_rows_is_judged_again() {
     let db = Db::new(Engine::Postgres);
     let mut conn = db.connect();

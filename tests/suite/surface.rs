@@ -61,7 +61,7 @@ fn fields(path: String, json: &Json, into: &mut BTreeSet<String>) {
 
 fn sql_surface(surface: &mut BTreeSet<String>) {
     let signatures = "SELECT 'sql ' || proname || '(' || pg_get_function_arguments(oid) || ') ' || pg_get_function_result(oid)
-                      FROM pg_proc WHERE probin = '$libdir/canary'
+                      FROM pg_proc WHERE probin = '$libdir/canary' AND prosrc IN ('canary_call', 'canary_helper')
                       UNION SELECT 'view ' || viewname FROM pg_views WHERE viewname LIKE 'canary%'";
     surface.extend(Db::new(Engine::Postgres).connect().rows(signatures).concat());
     let toured = [Engine::Sqlite, Engine::Postgres].map(|engine| {

@@ -6,7 +6,7 @@ use super::results::{Effect, Reported, ReportedState};
 use crate::base::error::Subject;
 use crate::base::limits::OPTIONS;
 use crate::base::time::Instant;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Value};
 use crate::checks::declarations;
 use crate::model::facts::{FactInput, RowsWriter, TypedFact};
 use crate::model::pack::Fact;
@@ -60,6 +60,11 @@ fn merge(typed: &[TypedRows], count: usize) -> Result<String> {
                 if !value.is_null() || is_null_to_show {
                     row.insert(column, value);
                 }
+            }
+            // With only another declaration's fields, the row would be foreign to this one.
+            if readings.len() > 1 && values.iter().all(Value::is_null) {
+                let mut columns = declaration.columns.keys().zip(values);
+                row.extend(columns.find(|(column, _)| !fact.absent_columns.contains(column)));
             }
         }
         writer.push(&mut row.into_iter());

@@ -138,7 +138,8 @@ fn takes_no_words(expr: &Expr) -> bool {
         ExprKind::Unary { .. } | ExprKind::Logical { .. } | ExprKind::Cast { .. } => true,
         ExprKind::Call(call) => {
             let is_literal = |value: &Expr| matches!(value.kind, ExprKind::Literal(Literal::Number));
-            call.values().skip(1).all(is_literal)
+            let changes_case = matches!(call.name.name.folded.as_str(), "lower" | "upper");
+            !changes_case && call.values().skip(1).all(is_literal)
         }
         _ => false,
     }
@@ -180,6 +181,7 @@ mod tests {
         for (sql, expected) in [
             (r#"SELECT "id" FROM t WHERE "status" = 'bad' ORDER BY "rowid""#, ""),
             (r#"SELECT id FROM t WHERE status = "bad" OR status IN ("a", "b")"#, "bad a b"),
+            (r#"SELECT upper("eur") AS unit FROM t WHERE status = lower("bad")"#, "eur bad"),
             (r#"SELECT "a" AS kind FROM t UNION ALL SELECT "b" FROM t"#, "a b"),
             (r#"SELECT coalesce(status, "none") || "x" AS s FROM t"#, "none x"),
             (r#"SELECT CASE WHEN id THEN "yes" ELSE "no" END FROM t"#, "yes no"),

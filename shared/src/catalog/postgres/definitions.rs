@@ -31,7 +31,7 @@ fn only_source(query: &Query) -> Option<&str> {
 /// One that the grammar can't follow is kept word by word.
 pub fn trigger(canonicalizer: &Canonicalizer, sql: &str) -> Result<String> {
     let as_words = || Ok(unparsed(&words::normalized(Postgres, sql)?));
-    let Ok(Statement::Create(create)) = grammar::statement(Postgres, sql) else { return as_words() };
+    let Ok(Statement::Create(create)) = grammar::definition(Postgres, sql) else { return as_words() };
     let Ok(CreateBody::Trigger(trigger)) = &create.body else { return as_words() };
 
     let mut parts = Vec::new();

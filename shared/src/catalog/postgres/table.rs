@@ -113,7 +113,7 @@ impl PostgresBuilder<'_> {
 
     fn add_index(&self, table: &mut CatalogTable, row: &IndexRow) -> Result<()> {
         let sql = row.definition.sql()?;
-        let create = match grammar::statement(Postgres, sql) {
+        let create = match grammar::definition(Postgres, sql) {
             Ok(Statement::Create(create)) => Some(create),
             _ => None,
         };

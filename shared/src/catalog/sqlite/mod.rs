@@ -118,7 +118,7 @@ impl SqliteBuilder<'_> {
 }
 
 fn read(sql: &str) -> Result<Box<Create>> {
-    match grammar::statement(Sqlite, sql).map_err(not_understood)? {
+    match grammar::definition(Sqlite, sql).map_err(not_understood)? {
         Statement::Create(create) => Ok(create),
         _ => Err(makes_something_else()),
     }

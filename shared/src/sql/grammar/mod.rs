@@ -34,6 +34,11 @@ pub fn statement(dialect: Dialect, sql: &str) -> Understood<Statement> {
     Parser::read_abridged(dialect, sql, Parser::whole_statement)
 }
 
+/// The same with every item of every list, for a definition that will be compared.
+pub fn definition(dialect: Dialect, sql: &str) -> Understood<Statement> {
+    Parser::read(dialect, sql, Parser::whole_statement)
+}
+
 /// Whether a statement begins as an INSERT, an UPDATE or a DELETE does, even if the rest isn't understood.
 pub fn begins_as_write(dialect: Dialect, sql: &str) -> bool {
     let beginning = Parser::read_abridged(dialect, sql, |parser| {
