@@ -15,6 +15,8 @@ on_both_engines!(
     a_check_remembers_many_wide_rows,
     a_long_seed_is_probed_in_batches,
     a_long_list_in_a_check_costs_little_to_read,
+    a_declaration_is_read_a_table_at_a_time,
+    a_declaration_of_too_many_short_entries_is_refused,
     past_a_limit_the_answer_is_a_refusal,
     what_the_process_has_no_room_for_is_refused,
 );
@@ -241,6 +243,33 @@ fn a_long_list_in_a_check_costs_little_to_read(db: &Db) {
     let query = format!("SELECT 1 WHERE 7 IN ({})", list(30_000, |number| number.to_string()));
     db.connect().call("canary_define", &["T", &query]);
     assert_eq!(db.connect().check("T")["violations"], 1);
+}
+
+fn declaration(tables: &str) -> String {
+    format!(r#"{{"schema_version":1,"artifacts":{{"tables":[{tables}]}}}}"#)
+}
+
+fn declared_table(table: usize, columns: usize) -> String {
+    let columns = list(columns, |column| format!(r#"{{"name":"c{column}","type":"text"}}"#));
+    format!(r#"{{"name":"t{table}","columns":[{columns}]}}"#)
+}
+
+fn a_declaration_is_read_a_table_at_a_time(db: &Db) {
+    db.with(&(0..100).map(|table| format!("CREATE TABLE t{table} (c0 text);")).collect::<String>());
+    let declared = literal(&declaration(&list(300, |table| declared_table(table, 101))));
+    let count = within(db, 30, &format!("SELECT count(*) FROM canary_attest({declared})"));
+    // 100 columns of each live table, and 200 tables.
+    assert_eq!(count.as_deref(), Ok("10200"));
+}
+
+fn a_declaration_of_too_many_short_entries_is_refused(db: &Db) {
+    for (limit, tables) in [
+        ("20,000 artifacts", list(25_000, |table| format!(r#"{{"name":"t{table}"}}"#))),
+        ("100,000 values", declared_table(0, 34_000)),
+    ] {
+        let message = within(db, 100, &call("canary_attest_report", &[&declaration(&tables)])).unwrap_err();
+        assert!(message.contains(&format!("past the limit of {limit}")), "{message}");
+    }
 }
 
 fn past_a_limit_the_answer_is_a_refusal(db: &Db) {

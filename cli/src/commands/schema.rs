@@ -109,8 +109,8 @@ pub(super) fn difference_table(differences: &[Difference], declared: &str, obser
                     key,
                     problem.name(),
                     field,
-                    &declared.to_string(),
-                    &observed.to_string(),
+                    &declared.tree().to_string(),
+                    &observed.tree().to_string(),
                 ]);
             }
             None => table.add(&[artifact, key, problem.name(), "", "", ""]),

@@ -3,7 +3,7 @@
 use super::Request;
 use crate::base::{Result, Value};
 use crate::catalog;
-use crate::catalog::attest::{AttestationReport, Difference};
+use crate::catalog::attest::AttestationReport;
 use crate::checks::{self, CommonOptions, LiveInputs};
 use crate::model::catalog_options::CatalogOptions;
 
@@ -18,7 +18,7 @@ pub fn export(request: &Request) -> Result<Value> {
 }
 
 pub fn attest(request: &Request) -> Result<Vec<Vec<Value>>> {
-    Ok(compare(request)?.differences.iter().map(Difference::row).collect())
+    Ok(compare(request)?.differences.into_iter().map(|difference| difference.row()).collect())
 }
 
 pub fn report(request: &Request) -> Result<Value> {

@@ -6,7 +6,9 @@ use serde_json::Value as Json;
 
 pub use super::migrations::{JournalModeOutcome, JournalModeStatus};
 use crate::base::{Error, Kind, Result, json};
-pub use crate::catalog::attest::{AttestationReport, AttestationStatus, DeclaredOnly, Difference, Problem};
+pub use crate::catalog::attest::{
+    AttestationReport, AttestationStatus, DeclaredOnly, Difference, JsonText, Problem,
+};
 pub use crate::checks::install::{Change, PackChange};
 pub use crate::cycles::results::{AlertUpdate, Cause, Claimed, Cycle, Payload, RecordedStatus, StatusRow};
 pub use crate::engine::locks::{Holder, JournalMode};

@@ -5,8 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
@@ -187,11 +186,31 @@ pub struct Strict(pub Json);
 
 impl<'de> Deserialize<'de> for Strict {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_any(StrictVisitor).map(Self)
+        StrictVisitor { keeps_elements: true }.deserialize(deserializer).map(Self)
     }
 }
 
-struct StrictVisitor;
+/// Like [`Strict`], but each list comes out empty: its elements are checked, and not kept.
+pub struct Outline(pub Json);
+
+impl<'de> Deserialize<'de> for Outline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        StrictVisitor { keeps_elements: false }.deserialize(deserializer).map(Self)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct StrictVisitor {
+    keeps_elements: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for StrictVisitor {
+    type Value = Json;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> std::result::Result<Json, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
 
 impl<'de> Visitor<'de> for StrictVisitor {
     type Value = Json;
@@ -222,17 +241,25 @@ impl<'de> Visitor<'de> for StrictVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> std::result::Result<Json, A::Error> {
         let mut elements = Vec::new();
-        while let Some(Strict(element)) = access.next_element()? {
-            elements.push(element);
+        while let Some(element) = access.next_element_seed(self)? {
+            if self.keeps_elements {
+                elements.push(element);
+            }
         }
         Ok(Json::Array(elements))
     }
 
     /// A number with a fraction arrives as a map too, under a key of serde_json's own.
-    fn visit_map<A: MapAccess<'de>>(self, access: A) -> std::result::Result<Json, A::Error> {
-        let Map(members) = Map::<Strict>::deserialize(MapAccessDeserializer::new(access))?;
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Json, A::Error> {
+        let mut members = BTreeMap::new();
+        while let Some(key) = access.next_key::<String>()? {
+            if members.contains_key(&key) {
+                return Err(de::Error::custom(format!("duplicate key {key:?}")));
+            }
+            members.insert(key, access.next_value_seed(self)?);
+        }
         let is_number = members.keys().any(|key| key.starts_with("$serde_json"));
-        let object: Json = members.into_iter().map(|(key, Strict(value))| (key, value)).collect();
+        let object: Json = members.into_iter().collect();
         if is_number { serde_json::from_value(object).map_err(de::Error::custom) } else { Ok(object) }
     }
 }

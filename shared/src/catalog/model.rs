@@ -30,8 +30,10 @@ pub struct Item {
 #[derive(Clone)]
 pub struct CatalogTable {
     pub item: Item,
-    /// Its columns in order, and its indexes, checks and foreign keys.
+    /// Its columns in order, and its indexes, checks and foreign keys. A declared table has none here.
     pub parts: Vec<Item>,
+    /// A declared table's JSON. Its parts would take many times that, so they are read when they are needed.
+    pub declared_text: Box<str>,
     pub annotations: Map<String, Json>,
     /// What could not be understood.
     pub unparsed: Option<String>,
@@ -156,6 +158,7 @@ impl CatalogTable {
         Self {
             item,
             parts: Vec::new(),
+            declared_text: Box::default(),
             annotations: Map::new(),
             unparsed: None,
             types: BTreeMap::new(),

@@ -48,15 +48,15 @@ impl Accepted {
             key: self.key.clone(),
             problem: Problem::Rule,
             field: Some("accepted".into()),
-            declared: self.reason.as_str().into(),
-            observed: "it no longer occurs".into(),
+            declared: Json::from(self.reason.as_str()).into(),
+            observed: Json::from("it no longer occurs").into(),
         }
     }
 }
 
 /// A whole artifact may be given without the fields that are younger than canonical form 1.
 fn is_what_was_seen(given: &Json, difference: &Difference) -> bool {
-    let mut observed = difference.observed.clone();
+    let mut observed = difference.observed.tree();
     let mut artifacts = Artifact::TOP.into_iter().chain(Artifact::NESTED);
     if let Some(fields) = observed.as_object_mut()
         && let Some(artifact) = artifacts.find(|artifact| artifact.name() == difference.artifact)
@@ -111,8 +111,8 @@ mod tests {
             key: key.into(),
             problem: Problem::Unexpected,
             field: None,
-            declared: Json::Null,
-            observed: Json::Null,
+            declared: Json::Null.into(),
+            observed: Json::Null.into(),
         }
     }
 

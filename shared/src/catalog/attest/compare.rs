@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::declaration::parts_of;
 use super::differences::{Sides, missing, unconfirmed, unexpected};
 use super::pairing::{self, Paired};
 use super::report::{Discrepancies, Problem};
@@ -113,9 +114,10 @@ impl Comparison<'_> {
             live: vec![respeller.live(&live.item).into()],
             is_from_this_engine,
         };
+        let parts = parts_of(declared, self.dialect)?;
         for artifact in Artifact::NESTED {
             let live_parts: Vec<_> = live.each(artifact).map(|part| respeller.live(part)).collect();
-            let declared_parts: Vec<_> = declared.each(artifact).collect();
+            let declared_parts: Vec<_> = parts.iter().filter(|part| part.artifact == artifact).collect();
             sides.declared.extend(
                 respeller.declared_beside(&declared_parts, &live_parts).into_iter().map(Reading::from),
             );

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json};
 
 use super::accepted::Accepted;
-use crate::base::json::{self, Strict};
-use crate::base::limits::{DECLARED_VALUES, OPTIONS, deeply, need_room};
+use crate::base::json::{self, Extent, Outline, Strict};
+use crate::base::limits::{DECLARED_VALUES, ENTRY_VALUES, OPTIONS, SHORT_ARTIFACTS, deeply, need_room};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::catalog::fields::{Annotation, Artifact, Field, Reach, Shape};
 use crate::catalog::model::{CatalogTable, DeclaredHash, Item, Schema};
@@ -27,28 +28,51 @@ struct Node<'a> {
     path: String,
 }
 
-/// An entry of a list of artifacts.
-struct Entry<'a> {
-    node: Node<'a>,
-    item: Item,
+/// The text of each field of an object. The tree of a whole declaration would take many times its text,
+/// so only one entry of its lists has one at a time.
+type Texts<'a> = json::Map<&'a RawValue>;
+
+/// Reads the entries of one list of artifacts.
+struct Entries {
+    artifact: Artifact,
+    dialect: Dialect,
+    known: Vec<&'static str>,
+    names: BTreeSet<String>,
 }
 
 const DIALECTS: [&str; 2] = ["sqlite", "postgres"];
 
+const BYTES_PER_VALUE: usize = 150;
+/// An item has all the fields of its kind, and is held as declared, as respelled and as reread.
+const BYTES_PER_PART: usize = 8000;
+
 impl Declaration {
     pub fn read(text: &str, dialect: Dialect) -> Result<Self> {
-        refuse_too_much(text)?;
-        let Strict(json) = json::read_uncounted(text, "declaration", &OPTIONS)?;
+        OPTIONS.check(text.len(), "declaration")?;
+        DECLARED_VALUES.check(Extent::of(text).values, "declaration")?;
+        let Outline(json) = json::read_uncounted(text, "declaration", &OPTIONS)?;
         let root = Node { json: &json, path: "$".into() };
         refuse_other_versions(&root)?;
         root.expect_object(&["$schema", "schema_version", "artifacts", "accepted"])?;
         let artifacts = root.field("artifacts");
         artifacts.expect_object(&Artifact::TOP.map(Artifact::plural))?;
+        let fields = texts(json::strip_bom(text))?;
+        let lists = texts(fields["artifacts"].get())?;
+        refuse_too_much(text, &fields, &lists)?;
         Ok(Self {
-            schema: schema(&artifacts, dialect)?,
+            schema: schema(&artifacts, &lists, dialect)?,
             has_types: artifacts.get("types").is_some(),
-            accepted: accepted(&root, dialect)?,
+            accepted: accepted(&root, &fields, dialect)?,
         })
+    }
+
+    /// With the parts of all its tables at once.
+    pub(super) fn read_whole(text: &str, dialect: Dialect) -> Result<Self> {
+        let mut declaration = Self::read(text, dialect)?;
+        for table in &mut declaration.schema.tables {
+            table.parts = parts_of(table, dialect)?;
+        }
+        Ok(declaration)
     }
 }
 
@@ -72,6 +96,22 @@ impl<'a> Node<'a> {
         let elements = list.json.as_array().ok_or_else(|| list.fault("expected a list"))?;
         let node = |(index, json)| Self { json, path: format!("{}[{index}]", list.path) };
         Ok(elements.iter().enumerate().map(node).collect())
+    }
+
+    /// Like [`Self::list`], for a node of the outline. Each element is given with its text.
+    fn each(&self, name: &str, texts: &Texts, take: &mut dyn FnMut(Node, &str) -> Result<()>) -> Result<()> {
+        let Some(list) = texts.get(name) else { return Ok(()) };
+        self.list(name)?;
+        for (index, element) in json::elements(list).enumerate() {
+            let text = element.map_err(unreadable)?.get();
+            let path = format!("{}.{name}[{index}]", self.path);
+            let extent = Extent::of(text);
+            let what = format!("declaration, at {path}: the entry");
+            ENTRY_VALUES.check(extent.values, &what)?;
+            need_room(extent.values * BYTES_PER_VALUE + extent.objects * BYTES_PER_PART, &what)?;
+            take(Node { json: &tree(text)?, path }, text)?;
+        }
+        Ok(())
     }
 
     /// It must be an object with no field but the `known`.
@@ -110,17 +150,31 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Each object becomes an item, with all the fields of its kind.
-fn refuse_too_much(text: &str) -> Result<()> {
-    const BYTES_PER_VALUE: usize = 150;
-    const BYTES_PER_OBJECT: usize = 2500;
-    OPTIONS.check(text.len(), "declaration")?;
-    let json::Extent { values, objects, .. } = json::Extent::of(text);
-    DECLARED_VALUES.check(values, "declaration")?;
+fn unreadable(error: serde_json::Error) -> Error {
+    Error::input(format!("declaration: {error}"))
+}
+
+fn texts(object: &str) -> Result<Texts<'_>> {
+    json::parse(object).map_err(unreadable)
+}
+
+fn tree(entry: &str) -> Result<Json> {
+    json::read_any(entry, "declaration", &OPTIONS).map(|Strict(json)| json)
+}
+
+/// A table, view, trigger or type takes room however short its text is.
+fn refuse_too_much(text: &str, fields: &Texts, lists: &Texts) -> Result<()> {
+    const BYTES_PER_ENTRY: usize = 2500;
+    const TEXT_PER_ARTIFACT: usize = 200;
+    const COPIES_OF_TEXT: usize = 3;
+    let count = |list: &&RawValue| json::elements(list).count();
+    let artifacts: usize = lists.values().map(count).sum();
+    let entries = artifacts + fields.get("accepted").map_or(0, count);
     need_room(
-        (values * BYTES_PER_VALUE).saturating_add(objects.saturating_mul(BYTES_PER_OBJECT)),
+        entries.saturating_mul(BYTES_PER_ENTRY).saturating_add(text.len() * COPIES_OF_TEXT),
         "declaration",
-    )
+    )?;
+    SHORT_ARTIFACTS.check(artifacts.saturating_sub(text.len() / TEXT_PER_ARTIFACT), "declaration")
 }
 
 fn refuse_other_versions(root: &Node) -> Result<()> {
@@ -132,16 +186,19 @@ fn refuse_other_versions(root: &Node) -> Result<()> {
     Err(Error::new(kind, format!("declaration, at $.schema_version: expected 1, found {version}")))
 }
 
-fn schema(artifacts: &Node, dialect: Dialect) -> Result<Schema> {
+fn schema(artifacts: &Node, lists: &Texts, dialect: Dialect) -> Result<Schema> {
     let mut schema = Schema::default();
     for artifact in Artifact::TOP {
-        for entry in entries(artifacts, artifact, dialect)? {
+        let mut entries = Entries::new(artifact, dialect);
+        artifacts.each(artifact.plural(), lists, &mut |node, text| {
+            let Some(item) = entries.read(&node)? else { return Ok(()) };
             match artifact {
-                Artifact::Table => schema.tables.push(table(entry, dialect)?),
+                Artifact::Table => schema.tables.push(table(&node, text, item, dialect)?),
                 Artifact::Type if !engine::of(dialect).has_user_types() => {}
-                _ => schema.others.push(entry.item),
+                _ => schema.others.push(item),
             }
-        }
+            Ok(())
+        })?;
     }
     if schema.tables.is_empty() {
         return Err(artifacts.field("tables").fault("the declaration is empty, and so proves nothing"));
@@ -149,9 +206,9 @@ fn schema(artifacts: &Node, dialect: Dialect) -> Result<Schema> {
     Ok(schema)
 }
 
-fn accepted(root: &Node, dialect: Dialect) -> Result<Vec<Accepted>> {
+fn accepted(root: &Node, fields: &Texts, dialect: Dialect) -> Result<Vec<Accepted>> {
     let mut accepted = Vec::new();
-    for node in root.list("accepted")? {
+    root.each("accepted", fields, &mut |node, _| {
         let entry =
             deeply(|| Accepted::deserialize(node.json)).map_err(|error| node.fault(&error.to_string()))?;
         if entry.reason.trim().is_empty() {
@@ -169,31 +226,32 @@ fn accepted(root: &Node, dialect: Dialect) -> Result<Vec<Accepted>> {
         if is_for_this_engine {
             accepted.push(entry);
         }
-    }
+        Ok(())
+    })?;
     Ok(accepted)
 }
 
-/// The entries of one list that apply to this engine.
-fn entries<'a>(parent: &Node<'a>, artifact: Artifact, dialect: Dialect) -> Result<Vec<Entry<'a>>> {
-    let known = known_fields(artifact);
-    let mut entries = Vec::new();
-    let mut names = BTreeSet::new();
-    for node in parent.list(artifact.plural())? {
-        node.expect_object(&known)?;
-        let item = item(&node, artifact, dialect)?;
+impl Entries {
+    fn new(artifact: Artifact, dialect: Dialect) -> Self {
+        Self { artifact, dialect, known: known_fields(artifact), names: BTreeSet::new() }
+    }
+
+    /// `None` if the entry is for the other engine.
+    fn read(&mut self, node: &Node) -> Result<Option<Item>> {
+        node.expect_object(&self.known)?;
+        let item = item(node, self.artifact, self.dialect)?;
         if let Some(only) = node.get("only")
-            && !only.names_engine(dialect)?
+            && !only.names_engine(self.dialect)?
         {
-            continue;
+            return Ok(None);
         }
-        if let Some(name) = unique_name(&item, node.json, dialect)
-            && !names.insert(name)
+        if let Some(name) = unique_name(&item, node.json, self.dialect)
+            && !self.names.insert(name)
         {
             return Err(node.fault(&format!("duplicate entry {:?}", item.text("name"))));
         }
-        entries.push(Entry { node, item });
+        Ok(Some(item))
     }
-    Ok(entries)
 }
 
 fn known_fields(artifact: Artifact) -> Vec<&'static str> {
@@ -269,22 +327,37 @@ fn could_be_meant_as_wildcard(artifact: Artifact, name: &str) -> bool {
     artifact != Artifact::Column || name.trim_matches(['*', '%']).is_empty() || name.ends_with('*')
 }
 
-fn table(Entry { node, item }: Entry, dialect: Dialect) -> Result<CatalogTable> {
-    let mut table = CatalogTable::new(item);
+/// The parts of a declared table. [`Declaration::read`] has found no fault in them.
+pub(super) fn parts_of(table: &CatalogTable, dialect: Dialect) -> Result<Vec<Item>> {
+    parts(&Node { json: &tree(&table.declared_text)?, path: table.name().into() }, dialect)
+}
+
+fn parts(table: &Node, dialect: Dialect) -> Result<Vec<Item>> {
+    let mut parts = Vec::new();
     for artifact in Artifact::NESTED {
-        for (index, entry) in entries(&node, artifact, dialect)?.into_iter().enumerate() {
-            let mut part = entry.item;
+        let mut entries = Entries::new(artifact, dialect);
+        let mut position = 0_usize;
+        for node in table.list(artifact.plural())? {
+            let Some(mut part) = entries.read(&node)? else { continue };
+            position += 1;
             if artifact == Artifact::Column && part.get("position").is_null() {
-                part.fields.insert("position".into(), (index + 1).into());
+                part.fields.insert("position".into(), position.into());
             }
-            table.parts.push(part);
+            parts.push(part);
         }
     }
+    Ok(parts)
+}
+
+fn table(node: &Node, text: &str, item: Item, dialect: Dialect) -> Result<CatalogTable> {
+    // Their faults are found now, even if the table turns out to be missing.
+    parts(node, dialect)?;
+    let mut table = CatalogTable { declared_text: text.into(), ..CatalogTable::new(item) };
     for (name, value) in node.json.as_object().into_iter().flatten() {
         if let Some(annotation) = Annotation::named(name)
             && !value.is_null()
         {
-            check_annotation(&node, annotation)?;
+            check_annotation(node, annotation)?;
             table.annotations.insert(name.clone(), value.clone());
         }
     }

@@ -66,8 +66,8 @@ pub fn missing(table: &str, declared: &Item) -> Difference {
         key: declared.key(table),
         problem: Problem::Missing,
         field: None,
-        declared: declared.fields.clone().into(),
-        observed: Json::Null,
+        declared: Json::Object(declared.fields.clone()).into(),
+        observed: Json::Null.into(),
     }
 }
 
@@ -77,8 +77,8 @@ pub fn unexpected(table: &str, live: &Item) -> Difference {
         key: live.key(table),
         problem: Problem::Unexpected,
         field: None,
-        declared: Json::Null,
-        observed: live.fields.clone().into(),
+        declared: Json::Null.into(),
+        observed: Json::Object(live.fields.clone()).into(),
     }
 }
 
@@ -106,8 +106,8 @@ fn changes(
             key: declared.shown.key(table),
             problem: Problem::Changed,
             field: Some(field.name.into()),
-            declared: value,
-            observed,
+            declared: value.into(),
+            observed: observed.into(),
         });
     }
     found

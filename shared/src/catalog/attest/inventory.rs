@@ -28,7 +28,7 @@ struct Side<'a> {
 
 pub fn markdown(declaration: &str) -> Result<String> {
     let readings = [Dialect::Sqlite, Dialect::Postgres]
-        .map(|dialect| (dialect, Declaration::read(declaration, dialect)));
+        .map(|dialect| (dialect, Declaration::read_whole(declaration, dialect)));
     let is_readable = readings.iter().any(|(_, reading)| reading.is_ok());
     let mut tables: BTreeMap<String, Vec<Side>> = BTreeMap::new();
     for (dialect, reading) in &readings {

@@ -15,7 +15,9 @@ mod rules;
 mod tests;
 
 pub use declaration::Declaration;
-pub use report::{AttestationReport, AttestationStatus, COLUMNS, DeclaredOnly, Difference, Problem};
+pub use report::{
+    AttestationReport, AttestationStatus, COLUMNS, DeclaredOnly, Difference, JsonText, Problem,
+};
 
 use super::expression::{Speller, Spellings};
 use super::fields::Artifact;

@@ -1,9 +1,9 @@
 //! What an attestation found. `canary_attest_report` gives it as JSON, and `canary_attest` as rows.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
 
-use crate::base::Value;
+use crate::base::{Value, json};
 use crate::catalog::fields::Artifact;
 
 /// The columns of [`Difference::row`].
@@ -49,8 +49,36 @@ pub struct Difference {
     pub problem: Problem,
     /// `None` if the whole artifact is missing or unexpected.
     pub field: Option<String>,
-    pub declared: Json,
-    pub observed: Json,
+    pub declared: JsonText,
+    pub observed: JsonText,
+}
+
+/// One side of a difference. It is held as text, since a whole artifact's tree takes two kilobytes.
+#[derive(Clone, Debug)]
+pub struct JsonText(Box<str>);
+
+impl JsonText {
+    pub fn tree(&self) -> Json {
+        json::parse(&self.0).expect("it was written from JSON")
+    }
+}
+
+impl From<Json> for JsonText {
+    fn from(tree: Json) -> Self {
+        Self(json::write(&tree).as_str().into())
+    }
+}
+
+impl Serialize for JsonText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.tree().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for JsonText {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Json::deserialize(deserializer).map(Self::from)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,14 +112,14 @@ impl Problem {
 
 impl Difference {
     pub fn row(&self) -> Vec<Value> {
-        let json = |value: &Json| if value.is_null() { Value::Null } else { Value::json(value) };
+        let json = |value: Json| if value.is_null() { Value::Null } else { Value::json(&value) };
         vec![
             self.artifact.as_str().into(),
             self.key.as_str().into(),
             self.problem.name().into(),
             self.field.as_deref().into(),
-            json(&self.declared),
-            json(&self.observed),
+            json(self.declared.tree()),
+            json(self.observed.tree()),
         ]
     }
 }
@@ -110,8 +138,8 @@ impl Discrepancies {
             key: table.into(),
             problem,
             field: Some(field.into()),
-            declared,
-            observed,
+            declared: declared.into(),
+            observed: observed.into(),
         });
     }
 
