@@ -67,7 +67,7 @@ fn merge(typed: &[TypedRows], count: usize) -> Result<String> {
                 row.extend(columns.find(|(column, _)| !fact.absent_columns.contains(column)));
             }
         }
-        writer.push(&mut row.into_iter());
+        writer.push_whole(&mut row.into_iter());
         // It could not be read back.
         OPTIONS.check(writer.size(), "the report, as it would be stored,")?;
     }

@@ -2,18 +2,22 @@
 
 use crate::base::{Value, json};
 
-/// Only the first row has its NULLs, which is enough to show that the rows have those columns.
 #[derive(Default)]
 pub struct RowsWriter {
     text: String,
 }
 
 impl RowsWriter {
-    /// A row is its columns' names and values.
+    /// A row is its columns' names and values. Only the first keeps its NULLs, which is enough to show
+    /// that the rows have those columns.
     pub fn push<'a>(&mut self, row: &mut dyn Iterator<Item = (&'a String, &'a Value)>) {
         let is_first = self.text.is_empty();
-        self.text.push_str(if is_first { "[{" } else { ",{" });
-        for (position, (name, value)) in row.filter(|(_, value)| is_first || !value.is_null()).enumerate() {
+        self.push_whole(&mut row.filter(|(_, value)| is_first || !value.is_null()));
+    }
+
+    pub fn push_whole<'a>(&mut self, row: &mut dyn Iterator<Item = (&'a String, &'a Value)>) {
+        self.text.push_str(if self.text.is_empty() { "[{" } else { ",{" });
+        for (position, (name, value)) in row.enumerate() {
             if position > 0 {
                 self.text.push(',');
             }
