@@ -78,7 +78,7 @@ impl<'a> Deriver<'a> {
             Err(error) if error.is_unresolved() => return Ok(None),
             Err(error) => return Err(error),
         };
-        let Some(removed_by) = backfill.removed_by() else { return Ok(None) };
+        let Some(removed_by) = backfill.removed_by else { return Ok(None) };
         let survivors = survivors::with_those_behind(self.sandbox, backfill.survivors())?;
         Ok(Some(SkippedWrite { step: self.step, removed_by, missing: error.clone(), survivors }))
     }

@@ -32,6 +32,10 @@ pub struct Backfill<'a> {
     today: Reads,
     /// Its names as they would resolve with the removed columns put back.
     restored: Reads,
+    /// What it names, and the database lacks.
+    missing: Vec<Used>,
+    /// The first step that removes any of that. The script has come at least that far.
+    pub removed_by: Option<usize>,
 }
 
 /// A relation or a column that a write names.
@@ -81,7 +85,23 @@ impl<'a> Backfill<'a> {
         };
         let today = resolve::write(dialect, write, &|relation| columns.get(relation).cloned());
         let restored = resolve::write(dialect, write, &restored_columns);
-        Self { dialect, sql, write, removals, columns, today, restored }
+        let mut backfill = Self {
+            dialect,
+            sql,
+            write,
+            removals,
+            columns,
+            today,
+            restored,
+            missing: Vec::new(),
+            removed_by: None,
+        };
+        backfill.missing = backfill.written();
+        backfill.missing.extend(backfill.read());
+        backfill.missing.retain(|used| !used.is_present);
+        backfill.removed_by =
+            backfill.removals.iter().find(|removal| backfill.misses(removal)).map(|removal| removal.step);
+        backfill
     }
 
     /// Fails if a name has lost its column. The engine might not: SQLite takes a name in double quotes
@@ -123,26 +143,17 @@ impl<'a> Backfill<'a> {
 
     /// Whether something that it names is missing, and the script removes all that is.
     fn script_explains_failure(&self) -> bool {
-        let missing = self.missing();
-        let all_are_removed = missing.iter().all(|used| self.is_removed(&used.object));
-        !missing.is_empty() && all_are_removed && !self.has_unknown_column()
+        let all_are_removed = self.missing.iter().all(|used| self.is_removed(&used.object));
+        !self.missing.is_empty() && all_are_removed && !self.has_unknown_column()
     }
 
-    /// The first step that removes something that it misses. The script has come at least that far.
-    pub fn removed_by(&self) -> Option<usize> {
-        let missing = self.missing();
-        let is_missed = |removal: &&&Removal| missing.iter().any(|used| removal.is_of(&used.object));
-        self.removals.iter().find(is_missed).map(|removal| removal.step)
-    }
-
-    fn missing(&self) -> Vec<Used> {
-        self.written().into_iter().chain(self.read()).filter(|used| !used.is_present).collect()
+    fn misses(&self, removal: &Removal) -> bool {
+        self.missing.iter().any(|used| removal.is_of(&used.object))
     }
 
     /// Whether the script has replaced this table by now, so that it is no longer the one that was read.
     fn is_rebuilt(&self, table: &Relation) -> bool {
-        let removed_by = self.removed_by();
-        self.removals.iter().take_while(|removal| Some(removal.step) <= removed_by).any(|removal| {
+        self.removals.iter().take_while(|removal| Some(removal.step) <= self.removed_by).any(|removal| {
             removal.is_made_again && removal.object.has_rows() && may_be_same(&removal.object.name, table)
         })
     }
@@ -151,16 +162,14 @@ impl<'a> Backfill<'a> {
     fn must_be_gone(&self) -> Vec<&SchemaObject> {
         let written = self.written();
         let read = self.read();
-        let missing = self.missing();
         let mut objects = Vec::new();
         for removal in &self.removals {
             let table = removal.object.owner.as_ref().unwrap_or(&removal.object.name);
-            let is_missing = missing.iter().any(|used| removal.is_of(&used.object));
             let is_read = read.iter().any(|used| removal.is_of(&used.object));
             let is_written = written.iter().any(|used| removal.is_of(&used.object));
             // What it writes is no source, and keeps its rows under a new name.
             let stays = removal.is_made_again || (removal.is_rename && is_written) || self.is_rebuilt(table);
-            if is_missing || (is_read && !stays) {
+            if self.misses(removal) || (is_read && !stays) {
                 objects.push(&removal.object);
             }
         }
