@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use canary_core::api::Table;
+use canary_core::base::time::OddTimes;
 use canary_core::engine::helpers::{HELPERS, Helper};
 use canary_core::{Error, Kind, Result, Session, Value};
 
@@ -15,8 +16,8 @@ thread_local! {
     } else {
         Session::default()
     };
-    /// A parallel worker serves one query, so it need tell its leader only once.
-    static HAS_TOLD_LEADER: Cell<bool> = const { Cell::new(false) };
+    /// A parallel worker serves one query, so it need tell its leader of each kind only once.
+    static TOLD_LEADER: Cell<OddTimes> = const { Cell::new(OddTimes::NONE) };
 }
 
 fn unknown(name: &str) -> Error {
@@ -31,14 +32,17 @@ pub fn find_helper(name: &str) -> Result<&'static Helper> {
 pub fn run_helper(helper: &Helper, args: &[Value]) -> Result<Value> {
     SESSION.with(|session| {
         let value = helper.call(session, args)?;
-        if ffi::is_parallel_worker() && session.take_unreadable_time() && !HAS_TOLD_LEADER.replace(true) {
-            ffi::raise_leaders_flag(&ffi::setting(FLAG_SETTING));
+        if ffi::is_parallel_worker() {
+            let met = session.take_odd_times().with(TOLD_LEADER.get());
+            if TOLD_LEADER.replace(met) != met {
+                ffi::raise_leaders_flag(&ffi::setting(FLAG_SETTING), met);
+            }
         }
         Ok(value)
     })
 }
 
-/// Runs `body`, which may start parallel workers, and notes any unreadable time that they meet. Call it
+/// Runs `body`, which may start parallel workers, and notes the odd times that they meet. Call it
 /// inside a subtransaction that will be rolled back.
 pub fn listening_to_workers(body: impl FnOnce() -> Result<()>) -> Result<()> {
     let Some(flag) = ffi::WorkerFlag::lowered()? else {
@@ -47,9 +51,7 @@ pub fn listening_to_workers(body: impl FnOnce() -> Result<()>) -> Result<()> {
     };
     ffi::set_until_rollback(&[(FLAG_SETTING, &flag.handle())]);
     let result = body();
-    if flag.is_raised() {
-        SESSION.with(Session::note_unreadable_time);
-    }
+    SESSION.with(|session| session.note_odd_times(flag.odd_times()));
     result
 }
 

@@ -71,3 +71,21 @@ fn a_string_that_may_be_meant_is_only_noted() {
         "message": r#"no violations; the view meant reads "bad" as a string, since no column has that name"#,
     });
 }
+
+#[test]
+fn a_view_that_mixes_its_quotes_is_blind_only_by_a_word_that_is_nearly_a_column() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = db.with(
+        r#"CREATE TABLE t (id INTEGER, parent INTEGER, status TEXT); INSERT INTO t VALUES (1, 1, 'ok');
+           CREATE VIEW mixed AS SELECT "id" FROM t WHERE status = 'lost' OR "status" = "bad";
+           CREATE VIEW slipped AS SELECT "id" FROM t WHERE status = 'ok' AND "id" = "parnt";
+           CREATE VIEW constant AS SELECT "id" FROM t WHERE "stat" = 'ok' OR "status" = "bad""#,
+    );
+    conn.call("canary_define", &["T", "SELECT id FROM mixed"]);
+    assert_fields!(conn.check("T"), {
+        "status": "pass",
+        "message": r#"no violations; the view mixed reads "bad" as a string, since no column has that name"#,
+    });
+    assert_eq!(conn.try_out("SELECT id FROM slipped"), "blind missing_column");
+    assert_eq!(conn.try_out("SELECT id FROM constant"), "blind missing_column");
+}

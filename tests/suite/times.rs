@@ -7,6 +7,9 @@ canary_tests::on_both_engines!(
     a_count_is_read_in_the_unit_that_fits,
     an_unreadable_time_is_never_behind_a_plain_pass,
     a_check_may_say_what_an_unreadable_time_counts_as,
+    a_test_counts_for_its_own_column_under_any_name,
+    a_test_is_followed_through_a_packs_views_and_facts,
+    an_infinite_time_is_older_or_younger_than_any_other,
     an_unreadable_time_spoils_only_the_rule_that_met_it
 );
 
@@ -142,6 +145,76 @@ fn a_check_may_say_what_an_unreadable_time_counts_as(db: &Db) {
     });
 }
 
+fn a_test_counts_for_its_own_column_under_any_name(db: &Db) {
+    let mut conn = with_an_unreadable_time(db);
+    conn.exec("CREATE TABLE sound (n INTEGER, at TEXT); INSERT INTO sound VALUES (1, '2100-01-01')");
+    for query in [
+        "SELECT n FROM sound WHERE canary_epoch(at) IS NULL UNION SELECT id FROM t WHERE canary_age(at) > 0",
+        "SELECT n FROM sound x WHERE canary_epoch(x.at) IS NULL UNION SELECT id FROM t x WHERE canary_age(x.at) > 0",
+        "SELECT n FROM sound WHERE canary_epoch(at) IS NULL OR EXISTS (SELECT 1 FROM t WHERE canary_age(at) > 0)",
+        "SELECT n FROM (SELECT canary_age(at) AS n FROM t) s WHERE n > 0 UNION SELECT n FROM sound WHERE n IS NULL",
+    ] {
+        assert_eq!(conn.try_out(query), "blind unreadable_timestamp", "{query}");
+    }
+    for query in [
+        "SELECT id FROM t WHERE canary_epoch(t.at) IS NOT NULL AND canary_age(at) > 0",
+        "SELECT id FROM t, (SELECT n FROM sound) s WHERE canary_epoch(at) IS NOT NULL AND canary_age(t.at) > 0",
+        "SELECT id FROM (SELECT id, at AS began FROM t WHERE canary_epoch(at) IS NOT NULL) s WHERE canary_age(began) > 0",
+    ] {
+        assert_eq!(judged(&mut conn, query)["message"], format!("no violations; {NOTED}"), "{query}");
+    }
+}
+
+fn a_test_is_followed_through_a_packs_views_and_facts(db: &Db) {
+    let mut conn = with_an_unreadable_time(db);
+    let pack = json!({
+        "name": "p",
+        "facts": { "seen": { "columns": { "at": "text" } } },
+        "views": {
+            "aged": "SELECT id, canary_age(at) AS age FROM t",
+            "seen_ago": "SELECT canary_age(at) AS age FROM seen",
+        },
+        "check": [
+            { "id": "a", "query": "SELECT id FROM aged WHERE age IS NOT NULL AND age > 0" },
+            { "id": "b", "query": "SELECT id FROM aged WHERE age > 0" },
+            { "id": "c", "needs": "seen", "table": "seen_ago", "holds": "age IS NULL OR age < 0" },
+            { "id": "d", "needs": "seen", "query":
+                "SELECT at FROM seen WHERE canary_epoch(at) IS NOT NULL AND canary_age(seen.at) > 0" },
+            { "id": "e", "needs": "seen", "query":
+                "SELECT at FROM seen WHERE canary_age(at) > 0
+                 UNION SELECT at FROM t WHERE canary_epoch(at) IS NOT NULL AND id < 0" },
+        ],
+    });
+    conn.call("canary_install", &[&pack.to_string()]);
+    let verdicts =
+        conn.text(r#"SELECT id, status FROM canary_checks('{"facts": {"seen": [{"at": "hush"}]}}')"#);
+    assert_eq!(verdicts, "a pass, b blind, c pass, d pass, e blind");
+}
+
+fn an_infinite_time_is_older_or_younger_than_any_other(db: &Db) {
+    for kind in db.pick(&["text"][..], &["timestamptz", "timestamp", "date", "text"]) {
+        let mut conn = db.with(&format!(
+            "DROP TABLE IF EXISTS t; CREATE TABLE t (early {kind}, late {kind});
+             INSERT INTO t VALUES ('-infinity', 'infinity')"
+        ));
+        assert_eq!(conn.text("SELECT canary_epoch(early), canary_iso(late) FROM t"), "NULL NULL");
+        let mut finding =
+            |condition: &str| judged(&mut conn, &format!("SELECT 1 AS n FROM t WHERE {condition}"));
+        assert_fields!(finding("canary_age(early) > 3600"), { "status": "fail", "message": "1 violation" });
+        assert_fields!(finding("canary_age(late) < 0"), { "status": "fail", "message": "1 violation" });
+        assert_fields!(finding("canary_age(late) > 3600"), { "status": "pass", "message": "no violations" });
+        for rightly_unmet in ["canary_epoch(late) < canary_now()", "canary_epoch(early) > canary_now()"] {
+            assert_fields!(finding(rightly_unmet), {
+                "status": "pass",
+                "message": "no violations; canary_epoch or canary_iso gave NULL for an infinite time",
+            });
+        }
+        for wrongly_unmet in ["canary_now() - canary_epoch(early) > 3600", "canary_iso(late) > '2100'"] {
+            assert_fields!(finding(wrongly_unmet), { "status": "blind", "reason": "unreadable_timestamp" });
+        }
+    }
+}
+
 fn an_unreadable_time_spoils_only_the_rule_that_met_it(db: &Db) {
     let mut conn = with_an_unreadable_time(db);
     let pack = json!({ "name": "p", "check": [
@@ -176,4 +249,8 @@ fn a_parallel_worker_tells_its_leader_of_an_unreadable_time() {
     assert_eq!(conn.outcome("T"), "blind unreadable_timestamp");
     conn.exec("DELETE FROM t WHERE id = 1");
     assert_fields!(conn.check("T"), { "message": "no violations" });
+
+    conn.exec("INSERT INTO t VALUES (4, 'infinity', NULL)");
+    assert_eq!(conn.try_out("SELECT id FROM t WHERE canary_epoch(at) < 0"), "pass null");
+    assert_eq!(conn.try_out("SELECT id FROM t WHERE canary_epoch(at) > 1e10"), "blind unreadable_timestamp");
 }

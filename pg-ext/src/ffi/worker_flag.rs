@@ -1,10 +1,11 @@
-//! One flag in shared memory, by which a parallel worker tells its leader that it has met a time that
-//! it couldn't read. Postgres gives a worker no other way back but a row, an error or the client's log.
+//! One flag in shared memory, by which a parallel worker tells its leader for which kinds of time a helper
+//! gave NULL. Postgres gives a worker no other way back but a row, an error or the client's log.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use canary_core::Result;
+use canary_core::base::time::OddTimes;
 use pgrx::pg_sys;
 
 use super::{Ending, subtransaction};
@@ -16,7 +17,7 @@ struct Shared {
     /// With the next, it tells this segment from any other.
     magic: u64,
     leader_pid: i32,
-    is_raised: AtomicBool,
+    odd_times: AtomicU8,
 }
 
 /// The leader's side.
@@ -43,7 +44,7 @@ impl WorkerFlag {
                 return Err(error);
             }
         }
-        Ok(OWN.get().inspect(|flag| flag.shared.is_raised.store(false, Ordering::SeqCst)))
+        Ok(OWN.get().inspect(|flag| flag.shared.odd_times.store(0, Ordering::SeqCst)))
     }
 
     fn create() -> Self {
@@ -53,7 +54,7 @@ impl WorkerFlag {
             let segment = pg_sys::dsm_create(size_of::<Shared>(), 0);
             pg_sys::dsm_pin_mapping(segment);
             let shared = pg_sys::dsm_segment_address(segment).cast::<Shared>();
-            shared.write(Shared { magic: MAGIC, leader_pid: pg_sys::MyProcPid, is_raised: false.into() });
+            shared.write(Shared { magic: MAGIC, leader_pid: pg_sys::MyProcPid, odd_times: 0.into() });
             Self { shared: &*shared, handle: pg_sys::dsm_segment_handle(segment) }
         }
     }
@@ -63,14 +64,14 @@ impl WorkerFlag {
         self.handle.to_string()
     }
 
-    pub fn is_raised(self) -> bool {
-        self.shared.is_raised.load(Ordering::SeqCst)
+    pub fn odd_times(self) -> OddTimes {
+        OddTimes(self.shared.odd_times.load(Ordering::SeqCst))
     }
 }
 
 /// The handle comes from a setting, which any role can set. So nothing is written to a segment that
 /// is not the flag of this worker's own leader.
-pub fn raise_leaders_flag(handle: &str) {
+pub fn raise_leaders_flag(handle: &str, met: OddTimes) {
     let Ok(handle) = handle.parse() else { return };
     // SAFETY: `dsm_attach` takes any number, and gives null if no segment has it. The segment is read
     // only within its length, as integers, and as a `Shared` only once they show that it is one.
@@ -85,7 +86,7 @@ pub fn raise_leaders_flag(handle: &str) {
             && (&raw const (*shared).magic).read_volatile() == MAGIC
             && (&raw const (*shared).leader_pid).read_volatile() == (*leader).pid
         {
-            (*shared).is_raised.store(true, Ordering::SeqCst);
+            (*shared).odd_times.fetch_or(met.0, Ordering::SeqCst);
         }
         pg_sys::dsm_detach(segment);
     }

@@ -6,8 +6,9 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::caveats::Caveats;
+use super::caveats::{Caveats, expects_odd_times};
 use super::inputs::Inputs;
+use crate::base::time::OddTimes;
 use crate::base::{Dialect, Error, Kind, Result, Rows, Subject, json};
 use crate::engine::check_sql::BoundRows;
 use crate::engine::session::{Context, FactOrigin};
@@ -15,6 +16,7 @@ use crate::engine::{Sandbox, SandboxedQuery, Sink, read_query};
 use crate::model::facts::{BlindSpot, Body, Reading};
 use crate::model::pack::{Params, Sql, entry_for, names_relation, params};
 use crate::sql::admission::Parameters;
+use crate::sql::time_reads::{KnownTable, TIME_HELPERS, TimeReads};
 use crate::sql::write::quote_all;
 use crate::sql::{Relation, UserQuery, quote};
 use crate::store::Entry;
@@ -32,6 +34,8 @@ pub struct Composer<'a> {
     params: Params,
     /// What the verdict's message should add.
     notes: RefCell<BTreeSet<String>>,
+    /// The statements that may call a time helper, since the sandbox was entered.
+    time_readers: RefCell<BTreeSet<String>>,
 }
 
 /// What an unqualified name means in a check's SQL.
@@ -71,6 +75,7 @@ impl<'a> Composer<'a> {
             caveats: Caveats::default(),
             params: inputs.params(entry),
             notes: RefCell::default(),
+            time_readers: RefCell::default(),
         }
     }
 
@@ -90,17 +95,39 @@ impl<'a> Composer<'a> {
     pub fn enter<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         let session = self.sandbox.session;
         // One that was met before is not this check's.
-        session.take_unreadable_time();
+        session.take_odd_times();
         let result = self.sandbox.enter(self.context(), || {
             if self.entry.check.has_fixed_settings() {
                 self.sandbox.db.engine().fix_settings(self.sandbox.db)?;
             }
             body()
         });
-        if session.take_unreadable_time() {
-            self.caveats.add_unreadable_time();
+        let met = session.take_odd_times();
+        let time_readers = self.time_readers.take();
+        if met == OddTimes::NONE || result.is_err() {
+            return result;
+        }
+        if expects_odd_times(&self.entry.check) {
+            self.caveats.add_odd_times(met, None);
+        } else {
+            let reads = self.sandbox.enter(self.context(), || self.time_reads(&time_readers))?;
+            self.caveats.add_odd_times(met, Some(&reads));
         }
         result
+    }
+
+    /// It reads whole statements, so that it follows a column through the pack's views and facts too.
+    fn time_reads(&self, statements: &BTreeSet<String>) -> Result<TimeReads> {
+        let find_table = |named: &Relation| {
+            let Some(found) = self.sandbox.locate(named)? else { return Ok(None) };
+            let columns = found.columns.into_iter().map(|column| column.name).collect();
+            Ok(Some(KnownTable { relation: found.relation, columns }))
+        };
+        let mut reads = TimeReads::default();
+        for sql in statements {
+            reads.add(self.dialect(), sql, &find_table)?;
+        }
+        Ok(reads)
     }
 
     pub fn run(&self, sql: &Sql, sink: &mut dyn Sink) -> Result<()> {
@@ -127,6 +154,11 @@ impl<'a> Composer<'a> {
         };
         // As a subquery it can only be a query: each engine's grammar refuses a write there.
         draft.statement.sql = format!("{with}SELECT * FROM (\n{}\n) AS canary_rows", query.text);
+        let reads_times =
+            |part: &Rc<UserQuery>| TIME_HELPERS.iter().any(|name| part.possible_calls.contains(*name));
+        if draft.statement.parts.iter().any(reads_times) {
+            self.time_readers.borrow_mut().insert(draft.statement.sql.clone());
+        }
         Ok(draft.statement)
     }
 
@@ -188,7 +220,6 @@ impl<'a> Composer<'a> {
                 self.heed_misreadings(&relation)?;
             }
         }
-        self.caveats.add_time_reads(&query.times);
         draft.statement.parts.push(query.clone());
         Ok(query)
     }

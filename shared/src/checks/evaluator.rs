@@ -101,7 +101,7 @@ fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut 
     let composer = Composer::new(inputs, entry, &sandbox, &readings);
     let evaluator = Evaluator { check, composer, memory: memory.as_ref(), demand };
     kind.judge(&evaluator, evaluation)?;
-    evaluator.composer.caveats.apply(check, &mut evaluation.verdict);
+    evaluator.composer.caveats.apply(&mut evaluation.verdict);
     Ok(())
 }
 

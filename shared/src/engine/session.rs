@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::cache::{Cache, Cached};
-use crate::base::time::Instant;
+use crate::base::time::{Instant, OddTimes};
 use crate::base::{Error, Finally, Kind, Result, Rows};
 
 /// What the helpers can ask about the check that is running.
@@ -48,8 +48,8 @@ pub(crate) type ReservedNames = fn(&str) -> Option<CallShape>;
 #[derive(Default)]
 pub struct Session {
     context: RefCell<Option<Context>>,
-    /// Whether a helper has been given a time that it couldn't read, since this was last taken.
-    has_met_unreadable_time: Cell<bool>,
+    /// The times for which a helper has given NULL, since this was last taken.
+    odd_times: Cell<OddTimes>,
     /// Set while a call is running.
     reserved: Cell<Option<ReservedNames>>,
     /// A `Cache<T>` for each type `T`. The layer that has the type owns its cache.
@@ -95,13 +95,13 @@ impl Session {
     }
 
     /// An adapter calls it for another process that works on this session's query.
-    pub fn note_unreadable_time(&self) {
-        self.has_met_unreadable_time.set(true);
+    pub fn note_odd_times(&self, met: OddTimes) {
+        self.odd_times.set(self.odd_times.get().with(met));
     }
 
-    /// Whether one has been noted since the last time that this was asked.
-    pub fn take_unreadable_time(&self) -> bool {
-        self.has_met_unreadable_time.take()
+    /// Those that have been noted since the last time that this was asked.
+    pub fn take_odd_times(&self) -> OddTimes {
+        self.odd_times.take()
     }
 
     /// The session of a parallel worker, from the context that its leader's sandbox was given.

@@ -32,6 +32,7 @@ mod rewrite;
 pub mod script;
 pub mod time_reads;
 pub mod user_query;
+mod value_numbers;
 pub mod words;
 pub mod write;
 

@@ -8,6 +8,9 @@ use super::ast::{BinaryOperator, Expr, ExprKind, InSet, Literal, Query, QueryBod
 use super::resolve::{self, Origin, Parts, Schema};
 use crate::base::Dialect;
 
+/// Shorter words are one letter apart by chance.
+const SHORTEST_SLIP: usize = 4;
+
 #[derive(Debug, PartialEq)]
 pub struct QuotedString {
     /// With its quotes.
@@ -30,14 +33,18 @@ pub fn quoted_strings(sql: &str, query: &Query, schema: Schema) -> Vec<QuotedStr
     for expr in places_for_columns(&parts) {
         typos.extend(finder.word(expr).filter(Word::is_like_a_name).map(|word| word.span));
     }
-    // Whoever puts strings in single quotes and names in double ones means a name.
+    // Whoever puts strings in single quotes and names in double ones is likely to mean a name. But a view
+    // may be by several hands, so the word must also be nearly a column's.
     let is_quoted_name = |expr: &Expr| double_quoted(expr).is_some() && finder.word(expr).is_none();
     let quotes_by_the_standard = !reads.strings.is_empty() && expressions().any(is_quoted_name);
+    let relations: BTreeSet<_> = reads.relations.iter().map(|used| &used.relation).collect();
+    let columns: BTreeSet<_> = relations.into_iter().filter_map(schema).flatten().collect();
+    let is_nearly_a_column = |word: &Word| columns.iter().any(|column| word.is_a_slip_for(column));
 
     let mut found = Vec::new();
     for word in expressions().filter(|expr| matches!(expr.kind, ExprKind::Column(_))) {
         let Some(word) = finder.word(word) else { continue };
-        let is_a_typo = typos.contains(&word.span) || (quotes_by_the_standard && word.is_like_a_name());
+        let is_a_typo = typos.contains(&word.span) || (quotes_by_the_standard && is_nearly_a_column(&word));
         found.push(QuotedString { text: word.span.text(sql).into(), is_a_typo });
     }
     found
@@ -74,6 +81,25 @@ impl Word<'_> {
     /// To the date functions, `now` is the clock.
     fn is_like_a_name(&self) -> bool {
         self.folded.starts_with(|first: char| first.is_alphabetic() || first == '_') && self.folded != "now"
+    }
+
+    /// Whether one letter is missing, extra or wrong, or two have changed places.
+    fn is_a_slip_for(&self, column: &str) -> bool {
+        let (mut word, mut name) = (self.folded.as_bytes(), column.as_bytes());
+        if !self.is_like_a_name() || word.len().min(name.len()) < SHORTEST_SLIP {
+            return false;
+        }
+        while !word.is_empty() && word.first() == name.first() {
+            (word, name) = (&word[1..], &name[1..]);
+        }
+        while !word.is_empty() && word.last() == name.last() {
+            (word, name) = (&word[..word.len() - 1], &name[..name.len() - 1]);
+        }
+        match (word, name) {
+            ([_], [] | [_]) | ([], [_]) => true,
+            ([first, second], swapped) => swapped == [*second, *first],
+            _ => false,
+        }
     }
 }
 
@@ -153,7 +179,8 @@ mod tests {
     /// Each word, after `!` if it is a typo.
     fn found(sql: &str) -> String {
         let query = grammar::query(Dialect::Sqlite, sql).unwrap();
-        let strings = quoted_strings(sql, &query, &|_| Some(vec!["id".into(), "status".into()]));
+        let strings =
+            quoted_strings(sql, &query, &|_| Some(vec!["id".into(), "status".into(), "parent".into()]));
         let shown =
             |found: &QuotedString| format!("{}{}", if found.is_a_typo { "!" } else { "" }, found.text);
         strings.iter().map(shown).collect::<Vec<_>>().join(" ").replace('"', "")
@@ -170,6 +197,10 @@ mod tests {
             (r#"SELECT id, "stat" FROM t"#, "!stat"),
             (r#"SELECT sum("cnts") AS n FROM t GROUP BY "stat""#, "!cnts !stat"),
             (r#"SELECT id FROM t WHERE "id" = "parnt" AND "status" = 'bad'"#, "!parnt"),
+            (
+                r#"SELECT id FROM t WHERE "id" IN ("praent", "parend", "parents", 'a')"#,
+                "!praent !parend !parents",
+            ),
             (r#"SELECT id FROM t WHERE EXISTS (SELECT 1 FROM t WHERE "stat" LIKE 'b%')"#, "!stat"),
         ] {
             assert_eq!(found(sql), expected, "{sql}");
@@ -181,6 +212,8 @@ mod tests {
         for (sql, expected) in [
             (r#"SELECT "id" FROM t WHERE "status" = 'bad' ORDER BY "rowid""#, ""),
             (r#"SELECT id FROM t WHERE status = "bad" OR status IN ("a", "b")"#, "bad a b"),
+            (r#"SELECT "id" FROM t WHERE "status" IN ('new', "bad", "is", "partner")"#, "bad is partner"),
+            (r#"SELECT id FROM t WHERE status = "parents""#, "parents"),
             (r#"SELECT upper("eur") AS unit FROM t WHERE status = lower("bad")"#, "eur bad"),
             (r#"SELECT "a" AS kind FROM t UNION ALL SELECT "b" FROM t"#, "a b"),
             (r#"SELECT coalesce(status, "none") || "x" AS s FROM t"#, "none x"),

@@ -7,7 +7,6 @@ use super::ast::Span;
 use super::lexer::{self, Token};
 use super::resolve::{self, Reads};
 use super::rewrite::Rewriter;
-use super::time_reads::TimeReads;
 use super::{Relation, Understood, grammar, quote};
 use crate::base::cache::Cached;
 use crate::base::{Dialect, Result};
@@ -32,8 +31,6 @@ pub struct UserQuery {
     pub possible_calls: BTreeSet<String>,
     /// Every name in it, whatever it names.
     pub names: BTreeSet<String>,
-    /// Empty if it isn't understood.
-    pub times: TimeReads,
 }
 
 impl Cached for UserQuery {
@@ -47,12 +44,8 @@ impl UserQuery {
         parameters: Parameters,
         helpers: Option<HelperSchema>,
     ) -> Result<Self> {
-        let mut times = TimeReads::default();
-        let reads = grammar::query(dialect, sql).map(|query| {
-            let (reads, parts) = resolve::query_with_parts(dialect, &query, resolve::UNKNOWN_SCHEMA);
-            times = TimeReads::of(sql, &parts);
-            reads
-        });
+        let reads = grammar::query(dialect, sql)
+            .map(|query| resolve::query(dialect, &query, resolve::UNKNOWN_SCHEMA));
         // Only now, so that they aren't held beside the grammar's tokens and its tree.
         let tokens = read_only_tokens(dialect, sql, parameters)?;
 
@@ -69,7 +62,7 @@ impl UserQuery {
             }
         }
         let text = rewriter.render(Span { start: tokens[0].start, end: tokens[tokens.len() - 1].end() })?;
-        Ok(Self { times, ..Self::new(dialect, text, reads, &tokens) })
+        Ok(Self::new(dialect, text, reads, &tokens))
     }
 
     /// What the view that this CREATE VIEW makes reads. Its text is that of the whole statement.
@@ -85,7 +78,7 @@ impl UserQuery {
         let possible_calls =
             possible_calls(dialect, &reads, tokens).into_iter().map(|call| call.name).collect();
         let names = every_name(dialect, tokens);
-        Self { text, reads, possible_relations, possible_calls, names, times: TimeReads::default() }
+        Self { text, reads, possible_relations, possible_calls, names }
     }
 
     /// All that it may read, each with its schema if the query gives one.

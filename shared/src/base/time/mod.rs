@@ -1,6 +1,7 @@
 //! Instants and durations, read from their ordinary spellings.
 
 mod numbers;
+mod odd;
 mod printed;
 mod zones;
 
@@ -11,6 +12,7 @@ use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
+pub use odd::OddTimes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::base::Value;

@@ -11,7 +11,7 @@ use regex::{Regex, RegexBuilder};
 use serde::de::IgnoredAny;
 
 use crate::base::cache::Cached;
-use crate::base::time::Instant;
+use crate::base::time::{Instant, OddTimes};
 use crate::base::{Error, Kind, Result, Value};
 use crate::engine::session::{FactOrigin, Session};
 
@@ -78,17 +78,23 @@ fn now(session: &Session, _: &[Value]) -> Result<Value> {
 fn time(session: &Session, value: &Value) -> Option<Instant> {
     let time = Instant::from_value(value);
     if time.is_none() {
-        session.note_unreadable_time();
+        session.note_odd_times(OddTimes::of(value));
     }
     time
 }
 
+/// An infinite time gives NULL, as in 0.1: indexes and stored columns hold that, and may cast it to an integer.
 fn epoch(session: &Session, args: &[Value]) -> Result<Value> {
     Ok(time(session, &args[0]).map(Instant::seconds).into())
 }
 
 /// Subtracted in whole microseconds, so that a threshold's edge is exact.
 fn age(session: &Session, args: &[Value]) -> Result<Value> {
+    match OddTimes::of(&args[0]) {
+        OddTimes::INFINITY => return Ok(Value::Real(f64::NEG_INFINITY)),
+        OddTimes::MINUS_INFINITY => return Ok(Value::Real(f64::INFINITY)),
+        _ => {}
+    }
     let Some(then) = time(session, &args[0]) else { return Ok(Value::Null) };
     let micros = clock(session).micros() - then.micros();
     Ok(Value::Real(micros as f64 / 1e6))

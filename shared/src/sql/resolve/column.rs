@@ -71,13 +71,16 @@ impl<'a> Resolver<'a> {
                 level.sources.iter().filter(|source| self.is_meant(source, &path.qualifiers)).collect();
             if let Some(column) = self.find_in(&sources, name) {
                 candidates.push(column.provider);
+                self.trace(path.span(), &column.roots);
                 return self.record(&column.real_name, path.span(), &candidates);
             }
+            self.trace_unknown(path.span(), name, &sources);
             candidates.extend(sources.iter().flat_map(|source| &source.columns.unknown));
             if could_be_an_expression(name) && sources.iter().any(|source| source.columns.has_unnamed()) {
                 candidates.push(Provider::Derived);
             }
             if path.qualifiers.is_empty() && level.aliases.contains(&name) {
+                self.trace_alias(path.span(), name);
                 candidates.push(Provider::Derived);
                 return self.record(name, path.span(), &candidates);
             }

@@ -88,6 +88,7 @@ impl<'a> Resolver<'a> {
             source.name = Some(alias.name.folded.clone());
             source.columns = self.renamed(source.columns, &alias.columns);
         }
+        self.trace_source(&mut source, item, &draft.sources, outer);
         let columns = source.columns.clone();
         draft.sources.push(source);
         columns

@@ -6,14 +6,16 @@
 mod column;
 mod from;
 mod query;
+mod roots;
 mod scope;
 #[cfg(test)]
 mod tests;
 mod write;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+pub use roots::Root;
 use scope::{CommonTables, NameScope};
 
 use super::Relation;
@@ -102,6 +104,8 @@ pub struct Parts<'a> {
     pub selects: Vec<&'a Select>,
     /// The selects that follow UNION or one of its kin, and so name no column.
     pub later_operands: Vec<&'a Select>,
+    /// Those of each column name, by where it stands. Only [`traced_query`] finds them.
+    pub roots: BTreeMap<Span, Vec<Root>>,
 }
 
 pub fn query(dialect: Dialect, query: &Query, schema: Schema) -> Reads {
@@ -110,6 +114,13 @@ pub fn query(dialect: Dialect, query: &Query, schema: Schema) -> Reads {
 
 pub fn query_with_parts<'a>(dialect: Dialect, query: &'a Query, schema: Schema<'a>) -> (Reads, Parts<'a>) {
     let mut resolver = Resolver::new(dialect, schema);
+    resolver.query(query, &NameScope::TOP);
+    (resolver.reads, resolver.parts)
+}
+
+/// [`query_with_parts`], with [`Parts::roots`].
+pub fn traced_query<'a>(dialect: Dialect, query: &'a Query, schema: Schema<'a>) -> (Reads, Parts<'a>) {
+    let mut resolver = Resolver { is_tracing: true, ..Resolver::new(dialect, schema) };
     resolver.query(query, &NameScope::TOP);
     (resolver.reads, resolver.parts)
 }
@@ -152,6 +163,8 @@ struct Resolver<'a> {
     common_tables: Vec<CommonTables<'a>>,
     /// Each list of [`Origin::Undecided`] is held once, since a wide join makes the same long one for every column.
     undecided: BTreeSet<Rc<[usize]>>,
+    /// Whether it finds the roots of columns.
+    is_tracing: bool,
     reads: Reads,
     parts: Parts<'a>,
 }
@@ -163,6 +176,7 @@ impl<'a> Resolver<'a> {
             schema,
             common_tables: Vec::new(),
             undecided: BTreeSet::new(),
+            is_tracing: false,
             reads: Reads::default(),
             parts: Parts::default(),
         }

@@ -88,6 +88,7 @@ impl<'a> Resolver<'a> {
         columns
             .known
             .extend(folded(&definition.added_columns).map(|name| Column::new(name, Provider::Derived)));
+        self.trace_the_rest(&mut columns, definition.name.span);
         self.common_tables[clause].columns[position] = Some(columns.clone());
         columns
     }
@@ -133,7 +134,10 @@ impl<'a> Resolver<'a> {
                 self.parts.later_operands.push(select);
             }
             let columns = recurse(|| self.body(operand, Vec::new(), scope));
-            first.get_or_insert(columns);
+            match &mut first {
+                Some(result) => self.trace_operand(result, columns),
+                None => first = Some(columns),
+            }
         }
         // Only what the operands return can be sorted by, and each has read that already.
         for part in order_by.iter().flat_map(|key| key.descendants()) {
@@ -209,7 +213,9 @@ impl<'a> Resolver<'a> {
                     self.expression(&item.expr, scope);
                     let alias = item.alias.as_ref().map(|alias| alias.folded.as_str());
                     match alias.or_else(|| result_name(self.dialect, &item.expr)) {
-                        Some(name) => result.known.push(Column::new(name, Provider::Derived)),
+                        Some(name) => {
+                            result.known.push(Column::derived(name, self.roots_of_item(&item.expr)))
+                        }
                         None => result.append(Columns::unknown(Provider::Derived)),
                     }
                 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::sql::ast::CommonTable;
+use super::Root;
+use crate::sql::ast::{CommonTable, Span};
 
 /// Where a column comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,11 +30,17 @@ pub struct Column {
     /// What its provider calls it.
     pub real_name: String,
     pub provider: Provider,
+    /// Empty unless the resolver is tracing.
+    pub roots: Vec<Root>,
 }
 
 impl Column {
     pub fn new(name: &str, provider: Provider) -> Self {
-        Self { name: name.into(), real_name: name.into(), provider }
+        Self { name: name.into(), real_name: name.into(), provider, roots: Vec::new() }
+    }
+
+    pub fn derived(name: &str, roots: Vec<Root>) -> Self {
+        Self { roots, ..Self::new(name, Provider::Derived) }
     }
 }
 
@@ -67,7 +74,11 @@ impl Columns {
     /// The same columns as a query's result. Reading one of those reads nothing more.
     pub fn derived(&self) -> Self {
         Self {
-            known: self.known.iter().map(|column| Column::new(&column.name, Provider::Derived)).collect(),
+            known: self
+                .known
+                .iter()
+                .map(|column| Column::derived(&column.name, column.roots.clone()))
+                .collect(),
             unknown: self.unknown.iter().take(1).map(|_| Provider::Derived).collect(),
         }
     }
@@ -82,11 +93,19 @@ pub struct Source {
     pub relation: Option<usize>,
     /// Its columns are found only with its name in front.
     pub needs_qualifier: bool,
+    /// Where it stands in its FROM clause, if the resolver is tracing.
+    pub span: Span,
 }
 
 impl Source {
     pub fn new(name: Option<&str>, columns: Columns) -> Self {
-        Self { name: name.map(String::from), columns, relation: None, needs_qualifier: false }
+        Self {
+            name: name.map(String::from),
+            columns,
+            relation: None,
+            needs_qualifier: false,
+            span: Span::default(),
+        }
     }
 }
 
