@@ -130,6 +130,10 @@ $$;
 -- The outbox -------------------------------------------------------------------------------------
 
 -- The views below read alerts.owner, so any change of its type must come before them.
+-- The primary key has the order of id too, and while few alerts are delivered the planner may prefer it.
+-- A kept plan would then pass over more delivered ones with each claim. No other index has id + 0.
+DROP INDEX canary.undelivered;
+CREATE INDEX undelivered ON canary.alerts (owner, (id + 0)) WHERE delivered_at IS NULL;
 CREATE INDEX queues ON canary.alerts (owner, check_id, id) WHERE delivered_at IS NULL;
 CREATE INDEX leases ON canary.alerts (owner, claimed_until) WHERE delivered_at IS NULL AND claimed_until IS NOT NULL;
 
@@ -142,7 +146,7 @@ CREATE VIEW canary.own_queue WITH (security_barrier) AS
                  ORDER BY earliest.check_id, earliest.id LIMIT 1) AS is_first
     FROM canary.alerts AS alert
     WHERE owner::oid = to_regrole(quote_ident(CURRENT_USER))::oid AND delivered_at IS NULL
-    ORDER BY id;
+    ORDER BY id + 0;
 COMMENT ON VIEW canary.own_queue IS 'The current role''s undelivered alerts, oldest first.';
 
 -- It skips along the index from one check to the next.

@@ -60,3 +60,28 @@ fn a_role_is_offered_none_of_another_roles_alerts() {
     assert_eq!(db.connect().text(queued), format!("{ALERTS} 40"));
     assert_eq!(db.connect_as("other").text(queued), "0 0");
 }
+
+#[test]
+fn a_claim_reads_neither_delivered_alerts_nor_far_into_one_checks_queue() {
+    for (check_id, most_read) in [("'C'", 50), ("'C' || i", 300)] {
+        let db = Db::new(Engine::Postgres);
+        let mut conn = db.with(&format!(
+            "SELECT canary_define('T', 'SELECT 1');
+             INSERT INTO canary.own_alerts (id, check_id, kind, severity, payload, created_at)
+             SELECT i, {check_id}, 'fired', 'major', '{{}}', 0 FROM generate_series(1, 2000) i"
+        ));
+        // The planner now believes that none is delivered.
+        db.connect_as("postgres")
+            .exec("ALTER TABLE canary.alerts SET (autovacuum_enabled = off); ANALYZE canary.alerts");
+        conn.exec("UPDATE canary.own_alerts SET delivered_at = 1 WHERE id <= 1000");
+        conn.exec("BEGIN");
+        let fetched = |conn: &mut Conn| -> i64 {
+            let sql = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_all_tables WHERE relid = 'canary.alerts'::regclass";
+            conn.rows(sql)[0][0].parse().unwrap()
+        };
+        let before = fetched(&mut conn);
+        assert_eq!(conn.call("canary_claim_alerts", &[r#"{"limit": 1}"#])["alerts"][0]["id"], 1001);
+        let read = fetched(&mut conn) - before;
+        assert!(read <= most_read, "it read {read} rows with the checks {check_id}");
+    }
+}

@@ -17,6 +17,8 @@ const FIRSTS_BY_SCAN: &str = "(SELECT id, claimed_until FROM @alerts
 const IS_NOT_LEASED: &str = "(claimed_until IS NULL OR claimed_until <= $1)";
 /// A claim passes over this many alerts that wait for an earlier one, before it goes from check to check.
 const LOOK_AHEAD: usize = 32;
+/// If no more checks than this have undelivered alerts, a claim goes from check to check at once.
+const FEW_CHECKS: usize = 4;
 /// An outbox is indexed once it has had more alerts than this.
 const LONG_OUTBOX: i64 = 100;
 
@@ -112,6 +114,7 @@ impl Store<'_> {
     /// The id of each check's oldest undelivered alert, unless it is leased. Oldest first.
     pub fn due_alerts(&self, now: Instant, limit: u16) -> Result<Vec<i64>> {
         let firsts = match self.db().engine().outbox_queues(self.db(), &self.connection.location)? {
+            Some(queues) if self.has_few_checks(&queues)? => queues.firsts,
             Some(queues) => match self.due_at_front(&queues, now, limit.into())? {
                 Some(due) => return Ok(due),
                 None => queues.firsts,
@@ -120,6 +123,12 @@ impl Store<'_> {
         };
         let sql = format!("SELECT id FROM {firsts} AS firsts WHERE {IS_NOT_LEASED} ORDER BY id LIMIT $2");
         self.query(&sql, &[now.micros().into(), i64::from(limit).into()])
+    }
+
+    /// Their alerts may be many, and nearly all at the front of the queue would then be passed over.
+    fn has_few_checks(&self, queues: &OutboxQueues) -> Result<bool> {
+        let sql = format!("SELECT id FROM {} AS firsts LIMIT {}", queues.firsts, FEW_CHECKS + 1);
+        Ok(self.query::<i64>(&sql, &[])?.len() <= FEW_CHECKS)
     }
 
     /// `None` if the front of the queue has too few, and more may be behind it.
