@@ -4,6 +4,7 @@ use canary_tests::Db;
 
 canary_tests::on_both_engines!(
     every_suggestion_passes_and_can_fail,
+    each_column_of_a_wide_table_has_its_own_count,
     odd_names_and_empty_databases_are_handled
 );
 
@@ -49,4 +50,15 @@ fn odd_names_and_empty_databases_are_handled(db: &Db) {
         db.canary(&["init"]).gave(0, db.pick("order(id)", r#""\"Order\"(\"Id\")""#)).out,
     );
     db.canary(&["check", "--pack", "starter.toml"]).gave(0, "3 pass");
+}
+
+fn each_column_of_a_wide_table_has_its_own_count(db: &Db) {
+    let is_filled = |column: &usize| [0, 99, 100, 249].contains(column);
+    let columns: Vec<_> = (0..250).map(|column| format!("c{column:03} integer")).collect();
+    let values: Vec<_> = (0..250).map(|column| if is_filled(&column) { "1" } else { "NULL" }).collect();
+    let rows = vec![format!("({})", values.join(", ")); 20].join(", ");
+    let mut conn =
+        db.with(&format!("CREATE TABLE wide ({}); INSERT INTO wide VALUES {rows}", columns.join(", ")));
+    let pack = conn.rows("SELECT canary_suggest()").concat().concat();
+    assert!(pack.contains(r#"not_null = ["c000", "c099", "c100", "c249"]"#), "{pack}");
 }

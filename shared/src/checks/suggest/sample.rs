@@ -1,5 +1,7 @@
 //! Questions about a table's first rows. A table that can't be read gives no answer, and no error.
 
+use std::slice::from_ref;
+
 use super::tables::{SurveyedColumn, SurveyedTable};
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Value};
@@ -8,6 +10,8 @@ use crate::engine::{Row, Sandbox};
 use crate::sql::quote;
 
 const SAMPLED_ROWS: usize = 100_000;
+/// SQLite compares each aggregate of a statement with every other, so a wider table takes several.
+const MOST_COUNTED_AT_ONCE: usize = 100;
 
 pub struct Sampler<'a> {
     pub sandbox: &'a Sandbox<'a>,
@@ -21,11 +25,24 @@ pub struct Counts {
 
 impl Sampler<'_> {
     pub fn counts(&self, table: &SurveyedTable) -> Result<Option<Counts>> {
+        let mut whole: Option<Counts> = None;
+        for columns in table.columns.chunks(MOST_COUNTED_AT_ONCE) {
+            let Some(counts) = self.counts_of(table, columns)? else { return Ok(None) };
+            match &mut whole {
+                Some(whole) => whole.values.extend(counts.values),
+                None => whole = Some(counts),
+            }
+        }
+        // On Postgres a table may have no column.
+        if whole.is_none() { self.counts_of(table, &[]) } else { Ok(whole) }
+    }
+
+    fn counts_of(&self, table: &SurveyedTable, columns: &[SurveyedColumn]) -> Result<Option<Counts>> {
         let mut list = String::from("count(*)");
-        for column in &table.columns {
+        for column in columns {
             list += &format!(", count({})", self.quoted(column));
         }
-        let sql = format!("SELECT {list} FROM {}", self.first_rows(table));
+        let sql = format!("SELECT {list} FROM {}", self.first_rows(table, columns));
         let mut counts = None;
         let mut receive = |row: &dyn Row| {
             let values = (1..row.width()).map(|position| count_at(row, position)).collect::<Result<_>>()?;
@@ -37,7 +54,8 @@ impl Sampler<'_> {
     }
 
     pub fn count_distinct(&self, table: &SurveyedTable, column: &SurveyedColumn) -> Result<Option<i64>> {
-        let sql = format!("SELECT count(DISTINCT {}) FROM {}", self.quoted(column), self.first_rows(table));
+        let rows = self.first_rows(table, from_ref(column));
+        let sql = format!("SELECT count(DISTINCT {}) FROM {rows}", self.quoted(column));
         self.attempt(|| self.sandbox.db.query_one_by(self.sandbox.origin(), &sql, &[]))
     }
 
@@ -49,7 +67,7 @@ impl Sampler<'_> {
         limit: usize,
     ) -> Result<Vec<Value>> {
         let name = self.quoted(column);
-        let rows = self.first_rows(table);
+        let rows = self.first_rows(table, from_ref(column));
         let sql = format!("SELECT DISTINCT {name} FROM {rows} WHERE {name} IS NOT NULL LIMIT {limit}");
         Ok(self.attempt(|| self.sandbox.db.query_by(self.sandbox.origin(), &sql, &[]))?.unwrap_or_default())
     }
@@ -58,9 +76,11 @@ impl Sampler<'_> {
         quote(self.sandbox.db.dialect(), &column.name)
     }
 
-    fn first_rows(&self, table: &SurveyedTable) -> String {
+    /// With `*`, each question about one column would cost as much as there are columns.
+    fn first_rows(&self, table: &SurveyedTable, columns: &[SurveyedColumn]) -> String {
+        let list: Vec<_> = columns.iter().map(|column| self.quoted(column)).collect();
         let table = table.relation.sql(self.sandbox.db.dialect());
-        format!("(SELECT * FROM {table} LIMIT {SAMPLED_ROWS}) AS sample")
+        format!("(SELECT {} FROM {table} LIMIT {SAMPLED_ROWS}) AS sample", list.join(", "))
     }
 
     /// A lock is still an error, or the pack would depend on the moment at which it was asked for.
