@@ -1,6 +1,6 @@
 //! Which checks a call is about: installed ones, bundled ones, or those of a pack that it only tries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::declared_facts::DeclaredFacts;
 use super::validate::validate_pack;
@@ -73,18 +73,24 @@ impl<'a> CheckSource<'a> {
         if ids.is_empty() {
             return Err(Error::input("there are no checks to judge: `only` is empty"));
         }
-        let mut entries: Vec<_> = ids.iter().map(|id| self.find(id)).collect::<Result<_>>()?;
+        let mut entries = if self.tried.is_none() { self.store.entries_named(ids)? } else { Vec::new() };
+        let installed: BTreeSet<_> = entries.iter().map(Entry::key).collect();
+        for id in ids.iter().filter(|id| !installed.contains(&fold(id))) {
+            entries.push(self.find_uninstalled(id)?);
+        }
         entries.sort_by(|a, b| a.check.id.cmp(&b.check.id));
         entries.dedup_by(|a, b| a.check.id == b.check.id);
         Ok(entries)
     }
 
     pub fn find(&self, id: &str) -> Result<Entry> {
-        let own = match self.tried {
-            Some(pack) => pack.entry(id).cloned(),
-            None => self.store.entry(id)?,
-        };
-        if let Some(entry) = own.or_else(|| Entry::bundled_with_id(id)) {
+        let installed = if self.tried.is_none() { self.store.entry(id)? } else { None };
+        installed.map_or_else(|| self.find_uninstalled(id), Ok)
+    }
+
+    fn find_uninstalled(&self, id: &str) -> Result<Entry> {
+        let tried = self.tried.and_then(|pack| pack.entry(id)).cloned();
+        if let Some(entry) = tried.or_else(|| Entry::bundled_with_id(id)) {
             return Ok(entry);
         }
         let known: Vec<_> = self.entries()?.into_iter().chain(Entry::bundled()).collect();

@@ -155,6 +155,15 @@ impl Store<'_> {
         Ok(self.entries_where("WHERE key = $1", &[fold(id).into()])?.pop())
     }
 
+    /// Those of these that are installed, in bytewise order of id. Each of their packs is read once.
+    pub fn entries_named(&self, ids: &[String]) -> Result<Vec<Entry>> {
+        let mut checks = Vec::new();
+        for id in ids {
+            checks.extend(self.stored_check(id)?);
+        }
+        self.load_entries(checks)
+    }
+
     pub fn observers_of(&self, pack: &str) -> Result<Vec<Entry>> {
         self.entries_where("WHERE pack = $1 AND observer", &[fold(pack).into()])
     }
@@ -184,7 +193,10 @@ impl Store<'_> {
     }
 
     fn entries_where(&self, filter: &str, params: &[Value]) -> Result<Vec<Entry>> {
-        let mut checks = self.checks_where(filter, params)?;
+        self.load_entries(self.checks_where(filter, params)?)
+    }
+
+    fn load_entries(&self, mut checks: Vec<StoredCheck>) -> Result<Vec<Entry>> {
         checks.sort_by(|a, b| a.pack.cmp(&b.pack));
         let mut entries = Vec::with_capacity(checks.len());
         for members in checks.chunk_by(|a, b| a.pack == b.pack) {
