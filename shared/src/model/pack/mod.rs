@@ -10,6 +10,7 @@ mod definition;
 mod example;
 mod fact;
 pub mod kinds;
+mod large_toml;
 mod memory;
 mod naming;
 pub mod params;
@@ -17,6 +18,7 @@ mod read;
 mod scope;
 mod severity;
 mod text;
+mod toml_text;
 
 pub use bundled::{bundled_packs, bundled_scope, bundled_twin};
 pub use check::{Check, Need};

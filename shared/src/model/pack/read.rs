@@ -1,10 +1,13 @@
 //! From a call's arguments to a definition: a pack's TOML, JSON or bundled name, or one check's fields.
 
 use super::kinds::CheckKind;
-use super::{CheckDefinition, PackDefinition, Sql, bundled};
-use crate::base::limits::{PACK, VALUES, deeply, need_room};
+use super::toml_text::{TreeSize, with_line};
+use super::{CheckDefinition, PackDefinition, Sql, bundled, large_toml};
+use crate::base::limits::{OPTIONS, PACK, VALUES, deeply, need_room};
 use crate::base::{Error, Result, json};
-use crate::sql::line_of;
+
+/// TOML whose tree would take more bytes than this is parsed in parts.
+const LARGEST_TREE: usize = 24 << 20;
 
 pub fn read_pack(text: &str) -> Result<PackDefinition> {
     PACK.check(text.len(), "the pack")?;
@@ -13,8 +16,14 @@ pub fn read_pack(text: &str) -> Result<PackDefinition> {
         return json::read(text, "pack", &PACK);
     }
     if text.contains('=') || text.trim().contains('\n') {
-        refuse_too_much_toml(text)?;
-        return read_toml(&text.replace("\r\n", "\n"));
+        let tree = TreeSize::of(text);
+        VALUES.check(tree.values, "the pack")?;
+        let text = text.replace("\r\n", "\n");
+        if tree.bytes > LARGEST_TREE {
+            return read_large_toml(&text);
+        }
+        need_room(tree.bytes, "the pack")?;
+        return read_toml(&text);
     }
     bundled::definition(text.trim())
 }
@@ -22,61 +31,23 @@ pub fn read_pack(text: &str) -> Result<PackDefinition> {
 pub(super) fn read_toml(text: &str) -> Result<PackDefinition> {
     deeply(|| {
         let reader = toml::Deserializer::parse(text)
-            .map_err(|error| Error::input(with_line(&error, text)).at("pack"))?;
+            .map_err(|error| Error::input(with_line(&error, text, 1)).at("pack"))?;
         serde_path_to_error::deserialize(reader).map_err(|error| {
-            let cause = with_line(error.inner(), text);
+            let cause = with_line(error.inner(), text, 1);
             json::placed("pack", &serde_path_to_error::Error::new(error.path().clone(), cause))
         })
     })
 }
 
-/// The parser sets room aside for a token at each byte, and makes a tree of the whole text.
-fn refuse_too_much_toml(text: &str) -> Result<()> {
-    const BYTES_PER_BYTE: usize = 24;
-    const BYTES_PER_VALUE: usize = 300;
-    const BYTES_PER_TABLE: usize = 1200;
-    let mut values = 0;
-    let mut tables = 0;
-    let mut rest = text.as_bytes();
-    while let [first, ..] = rest {
-        match first {
-            b',' | b'[' | b'=' => values += 1,
-            b'{' | b'.' => tables += 1,
-            _ => {}
+/// An error in a value names its path, and no line.
+fn read_large_toml(text: &str) -> Result<PackDefinition> {
+    json::read(&large_toml::to_json(text)?, "pack", &OPTIONS).map_err(|mut error| {
+        // It would be a place in the JSON.
+        if let Some(place) = error.message.rfind(" at line 1 column ") {
+            error.message.truncate(place);
         }
-        rest = after_toml_token(rest);
-    }
-    VALUES.check(values + tables, "the pack")?;
-    need_room(text.len() * BYTES_PER_BYTE + values * BYTES_PER_VALUE + tables * BYTES_PER_TABLE, "the pack")
-}
-
-/// What follows the string or the comment that begins the text, or else its first byte.
-fn after_toml_token(text: &[u8]) -> &[u8] {
-    let (opener, closer): (usize, &[u8]) = match text {
-        [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => (3, &text[..3]),
-        [b'"' | b'\'', ..] => (1, &text[..1]),
-        [b'#', ..] => (1, b"\n"),
-        _ => return &text[1..],
-    };
-    let mut position = opener;
-    while position < text.len() {
-        match text[position] {
-            b'\\' if closer[0] == b'"' => position += 2,
-            byte if byte == closer[0] && text[position..].starts_with(closer) => {
-                // A long string may end with a quote or two of its own.
-                let more =
-                    text[position + closer.len()..].iter().take_while(|next| opener == 3 && **next == byte);
-                return &text[position + closer.len() + more.count()..];
-            }
-            _ => position += 1,
-        }
-    }
-    &[]
-}
-
-fn with_line(error: &toml::de::Error, text: &str) -> String {
-    let start = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
-    format!("{} on line {}", error.message(), line_of(text, start))
+        error
+    })
 }
 
 /// The check that `canary_define`'s arguments describe.
