@@ -17,6 +17,11 @@ on_both_engines!(
     a_long_list_in_a_check_costs_little_to_read,
     a_declaration_is_read_a_table_at_a_time,
     a_declaration_of_too_many_short_entries_is_refused,
+    a_pack_of_many_example_rows_is_read_in_parts,
+    a_fault_in_a_large_pack_is_placed,
+    a_cycle_keeps_only_the_evidence_that_it_can_show,
+    a_heavy_cycle_alerts_with_the_evidence_of_what_is_new,
+    a_cycle_past_its_limit_still_judges_the_other_checks,
     past_a_limit_the_answer_is_a_refusal,
     what_the_process_has_no_room_for_is_refused,
 );
@@ -272,6 +277,99 @@ fn a_declaration_of_too_many_short_entries_is_refused(db: &Db) {
     }
 }
 
+const PACK_HEAD: &str = "name = 'p'\n[[check]]\nid = 'T'\nquery = 'SELECT id FROM t WHERE id % 1000 = 0'\n";
+
+fn a_pack_of_many_example_rows_is_read_in_parts(db: &Db) {
+    const ROWS: usize = 60_000;
+    let example = "[[check.example]]\nname = 'many'\nexpect = 'fail'\n";
+    let inline = list(ROWS, |id| format!("\n{{ id = {id}, v = 'a' }}"));
+    let sections: String =
+        (0..ROWS).map(|id| format!("[[check.example.rows.t]]\nid = {id}\nv = 'a'\n")).collect();
+    let install = |pack: &str| call_within(db, 60, "canary_install", &[pack])["status"].take();
+    assert_eq!(install(&format!("{PACK_HEAD}{example}rows.t = [{inline}]")), "installed");
+    assert_eq!(install(&format!("{PACK_HEAD}{example}{sections}")), "unchanged");
+
+    let rows: Vec<_> = (0..ROWS).map(|id| json!({ "id": id, "v": "a" })).collect();
+    let example = json!({ "name": "many", "expect": "fail", "rows": { "t": rows } });
+    let check = json!({ "id": "T", "query": "SELECT id FROM t WHERE id % 1000 = 0", "example": [example] });
+    assert_eq!(install(&json!({ "name": "p", "check": [check] }).to_string()), "unchanged");
+}
+
+fn a_fault_in_a_large_pack_is_placed(db: &Db) {
+    let rows = list(20_000, |id| format!("\n{{ id = {id} }}"));
+    for (expect, last_row, place) in [
+        ("fail", "{ id = 1, id = 2 }", "pack: duplicate key on line 20009"),
+        ("flail", "{}", "pack, at check[0].example[0].expect: unknown variant `flail`"),
+    ] {
+        let example =
+            format!("[[check.example]]\nname = 'many'\nexpect = '{expect}'\nrows.t = [{rows},\n{last_row}]");
+        let message =
+            within(db, 30, &call("canary_install", &[&format!("{PACK_HEAD}{example}")])).unwrap_err();
+        assert!(message.contains(place), "{message}");
+        assert!(!message.contains("at line 1 column"), "{message}");
+    }
+}
+
+/// A table `t` whose rows each have 8 KB of evidence, and a condition that names all of it.
+fn create_wide_rows(db: &Db, rows: usize) -> String {
+    let columns = list(8, |column| format!("{} AS c{column}", padding(db, 1000)));
+    db.with(&format!("CREATE TABLE t AS SELECT i AS id, {columns} FROM {}", numbers(rows)));
+    format!("'' IN ({})", list(8, |column| format!("c{column}")))
+}
+
+fn a_cycle_keeps_only_the_evidence_that_it_can_show(db: &Db) {
+    let condition = create_wide_rows(db, 800);
+    let mut checks = Vec::new();
+    for number in 0..12 {
+        checks.push(json!({ "id": format!("Q{number}"), "query": "SELECT * FROM t" }));
+        checks.push(json!({ "id": format!("R{number}"), "table": "t", "holds": condition }));
+        checks.push(json!({ "id": format!("W{number}"), "query": "SELECT * FROM t", "confirm_after": "1h" }));
+    }
+    db.connect().call("canary_install", &[&json!({ "name": "p", "check": checks }).to_string()]);
+    let cycle = call_within(db, 130, "canary_run", &[]);
+    for verdict in cycle["checks"].as_array().unwrap() {
+        assert_eq!(verdict["violations"], 800, "{}", verdict["message"]);
+        assert_eq!(verdict["sample"][9]["evidence"]["id"], 10);
+    }
+    assert_eq!(cycle["alerts"].as_array().unwrap().len(), 24);
+}
+
+fn a_heavy_cycle_alerts_with_the_evidence_of_what_is_new(db: &Db) {
+    create_wide_rows(db, 1500);
+    let mut conn = db.with("CREATE TABLE excused AS SELECT 1234 AS id");
+    let query = "SELECT * FROM t WHERE id NOT IN (SELECT id FROM excused)";
+    conn.call("canary_define", &["AT-ONCE", query]);
+    conn.call("canary_define", &["WAITS", query, r#"{"confirm_after": "1h"}"#]);
+    let first_shown = |hour: u32| {
+        let options = json!({ "now": format!("2026-01-01T{hour:02}:00:00Z") }).to_string();
+        let cycle = db.connect().call("canary_run", &[&options]);
+        let shown =
+            |alert: &Json| json!([alert["check_id"], alert["payload"]["sample"][0]["evidence"]["id"]]);
+        cycle["alerts"].as_array().unwrap().iter().map(shown).collect::<Json>()
+    };
+    assert_eq!(first_shown(0), json!([["AT-ONCE", 1]]));
+    assert_eq!(first_shown(2), json!([["WAITS", 1]]));
+    conn.exec("DELETE FROM excused");
+    assert_eq!(first_shown(8), json!([["AT-ONCE", 1234]]));
+    assert_eq!(first_shown(16), json!([["WAITS", 1234]]));
+}
+
+fn a_cycle_past_its_limit_still_judges_the_other_checks(db: &Db) {
+    const NO_ROOM: &str = "all its checks is past the limit of the memory that this process can get";
+    // A key is kept whole, so each of these weighs 4 MB.
+    let query = format!("SELECT i || {} AS k FROM {}", padding(db, 20_000), numbers(200));
+    let mut checks: Vec<_> =
+        (10..40).map(|number| json!({ "id": format!("C{number}"), "query": query })).collect();
+    checks.push(json!({ "id": "SOUND", "query": "SELECT 1 WHERE 1 = 0" }));
+    db.connect().call("canary_install", &[&json!({ "name": "p", "check": checks }).to_string()]);
+    let cycle = call_within(db, 80, "canary_run", &[]);
+    assert_eq!(cycle["recorded"], true);
+    assert_eq!(cycle["checks"][0]["violations"], 200);
+    assert_eq!(cycle["checks"][29]["status"], "error");
+    assert!(cycle["checks"][29]["message"].as_str().unwrap().contains(NO_ROOM), "{}", cycle["checks"][29]);
+    assert_eq!(cycle["checks"][30]["status"], "pass");
+}
+
 fn past_a_limit_the_answer_is_a_refusal(db: &Db) {
     install_with_fact(db, json!({ "n": "numeric" }), "SELECT * FROM f");
     let exponents = format!("[{}]", list(9000, |_| r#"{"n":1e999}"#.into()));
@@ -305,7 +403,7 @@ fn what_the_process_has_no_room_for_is_refused(db: &Db) {
             "canary_attest_report",
             &[&format!(r#"{{"schema_version":1,"artifacts":{{"tables":[{tables}]}}}}"#)],
         ),
-        call("canary_install", &[&format!("name = [{}]", list(60_000, |_| "{a=1}".into()))]),
+        call("canary_install", &[&(0..60_000).map(|key| format!("k{key} = {{a=1}}\n")).collect::<String>()]),
         call("migrate_if_needed", &[&"DELETE FROM t;".repeat(60_000)]),
     ] {
         let message = within(db, 40, &sql).unwrap_err();
@@ -315,4 +413,21 @@ fn what_the_process_has_no_room_for_is_refused(db: &Db) {
     db.connect().call("canary_define", &["T", &query]);
     let verdict = call_within(db, 60, "canary_check", &["T", r#"{"sample": 1000}"#]);
     assert!(verdict["message"].as_str().unwrap().contains(NO_ROOM), "{verdict}");
+}
+
+#[test]
+fn the_violations_of_all_the_checks_of_a_call_have_a_limit() {
+    for engine in [Engine::Sqlite, Engine::Postgres] {
+        let db = Db::new(engine);
+        // Each weighs 200 MiB, half of it in its sample.
+        let query = format!("SELECT i || {} AS k FROM {}", padding(&db, 10 << 20), numbers(10));
+        for id in ["A", "B", "C"] {
+            db.connect().call("canary_define", &[id, &query]);
+        }
+        let verdict =
+            within(&db, 2500, "SELECT verdict FROM canary_checks() WHERE status <> 'fail'").unwrap();
+        let verdict: Json = serde_json::from_str(&verdict).unwrap();
+        assert_eq!(verdict["id"], "C");
+        assert!(verdict["message"].as_str().unwrap().contains("past the limit of 512 MiB"), "{verdict}");
+    }
 }

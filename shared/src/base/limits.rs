@@ -19,6 +19,7 @@ pub const SQL_DEPTH: Limit = Limit { max: 1000, name: "1,000 levels of SQL nesti
 pub const COLUMNS: Limit = Limit { max: 64, name: "64 columns" };
 pub const SAMPLE: Limit = Limit { max: 10_000, name: "10,000 sampled violations" };
 pub const KEPT_VIOLATIONS: Limit = Limit { max: 256 * MIB, name: "256 MiB" };
+pub const KEPT_BY_A_CALL: Limit = Limit { max: 512 * MIB, name: "512 MiB" };
 pub const UNSPILLED: Limit = Limit { max: 1024 * MIB, name: "1 GiB" };
 pub const EXPONENTS: Limit = Limit { max: 8 * MIB, name: "8 MiB" };
 pub const VALUES: Limit = Limit { max: 1_000_000, name: "1,000,000 values" };

@@ -9,7 +9,9 @@ use super::inputs::Inputs;
 use super::kinds::rule::share_scans;
 use super::reserve::Reserve;
 use super::sorter::SortedViolations;
+use super::thinning::thin;
 use super::{Evaluation, LiveInputs};
+use crate::base::limits::{KEPT_BY_A_CALL, need_room};
 use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Error, Kind, Result};
 use crate::engine::Database;
@@ -19,6 +21,9 @@ use crate::model::pack::fold;
 use crate::model::verdict::{Status, Verdict};
 use crate::model::violation::Violation;
 use crate::store::{Entry, Record};
+
+/// While the violations of a call weigh no more than this, they all keep their evidence.
+const LIGHT_BATCH: usize = 8 << 20;
 
 /// What the caller will do with the violations.
 #[derive(Clone, Copy, PartialEq)]
@@ -96,8 +101,14 @@ impl Batch {
         inputs.accept_options(&entries)?;
         share_scans(inputs, &entries, &|entry| purpose.demand(entry, inputs.options().sample).violations)?;
         let mut items = Vec::with_capacity(entries.len());
+        let mut weight = 0;
         for entry in entries {
-            items.push(BatchItem::judge(inputs, entry, purpose)?);
+            let mut item = BatchItem::judge(inputs, entry, purpose)?;
+            if purpose != Purpose::Findings {
+                item.fit_beside(weight, inputs);
+                weight += item.evaluation.weight();
+            }
+            items.push(item);
         }
         let guards = judge_guards(inputs, &items, purpose)?;
         let errors: Vec<_> = items.iter().chain(&guards).flat_map(|item| &item.evaluation.error).collect();
@@ -208,6 +219,27 @@ impl BatchItem {
             item.judge_with_reserve(inputs, purpose)?;
         }
         Ok(item)
+    }
+
+    /// Makes its violations fit beside those of the earlier items, which weigh `others`. If they can't,
+    /// its verdict is an error, and the other checks are judged all the same.
+    fn fit_beside(&mut self, others: usize, inputs: &LiveInputs) {
+        const WHAT: &str = "what this call keeps of the violations of all its checks";
+        let weight = self.evaluation.weight();
+        if weight == 0 || others + weight <= LIGHT_BATCH {
+            return;
+        }
+        let recorded = self.record.as_ref().and_then(|record| record.tracking.alerted.failure());
+        let kept = inputs.client.and_then(|client| client.failure(&self.entry.key()));
+        let told: Vec<_> = recorded.into_iter().chain(kept).collect();
+        thin(&mut self.evaluation, self.entry.check.wait(), &self.markers, &told);
+
+        let total = others + self.evaluation.weight();
+        // They are yet to be confirmed, and written out.
+        if let Err(error) = KEPT_BY_A_CALL.check(total, WHAT).and_then(|()| need_room(3 * total, WHAT)) {
+            self.evaluation.verdict.sample = Vec::new();
+            self.evaluation.abandon(error.hint("Judge fewer checks at a time, with the option `only`."));
+        }
     }
 
     /// Whether violations must wait, and more were found than were kept.

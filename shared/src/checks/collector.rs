@@ -129,6 +129,17 @@ impl ViolationCollector {
         }
     }
 
+    /// Once it has concluded: lets `amend` change the evidence of those that are kept, and then of the
+    /// reserve's.
+    pub fn amend_each(&mut self, amend: &mut dyn FnMut(&mut Violation)) {
+        self.kept.iter_mut().for_each(&mut *amend);
+        self.kept.shrink_to_fit();
+        self.weight = self.kept.iter().map(Violation::weight).sum();
+        if let Some(reserve) = &mut self.reserve {
+            reserve.amend_each(amend);
+        }
+    }
+
     fn keep(&mut self, violation: Violation) -> Result<()> {
         const WHAT: &str = "the evidence of the violations that a verdict keeps";
         const STEP: usize = 4 << 20;
@@ -146,7 +157,8 @@ impl ViolationCollector {
         KEPT_VIOLATIONS.check(weight, WHAT).map_err(|error| error.hint("Select fewer columns."))
     }
 
-    fn whole_weight(&self) -> usize {
+    /// Roughly the memory that its violations take.
+    pub fn whole_weight(&self) -> usize {
         self.weight + self.reserve.as_ref().map_or(0, Reserve::weight)
     }
 

@@ -100,7 +100,7 @@ impl Confirmed {
     /// Shows each violation to its marker, and lets only those fire that need wait no longer.
     fn hold_back(&mut self, evaluation: &Evaluation, wait: TimeSpan, earlier: &Markers, mode: Mode) {
         let now = self.verdict.checked_at;
-        let wall_clock = Instant::now();
+        let wall_clock = evaluation.wall_clock;
         let readings = evaluation.read_at;
         let may_race = evaluation.race.is_some();
         let mut waiting = 0;

@@ -2,6 +2,7 @@
 
 use super::collector::ViolationCollector;
 use crate::base::Error;
+use crate::base::time::Instant;
 use crate::model::marker::Readings;
 use crate::model::verdict::Verdict;
 use crate::model::violation::{Race, Violation};
@@ -15,6 +16,8 @@ pub struct Evaluation {
     pub race: Option<Race>,
     /// When the outside facts that carry a time were observed.
     pub read_at: Option<Readings>,
+    /// The real time at which the check had been judged.
+    pub(super) wall_clock: Instant,
     /// What a cycle should store as the check's memory.
     pub memory: Option<String>,
 }
@@ -23,12 +26,25 @@ impl Evaluation {
     /// It will keep the first `keep` violations.
     pub(super) fn new(verdict: Verdict, keep: usize) -> Self {
         let collector = ViolationCollector::keeping(keep);
-        Self { verdict, collector, error: None, race: None, read_at: None, memory: None }
+        Self {
+            verdict,
+            collector,
+            error: None,
+            race: None,
+            read_at: None,
+            wall_clock: Instant::now(),
+            memory: None,
+        }
     }
 
     /// The first violations, in key order.
     pub fn violations(&self) -> &[Violation] {
         self.collector.kept()
+    }
+
+    /// Roughly the memory that its violations take, with those that the verdict shows.
+    pub(super) fn weight(&self) -> usize {
+        self.collector.whole_weight() + self.verdict.sample.iter().map(Violation::weight).sum::<usize>()
     }
 
     /// Gives the verdict what has been collected, with at most `sample` violations to show.

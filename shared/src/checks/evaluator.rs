@@ -7,6 +7,7 @@ use super::inputs::{Inputs, SuppliedFact};
 use super::memory::LoadedMemory;
 use super::{Evaluation, kinds};
 use crate::base::spool::Spool;
+use crate::base::time::Instant;
 use crate::base::{Error, Result};
 use crate::engine::{Sandbox, search_path};
 use crate::model::facts::{BlindSpot, Body, Reading};
@@ -70,6 +71,7 @@ pub fn evaluate_into(
         Err(error) => evaluation.abandon(error),
         Ok(()) => {}
     }
+    evaluation.wall_clock = Instant::now();
     // A rule may have its share of a scan already.
     let microseconds = evaluation.verdict.duration_ms * 1000.0 + start.elapsed().as_micros() as f64;
     evaluation.verdict.duration_ms = microseconds.round() / 1000.0;

@@ -24,6 +24,7 @@ mod retry;
 mod select;
 mod sorter;
 pub mod suggest;
+mod thinning;
 mod validate;
 
 pub use batch::{Batch, BatchItem, Outcome, Purpose};

@@ -78,6 +78,14 @@ impl Reserve {
         violations
     }
 
+    /// Lets `amend` change each violation's evidence, in key order.
+    pub fn amend_each(&mut self, amend: &mut dyn FnMut(&mut Violation)) {
+        let mut violations: Vec<_> = self.held.values_mut().collect();
+        violations.sort_by(|a, b| a.order(b));
+        violations.into_iter().for_each(amend);
+        self.weight = self.held.values().map(Violation::weight).sum();
+    }
+
     pub fn weight(&self) -> usize {
         self.weight
     }

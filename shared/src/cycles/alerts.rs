@@ -6,11 +6,8 @@ use crate::checks::{Confirmed, Firing, Outcome};
 use crate::model::alert_state::{AlertEvent, Alerted, Failure, News};
 use crate::model::pack::Check;
 use crate::model::verdict::{Status, Verdict};
-use crate::model::violation::Violation;
+use crate::model::violation::{STORED_SAMPLE, Violation};
 use crate::store::{Alert, JsonText};
-
-/// Whatever the call's `sample`, no more than this is stored.
-pub(super) const STORED_SAMPLE: usize = 10;
 
 /// The verdict, showing only violations that fire, with what a person who is paged needs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,7 +18,8 @@ pub struct Payload {
 }
 
 /// The violations that an alert shows. What it is raised for comes first: the severity, if people have
-/// not been told of so high a one, and then the keys that are new to them.
+/// not been told of so high a one, and then the keys that are new to them. `checks::thinning`
+/// spares the evidence that this may pick.
 fn sample(firing: &[Firing], told: Option<&Failure>) -> Vec<Violation> {
     let worst = firing.iter().map(|firing| firing.violation.severity).max();
     let mut groups: [Vec<&Violation>; 4] = Default::default();

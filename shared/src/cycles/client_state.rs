@@ -10,7 +10,7 @@ use super::outage::OutageState;
 use crate::base::Dialect;
 use crate::base::time::Instant;
 use crate::checks::{Batch, BatchItem, KeptByClient, Mode, Outcome};
-use crate::model::alert_state::{Alerted, Tracking};
+use crate::model::alert_state::{Alerted, Failure, Tracking};
 use crate::model::marker::Markers;
 use crate::model::remembered::Remembered;
 use crate::store::{Alert, Mute};
@@ -54,6 +54,10 @@ impl KeptByClient for ClientState {
             return None;
         }
         Some(self.checks.get(key)?.tracking.markers.clone())
+    }
+
+    fn failure(&self, key: &str) -> Option<&Failure> {
+        self.checks.get(key)?.tracking.alerted.failure()
     }
 
     fn memory(&self, key: &str) -> Option<Remembered> {

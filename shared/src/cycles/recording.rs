@@ -1,6 +1,6 @@
 //! The write that ends a cycle: each check's record and memory, and the new alerts.
 
-use super::alerts::{self, STORED_SAMPLE};
+use super::alerts;
 use super::client_state::ClientState;
 use super::run::Snapshot;
 use crate::base::key_encoding::digest;
@@ -8,7 +8,7 @@ use crate::base::{Result, Value};
 use crate::checks::{BatchItem, Outcome};
 use crate::model::alert_state::{Alerted, Tracking};
 use crate::model::verdict::Verdict;
-use crate::model::violation::Violation;
+use crate::model::violation::{STORED_SAMPLE, Violation};
 use crate::store::{Alert, Head, JsonText, Record, Store};
 
 pub(super) struct Recording<'a> {

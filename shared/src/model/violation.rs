@@ -12,6 +12,9 @@ use crate::base::key_encoding::digest;
 use crate::base::limits::EVIDENCE_BYTES;
 use crate::base::value::order_keys;
 
+/// Whatever the call's `sample`, a record or an alert shows no more violations than this.
+pub const STORED_SAMPLE: usize = 10;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Violation {
     /// Canonical values. [`Value::evidence`] gives each as it is shown.
@@ -52,6 +55,16 @@ impl Violation {
             }
             (evidence, _) => digest(evidence.values()),
         }
+    }
+
+    /// For one that will not be shown. Its [`Self::side`] stays the same.
+    pub fn drop_evidence(&mut self, race: Option<Race>) {
+        self.evidence = match race {
+            Some(race) => {
+                Evidence::Row { names: Rc::default(), values: Vec::new(), side: Some(self.side(race)) }
+            }
+            None => Evidence::Object(Map::new()),
+        };
     }
 
     /// Rows with one key are ordered by their evidence, so that both engines show the same sample.

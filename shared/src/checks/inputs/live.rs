@@ -17,6 +17,7 @@ use crate::checks::{CheckSource, CommonOptions};
 use crate::engine::check_sql::ColumnType;
 use crate::engine::session::Context;
 use crate::engine::{Misreading, Sandbox, StoredViews};
+use crate::model::alert_state::Failure;
 use crate::model::facts::{Body, FactInput, FactState, Provenance, Source, TypedFact};
 use crate::model::marker::Markers;
 use crate::model::pack::kinds::Attestation;
@@ -29,6 +30,9 @@ use crate::store::{Connection, Entry, Store};
 pub trait KeptByClient {
     /// They take the place of the recorded markers.
     fn markers(&self, key: &str) -> Option<Markers>;
+
+    /// The failure that the client has told people of.
+    fn failure(&self, key: &str) -> Option<&Failure>;
 
     /// When the check's memory was last written, and its rows as JSON.
     fn memory(&self, key: &str) -> Option<Remembered>;

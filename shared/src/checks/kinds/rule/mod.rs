@@ -52,7 +52,8 @@ fn find(rule: &Rule, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Resu
             let mut scanned = ScannedRule::new(evaluator.check, rule, composer.dialect(), 0);
             // Alone, it fills the evaluation's own collector.
             std::mem::swap(&mut scanned.finding.collector, &mut evaluation.collector);
-            Scan { composer, extent: scan::Extent::AllRows }.judge(std::slice::from_mut(&mut scanned))?;
+            Scan { composer, extent: scan::Extent::AllRows, room: usize::MAX }
+                .judge(std::slice::from_mut(&mut scanned))?;
             scanned.finding
         }
     };

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::newest::{Newest, TimeColumn, allow_for_dates};
 use super::shape::{Shape, Shown};
 use super::text::RuleSql;
-use crate::base::{Dialect, Error, Result, Value};
+use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::checks::collector::ViolationCollector;
 use crate::checks::columns::distinct;
 use crate::checks::compose::Composer;
@@ -42,6 +42,8 @@ pub enum Extent {
 pub struct Scan<'a> {
     pub composer: &'a Composer<'a>,
     pub extent: Extent,
+    /// It gives up once the violations of all its rules weigh more than this.
+    pub room: usize,
 }
 
 /// A select list in which equal expressions are computed once.
@@ -84,12 +86,15 @@ impl Scan<'_> {
         let is_any_breached = self.count(rules)?;
         let needs_shape = is_any_breached || rules.iter().any(ScannedRule::needs_shape);
         let shape = if needs_shape { Shape::read(rules[0].sql, self.composer)? } else { Shape::default() };
+        let mut compared = 0;
         for rule in rules.iter_mut() {
             // A misspelt key must show now, and not on the night when the rule first fires.
             if rule.has_own_key() {
                 shape.shown(rule.check, rule.sql, self.composer)?;
             }
             self.compare_rows(rule, &shape)?;
+            compared += rule.finding.collector.whole_weight();
+            self.refuse_past_room(compared)?;
             if let Some(newest) = &mut rule.finding.newest {
                 allow_for_dates(newest, rule.sql, self.composer)?;
             }
@@ -98,6 +103,7 @@ impl Scan<'_> {
             self.fetch_breaches(
                 rules.iter_mut().filter(|rule| rule.sql.judges_each_row()).collect(),
                 &shape,
+                compared,
             )?;
         }
         Ok(())
@@ -181,7 +187,15 @@ impl Scan<'_> {
         self.run(&sql, &mut |row: &dyn Row| reader.add(row, rule))
     }
 
-    fn fetch_breaches(&self, mut rules: Vec<&mut ScannedRule>, shape: &Shape) -> Result<()> {
+    fn refuse_past_room(&self, weight: usize) -> Result<()> {
+        if weight > self.room {
+            return Err(Error::new(Kind::Limit, "the rules have too many violations to share a scan"));
+        }
+        Ok(())
+    }
+
+    /// The violations of the scan's other rules weigh `others`.
+    fn fetch_breaches(&self, mut rules: Vec<&mut ScannedRule>, shape: &Shape, others: usize) -> Result<()> {
         struct Breach {
             /// Where a row says whether it violates this rule. With no other rule, every row does.
             position: Option<usize>,
@@ -207,6 +221,7 @@ impl Scan<'_> {
         }
         let sql = format!("SELECT {} FROM {table} WHERE {}", list.sql(), breach_of_any(&requirements));
         self.run(&sql, &mut |row: &dyn Row| {
+            let mut weight = others;
             for (rule, breach) in rules.iter_mut().zip(&breaches) {
                 let is_breached = match breach.position {
                     Some(position) => count_at(row, position)? > 0,
@@ -215,8 +230,9 @@ impl Scan<'_> {
                 if is_breached {
                     breach.reader.add(row, rule)?;
                 }
+                weight += rule.finding.collector.whole_weight();
             }
-            Ok(())
+            self.refuse_past_room(weight)
         })
     }
 }

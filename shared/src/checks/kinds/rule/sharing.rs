@@ -16,6 +16,9 @@ use crate::store::Entry;
 
 /// Each takes up to three columns, of which Postgres allows 1,664.
 const MOST_AT_ONCE: usize = 250;
+/// The most that the violations of all shared scans may weigh, since they are held at once. Past that,
+/// rules are judged one by one.
+const ROOM: usize = 24 << 20;
 
 pub struct SharedFinding {
     pub(super) finding: RuleFinding,
@@ -81,34 +84,36 @@ pub fn share_scans(inputs: &LiveInputs, entries: &[Entry], keep: &dyn Fn(&Entry)
             groups.entry(group).or_default().push(Member { entry, rule, keep: keep(entry) });
         }
     }
+    let mut room = ROOM;
     for members in groups.values().flat_map(|members| members.chunks(MOST_AT_ONCE)) {
         if members.len() > 1 {
-            scan_sound_members(inputs, members)?;
+            scan_sound_members(inputs, members, &mut room)?;
         }
     }
     Ok(())
 }
 
 /// If the scan for all of them fails, tries once more without those that don't compile.
-fn scan_sound_members(inputs: &LiveInputs, members: &[Member]) -> Result<()> {
-    let Err(error) = survivable(scan(inputs, members, Extent::AllRows))? else { return Ok(()) };
+fn scan_sound_members(inputs: &LiveInputs, members: &[Member], room: &mut usize) -> Result<()> {
+    let Err(error) = survivable(scan(inputs, members, Extent::AllRows, room))? else { return Ok(()) };
     if error.kind.is_busy() || matches!(error.kind, Kind::Timeout | Kind::MissingTable) {
         return Ok(());
     }
     let mut sound = Vec::new();
     for member in members {
-        if survivable(scan(inputs, &[*member], Extent::NoRows))?.is_ok() {
+        if survivable(scan(inputs, &[*member], Extent::NoRows, room))?.is_ok() {
             sound.push(*member);
         }
     }
     if sound.len() > 1 && sound.len() < members.len() {
         // If this fails too, each is judged alone and reports its own error.
-        let _ = survivable(scan(inputs, &sound, Extent::AllRows))?;
+        let _ = survivable(scan(inputs, &sound, Extent::AllRows, room))?;
     }
     Ok(())
 }
 
-fn scan(inputs: &LiveInputs, members: &[Member], extent: Extent) -> Result<()> {
+/// What it leaves with `inputs` is taken from `room`.
+fn scan(inputs: &LiveInputs, members: &[Member], extent: Extent, room: &mut usize) -> Result<()> {
     let start = std::time::Instant::now();
     let first = members[0].entry;
     let sandbox = inputs.sandbox(first.search_path.as_ref())?;
@@ -117,7 +122,7 @@ fn scan(inputs: &LiveInputs, members: &[Member], extent: Extent) -> Result<()> {
         .iter()
         .map(|member| ScannedRule::new(&member.entry.check, member.rule, composer.dialect(), member.keep))
         .collect();
-    composer.enter(|| Scan { composer: &composer, extent }.judge(&mut rules))?;
+    composer.enter(|| Scan { composer: &composer, extent, room: *room }.judge(&mut rules))?;
     // A note or a caveat belongs to some of them, and only judging each can tell which.
     if extent == Extent::NoRows || !composer.take_notes().is_empty() || !composer.caveats.is_empty() {
         return Ok(());
@@ -125,6 +130,7 @@ fn scan(inputs: &LiveInputs, members: &[Member], extent: Extent) -> Result<()> {
     let duration_ms = (start.elapsed().as_micros() / members.len() as u128) as f64 / 1000.0;
     let mut findings = inputs.shared_findings.0.borrow_mut();
     for (member, rule) in members.iter().zip(rules) {
+        *room = room.saturating_sub(rule.finding.collector.whole_weight());
         findings.insert(member.entry.key(), SharedFinding { finding: rule.finding, duration_ms });
     }
     Ok(())
