@@ -36,6 +36,8 @@ pub struct Postgres {
     is_renewed: Cell<bool>,
     file_owner: FileOwner,
     in_snapshot: Cell<bool>,
+    /// Inside a snapshot that we took ourselves, how many changes of the schema came before it.
+    changes_before_snapshot: Cell<Option<u64>>,
     in_write: Cell<bool>,
     /// An error that Postgres raised. Nothing may run until its subtransaction is rolled back.
     spoiled: RefCell<Option<Error>>,
@@ -57,6 +59,7 @@ impl Postgres {
             is_renewed: false.into(),
             file_owner: FileOwner::current(),
             in_snapshot: false.into(),
+            changes_before_snapshot: None.into(),
             in_write: false.into(),
             spoiled: None.into(),
         };
@@ -96,9 +99,16 @@ impl Postgres {
     fn snapshot(&self, body: Body) -> Result<()> {
         let outer = self.in_snapshot.replace(true);
         let result = self.subtransaction(Ending::Rollback, &mut || {
-            ffi::push_snapshot((self.in_write.get() || self.is_renewed.get()) && !outer);
+            let is_fresh = (self.in_write.get() || self.is_renewed.get()) && !outer;
+            if is_fresh && ffi::takes_a_snapshot_for_each_statement() {
+                self.changes_before_snapshot.set(Some(ffi::schema_changes_heard()));
+            }
+            ffi::push_snapshot(is_fresh);
             body()
         });
+        if !outer {
+            self.changes_before_snapshot.set(None);
+        }
         self.in_snapshot.set(outer);
         result
     }
@@ -166,7 +176,10 @@ impl PostgresBackend for Postgres {
     }
 
     fn schema_may_have_moved(&self) -> bool {
-        ffi::schema_changed_in_this_transaction()
+        match self.changes_before_snapshot.get() {
+            Some(before) => ffi::schema_changes_heard() != before,
+            None => ffi::schema_changed_in_this_transaction(),
+        }
     }
 
     fn renew_snapshot(&self) -> bool {

@@ -10,6 +10,7 @@ mod growth;
 mod measure;
 mod migrations;
 mod peers;
+mod scripts;
 
 use canary_tests::{Db, Engine};
 
@@ -23,6 +24,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("coherence", checks::coherence),
     ("cycles", cycles::recording),
     ("migration", migrations::no_op),
+    ("connection", scripts::new_connection),
+    ("scripts", scripts::long),
     ("catalog", catalog::whole),
     ("fleet", fleet::pack),
     ("command", command::start_up),

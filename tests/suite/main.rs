@@ -31,6 +31,7 @@ mod migration_model;
 mod migration_plans;
 mod migration_reading;
 mod migration_scripts;
+mod migration_seeds;
 mod migrations;
 mod mutated;
 mod observers;

@@ -14,6 +14,7 @@ on_both_engines!(
     a_large_fact_has_the_values_of_a_small_one,
     a_check_remembers_many_wide_rows,
     a_long_seed_is_probed_in_batches,
+    a_script_of_many_short_statements_holds_neither_trees_nor_probes,
     a_long_list_in_a_check_costs_little_to_read,
     a_declaration_is_read_a_table_at_a_time,
     a_declaration_of_too_many_short_entries_is_refused,
@@ -240,6 +241,12 @@ fn a_long_seed_is_probed_in_batches(db: &Db) {
     assert_eq!(call_within(db, 40, "migrate_if_needed", &[&seed])["status"], "up_to_date");
     conn.exec(&format!("DELETE FROM t WHERE id = {}", ROWS - 2));
     assert_eq!(call_within(db, 40, "migrate_if_needed", &[&seed])["status"], "needed");
+}
+
+fn a_script_of_many_short_statements_holds_neither_trees_nor_probes(db: &Db) {
+    db.with("CREATE TABLE t (id integer PRIMARY KEY)");
+    let script: String = (0..20_000).map(|id| format!("DELETE FROM t WHERE id = {id};")).collect();
+    assert_eq!(call_within(db, 35, "migrate_if_needed", &[&script])["status"], "up_to_date");
 }
 
 fn a_long_list_in_a_check_costs_little_to_read(db: &Db) {

@@ -29,11 +29,16 @@ pub fn schema_changed_in_this_transaction() -> bool {
     CHANGED_IN.get() == transaction_start()
 }
 
-pub fn schema_stamp() -> String {
+/// It grows whenever a definition changes. A change is heard of at the latest when its table is locked.
+pub fn schema_changes_heard() -> u64 {
     listen();
+    CHANGES.get()
+}
+
+pub fn schema_stamp() -> String {
     // SAFETY: it only reads a variable.
     let role = unsafe { pg_sys::GetUserId() };
-    format!("{} {role:?}", CHANGES.get())
+    format!("{} {role:?}", schema_changes_heard())
 }
 
 fn note_change() {

@@ -27,16 +27,16 @@ pub enum JournalModeStatus {
 pub fn migrate(request: &Request) -> Result<Value> {
     let options: MigrationOptions = request.options(1)?;
     let mut store = request.store_within(options.lock_timeout())?;
-    let outcome = migrate::migrate(&mut store, request.session, request.nullable(0)?, &options)?;
+    let outcome = migrate::migrate(&mut store, request.nullable(0)?, &options)?;
     Ok(request.written(&outcome, outcome.status == MigrationStatus::Applied))
 }
 
 pub fn plan(request: &Request) -> Result<Vec<Vec<Value>>> {
-    migrate::plan(&request.store()?, request.session, request.text(0)?, &request.options(1)?)
+    migrate::plan(&request.store()?, request.text(0)?, &request.options(1)?)
 }
 
 pub fn probes(request: &Request) -> Result<Value> {
-    let sql = migrate::probes(&request.store()?, request.session, request.text(0)?, &request.options(1)?)?;
+    let sql = migrate::probes(&request.store()?, request.text(0)?, &request.options(1)?)?;
     Ok(sql.into())
 }
 

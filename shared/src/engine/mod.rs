@@ -25,6 +25,7 @@ pub use contract::{
 };
 pub(crate) use sandbox::{Misreading, Sandbox, SandboxedQuery, SpoiledBy, TemporaryRelation, read_query};
 pub use session::Session;
+pub(crate) use sqlite::master::Master;
 pub(crate) use sqlite::views::StoredViews;
 
 use crate::base::Dialect;

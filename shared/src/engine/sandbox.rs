@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::helpers::HELPERS;
 use super::relations::{Located, Location};
 use super::session::{CallShape, Context, nested};
+use super::sqlite::master::Master;
 use super::sqlite::views::StoredViews;
 use super::{Database, Row, Scope, Session, Sink, SqlOrigin};
 use crate::base::{Error, Result, Value};
@@ -23,6 +24,8 @@ pub struct Sandbox<'a> {
     pub search_path: String,
     pub timeout: Option<Duration>,
     pub spoiled_by: SpoiledBy,
+    /// Unused on Postgres.
+    pub master: Master,
 }
 
 /// Which changes, committed after the snapshot was taken, make what was read worthless.

@@ -1,11 +1,15 @@
 //! What a statement is meant to bring about.
 
+use std::rc::Rc;
+
+use crate::base::{Dialect, Error, Result};
 use crate::engine::migrations::{SchemaObject, Work};
-use crate::sql::ast::Write;
+use crate::sql::ast::{Statement, Write};
+use crate::sql::grammar;
 
 pub enum Action {
     /// INSERT, UPDATE or DELETE.
-    Rows(Box<Write>),
+    Rows(WriteTree),
     Create {
         object: SchemaObject,
         replace: bool,
@@ -43,6 +47,23 @@ pub enum Action {
     Outside(&'static str),
 }
 
+/// The tree of a write that is understood. A long script doesn't hold them all, since each takes
+/// fifty times the memory of its text.
+pub struct WriteTree(pub Option<Rc<Write>>);
+
+impl WriteTree {
+    /// `sql` is the text of its command.
+    pub fn get(&self, dialect: Dialect, sql: &str) -> Result<Rc<Write>> {
+        if let Some(write) = &self.0 {
+            return Ok(write.clone());
+        }
+        match grammar::statement(dialect, sql) {
+            Ok(Statement::Write(write)) => Ok(write.into()),
+            _ => Err(Error::internal("a write can't be read again")),
+        }
+    }
+}
+
 impl Action {
     /// That of a statement which adds a part to a table or to an enum.
     pub fn adding(object: SchemaObject) -> Self {
@@ -62,10 +83,6 @@ impl Action {
             Self::Rename { from, .. } => std::slice::from_ref(from),
             _ => &[],
         }
-    }
-
-    pub fn makes_or_removes(&self) -> bool {
-        self.made().is_some() || !self.removed().is_empty()
     }
 
     pub fn makes(&self, object: &SchemaObject) -> bool {

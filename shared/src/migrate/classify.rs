@@ -1,6 +1,6 @@
 //! From a statement's tree to what it is meant to bring about.
 
-use super::action::Action;
+use super::action::{Action, WriteTree};
 use super::pragma;
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine;
@@ -41,7 +41,7 @@ pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
         Statement::Control(Control::Begin) => return Ok(Meaning::Begin),
         Statement::Control(Control::Commit) => return Ok(Meaning::Commit),
         Statement::AlterTable(alter) => return Ok(alter_table(sql, &alter)),
-        Statement::Write(write) => Action::Rows(write),
+        Statement::Write(write) => Action::Rows(WriteTree(Some(write.into()))),
         Statement::Create(create) => create_object(dialect, &create),
         Statement::Drop(drop) => drop_objects(sql, &drop),
         Statement::AddEnumLabel { enumeration, label } => add_label(dialect, sql, &enumeration, &label)?,

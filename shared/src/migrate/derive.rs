@@ -2,20 +2,19 @@
 
 use super::action::Action;
 use super::gone::Backfill;
+use super::look::Look;
 use super::order::Neighbours;
 use super::probe::{Probe, Wanted};
-use super::script::{Command, Script};
+use super::script::Command;
 use super::survivors::{self, SkippedWrite};
 use super::{explicit, rows};
 use crate::base::{Error, Kind, Result};
-use crate::engine::Sandbox;
-use crate::engine::migrations::{Lookup, ObjectClass, SchemaObject, underivable};
+use crate::engine::migrations::{Condition, Lookup, ObjectClass, SchemaObject, underivable};
 use crate::sql::quote;
 
 /// Use it inside the sandbox.
 pub struct Deriver<'a> {
-    pub sandbox: &'a Sandbox<'a>,
-    pub script: &'a Script,
+    pub look: &'a Look<'a>,
     pub step: usize,
 }
 
@@ -28,19 +27,20 @@ enum WithoutTable {
 
 impl<'a> Deriver<'a> {
     pub fn neighbours(&self) -> Neighbours<'a> {
-        Neighbours::of(self.script, self.step)
+        Neighbours::of(self.look.script, self.step)
     }
 
     pub fn derive(&self) -> Result<Probe> {
-        let step = &self.script.steps[self.step];
+        let step = &self.look.script.steps[self.step];
         let Some(command) = step.derived() else {
-            return explicit::probe(self.sandbox.db, step.explicit.as_deref().unwrap_or_default());
+            return explicit::probe(self.look.sandbox.db, step.explicit.as_deref().unwrap_or_default());
         };
         self.refuse_undone(command)?;
         match &command.action {
             Action::Opaque(why) | Action::OpaqueRows(why) => Err(underivable(why)),
             Action::Outside(what) => Err(underivable(&format!("{what} always has work to do"))),
-            Action::Rows(write) => {
+            Action::Rows(tree) => {
+                let write = &*tree.get(self.look.script.dialect, &command.sql)?;
                 if let Some(backfill) = Backfill::of(self, &command.sql, write)? {
                     backfill.refuse_lost_column()?;
                 }
@@ -67,10 +67,12 @@ impl<'a> Deriver<'a> {
         if !matches!(error.kind, Kind::MissingTable | Kind::MissingColumn) {
             return Ok(None);
         }
-        let Some(Command { sql, action: Action::Rows(write), .. }) = self.script.steps[self.step].derived()
+        let Some(Command { sql, action: Action::Rows(tree), .. }) =
+            self.look.script.steps[self.step].derived()
         else {
             return Ok(None);
         };
+        let write = &*tree.get(self.look.script.dialect, sql)?;
         let backfill = match Backfill::of(self, sql, write) {
             Ok(Some(backfill)) if backfill.is_done(self)? => backfill,
             Ok(_) => return Ok(None),
@@ -79,7 +81,7 @@ impl<'a> Deriver<'a> {
             Err(error) => return Err(error),
         };
         let Some(removed_by) = backfill.removed_by else { return Ok(None) };
-        let survivors = survivors::with_those_behind(self.sandbox, backfill.survivors())?;
+        let survivors = survivors::with_those_behind(&self.look.sandbox, backfill.survivors())?;
         Ok(Some(SkippedWrite { step: self.step, removed_by, missing: error.clone(), survivors }))
     }
 
@@ -98,16 +100,15 @@ impl<'a> Deriver<'a> {
         if replace || self.neighbours().is_removed_earlier(object) {
             return Ok(Probe::Differs { objects: vec![self.as_defined(command, object)?], between: 0..0 });
         }
-        let is_absent = format!("NOT {}", self.exists(object, Lookup::AsCreated));
-        Ok(self.on_table(object, &is_absent, WithoutTable::Needed))
+        let is_absent = Condition::exists(object, Lookup::AsCreated).negated();
+        Ok(self.on_table(object, is_absent, WithoutTable::Needed))
     }
 
     fn drop(&self, objects: &[SchemaObject]) -> Result<Probe> {
         let makers: Vec<_> = objects.iter().map(|object| self.neighbours().later_maker(object)).collect();
         let Some(last_maker) = makers.iter().flatten().map(|maker| maker.step).max() else {
-            let present: Vec<_> = objects.iter().map(|object| self.remains(object)).collect();
-            let any_is_present = format!("({})", present.join(" OR "));
-            return Ok(self.on_table(&objects[0], &any_is_present, WithoutTable::MayBeDone));
+            let any_is_present = Condition::Any(objects.iter().map(|object| self.remains(object)).collect());
+            return Ok(self.on_table(&objects[0], any_is_present, WithoutTable::MayBeDone));
         };
         let mut wanted = Vec::new();
         for (object, maker) in objects.iter().zip(makers) {
@@ -124,11 +125,11 @@ impl<'a> Deriver<'a> {
     fn rename(&self, from: &SchemaObject, to: &SchemaObject) -> Probe {
         let has_old_name = self.remains(from);
         if from.is_optional && from.class == ObjectClass::Table {
-            return Probe::when(&has_old_name);
+            return Probe::Objects(has_old_name);
         }
         // With neither name there it runs, so that the engine says what is missing.
-        let needed = format!("({has_old_name} OR NOT {})", self.exists(to, Lookup::AsUsed));
-        self.on_table(from, &needed, WithoutTable::MayBeDone)
+        let needed = has_old_name.or(Condition::exists(to, Lookup::AsUsed).negated());
+        self.on_table(from, needed, WithoutTable::MayBeDone)
     }
 
     fn user_version(&self, schema: &str, version: i64) -> Probe {
@@ -137,7 +138,7 @@ impl<'a> Deriver<'a> {
                 "SELECT 1 FROM pragma_user_version WHERE user_version <> {version}"
             ));
         }
-        let sql = format!("PRAGMA {}.user_version", quote(self.sandbox.db.dialect(), schema));
+        let sql = format!("PRAGMA {}.user_version", quote(self.look.sandbox.db.dialect(), schema));
         Probe::Pragma { sql, wanted: version }
     }
 
@@ -145,45 +146,38 @@ impl<'a> Deriver<'a> {
         if object.is_part_of_table() {
             return Err(underivable("it adds what the script has just removed"));
         }
-        let definition = self.sandbox.db.engine().wanted_definition(&create.sql)?;
+        let definition = self.look.sandbox.db.engine().wanted_definition(&create.sql)?;
         Ok(Wanted { object: object.clone(), definition: Some(definition) })
     }
 
-    /// A condition that holds if the object exists.
-    pub fn exists(&self, object: &SchemaObject, lookup: Lookup) -> String {
-        self.sandbox.db.engine().object_exists(self.sandbox.location, object, lookup)
-    }
-
-    /// A condition that holds if what the script removes is still there. A view that takes a table's
-    /// name afterwards is not it.
-    pub fn remains(&self, object: &SchemaObject) -> String {
-        let exists = self.exists(object, Lookup::AsUsed);
+    /// That what the script removes is still there. A view that takes a table's name afterwards is not it.
+    fn remains(&self, object: &SchemaObject) -> Condition {
+        let exists = Condition::exists(object, Lookup::AsUsed);
         let view = SchemaObject::named(ObjectClass::View, object.name.clone());
         if object.class != ObjectClass::Table || self.neighbours().later_maker(&view).is_none() {
             return exists;
         }
-        let is_view = self.sandbox.db.engine().object_is_view(self.sandbox.location, object);
-        format!("({exists} AND NOT {is_view})")
+        exists.and(Condition::IsView(object.clone()).negated())
     }
 
     /// The probe for the condition `needed`, in the light of what becomes of the object's table.
     ///
     /// A change to a table or a column that the script goes on to drop or rename is done once that is
     /// gone. Any other ALTER of a missing table is needed, so that the engine refuses it.
-    fn on_table(&self, object: &SchemaObject, needed: &str, without_table: WithoutTable) -> Probe {
-        let Some(table) = object.table() else { return Probe::when(needed) };
+    fn on_table(&self, object: &SchemaObject, needed: Condition, without_table: WithoutTable) -> Probe {
+        let Some(table) = object.table() else { return Probe::Objects(needed) };
         if matches!(object.class, ObjectClass::NotNull { .. }) {
             let column = SchemaObject { class: ObjectClass::Column, ..object.clone() };
             if self.neighbours().is_removed_later(&column) {
-                return Probe::when(&format!("{needed} AND {}", self.exists(&column, Lookup::AsUsed)));
+                return Probe::Objects(needed.and(Condition::exists(&column, Lookup::AsUsed)));
             }
         }
         if object.is_optional || self.neighbours().is_removed_later(&table) {
-            return Probe::when(&format!("{needed} AND {}", self.remains(&table)));
+            return Probe::Objects(needed.and(self.remains(&table)));
         }
         if object.is_part_of_table() && without_table == WithoutTable::MayBeDone {
-            return Probe::when(&format!("{needed} OR NOT {}", self.exists(&table, Lookup::AsUsed)));
+            return Probe::Objects(needed.or(Condition::exists(&table, Lookup::AsUsed).negated()));
         }
-        Probe::when(needed)
+        Probe::Objects(needed)
     }
 }

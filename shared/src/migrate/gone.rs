@@ -4,7 +4,6 @@
 //! removes all that it misses, and if nothing else that it reads is still waiting to be removed:
 //! skipping it would lose those rows. [`super::survivors`] guards the sources that stay.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::derive::Deriver;
@@ -12,7 +11,7 @@ use super::order::Removal;
 use super::survivors::Survivor;
 use crate::base::{Dialect, Error, Kind, Result, Subject};
 use crate::engine;
-use crate::engine::migrations::{Lookup, ObjectClass, SchemaObject, may_be_same};
+use crate::engine::migrations::{Condition, Lookup, ObjectClass, SchemaObject, may_be_same};
 use crate::sql::ast::{Change, ExprKind, Name, QueryBody, Quoting, Span, Write};
 use crate::sql::resolve::{self, ColumnUse, Origin, Reads, Role};
 use crate::sql::{Relation, grammar};
@@ -47,18 +46,22 @@ struct Used {
 impl<'a> Backfill<'a> {
     /// `None` if no later step removes anything of the relations that the write names.
     pub fn of(deriver: &Deriver<'a>, sql: &'a str, write: &'a Write) -> Result<Option<Self>> {
-        let db = deriver.sandbox.db;
+        let sandbox = &deriver.look.sandbox;
+        let db = sandbox.db;
         // Most scripts remove nothing, and then the write needn't be resolved.
-        let named = LazyCell::new(|| resolve::write(db.dialect(), write, resolve::UNKNOWN_SCHEMA).relations);
-        let is_named = |relation: &Relation| named.iter().any(|used| may_be_same(&used.relation, relation));
-        let removals = deriver.neighbours().later_removals(&is_named);
+        if deriver.look.script.order.removals.is_empty() {
+            return Ok(None);
+        }
+        let named = resolve::write(db.dialect(), write, resolve::UNKNOWN_SCHEMA).relations;
+        let relations: Vec<_> = named.iter().map(|used| &used.relation).collect();
+        let removals = deriver.neighbours().later_removals(&relations);
         if removals.is_empty() {
             return Ok(None);
         }
         let mut columns = Columns::new();
-        for used in named.iter() {
+        for used in &named {
             if !columns.contains_key(&used.relation)
-                && let Some(names) = db.engine().columns_as_used(deriver.sandbox, &used.relation)?
+                && let Some(names) = db.engine().columns_as_used(sandbox, &used.relation)?
             {
                 columns.insert(used.relation.clone(), names);
             }
@@ -317,32 +320,32 @@ impl<'a> Backfill<'a> {
 }
 
 fn is_still_there(deriver: &Deriver, object: &SchemaObject) -> Result<bool> {
-    let sandbox = deriver.sandbox;
-    let mut remains = deriver.exists(object, Lookup::AsUsed);
+    let sandbox = &deriver.look.sandbox;
+    let mut remains = Condition::exists(object, Lookup::AsUsed);
     // A view may have taken the table's name since.
     if object.class == ObjectClass::Table {
-        remains += &format!(" AND NOT {}", sandbox.db.engine().object_is_view(sandbox.location, object));
+        remains = remains.and(Condition::IsView(object.clone()).negated());
     }
-    sandbox.db.has_rows(sandbox.origin(), &format!("SELECT 1 WHERE {remains}"), &[])
+    sandbox.db.engine().holds(sandbox, sandbox.origin(), &remains)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::migrate::action::Action;
-    use crate::migrate::order::Neighbours;
     use crate::migrate::reader;
 
     /// Looks at the script's first statement, where `t(id, a, b)` and `s(id, a)` exist.
     fn with_backfill<T>(text: &str, look: impl FnOnce(&Backfill) -> T) -> T {
         let script = reader::read(Dialect::Sqlite, text, None, &[]).unwrap();
         let command = &script.steps[0].commands[0];
-        let Action::Rows(write) = &command.action else { panic!("no write: {text}") };
+        let Action::Rows(tree) = &command.action else { panic!("no write: {text}") };
+        let write = &*tree.get(Dialect::Sqlite, &command.sql).unwrap();
         let table = |name, columns: &str| {
             (Relation::unqualified(name), columns.split(' ').map(String::from).collect())
         };
         let columns = Columns::from([table("t", "id a b"), table("s", "id a")]);
-        let removals = Neighbours::of(&script, 0).later_removals(&|_| true);
+        let removals = script.order.removals.iter().collect();
         look(&Backfill::new(Dialect::Sqlite, &command.sql, write, removals, columns))
     }
 

@@ -1,7 +1,8 @@
 //! `migrate_if_needed`: find out with reads whether a script has anything to do, and only then lock.
 //!
 //! `reader` and `classify` turn the text into a `script` of steps. `derive` gives each step a `probe`,
-//! with `rows` for a write. `prober` asks the probes, and `apply` runs the steps that have work.
+//! with `rows` for a write. A `look` asks one probe, and a `survey` all of them. `apply` takes the lock,
+//! and its `runner` runs the steps that have work.
 
 mod action;
 mod apply;
@@ -11,6 +12,7 @@ mod explain;
 mod explicit;
 mod foreign_keys;
 mod gone;
+mod look;
 mod options;
 mod order;
 mod outcome;
@@ -21,30 +23,38 @@ mod prober;
 mod reader;
 mod required;
 mod rows;
+mod runner;
 mod script;
+mod seeds;
+mod survey;
 mod survivors;
 
 pub use options::MigrationOptions;
 pub use outcome::{MigrationLine, MigrationOutcome, MigrationStatus};
 pub use plan::{PLAN_COLUMNS, plan, probes};
 use prober::Prober;
+use survey::Purpose;
 
 use crate::base::{Error, Kind, Result};
-use crate::engine::{Scope, Session};
+use crate::engine::{Backend, Scope};
 use crate::store::Store;
 
 /// `text` is the script. It can be absent if the options have a probe.
 pub fn migrate(
     store: &mut Store,
-    session: &Session,
     text: Option<&str>,
     options: &MigrationOptions,
 ) -> Result<MigrationOutcome> {
     let db = store.db();
-    let prober = Prober::new(store, session, text, options)?;
+    let prober = Prober::new(store, text, options)?;
+    // A probe needn't agree with the calling statement, and a newer snapshot is less often overtaken.
+    if let Backend::Postgres(postgres) = db.backend() {
+        postgres.renew_snapshot();
+    }
+    let purpose = if options.apply { Purpose::BeforeApplying } else { Purpose::Answers };
     let outcome = db.within(Scope::LockWait(options.lock_timeout()), || {
         db.retry_on_busy(options.lock_timeout(), || required::refuse_unknown_checks(store, options))?;
-        let needed = needed_steps(store, &prober, options)?;
+        let needed = needed_steps(&prober, purpose, options)?;
         if !needed.contains(&true) {
             return Ok((MigrationStatus::UpToDate, prober.script.lines(&needed)));
         }
@@ -60,9 +70,9 @@ pub fn migrate(
 }
 
 /// Whether each step is needed, as far as that can be told without the lock.
-fn needed_steps(store: &Store, prober: &Prober, options: &MigrationOptions) -> Result<Vec<bool>> {
-    let db = store.db();
-    match db.retry_on_busy(options.lock_timeout(), || prober.survey(store)) {
+fn needed_steps(prober: &Prober, purpose: Purpose, options: &MigrationOptions) -> Result<Vec<bool>> {
+    let db = prober.db;
+    match db.retry_on_busy(options.lock_timeout(), || prober.needed_steps(purpose)) {
         // Postgres shows another session's finished migration through the catalog before it does
         // through the snapshot. Only under the lock is the answer sure.
         Err(error) if options.apply && db.schema_may_have_moved() && may_be_race(&error) => {

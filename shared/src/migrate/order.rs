@@ -1,6 +1,6 @@
 //! How the steps of a script bear on each other: what an earlier or a later one makes or removes.
 
-use std::ops::Range;
+use std::collections::{BTreeSet, HashMap};
 
 use super::action::Action;
 use super::script::{Command, Script, Step};
@@ -33,27 +33,82 @@ impl Removal {
     }
 }
 
-/// All that the steps remove, whatever their probes.
-pub fn removals(steps: &[Step]) -> Vec<Removal> {
-    let mut removals = Vec::new();
-    for (step, own) in steps.iter().enumerate() {
-        for Command { action, .. } in &own.commands {
-            for object in action.removed() {
-                if object.has_rows() || object.class == ObjectClass::Column {
-                    let is_rename = matches!(action, Action::Rename { .. });
-                    removals.push(Removal { step, object: object.clone(), is_rename, is_made_again: false });
+/// What a script's steps make and remove, filed by name, so that no step has to go through all the others.
+#[derive(Default)]
+pub struct Order {
+    /// The steps that make or remove an object, under its [`key`]. One with an explicit probe is left
+    /// out, since it may never run.
+    derived_steps: Places,
+    /// All that the steps remove, whatever their probes, in their order.
+    pub removals: Vec<Removal>,
+    /// Places in `removals`, under the name of the relation that goes, or that loses a column.
+    removals_from: Places,
+}
+
+/// Ascending lists of numbers, by name.
+#[derive(Default)]
+struct Places(HashMap<String, Vec<usize>>);
+
+impl Places {
+    fn add(&mut self, name: String, place: usize) {
+        self.0.entry(name).or_default().push(place);
+    }
+
+    fn of(&self, name: &str) -> &[usize] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Objects that may be the same have the same key.
+fn key(object: &SchemaObject) -> String {
+    match &object.owner {
+        Some(table) if object.is_part_of_table() => format!("{}.{}", table.name, object.name.name),
+        _ => object.name.name.clone(),
+    }
+}
+
+/// The relation that is the object, or that it belongs to.
+fn relation_of(object: &SchemaObject) -> &Relation {
+    object.owner.as_ref().unwrap_or(&object.name)
+}
+
+impl Order {
+    pub fn of(steps: &[Step]) -> Self {
+        let mut order = Self::default();
+        for (step, own) in steps.iter().enumerate() {
+            if let Some(Command { action, .. }) = own.derived() {
+                for object in action.removed().iter().chain(action.made()) {
+                    order.derived_steps.add(key(object), step);
                 }
             }
-            let Some(made) = action.made() else { continue };
-            for removal in &mut removals {
-                // A view that takes a table's name doesn't have that table's rows.
-                let is_stand_in =
-                    removal.object.class == ObjectClass::Table && made.class == ObjectClass::View;
-                removal.is_made_again |= removal.is_of(made) && !is_stand_in;
+            for command in &own.commands {
+                order.note_removals(step, &command.action);
             }
         }
+        order
     }
-    removals
+
+    fn note_removals(&mut self, step: usize, action: &Action) {
+        for object in action.removed() {
+            if object.has_rows() || object.class == ObjectClass::Column {
+                let is_rename = matches!(action, Action::Rename { .. });
+                self.removals_from.add(relation_of(object).name.clone(), self.removals.len());
+                self.removals.push(Removal { step, object: object.clone(), is_rename, is_made_again: false });
+            }
+        }
+        let Some(made) = action.made() else { return };
+        for place in self.removals_from.of(&relation_of(made).name) {
+            let removal = &mut self.removals[*place];
+            // A view that takes a table's name doesn't have that table's rows.
+            let is_stand_in = removal.object.class == ObjectClass::Table && made.class == ObjectClass::View;
+            removal.is_made_again |= removal.is_of(made) && !is_stand_in;
+        }
+    }
+
+    pub fn removals_by(&self, step: usize) -> &[Removal] {
+        let before = |step| self.removals.partition_point(|removal| removal.step < step);
+        &self.removals[before(step)..before(step + 1)]
+    }
 }
 
 /// The rest of the script, as one of its steps sees it.
@@ -68,18 +123,25 @@ impl<'a> Neighbours<'a> {
         Self { script, step }
     }
 
-    /// Those that make or remove something. A step with an explicit probe is left out, since it may never run.
-    fn derived_in(self, steps: Range<usize>) -> impl Iterator<Item = Placed<'a>> {
-        let within = self.script.schema_steps.iter().copied().filter(move |step| steps.contains(step));
-        within.filter_map(move |step| Some(Placed { step, command: self.script.steps[step].derived()? }))
+    /// The derived steps before this one and after it that make or remove something of the object's name.
+    fn around(self, object: &SchemaObject) -> (&'a [usize], &'a [usize]) {
+        let steps = self.script.order.derived_steps.of(&key(object));
+        let before = &steps[..steps.partition_point(|step| *step < self.step)];
+        let after = &steps[steps.partition_point(|step| *step <= self.step)..];
+        (before, after)
     }
 
-    fn derived_before(self) -> impl Iterator<Item = Placed<'a>> {
-        self.derived_in(0..self.step)
+    fn placed(self, step: &usize) -> Option<Placed<'a>> {
+        Some(Placed { step: *step, command: self.script.steps[*step].derived()? })
     }
 
-    fn derived_after(self) -> impl Iterator<Item = Placed<'a>> {
-        self.derived_in(self.step + 1..self.script.steps.len())
+    /// The nearest first.
+    fn derived_before(self, object: &SchemaObject) -> impl Iterator<Item = Placed<'a>> + use<'a> {
+        self.around(object).0.iter().rev().filter_map(move |step| self.placed(step))
+    }
+
+    fn derived_after(self, object: &SchemaObject) -> impl Iterator<Item = Placed<'a>> + use<'a> {
+        self.around(object).1.iter().filter_map(move |step| self.placed(step))
     }
 
     /// Every later command, whatever its probe.
@@ -88,26 +150,31 @@ impl<'a> Neighbours<'a> {
         steps.flat_map(|(step, own)| own.commands.iter().map(move |command| Placed { step, command }))
     }
 
-    /// Those of the relations that are `named`, and of their columns, whatever the later steps' probes.
-    pub fn later_removals(self, named: &dyn Fn(&Relation) -> bool) -> Vec<&'a Removal> {
-        let all = &self.script.removals;
-        let later = &all[all.partition_point(|removal| removal.step <= self.step)..];
-        later
-            .iter()
-            .filter(|Removal { object, .. }| named(object.owner.as_ref().unwrap_or(&object.name)))
-            .collect()
+    /// Those of these relations and of their columns, in order, whatever the later steps' probes.
+    pub fn later_removals(self, relations: &[&Relation]) -> Vec<&'a Removal> {
+        let order = &self.script.order;
+        let mut places = BTreeSet::new();
+        for relation in relations {
+            for place in order.removals_from.of(&relation.name) {
+                let removal = &order.removals[*place];
+                if removal.step > self.step && may_be_same(relation, relation_of(&removal.object)) {
+                    places.insert(*place);
+                }
+            }
+        }
+        places.into_iter().map(|place| &order.removals[place]).collect()
     }
 
     pub fn is_removed_earlier(self, object: &SchemaObject) -> bool {
-        self.derived_before().any(|earlier| earlier.command.action.removes(object))
+        self.derived_before(object).any(|earlier| earlier.command.action.removes(object))
     }
 
     pub fn is_removed_later(self, object: &SchemaObject) -> bool {
-        self.derived_after().any(|later| later.command.action.removes(object))
+        self.derived_after(object).any(|later| later.command.action.removes(object))
     }
 
     pub fn later_maker(self, object: &SchemaObject) -> Option<Placed<'a>> {
-        self.derived_after().find(|later| later.command.action.makes(object))
+        self.derived_after(object).find(|later| later.command.action.makes(object))
     }
 
     /// Whether a later statement gives the same pragma its last value.
@@ -117,21 +184,17 @@ impl<'a> Neighbours<'a> {
 
     /// The first later command that removes what `action` makes, or makes what it removes.
     pub fn undoer(self, action: &Action) -> Option<&'a Command> {
-        if !action.makes_or_removes() {
-            return None;
-        }
-        self.derived_after().map(|later| later.command).find(|later| undoes(&later.action, action))
+        let undoer = |object| self.derived_after(object).find(|later| undoes(&later.command.action, action));
+        let undoers = action.removed().iter().chain(action.made()).filter_map(undoer);
+        undoers.min_by_key(|later| later.step).map(|later| later.command)
     }
 
-    /// The names of the triggers that are out of the way whenever this step runs.
-    pub fn dropped_triggers(self) -> Vec<&'a str> {
-        let mut dropped: Vec<&SchemaObject> = Vec::new();
-        for earlier in self.derived_before() {
-            let action = &earlier.command.action;
-            dropped.retain(|trigger| !action.makes(trigger));
-            dropped.extend(action.removed().iter().filter(|object| object.class == ObjectClass::Trigger));
-        }
-        dropped.into_iter().map(|trigger| trigger.name.name.as_str()).collect()
+    /// Whether the trigger of this name on this table is out of the way whenever this step runs.
+    pub fn is_trigger_dropped(self, name: &str, table: &Relation) -> bool {
+        let trigger = SchemaObject::part(ObjectClass::Trigger, name, table);
+        let mut actions = self.derived_before(&trigger).map(|earlier| &earlier.command.action);
+        let latest = actions.find(|action| action.makes(&trigger) || action.removes(&trigger));
+        latest.is_some_and(|action| action.removes(&trigger))
     }
 }
 
@@ -174,10 +237,10 @@ mod tests {
     }
 
     #[test]
-    fn a_write_looks_only_at_the_steps_that_change_the_schema() {
-        let script = script("DROP TABLE a; DELETE FROM t; DELETE FROM t; DROP TABLE b; CREATE TABLE b (x)");
-        assert_eq!(script.schema_steps, [0, 3, 4]);
-        let later = Neighbours::of(&script, 1).later_removals(&|_| true);
+    fn a_write_sees_only_the_later_removals_of_what_it_names() {
+        let script = script("DROP TABLE a; DELETE FROM t; DROP TABLE c; DROP TABLE b; CREATE TABLE b (x)");
+        let [a, b] = ["a", "b"].map(Relation::unqualified);
+        let later = Neighbours::of(&script, 1).later_removals(&[&a, &b, &b]);
         assert_eq!(later.len(), 1);
         assert_eq!(later[0].object.name.name, "b");
         assert!(later[0].is_made_again);
@@ -188,7 +251,9 @@ mod tests {
         let script = script(
             "DROP TRIGGER g; DELETE FROM t; CREATE TRIGGER g DELETE ON t BEGIN SELECT 1; END; DELETE FROM t",
         );
-        assert_eq!(Neighbours::of(&script, 1).dropped_triggers(), ["g"]);
-        assert!(Neighbours::of(&script, 3).dropped_triggers().is_empty());
+        let is_dropped =
+            |step| Neighbours::of(&script, step).is_trigger_dropped("g", &Relation::unqualified("t"));
+        assert!(is_dropped(1));
+        assert!(!is_dropped(3));
     }
 }

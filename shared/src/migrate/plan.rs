@@ -1,18 +1,19 @@
 //! Showing a script's probes: as a table, or as SQL that needs no extension.
 
 use super::MigrationOptions;
+use super::look::ProbedStep;
 use super::probe::Probe;
-use super::prober::{ProbedStep, Prober};
+use super::prober::Prober;
+use super::survey::{Purpose, survey};
 use crate::base::{Dialect, Error, Result, Value};
-use crate::engine::{Scope, Session};
+use crate::engine::Scope;
 use crate::sql::literal;
 use crate::store::Store;
 
 pub const PLAN_COLUMNS: [&str; 6] = ["position", "sql", "probe", "needed", "lock", "note"];
 
 fn examine<'a>(
-    store: &Store,
-    session: &'a Session,
+    store: &Store<'a>,
     text: &str,
     options: &MigrationOptions,
 ) -> Result<(Prober<'a>, Vec<ProbedStep>)> {
@@ -20,23 +21,18 @@ fn examine<'a>(
         return Err(Error::input("options: a plan takes `probe`, `params` and `lock_timeout_ms`"));
     }
     let db = store.db();
-    let prober = Prober::new(store, session, Some(text), options)?;
-    let in_snapshot = || db.within(Scope::Snapshot, || prober.examine(store));
+    let prober = Prober::new(store, Some(text), options)?;
+    let in_snapshot = || db.within(Scope::Snapshot, || survey(&prober.look(), Purpose::Plan));
     let steps = db.within(Scope::LockWait(options.lock_timeout()), in_snapshot)?;
     Ok((prober, steps))
 }
 
 /// Unlike a migration, a plan goes on past a statement that has no probe, and says why it has none.
-pub fn plan(
-    store: &Store,
-    session: &Session,
-    text: &str,
-    options: &MigrationOptions,
-) -> Result<Vec<Vec<Value>>> {
-    let (prober, probed_steps) = examine(store, session, text, options)?;
+pub fn plan(store: &Store, text: &str, options: &MigrationOptions) -> Result<Vec<Vec<Value>>> {
+    let (prober, probed_steps) = examine(store, text, options)?;
     let mut rows = Vec::new();
     for (step, probed) in prober.script.steps.iter().zip(probed_steps) {
-        let probe = probed.probe.map(Probe::whole).transpose()?.as_ref().and_then(Probe::sql);
+        let probe = whole(&prober, probed.probe)?.as_ref().and_then(Probe::sql);
         let needed = probed.needed.as_ref().ok().copied();
         let problem = probed.needed.as_ref().err().map(Error::to_string);
         for command in &step.commands {
@@ -57,8 +53,8 @@ pub fn plan(
 }
 
 /// One query for each step, under the step's statements as comments.
-pub fn probes(store: &Store, session: &Session, text: &str, options: &MigrationOptions) -> Result<String> {
-    let (prober, probed_steps) = examine(store, session, text, options)?;
+pub fn probes(store: &Store, text: &str, options: &MigrationOptions) -> Result<String> {
+    let (prober, probed_steps) = examine(store, text, options)?;
     let mut out = comment(
         "Run the statements above a query only if it returns a row. Derive these again when the schema changes.",
     );
@@ -71,10 +67,20 @@ pub fn probes(store: &Store, session: &Session, text: &str, options: &MigrationO
         for command in &step.commands {
             out += &comment(&command.sql);
         }
-        out += &plain_query(probed.probe.map(Probe::whole).transpose()?);
+        out += &plain_query(whole(&prober, probed.probe)?);
         out += ";\n";
     }
     Ok(out)
+}
+
+/// The probe as one piece of SQL, if it can be that.
+fn whole(prober: &Prober, probe: Option<Box<Probe>>) -> Result<Option<Probe>> {
+    Ok(match probe.map(|probe| *probe) {
+        Some(Probe::Objects(condition)) => {
+            Some(Probe::any_row(condition.query(prober.db.engine(), &prober.location)))
+        }
+        probe => probe.map(Probe::without_batches).transpose()?,
+    })
 }
 
 fn comment(text: &str) -> String {
@@ -94,7 +100,11 @@ fn plain_query(probe: Option<Probe>) -> String {
             format!("SELECT 1 FROM pragma_journal_mode WHERE journal_mode <> lower({mode})")
         }
         Some(
-            Probe::Batched { .. } | Probe::Differs { .. } | Probe::Pragma { .. } | Probe::JournalMode { .. },
+            Probe::Objects(_)
+            | Probe::Batched { .. }
+            | Probe::Differs { .. }
+            | Probe::Pragma { .. }
+            | Probe::JournalMode { .. },
         ) => "SELECT 1 /* always: only the extension can compare this */".into(),
         None => "SELECT 1 /* always: derive it again once the statements before it have run */".into(),
     }

@@ -6,12 +6,14 @@ use std::rc::Rc;
 use super::rows::Seed;
 use crate::base::{Error, Result, Value};
 use crate::engine::locks::JournalMode;
-use crate::engine::migrations::{Definition, Lookup, SchemaObject, underivable};
+use crate::engine::migrations::{Condition, Definition, Lookup, SchemaObject, underivable};
 use crate::engine::{Sandbox, SandboxedQuery, SqlOrigin};
 use crate::sql::UserQuery;
 
 pub enum Probe {
     Never,
+    /// Needed if the condition holds.
+    Objects(Condition),
     /// Needed if `sql` returns a row. If it returns none but `doubt` does, nobody can tell.
     Rows {
         sql: String,
@@ -61,12 +63,7 @@ impl Probe {
         Self::Rows { sql, doubt: None }
     }
 
-    pub fn when(condition: &str) -> Self {
-        Self::any_row(format!("SELECT 1 WHERE {condition}"))
-    }
-
-    /// The same probe, with no batches.
-    pub fn whole(self) -> Result<Self> {
+    pub fn without_batches(self) -> Result<Self> {
         let Self::Batched { mut probe, seed } = self else { return Ok(self) };
         if let Self::Rows { sql, doubt } = &mut *probe {
             *sql = seed.fill(sql)?;
@@ -77,10 +74,10 @@ impl Probe {
         Ok(*probe)
     }
 
-    /// As a plan shows it, once it is [whole](Self::whole).
+    /// As a plan shows it, once it is one piece of SQL.
     pub fn sql(&self) -> Option<String> {
         match self {
-            Self::Never | Self::Batched { .. } => None,
+            Self::Never | Self::Objects(_) | Self::Batched { .. } => None,
             Self::Rows { sql, .. } | Self::Explicit { sql, .. } | Self::Pragma { sql, .. } => {
                 Some(sql.clone())
             }
@@ -94,6 +91,7 @@ impl Probe {
         let db = sandbox.db;
         match self {
             Self::Never => Ok(false),
+            Self::Objects(condition) => db.engine().holds(sandbox, origin, condition),
             Self::Rows { .. } => self.ask_about_rows(&|sql| db.has_rows(origin, sql, params)),
             Self::Batched { probe, seed } => {
                 // No plan is kept, since together they would take the memory that the batches save.
@@ -138,7 +136,6 @@ impl Wanted {
         if let Some(definition) = &self.definition {
             return Ok(!definition.is_stored(sandbox, origin, &self.object)?);
         }
-        let exists = sandbox.db.engine().object_exists(sandbox.location, &self.object, Lookup::AsUsed);
-        sandbox.db.has_rows(origin, &format!("SELECT 1 WHERE {exists}"), &[])
+        sandbox.db.engine().holds(sandbox, origin, &Condition::exists(&self.object, Lookup::AsUsed))
     }
 }

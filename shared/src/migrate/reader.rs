@@ -1,8 +1,9 @@
 //! From a script's text to its steps: its statements, their parameters, and the probes above them.
 
-use super::action::Action;
+use super::action::{Action, WriteTree};
 use super::classify::{Meaning, classify};
 use super::script::{Command, Script, Step, WrittenStatement};
+use super::seeds::SeedRun;
 use crate::base::limits::need_room;
 use crate::base::{Dialect, Error, Result};
 use crate::sql::script::Piece;
@@ -12,9 +13,12 @@ use crate::sql::{self, Rewriter, parameters};
 const PREFIX: &str = "canary:";
 const DIRECTIVE: &str = "canary:probe";
 
-/// About what a statement's tree and its probe take, besides their texts.
-const BYTES_PER_STATEMENT: usize = 3000;
+/// About what a statement's step and its line of the outcome take, besides their texts.
+const BYTES_PER_STATEMENT: usize = 800;
 const COPIES_OF_TEXT: usize = 5;
+
+/// Only writes that begin within this many bytes of a script keep their trees.
+const TREES_KEPT_FOR: usize = 128 << 10;
 
 struct ScriptReader<'a> {
     dialect: Dialect,
@@ -22,6 +26,8 @@ struct ScriptReader<'a> {
     params: &'a [&'a str],
     statements: Vec<WrittenStatement>,
     steps: Vec<Step>,
+    /// The last one may still grow.
+    seeds: Vec<SeedRun>,
     /// The probe of the whole script, or of the group that is open.
     shared: Option<SharedProbe>,
     has_whole_probe: bool,
@@ -43,6 +49,7 @@ pub fn read(dialect: Dialect, text: &str, whole_probe: Option<&str>, params: &[&
         params,
         statements: Vec::new(),
         steps: Vec::new(),
+        seeds: Vec::new(),
         shared: None,
         has_whole_probe: whole_probe.is_some(),
         in_group: false,
@@ -53,6 +60,8 @@ pub fn read(dialect: Dialect, text: &str, whole_probe: Option<&str>, params: &[&
     }
     let pieces = sql::script::split(dialect, text)?;
     need_room(pieces.len() * BYTES_PER_STATEMENT + text.len() * COPIES_OF_TEXT, "the script")?;
+    reader.statements.reserve_exact(pieces.len());
+    reader.steps.reserve_exact(pieces.len());
     for piece in pieces {
         reader.piece(&piece)?;
     }
@@ -69,7 +78,14 @@ impl ScriptReader<'_> {
         let statement = self.statements.len();
         let place = |error| written.place(statement, error);
         let sql = self.number_parameters(&written.sql).map_err(place)?;
-        let commands = match classify(self.dialect, &sql, &written.sql).map_err(place)? {
+        let is_derived = probe.is_none() && self.shared.is_none();
+        let mut meaning = self.meaning(&sql, &written.sql, is_derived).map_err(place)?;
+        if code.start > TREES_KEPT_FOR
+            && let Meaning::Single(Action::Rows(tree)) = &mut meaning
+        {
+            *tree = WriteTree(None);
+        }
+        let commands = match meaning {
             Meaning::Begin if !self.in_group => return self.set_group(true, probe),
             Meaning::Commit if self.in_group && probe.is_none() => return self.set_group(false, None),
             Meaning::Begin | Meaning::Commit => {
@@ -85,6 +101,27 @@ impl ScriptReader<'_> {
         self.statements.push(written);
         self.add(commands, probe);
         Ok(())
+    }
+
+    /// The next statement of a run of seeds needn't be parsed.
+    fn meaning(&mut self, sql: &str, written: &str, is_derived: bool) -> Result<Meaning> {
+        let step = self.steps.len();
+        if is_derived && self.seeds.last_mut().is_some_and(|run| run.takes(self.dialect, step, sql)) {
+            return Ok(Meaning::Single(Action::Rows(WriteTree(None))));
+        }
+        let meaning = classify(self.dialect, sql, written)?;
+        if is_derived
+            && let Meaning::Single(Action::Rows(WriteTree(Some(write)))) = &meaning
+            && let Some(run) = SeedRun::begun_by(self.dialect, step, sql, write)
+        {
+            self.end_seed_run();
+            self.seeds.push(run);
+        }
+        Ok(meaning)
+    }
+
+    fn end_seed_run(&mut self) {
+        self.seeds.pop_if(|run| !run.is_worth_a_probe());
     }
 
     fn set_group(&mut self, is_open: bool, probe: Option<String>) -> Result<()> {
@@ -118,10 +155,11 @@ impl ScriptReader<'_> {
             return Err(Error::input("the script has a BEGIN with no COMMIT"));
         }
         if self.steps.is_empty() {
-            let whole = self.shared.ok_or_else(|| Error::input("the script has no statements"))?;
+            let whole = self.shared.take().ok_or_else(|| Error::input("the script has no statements"))?;
             self.steps.push(Step { commands: Vec::new(), explicit: Some(whole.query) });
         }
-        Ok(Script::new(self.statements, self.steps))
+        self.end_seed_run();
+        Ok(Script::new(self.dialect, self.statements, self.steps, self.seeds))
     }
 
     /// The query of a line `-- canary:probe …` above the statement.
@@ -149,6 +187,9 @@ impl ScriptReader<'_> {
 
     /// Rewrites `:name` as `$n`; SQLite's `@name` and `$name` too, and a number as the name it spells.
     fn number_parameters(&self, sql: &str) -> Result<String> {
+        if !sql.contains([':', '$', '@', '?']) {
+            return Ok(sql.into());
+        }
         let mut rewriter = Rewriter::new(sql);
         for parameter in parameters::find(self.dialect, sql)? {
             match self.params.iter().position(|name| *name == parameter.name) {

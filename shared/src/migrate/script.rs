@@ -2,24 +2,25 @@
 
 use super::MigrationLine;
 use super::action::Action;
-use super::order::{self, Removal};
+use super::order::Order;
 use super::pragma;
-use crate::base::Error;
+use super::seeds::SeedRun;
 use crate::base::value::cut;
+use crate::base::{Dialect, Error};
 use crate::engine::migrations::WriteSettings;
 
 /// How many of a statement's words an error quotes.
 const WORDS_QUOTED: usize = 6;
 
 pub struct Script {
+    pub dialect: Dialect,
     /// Without BEGIN and COMMIT.
     pub statements: Vec<WrittenStatement>,
     pub steps: Vec<Step>,
     pub settings: WriteSettings,
+    pub order: Order,
     /// In the order of their steps.
-    pub removals: Vec<Removal>,
-    /// The numbers of the steps that make or remove something, in order. A seed can have thousands of others.
-    pub schema_steps: Vec<usize>,
+    pub seeds: Vec<SeedRun>,
 }
 
 pub struct WrittenStatement {
@@ -46,6 +47,10 @@ impl Step {
     pub fn derived(&self) -> Option<&Command> {
         self.commands.first().filter(|_| self.explicit.is_none())
     }
+
+    pub fn switches_journal_mode(&self) -> bool {
+        self.derived().is_some_and(|command| matches!(command.action, Action::JournalMode { .. }))
+    }
 }
 
 impl WrittenStatement {
@@ -64,17 +69,26 @@ impl WrittenStatement {
 }
 
 impl Script {
-    pub fn new(statements: Vec<WrittenStatement>, steps: Vec<Step>) -> Self {
+    pub fn new(
+        dialect: Dialect,
+        statements: Vec<WrittenStatement>,
+        steps: Vec<Step>,
+        seeds: Vec<SeedRun>,
+    ) -> Self {
         let actions = steps.iter().flat_map(|step| &step.commands).map(|command| &command.action);
-        let changes_schema =
-            |step: &usize| steps[*step].commands.iter().any(|own| own.action.makes_or_removes());
         Self {
+            dialect,
             settings: pragma::write_settings(actions),
-            removals: order::removals(&steps),
-            schema_steps: (0..steps.len()).filter(changes_schema).collect(),
+            order: Order::of(&steps),
             statements,
             steps,
+            seeds,
         }
+    }
+
+    /// The run of seeds that begins with this step.
+    pub fn seed_run_at(&self, step: usize) -> Option<&SeedRun> {
+        self.seeds.binary_search_by_key(&step, |run| run.steps.start).ok().map(|place| &self.seeds[place])
     }
 
     pub fn commands(&self) -> impl Iterator<Item = &Command> {

@@ -7,7 +7,7 @@
 //! long after the write ran. There, only the loss of a whole source is refused.
 
 use super::action::Action;
-use super::script::Script;
+use super::script::{Command, Script};
 use crate::base::{Error, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{Hook, ObjectClass, SchemaObject, may_be_same};
@@ -74,9 +74,9 @@ impl SkippedWrite {
     pub fn first_threat(&mut self, sandbox: &Sandbox, script: &Script, step: usize) -> Result<Option<usize>> {
         for command in &script.steps[step].commands {
             let is_threat = if step <= self.removed_by {
-                self.is_threatened_by(sandbox, script, &command.action)?
+                self.is_threatened_by(sandbox, script, command)?
             } else {
-                self.loses_whole_source(script, step, &command.action)
+                self.loses_whole_source(script, step, command)?
             };
             if is_threat {
                 return Ok(Some(command.statement));
@@ -109,27 +109,29 @@ impl SkippedWrite {
     }
 
     /// Whether the action empties a survivor, or drops one for good.
-    fn loses_whole_source(&self, script: &Script, step: usize, action: &Action) -> bool {
+    fn loses_whole_source(&self, script: &Script, step: usize, command: &Command) -> Result<bool> {
         let is_source = |table: &Relation| {
             self.named(table).any(|survivor| !survivor.is_changed_in_place && !survivor.is_rebuilt)
         };
-        match action {
-            Action::Rows(write) => {
+        Ok(match &command.action {
+            Action::Rows(tree) => {
+                let write = tree.get(script.dialect, &command.sql)?;
                 matches!(write.change, Change::Delete { filter: None, .. })
                     && is_source(&write.table.relation())
             }
-            Action::Drop { .. } => script.removals.iter().any(|removal| {
-                let is_for_good = removal.step == step && !removal.is_rename && !removal.is_made_again;
+            Action::Drop { .. } => script.order.removals_by(step).iter().any(|removal| {
+                let is_for_good = !removal.is_rename && !removal.is_made_again;
                 is_for_good && removal.object.class == ObjectClass::Table && is_source(&removal.object.name)
             }),
             _ => false,
-        }
+        })
     }
 
-    fn is_threatened_by(&self, sandbox: &Sandbox, script: &Script, action: &Action) -> Result<bool> {
-        match action {
+    fn is_threatened_by(&self, sandbox: &Sandbox, script: &Script, command: &Command) -> Result<bool> {
+        match &command.action {
             Action::Opaque(_) | Action::OpaqueRows(_) => Ok(true),
-            Action::Rows(write) => {
+            Action::Rows(tree) => {
+                let write = &*tree.get(script.dialect, &command.sql)?;
                 if self.is_overwritten_by(write) || may_write_anywhere(sandbox, script, write)? {
                     return Ok(true);
                 }

@@ -1,7 +1,7 @@
 //! Every row of a list of VALUES, one at a time. The tree has only some of them.
 
 use super::lexer::Scanner;
-use super::lexer::abridge::{depth_change, text_of, values_of};
+use super::lexer::abridge::{depth_change, is_constant, text_of, values_of};
 use crate::base::{Dialect, Result};
 
 /// Takes the text of each value of a row.
@@ -23,6 +23,28 @@ pub fn for_each(dialect: Dialect, rows: &str, visit: VisitRow) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// If the text is just one row in parentheses, each of its values, with `None` for a constant.
+pub fn other_than_constants(dialect: Dialect, row: &str) -> Option<Vec<Option<&str>>> {
+    let mut tokens = Vec::new();
+    let mut depth = 0;
+    for token in Scanner::new(dialect, row) {
+        let token = token.ok()?;
+        if depth == 0 && !(tokens.is_empty() && token.is("(")) {
+            return None;
+        }
+        depth += depth_change(&token);
+        tokens.push(token);
+    }
+    if tokens.len() < 3 || depth != 0 {
+        return None;
+    }
+    Some(
+        values_of(&tokens)
+            .map(|value| if is_constant(value) { None } else { Some(text_of(row, value)) })
+            .collect(),
+    )
 }
 
 #[cfg(test)]

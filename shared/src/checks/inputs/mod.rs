@@ -15,7 +15,7 @@ use crate::base::time::Instant;
 use crate::base::{Result, Rows, Value};
 use crate::catalog::attest::AttestationReport;
 use crate::engine::search_path::{self, SearchPath};
-use crate::engine::{Misreading, Sandbox, SpoiledBy};
+use crate::engine::{Master, Misreading, Sandbox, SpoiledBy};
 use crate::model::facts::{Body, Provenance, Source};
 use crate::model::pack::kinds::Attestation;
 use crate::model::pack::{Fact, Memory, PackScope, Params};
@@ -74,6 +74,7 @@ pub trait Inputs {
             search_path: search_path::for_check(connection.db, installed)?,
             timeout: self.options().timeout,
             spoiled_by: SpoiledBy::NewDefinition,
+            master: Master::default(),
         })
     }
 }

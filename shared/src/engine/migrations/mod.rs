@@ -2,6 +2,7 @@
 //! and a twin of that name for each engine.
 
 mod applying;
+mod condition;
 mod definitions;
 mod foreign_keys;
 mod objects;
@@ -10,6 +11,7 @@ mod targets;
 mod values;
 
 pub use applying::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Work};
+pub use condition::{Answers, Condition};
 pub use definitions::{Definition, LastRead, StoredDefinitions, read_create};
 pub use foreign_keys::{BrokenReference, ForeignKeys, MissingParent};
 pub use objects::{Lookup, ObjectClass, ObjectQueries, SchemaObject, may_be_same};
@@ -18,7 +20,7 @@ pub use targets::{
     Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, read_stored,
     stored_body,
 };
-pub use values::{ColumnValue, NewValues};
+pub use values::{ColumnValue, KeyPart, NewValues};
 
 use crate::base::{Error, Kind};
 use crate::sql::NotUnderstood;

@@ -2,9 +2,10 @@
 
 use std::mem::discriminant;
 
+use super::Condition;
 use crate::base::Result;
-use crate::engine::Sandbox;
 use crate::engine::relations::Location;
+use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::Relation;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +58,9 @@ pub enum Lookup {
 
 /// The SQL reads only raw catalogs, and so waits for no table's lock.
 pub trait ObjectQueries {
+    /// Call it inside the sandbox.
+    fn holds(&self, sandbox: &Sandbox, origin: SqlOrigin, condition: &Condition) -> Result<bool>;
+
     /// A condition that holds if the object exists.
     fn object_exists(&self, location: &Location, object: &SchemaObject, lookup: Lookup) -> String;
 

@@ -19,11 +19,13 @@ pub trait WriteTargets {
     ) -> Result<Option<WriteTarget>>;
 }
 
-/// What a script's pragmas change about its writes.
+/// What a script's pragmas, and a write's own words, change about it.
 #[derive(Clone, Copy, Default)]
 pub struct WriteSettings {
     pub ignores_checks: bool,
     pub enforces_foreign_keys: bool,
+    /// It is an OR REPLACE, whose deletions can cascade.
+    pub replaces_rows: bool,
 }
 
 pub struct WriteTarget {

@@ -11,6 +11,14 @@ pub struct ColumnValue {
     pub exact_if: Option<String>,
 }
 
+/// One column or expression of a unique index.
+pub struct KeyPart<'a> {
+    /// A name.
+    pub collation: Option<&'a str>,
+    pub stored: String,
+    pub value: String,
+}
+
 pub trait NewValues {
     /// The value with the type that comparing it with the column needs.
     fn typed_for(&self, column: &TargetColumn, value: &str) -> String;
@@ -25,8 +33,8 @@ pub trait NewValues {
     /// The value for a CHECK, a generated column or an index's expression.
     fn as_column(&self, column: &TargetColumn, value: &str) -> ColumnValue;
 
-    /// A condition that holds if the index takes the two for one key. `collation` is a name.
-    fn same_key(&self, index: &UniqueIndex, collation: Option<&str>, stored: &str, value: &str) -> String;
+    /// A condition that holds if the index takes the stored key and the new one for the same.
+    fn same_key(&self, index: &UniqueIndex, parts: &[KeyPart]) -> String;
 
     /// `condition`, which stands after `filter AND`, in a form that is evaluated only where `filter` holds.
     fn only_after(&self, filter: &str, condition: &str) -> String;

@@ -3,6 +3,7 @@
 pub mod check_sql;
 pub mod functions;
 pub mod locks;
+pub mod master;
 pub mod migrations;
 pub mod relations;
 pub mod sandbox;

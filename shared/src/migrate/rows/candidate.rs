@@ -2,7 +2,7 @@
 
 use super::values::NewValue;
 use super::{Builder, any, own_reads};
-use crate::engine::migrations::UniqueIndex;
+use crate::engine::migrations::{KeyPart, UniqueIndex};
 use crate::sql::quote;
 
 pub struct Candidate<'a> {
@@ -129,25 +129,21 @@ impl<'a> Candidate<'a> {
 
     fn shares_known_key(&self, unique: &UniqueIndex, qualifier: &str) -> Option<String> {
         let Builder { dialect, engine, target, .. } = self.builder;
-        let mut conditions = Vec::new();
+        let mut parts = Vec::new();
         for key in &unique.keys {
             let collation = key.collation.as_deref();
-            conditions.push(match key.column.as_deref().and_then(|name| target.place_of(name).ok()) {
-                Some(place) => {
-                    let column = &target.columns[place];
-                    let theirs = format!("{qualifier}.{}", quote(*dialect, &column.name));
-                    engine.same_key(
-                        unique,
-                        collation.or(column.collation.as_deref()),
-                        &theirs,
-                        &self.value(place)?,
-                    )
-                }
+            parts.push(match key.column.as_deref().and_then(|name| target.place_of(name).ok()) {
+                Some(place) => KeyPart {
+                    collation: collation.or(target.columns[place].collation.as_deref()),
+                    stored: format!("{qualifier}.{}", quote(*dialect, &target.columns[place].name)),
+                    value: self.value(place)?,
+                },
                 None => {
-                    engine.same_key(unique, collation, &format!("({})", key.sql), &self.evaluate(&key.sql)?)
+                    KeyPart { collation, stored: format!("({})", key.sql), value: self.evaluate(&key.sql)? }
                 }
             });
         }
+        let mut conditions = vec![engine.same_key(unique, &parts)];
         if let Some(predicate) = &unique.predicate {
             conditions.extend([format!("({predicate})"), self.evaluate(predicate)?]);
         }

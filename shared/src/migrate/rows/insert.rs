@@ -57,6 +57,7 @@ impl Builder<'_> {
     fn plain_insert(&self, insert: &Insert) -> Result<Probe> {
         // A full-text index is filled by rowid, and which columns the rows go to doesn't matter here.
         if let Some(source) = &insert.source
+            && !self.numbers_rows
             && insert.columns.iter().any(|column| column.folded == "rowid")
         {
             self.volatility.refuse(source.span)?;

@@ -10,14 +10,18 @@ mod update;
 mod values;
 mod volatility;
 
-use std::collections::BTreeSet;
+use std::rc::Rc;
 
+use super::action::WriteTree;
 use super::derive::Deriver;
+use super::gone::Backfill;
+use super::order::Neighbours;
 use super::probe::{Doubt, Probe};
+use super::seeds::SeedRun;
 use crate::base::{Dialect, Error, Kind, Result, Subject};
 use crate::engine::migrations::{Hook, TargetColumn, WriteTarget, underivable};
 use crate::engine::{Database, Engine};
-use crate::sql::ast::{Assignment, Change, CommonTableBody, Event, Expr, Span, Write};
+use crate::sql::ast::{Assignment, Change, CommonTableBody, Event, Expr, OnConflict, Span, Write};
 use crate::sql::resolve::{self, Reads};
 use crate::sql::write::join_conditions;
 use crate::sql::{Relation, grammar, quote};
@@ -36,24 +40,31 @@ struct Builder<'a> {
     table: Relation,
     /// The name that the table goes by in the statement, quoted.
     alias: String,
-    target: WriteTarget,
+    target: Rc<WriteTarget>,
+    neighbours: Neighbours<'a>,
+    /// The probe returns the place of each listed row that has work, from 0, and not just one row.
+    numbers_rows: bool,
     /// SQL for each column's default; `None` if its value can't be known.
     defaults: Vec<Option<String>>,
 }
 
 /// `write` was read from `sql`.
 pub fn derive(deriver: &Deriver, sql: &str, write: &Write) -> Result<Probe> {
-    refuse_unsound_form(write)?;
-    let builder = Builder::new(deriver, sql, write)?;
-    if let Some(with) = &write.with {
-        builder.volatility.refuse(with.span)?;
+    Builder::new(deriver, sql, write)?.probe()
+}
+
+/// A query for the places in the run of the statements that have work. `None` if there is more to ask.
+pub fn derive_for_run(deriver: &Deriver, run: &SeedRun) -> Result<Option<String>> {
+    let script = deriver.look.script;
+    let sql = run.as_one_statement(&script.steps);
+    let write = WriteTree(None).get(script.dialect, &sql)?;
+    if let Some(backfill) = Backfill::of(deriver, &sql, &write)? {
+        backfill.refuse_lost_column()?;
     }
-    match &write.change {
-        Change::Insert(insert) => builder.insert(insert),
-        Change::Update { assignments, joined, filter } => {
-            builder.update(assignments, joined.as_ref(), filter.as_ref())
-        }
-        Change::Delete { joined, filter } => builder.delete(joined.as_ref(), filter.as_ref()),
+    let builder = Builder { numbers_rows: true, ..Builder::new(deriver, &sql, &write)? };
+    match builder.probe()?.without_batches()? {
+        Probe::Rows { sql, doubt: None } => Ok(Some(sql)),
+        _ => Ok(None),
     }
 }
 
@@ -71,20 +82,6 @@ fn refuse_unsound_form(write: &Write) -> Result<()> {
     Ok(())
 }
 
-/// The table as this step will find it.
-fn target(deriver: &Deriver, table: &Relation) -> Result<WriteTarget> {
-    let engine = deriver.sandbox.db.engine();
-    let Some(mut target) = engine.write_target(deriver.sandbox, table, deriver.script.settings)? else {
-        return Err(Error::new(Kind::MissingTable, format!("no such table: {}", table.name))
-            .about(Subject::Relation(table.name.clone())));
-    };
-    if !target.hooks.is_empty() {
-        let dropped = deriver.neighbours().dropped_triggers();
-        target.hooks.retain(|hook| hook.trigger.as_deref().is_none_or(|name| !dropped.contains(&name)));
-    }
-    Ok(target)
-}
-
 /// What one of the table's own expressions reads; `None` if it isn't understood.
 fn own_reads(dialect: Dialect, table: &Relation, sql: &str) -> Option<Reads> {
     let expr = grammar::expression(dialect, sql).ok()?;
@@ -97,10 +94,14 @@ fn any(conditions: Vec<String>) -> String {
 
 impl<'a> Builder<'a> {
     fn new(deriver: &Deriver<'a>, sql: &'a str, write: &'a Write) -> Result<Self> {
-        let db = deriver.sandbox.db;
+        refuse_unsound_form(write)?;
+        let db = deriver.look.sandbox.db;
         let dialect = db.dialect();
         let mut table = write.table.relation();
-        let target = target(deriver, &table)?;
+        let Some(target) = deriver.look.write_target(&table, write.or == Some(OnConflict::Replace))? else {
+            return Err(Error::new(Kind::MissingTable, format!("no such table: {}", table.name))
+                .about(Subject::Relation(table.name)));
+        };
         // A CTE of the table's name never hides it from the statement, but would from a query.
         if write.with.iter().flat_map(|with| &with.tables).any(|own| own.name.folded == table.name) {
             table.schema = target.schema.clone();
@@ -110,9 +111,8 @@ impl<'a> Builder<'a> {
         let read_default = |column: &TargetColumn| own_reads(dialect, &table, column.default.as_deref()?);
         let default_reads: Vec<_> = target.columns.iter().map(read_default).collect();
         let calls = default_reads.iter().flatten().chain([&reads]).flat_map(volatility::calls);
-        let called: BTreeSet<_> = calls.map(|call| call.function.name.clone()).collect();
         let volatile =
-            if called.is_empty() { called } else { db.engine().volatile_functions(db, &called)? };
+            deriver.look.volatile_functions(calls.map(|call| call.function.name.clone()).collect())?;
 
         let known_default = |(column, reads): (&TargetColumn, Option<Reads>)| {
             if column.is_counted || column.is_generated {
@@ -138,14 +138,34 @@ impl<'a> Builder<'a> {
             table,
             defaults: target.columns.iter().zip(default_reads).map(known_default).collect(),
             target,
+            neighbours: deriver.neighbours(),
+            numbers_rows: false,
         })
+    }
+
+    fn probe(&self) -> Result<Probe> {
+        if let Some(with) = &self.write.with {
+            self.volatility.refuse(with.span)?;
+        }
+        match &self.write.change {
+            Change::Insert(insert) => self.insert(insert),
+            Change::Update { assignments, joined, filter } => {
+                self.update(assignments, joined.as_ref(), filter.as_ref())
+            }
+            Change::Delete { joined, filter } => self.delete(joined.as_ref(), filter.as_ref()),
+        }
     }
 
     /// A query for any one row of `rows`, which is all that follows a FROM.
     fn select(&self, rows: &str) -> String {
+        let select = if self.numbers_rows {
+            format!("SELECT canary_new.canary_row FROM {rows}")
+        } else {
+            format!("SELECT 1 FROM {rows} LIMIT 1")
+        };
         match &self.write.with {
-            Some(with) => format!("{} SELECT 1 FROM {rows} LIMIT 1", with.span.text(self.sql)),
-            None => format!("SELECT 1 FROM {rows} LIMIT 1"),
+            Some(with) => format!("{} {select}", with.span.text(self.sql)),
+            None => select,
         }
     }
 
@@ -172,11 +192,14 @@ impl<'a> Builder<'a> {
                 || hook.columns.is_empty()
                 || assigned.any(|column| hook.columns.contains(&column.folded))
         };
+        let is_dropped = |hook: &Hook| {
+            hook.trigger.as_ref().is_some_and(|name| self.neighbours.is_trigger_dropped(name, &self.table))
+        };
         let hooks: Vec<_> = self
             .target
             .hooks
             .iter()
-            .filter(|hook| hook.events.contains(&event) && is_watching(hook))
+            .filter(|hook| hook.events.contains(&event) && is_watching(hook) && !is_dropped(hook))
             .collect();
         match hooks.iter().find(|hook| !hook.is_for_each_row) {
             Some(hook) => Err(underivable(&format!("{} fires even when no row changes", hook.description))),

@@ -26,7 +26,7 @@ impl NewRows {
         let Some(seed) = self.seed else { return Ok(probe) };
         let is_long = seed.is_long();
         let probe = Probe::Batched { probe: Box::new(probe), seed };
-        if is_long { Ok(probe) } else { probe.whole() }
+        if is_long { Ok(probe) } else { probe.without_batches() }
     }
 }
 
@@ -77,9 +77,14 @@ impl Builder<'_> {
             list.push(format!("{} AS canary_{place}", self.engine.typed_for(column, &value)));
             values.push(Some(format!("canary_new.canary_{place}")));
         }
-        list.push("1 AS canary_row".into());
+        let mut names: Vec<_> = filled.places.iter().map(|place| format!("c{place}")).collect();
+        if self.numbers_rows {
+            names.push("canary_row".into());
+            list.push("canary_row".into());
+        } else {
+            list.push("1 AS canary_row".into());
+        }
 
-        let names: Vec<_> = filled.places.iter().map(|place| format!("c{place}")).collect();
         let names = if names.is_empty() { "none".into() } else { names.join(", ") };
         let given = quote(self.dialect, "canary_given");
         let list = list.join(", ");
@@ -129,7 +134,8 @@ impl Builder<'_> {
             seed_rows.push(SeedRow { values, following: self.sql[row.span.end..end].into() });
         }
         let columns = filled.places.iter().map(|place| self.target.columns[*place].clone()).collect();
-        filled.seed = Some(Seed { dialect: self.dialect, columns, rows: seed_rows });
+        filled.seed =
+            Some(Seed { dialect: self.dialect, columns, rows: seed_rows, is_numbered: self.numbers_rows });
         Ok(seed::PLACEHOLDER.into())
     }
 

@@ -18,6 +18,8 @@ pub struct Seed {
     /// The column for each value of a row.
     pub columns: Vec<TargetColumn>,
     pub rows: Vec<SeedRow>,
+    /// Each row gets one more value: its place in the list.
+    pub is_numbered: bool,
 }
 
 /// A row that the statement's tree has.
@@ -60,10 +62,12 @@ impl Seed {
         let engine = engine::of(self.dialect);
         let mut list = String::new();
         let mut is_found = false;
+        let mut place = 0;
         for model in &self.rows {
             let mut add = |row: &[&str]| {
                 if !is_found {
-                    self.write_row(engine, row, model, &mut list);
+                    self.write_row(engine, row, model, place, &mut list);
+                    place += 1;
                     if list.len() >= size {
                         is_found = finds(&std::mem::take(&mut list))?;
                     }
@@ -76,7 +80,7 @@ impl Seed {
         Ok(is_found || (!list.is_empty() && finds(&list)?))
     }
 
-    fn write_row(&self, engine: &dyn Engine, row: &[&str], model: &SeedRow, list: &mut String) {
+    fn write_row(&self, engine: &dyn Engine, row: &[&str], model: &SeedRow, place: usize, list: &mut String) {
         list.push_str(if list.is_empty() { "VALUES (" } else { ", (" });
         for (position, (written, known)) in row.iter().zip(&model.values).enumerate() {
             if position > 0 {
@@ -87,6 +91,10 @@ impl Seed {
                 Some(column) => list.push_str(&engine.typed_for(column, written)),
                 None => list.push_str(written),
             }
+        }
+        if self.is_numbered {
+            list.push_str(", ");
+            list.push_str(&place.to_string());
         }
         list.push(')');
     }

@@ -171,7 +171,7 @@ fn is_row_of_constants(tokens: &[Token]) -> bool {
     matches!(tokens, [first, .., last] if first.is("(") && last.is(")")) && values_of(tokens).all(is_constant)
 }
 
-fn is_constant(tokens: &[Token]) -> bool {
+pub fn is_constant(tokens: &[Token]) -> bool {
     match tokens {
         [only] if only.class == Class::Word => only.is("null") || only.is("true") || only.is("false"),
         // It may stand for the clock.

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 
 use crate::base::{Dialect, Result};
-use crate::engine::Sandbox;
-use crate::engine::migrations::{Lookup, ObjectClass, ObjectQueries, SchemaObject};
+use crate::engine::migrations::{Condition, Lookup, ObjectClass, ObjectQueries, SchemaObject};
 use crate::engine::postgres::Postgres;
 use crate::engine::relations::Location;
+use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::{Relation, literal};
 
 /// A condition on the row `c` of `pg_class`.
@@ -19,6 +19,10 @@ const IS_NEVER_NULL: &str = "attnotnull AND NOT EXISTS (SELECT FROM pg_catalog.p
      WHERE conrelid = attrelid AND contype = 'n' AND conkey[1] = attnum AND NOT convalidated)";
 
 impl ObjectQueries for Postgres {
+    fn holds(&self, sandbox: &Sandbox, origin: SqlOrigin, condition: &Condition) -> Result<bool> {
+        sandbox.db.has_rows(origin, &condition.query(self, sandbox.location), &[])
+    }
+
     fn object_exists(&self, _: &Location, object: &SchemaObject, lookup: Lookup) -> String {
         format!("EXISTS ({})", select_object("1", object, lookup))
     }

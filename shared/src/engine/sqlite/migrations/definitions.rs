@@ -1,6 +1,6 @@
 //! On SQLite: a definition is stored as it was written, so two are compared word by word.
 
-use super::objects::select_object;
+use super::objects::stored;
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{
     Definition, LastRead, Lookup, SchemaObject, StoredDefinitions, not_understood, read_create, underivable,
@@ -34,11 +34,11 @@ impl StoredDefinitions for Sqlite {
 }
 
 impl Definition for WantedWords {
-    fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<bool> {
-        let sql = select_object("sql", sandbox.location, object, Lookup::AsCreated);
-        // The index behind a constraint has no text.
-        let stored: Vec<Option<String>> = sandbox.db.query_by(origin, &sql, &[])?;
-        let Some(Some(create)) = stored.first() else { return Ok(false) };
+    fn is_stored(&self, sandbox: &Sandbox, _: SqlOrigin, object: &SchemaObject) -> Result<bool> {
+        let Some(entry) = stored(sandbox, object, Lookup::AsCreated)?.into_iter().next() else {
+            return Ok(false);
+        };
+        let Some(create) = entry.sql()? else { return Ok(false) };
         let compare = |create: &str| Ok(Words::of(create)?.is_ok_and(|stored| stored == self.wanted));
         Ok(*self.is_match.get_or_read(create, compare)?)
     }

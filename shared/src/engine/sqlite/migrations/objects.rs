@@ -1,13 +1,38 @@
 //! On SQLite: asking `sqlite_master` and the table pragmas for an object.
 
+use std::rc::Rc;
+
 use crate::base::{Dialect, Result};
-use crate::engine::Sandbox;
-use crate::engine::migrations::{Lookup, ObjectClass, ObjectQueries, SchemaObject};
+use crate::engine::migrations::{Answers, Condition, Lookup, ObjectClass, ObjectQueries, SchemaObject};
 use crate::engine::relations::Location;
 use crate::engine::sqlite::Sqlite;
+use crate::engine::sqlite::master::Entry;
+use crate::engine::{Row, Sandbox, SqlOrigin};
 use crate::sql::{Relation, UserQuery, literal, quote};
 
+/// Each answer is the one that the SQL of [`ObjectQueries`] gives, without a search through all objects.
+impl Answers for Sandbox<'_> {
+    fn exists(&self, object: &SchemaObject, lookup: Lookup) -> Result<bool> {
+        match (object.class, &object.owner) {
+            (ObjectClass::Column, Some(table)) => has_column(self, table, &object.name.name),
+            (ObjectClass::NotNull { .. }, Some(_)) => {
+                let sql = Condition::exists(object, lookup).query(&Sqlite, self.location);
+                self.db.has_rows(self.origin(), &sql, &[])
+            }
+            _ => Ok(!stored(self, object, lookup)?.is_empty()),
+        }
+    }
+
+    fn is_view(&self, relation: &SchemaObject) -> Result<bool> {
+        Ok(stored(self, relation, Lookup::AsUsed)?.iter().any(|entry| entry.kind == "view"))
+    }
+}
+
 impl ObjectQueries for Sqlite {
+    fn holds(&self, sandbox: &Sandbox, _: SqlOrigin, condition: &Condition) -> Result<bool> {
+        condition.evaluate(sandbox)
+    }
+
     fn object_exists(&self, location: &Location, object: &SchemaObject, lookup: Lookup) -> String {
         let name = &object.name.name;
         let query = match (object.class, &object.owner) {
@@ -34,12 +59,9 @@ impl ObjectQueries for Sqlite {
 
     fn relations_behind(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Vec<Relation>> {
         let view = SchemaObject::named(ObjectClass::View, relation.clone());
-        let sql =
-            select_object("CASE type WHEN 'view' THEN sql END", sandbox.location, &view, Lookup::AsUsed);
-        let definitions: Vec<Option<String>> = sandbox.db.query_by(sandbox.origin(), &sql, &[])?;
         let mut relations = Vec::new();
-        for create in definitions.iter().flatten() {
-            let query = UserQuery::of_view(Dialect::Sqlite, create)?;
+        for entry in stored(sandbox, &view, Lookup::AsUsed)?.iter().filter(|entry| entry.kind == "view") {
+            let query = UserQuery::of_view(Dialect::Sqlite, entry.sql()?.unwrap_or_default())?;
             match &query.reads {
                 Ok(reads) => relations.extend(reads.relations.iter().map(|used| used.relation.clone())),
                 Err(_) => relations.extend(query.possible_relations.iter().map(Relation::unqualified)),
@@ -82,13 +104,41 @@ fn select_column(table: &Relation, column: &str) -> String {
     format!("SELECT 1 FROM pragma_table_xinfo({arguments}) WHERE name = {} COLLATE NOCASE", text(column))
 }
 
-/// A query for these `columns` of the object's row in `sqlite_master`, in each schema where it can be.
-pub fn select_object(columns: &str, location: &Location, object: &SchemaObject, lookup: Lookup) -> String {
-    let types = match object.class {
-        ObjectClass::Index { .. } => "'index'",
-        ObjectClass::Trigger => "'trigger'",
-        _ => "'table', 'view'",
-    };
+fn has_column(sandbox: &Sandbox, table: &Relation, column: &str) -> Result<bool> {
+    const NAME: usize = 1;
+    let pragma = Relation { schema: table.schema.clone(), name: "table_xinfo".into() }.sql(Dialect::Sqlite);
+    let sql = format!("PRAGMA {pragma}({})", text(&table.name));
+    let mut is_found = false;
+    sandbox.db.run(SqlOrigin::Canary, &sql, &[], &mut |row: &dyn Row| {
+        is_found = is_found || row.get(NAME)?.text().is_some_and(|name| name.eq_ignore_ascii_case(column));
+        Ok(())
+    })?;
+    Ok(is_found)
+}
+
+/// The object's row in `sqlite_master`, in each schema that has one and where it can be.
+pub fn stored(sandbox: &Sandbox, object: &SchemaObject, lookup: Lookup) -> Result<Vec<Rc<Entry>>> {
+    let name = &object.name.name;
+    let mut entries = Vec::new();
+    for schema in schemas(sandbox.location, object, lookup) {
+        entries.extend(sandbox.master.about(sandbox.db, schema, name)?);
+    }
+    entries.retain(|entry| entry.name == *name && kinds(object.class).contains(&entry.kind.as_str()));
+    Ok(entries)
+}
+
+/// The types in `sqlite_master` that share the names of this class.
+fn kinds(class: ObjectClass) -> &'static [&'static str] {
+    match class {
+        ObjectClass::Index { .. } => &["index"],
+        ObjectClass::Trigger => &["trigger"],
+        _ => &["table", "view"],
+    }
+}
+
+/// A query for these `columns` of what [`stored`] finds.
+fn select_object(columns: &str, location: &Location, object: &SchemaObject, lookup: Lookup) -> String {
+    let types = kinds(object.class).iter().map(|kind| text(kind)).collect::<Vec<_>>().join(", ");
     let name = text(&object.name.name);
     let mut queries = Vec::new();
     for schema in schemas(location, object, lookup) {

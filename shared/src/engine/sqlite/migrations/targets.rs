@@ -1,7 +1,5 @@
 //! On SQLite: the table that a statement writes, from the CREATE statements that are stored for it.
 
-use serde::Deserialize;
-
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{
     Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, read_stored,
@@ -13,13 +11,6 @@ use crate::sql::ast::{
     ColumnDefault, ColumnDefinition, Create, CreateBody, Event, ObjectKind, TableDefinition,
 };
 use crate::sql::{Affinity, Relation, literal, quote};
-
-/// A row of `sqlite_master`.
-#[derive(Deserialize)]
-struct StoredObject {
-    sql: String,
-    is_trigger: bool,
-}
 
 impl WriteTargets for Sqlite {
     fn write_target(
@@ -34,10 +25,14 @@ impl WriteTargets for Sqlite {
         schemas.sort_by_key(|schema| *schema != "temp");
         for schema in schemas {
             let is_searched = table.schema.as_ref().is_none_or(|named| named == schema);
-            for object in stored_for(db, schema, &table.name)? {
+            for entry in sandbox.master.about(db, schema, &table.name)? {
                 // A temporary trigger can be on a table of any schema.
-                if is_searched || (schema == "temp" && object.is_trigger) {
-                    add_definition(&mut target, &object.sql, &*read_stored(sandbox, &object.sql)?)?;
+                let is_reached = is_searched || (schema == "temp" && entry.kind == "trigger");
+                if is_reached
+                    && entry.table == table.name
+                    && let Some(sql) = entry.sql()?
+                {
+                    add_definition(&mut target, sql, &*read_stored(sandbox, sql)?)?;
                 }
             }
             if !target.is_ordinary {
@@ -49,23 +44,14 @@ impl WriteTargets for Sqlite {
             if settings.ignores_checks {
                 target.checks.clear();
             }
-            target.hooks.extend(delete_actions(db, schema, &table.name, settings)?);
+            if settings.replaces_rows {
+                target.hooks.extend(delete_actions(db, schema, &table.name, settings)?);
+            }
             target.schema = Some(schema.clone());
             return Ok(Some(target));
         }
         Ok(None)
     }
-}
-
-/// The table itself, and the indexes and triggers on it. A column without AS has the name that the
-/// host's `PRAGMA full_column_names` gives it.
-fn stored_for(db: &dyn Database, schema: &str, table: &str) -> Result<Vec<StoredObject>> {
-    let sql = format!(
-        "SELECT sql AS sql, type = 'trigger' AS is_trigger FROM {}.sqlite_master
-         WHERE tbl_name = $1 COLLATE NOCASE AND sql NOT NULL",
-        quote(Dialect::Sqlite, schema)
-    );
-    db.query(&sql, &[table.into()])
 }
 
 /// Those of a view or a virtual table.
@@ -92,7 +78,8 @@ fn delete_actions(
     let sql = format!(
         "SELECT t.name
          FROM pragma_foreign_keys, {}.sqlite_master t, pragma_foreign_key_list(t.name, $2) k
-         WHERE (foreign_keys OR $3) AND t.type = 'table' AND k.\"table\" = $1 COLLATE NOCASE
+         WHERE (foreign_keys OR $3) AND t.type = 'table' AND instr(lower(t.sql), 'references')
+           AND k.\"table\" = $1 COLLATE NOCASE
            AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')",
         quote(Dialect::Sqlite, schema)
     );

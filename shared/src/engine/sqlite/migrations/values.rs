@@ -2,7 +2,7 @@
 //! expression's own affinity, so that a comparison with the column converts it in just that way.
 
 use crate::base::Dialect;
-use crate::engine::migrations::{ColumnValue, NewValues, StoredType, TargetColumn, UniqueIndex};
+use crate::engine::migrations::{ColumnValue, KeyPart, NewValues, StoredType, TargetColumn, UniqueIndex};
 use crate::engine::sqlite::Sqlite;
 use crate::sql::quote;
 
@@ -44,8 +44,11 @@ impl NewValues for Sqlite {
         ColumnValue { sql: format!("{cast}{collate}"), exact_if: Some(format!("{cast} IS +{value}")) }
     }
 
-    fn same_key(&self, _: &UniqueIndex, collation: Option<&str>, stored: &str, value: &str) -> String {
-        format!("{stored}{} = +{value}", collate(collation.unwrap_or("binary")))
+    fn same_key(&self, _: &UniqueIndex, parts: &[KeyPart]) -> String {
+        let is_equal = |KeyPart { collation, stored, value }: &KeyPart| {
+            format!("{stored}{} = +{value}", collate(collation.unwrap_or("binary")))
+        };
+        parts.iter().map(is_equal).collect::<Vec<_>>().join(" AND ")
     }
 
     /// A conversion never raises, so the condition can stand as it is.

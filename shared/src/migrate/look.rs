@@ -1,0 +1,189 @@
+//! One look at the database: deriving and asking steps' probes while the schema stays as it is.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::derive::Deriver;
+use super::probe::Probe;
+use super::rows;
+use super::script::Script;
+use super::seeds::SeedRun;
+use super::survivors::SkippedWrite;
+use crate::base::time::Instant;
+use crate::base::{Error, Result, Value};
+use crate::engine::migrations::{WriteSettings, WriteTarget};
+use crate::engine::session::Context;
+use crate::engine::{Row, Sandbox};
+use crate::sql::Relation;
+
+/// Use it inside a snapshot. It remembers what it reads of the schema, so make a new one after a change.
+pub struct Look<'a> {
+    pub sandbox: Sandbox<'a>,
+    pub script: &'a Script,
+    params: &'a [Value],
+    targets: RefCell<Vec<KnownTarget>>,
+    /// Whether each function that was asked about is volatile.
+    functions: RefCell<BTreeMap<String, bool>>,
+}
+
+struct KnownTarget {
+    table: Relation,
+    replaces_rows: bool,
+    target: Rc<WriteTarget>,
+}
+
+/// A script's writes come table by table, or go round a few.
+const TARGETS_REMEMBERED: usize = 64;
+
+/// What became of one step's probe.
+pub struct ProbedStep {
+    /// `None` if none could be derived, or if it wasn't kept.
+    pub probe: Option<Box<Probe>>,
+    pub needed: Result<bool>,
+    /// If the step is a DROP, the steps between it and its CREATE.
+    pub encloses: Option<Range<usize>>,
+    /// Set if the step is a write that is done because its source is gone.
+    pub skipped: Option<Box<SkippedWrite>>,
+}
+
+/// What the one probe of a run of seeds has found.
+pub struct ProbedRun {
+    pub probe: Probe,
+    /// For each of its steps.
+    pub needed: Vec<bool>,
+}
+
+impl ProbedStep {
+    pub fn answered(needed: Result<bool>) -> Self {
+        Self { probe: None, needed, encloses: None, skipped: None }
+    }
+
+    pub fn is_needed(&self) -> bool {
+        matches!(self.needed, Ok(true))
+    }
+}
+
+/// In its methods an outer error ends the whole attempt, and an inner one is one step's alone.
+impl<'a> Look<'a> {
+    pub fn new(sandbox: Sandbox<'a>, script: &'a Script, params: &'a [Value]) -> Self {
+        Self { sandbox, script, params, targets: RefCell::default(), functions: RefCell::default() }
+    }
+
+    pub fn in_sandbox<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.sandbox.enter(Context::at(Instant::now()), body)
+    }
+
+    pub fn probe(&self, step: usize) -> Result<ProbedStep> {
+        let deriver = Deriver { look: self, step };
+        let mut probe = None;
+        let answer = self.in_sandbox(|| {
+            probe.insert(Box::new(deriver.derive()?)).ask(&self.sandbox, self.sandbox.origin(), self.params)
+        });
+        let encloses = match probe.as_deref() {
+            Some(Probe::Differs { between, .. }) => Some(between.clone()),
+            _ => None,
+        };
+        let needed = match answer {
+            Ok(needed) => Ok(needed),
+            Err(error) if ends_the_attempt(&error) => return Err(error),
+            // What is stored resolves, so a definition that doesn't yet is another one.
+            Err(error) if encloses.is_some() && error.is_unresolved() => Ok(true),
+            Err(error) => match self.in_sandbox(|| deriver.skipped_write(&error))? {
+                Some(write) => {
+                    let probe = Some(Box::new(Probe::Never));
+                    return Ok(ProbedStep {
+                        probe,
+                        needed: Ok(false),
+                        encloses,
+                        skipped: Some(Box::new(write)),
+                    });
+                }
+                None => Err(self.place(step, error)),
+            },
+        };
+        Ok(ProbedStep { probe, needed, encloses, skipped: None })
+    }
+
+    /// Derives the step's probe without asking it, only to learn whether it has one.
+    pub fn rehearse(&self, step: usize) -> Result<ProbedStep> {
+        match self.in_sandbox(|| Deriver { look: self, step }.derive()) {
+            Ok(_) => Ok(ProbedStep::answered(Ok(true))),
+            Err(error) if ends_the_attempt(&error) => Err(error),
+            Err(error) => Ok(ProbedStep::answered(Err(self.place(step, error)))),
+        }
+    }
+
+    /// `None` if its steps must be probed one by one, as they are when anything is amiss.
+    pub fn probe_run(&self, run: &SeedRun) -> Result<Option<ProbedRun>> {
+        let answer = self.in_sandbox(|| {
+            let Some(sql) = rows::derive_for_run(&Deriver { look: self, step: run.steps.start }, run)? else {
+                return Ok(None);
+            };
+            let mut needed = vec![false; run.steps.len()];
+            self.sandbox.db.run(self.sandbox.origin(), &sql, self.params, &mut |row: &dyn Row| {
+                let place = row.get(0)?.as_int().and_then(|number| needed.get_mut(number as usize));
+                *place.ok_or_else(|| Error::internal("a probe has found a row that its seed lacks"))? = true;
+                Ok(())
+            })?;
+            Ok(Some(ProbedRun { probe: Probe::any_row(sql), needed }))
+        });
+        match answer {
+            Err(error) if ends_the_attempt(&error) => Err(error),
+            answer => Ok(answer.unwrap_or(None)),
+        }
+    }
+
+    /// Why the step `later` must not run after `write` was skipped, if there is a reason.
+    pub fn refusal(&self, write: &mut SkippedWrite, later: usize) -> Result<Option<Error>> {
+        if write.survivors.is_empty() {
+            return Ok(None);
+        }
+        let threat = match self.in_sandbox(|| write.first_threat(&self.sandbox, self.script, later)) {
+            Ok(threat) => threat,
+            Err(error) if ends_the_attempt(&error) => return Err(error),
+            // What can't be examined may do anything.
+            Err(_) => self.script.steps[later].commands.first().map(|command| command.statement),
+        };
+        Ok(threat.map(|statement| write.refusal(self.script, statement)))
+    }
+
+    /// The table that a write to this name reaches. Call it inside the sandbox.
+    pub fn write_target(&self, table: &Relation, replaces_rows: bool) -> Result<Option<Rc<WriteTarget>>> {
+        let mut targets = self.targets.borrow_mut();
+        let is_it = |known: &&KnownTarget| known.table == *table && known.replaces_rows == replaces_rows;
+        if let Some(known) = targets.iter().rfind(is_it) {
+            return Ok(Some(known.target.clone()));
+        }
+        let settings = WriteSettings { replaces_rows, ..self.script.settings };
+        let target = self.sandbox.db.engine().write_target(&self.sandbox, table, settings)?.map(Rc::new);
+        if let Some(target) = &target {
+            if targets.len() == TARGETS_REMEMBERED {
+                targets.remove(0);
+            }
+            targets.push(KnownTarget { table: table.clone(), replaces_rows, target: target.clone() });
+        }
+        Ok(target)
+    }
+
+    /// Those of the functions with these names that are volatile.
+    pub fn volatile_functions(&self, mut names: BTreeSet<String>) -> Result<BTreeSet<String>> {
+        let db = self.sandbox.db;
+        let mut known = self.functions.borrow_mut();
+        if names.iter().any(|name| !known.contains_key(name)) {
+            let volatile = db.engine().volatile_functions(db, &names)?;
+            known.extend(names.iter().map(|name| (name.clone(), volatile.contains(name))));
+        }
+        names.retain(|name| known[name]);
+        Ok(names)
+    }
+
+    fn place(&self, step: usize, error: Error) -> Error {
+        self.script.place_step(step, self.sandbox.db.name_schema_race(error))
+    }
+}
+
+pub fn ends_the_attempt(error: &Error) -> bool {
+    error.fatal || error.is_contention()
+}

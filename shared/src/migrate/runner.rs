@@ -1,0 +1,241 @@
+//! Going through a script under the lock: each step is probed once those before it have run, and is
+//! run if it has work.
+
+use std::ops::Range;
+
+use super::MigrationLine;
+use super::action::Action;
+use super::look::Look;
+use super::prober::Prober;
+use super::script::{Command, Step};
+use super::seeds::SeedRun;
+use super::survivors::SkippedWrite;
+use crate::base::{Error, Finally, Kind, Result};
+use crate::engine::migrations::SchemaStamp;
+use crate::engine::{Row, Scope};
+
+pub struct Runner<'a> {
+    prober: &'a Prober<'a>,
+    lines: &'a mut [MigrationLine],
+    look: Look<'a>,
+    /// That of the schema which `look` has read.
+    stamp: Option<SchemaStamp>,
+    /// The writes skipped so far. A step can become needed, and so a threat to their sources, only once
+    /// those before it have run.
+    skipped: Vec<SkippedWrite>,
+    /// Steps ahead that a DROP encloses, and that have had no work since anything last ran.
+    idle_ahead: Range<usize>,
+    /// The latest such step that had work.
+    work_ahead: Option<usize>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(prober: &'a Prober<'a>, lines: &'a mut [MigrationLine]) -> Self {
+        let look = prober.look();
+        Self { prober, lines, look, stamp: None, skipped: Vec::new(), idle_ahead: 0..0, work_ahead: None }
+    }
+
+    /// The step at which the work begins, if there is any. Nothing is run.
+    pub fn find_work(&mut self) -> Result<Option<usize>> {
+        let script = &*self.prober.script;
+        let mut step = 0;
+        while step < script.steps.len() {
+            if let Some(run) = script.seed_run_at(step)
+                && let Some(needed) = self.probe_run(run)?
+            {
+                if needed.contains(&true) {
+                    return Ok(Some(step));
+                }
+                step = run.steps.end;
+            } else if self.is_needed(step)? {
+                return Ok(Some(step));
+            } else {
+                step += 1;
+            }
+        }
+        Ok(None)
+    }
+
+    /// `first` is what [`Self::find_work`] gave.
+    pub fn run_from(mut self, first: usize) -> Result<()> {
+        let db = self.prober.db;
+        let script = &*self.prober.script;
+        let mut restoring = Vec::new();
+        for command in script.commands() {
+            if let Action::WhileApplying(setting) = &command.action {
+                restoring.extend(db.engine().restoring_statement(db, setting)?);
+            }
+        }
+        let _restore = Finally(|| restoring.iter().for_each(|sql| drop(db.execute(sql, &[]))));
+
+        for line in self.lines.iter_mut() {
+            line.changes = Some(0);
+        }
+        let mut step = 0;
+        while step < script.steps.len() {
+            if step >= first
+                && let Some(run) = script.seed_run_at(step)
+                && let Some(needed) = self.probe_run(run)?
+            {
+                self.run_seeds(run, &needed)?;
+                step = run.steps.end;
+                continue;
+            }
+            if step >= first && self.is_needed(step)? {
+                self.run_needed(step)?;
+            } else {
+                self.pass_over(step)?;
+            }
+            step += 1;
+        }
+        Ok(())
+    }
+
+    /// `needed` is what each had to do before any of them ran.
+    fn run_seeds(&mut self, run: &SeedRun, needed: &[bool]) -> Result<()> {
+        let idle = needed.iter().take_while(|is_needed| !**is_needed).count();
+        for (step, was_needed) in run.steps.clone().zip(needed).skip(idle) {
+            if run.only_adds {
+                self.refuse_threat(step)?;
+                let command = &self.prober.script.steps[step].commands[0];
+                let changes = self.run_command(step, command)?;
+                self.lines[command.statement].needed = changes > 0;
+            } else if *was_needed || self.is_needed(step)? {
+                self.refuse_threat(step)?;
+                self.run_needed(step)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_needed(&mut self, step: usize) -> Result<()> {
+        for command in &self.prober.script.steps[step].commands {
+            self.run_command(step, command)?;
+            self.lines[command.statement].needed = true;
+        }
+        Ok(())
+    }
+
+    /// A setting holds for the rest of the script, even if its own step has no work.
+    fn pass_over(&mut self, step: usize) -> Result<()> {
+        for command in &self.prober.script.steps[step].commands {
+            if matches!(command.action, Action::WhileApplying(_)) {
+                self.run_command(step, command)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_command(&mut self, step: usize, command: &Command) -> Result<u64> {
+        let script = &*self.prober.script;
+        self.idle_ahead = 0..0;
+        let changes = self
+            .execute(&script.steps[step], command)
+            .map_err(|error| script.place(command.statement, error))?;
+        *self.lines[command.statement].changes.get_or_insert(0) += changes;
+        Ok(changes)
+    }
+
+    /// Returns the number of rows that it changed. Under an explicit probe it runs just as it is written.
+    fn execute(&self, step: &Step, command: &Command) -> Result<u64> {
+        let Prober { db, params, .. } = self.prober;
+        let sandbox = &self.look.sandbox;
+        let execute = |sql: &str| db.run(sandbox.origin(), sql, params, &mut |_: &dyn Row| Ok(()));
+        let is_derived = step.explicit.is_none();
+        match &command.action {
+            Action::Rows(_) | Action::OpaqueRows(_) | Action::Opaque(_) => return execute(&command.sql),
+            Action::Create { concurrently: true, .. } | Action::Drop { concurrently: true, .. } => {
+                return Err(needs_no_transaction("CONCURRENTLY"));
+            }
+            Action::Outside(what) => return Err(needs_no_transaction(what)),
+            Action::Ignored | Action::ForeignKeys(_) => {}
+            Action::Drop { tolerant_sql, .. } if is_derived => {
+                execute(tolerant_sql)?;
+            }
+            Action::Create { object, .. } if is_derived => {
+                for sql in db.engine().clear_failed_attempt(sandbox, object)? {
+                    execute(&sql)?;
+                }
+                execute(&command.sql)?;
+            }
+            _ => {
+                execute(&command.sql)?;
+            }
+        }
+        Ok(0)
+    }
+
+    /// Runs `body` under a new snapshot, having forgotten the schema if that has changed.
+    fn afresh<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.prober.db.within(Scope::Snapshot, || {
+            let stamp = self.prober.schema_stamp()?;
+            if stamp.is_none() || stamp != self.stamp {
+                self.look = self.prober.look();
+                self.stamp = stamp;
+            }
+            body(self)
+        })
+    }
+
+    fn probe_run(&mut self, run: &SeedRun) -> Result<Option<Vec<bool>>> {
+        self.afresh(|runner| Ok(runner.look.probe_run(run)?.map(|probed| probed.needed)))
+    }
+
+    fn is_needed(&mut self, step: usize) -> Result<bool> {
+        if self.prober.script.steps[step].switches_journal_mode() {
+            return Ok(false);
+        }
+        let is_needed = self.afresh(|runner| {
+            let probed = runner.look.probe(step)?;
+            runner.skipped.extend(probed.skipped.map(|write| *write));
+            Ok(probed.needed? || runner.any_has_work(probed.encloses.unwrap_or(0..0))?)
+        })?;
+        if is_needed {
+            self.refuse_threat(step)?;
+        }
+        Ok(is_needed)
+    }
+
+    /// For the steps between a DROP and its CREATE. Many DROPs may enclose the same ones.
+    fn any_has_work(&mut self, steps: Range<usize>) -> Result<bool> {
+        if self.work_ahead.is_some_and(|step| steps.contains(&step)) {
+            return Ok(true);
+        }
+        for step in steps {
+            if self.idle_ahead.contains(&step) {
+                continue;
+            }
+            if self.look.probe(step)?.needed.unwrap_or(true) {
+                self.work_ahead = Some(step);
+                return Ok(true);
+            }
+            let start = if step == self.idle_ahead.end { self.idle_ahead.start } else { step };
+            self.idle_ahead = start..step + 1;
+        }
+        Ok(false)
+    }
+
+    /// Fails if the step, which is about to run, could destroy what a skipped write would have saved.
+    fn refuse_threat(&mut self, step: usize) -> Result<()> {
+        self.skipped.retain(|write| !write.survivors.is_empty());
+        if self.skipped.is_empty() {
+            return Ok(());
+        }
+        self.afresh(|runner| {
+            for write in &mut runner.skipped {
+                if let Some(refusal) = runner.look.refusal(write, step)? {
+                    return Err(refusal);
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn needs_no_transaction(what: &str) -> Error {
+    let message = format!("{what} can't run inside a transaction, and a function always has one");
+    Error::new(Kind::Unsupported, message).hint(
+        "Run that statement by itself, after dropping any invalid index of that name; \
+         the script will then find it done.",
+    )
+}
