@@ -13,7 +13,8 @@ pub enum Ending {
     Rollback,
 }
 
-/// Runs `body` as PL/pgSQL runs a block with an exception handler.
+/// Runs `body` as PL/pgSQL runs a block with an exception handler. If it is to be rolled back, what it
+/// allocates in Postgres's current context goes with it, so that thousands of them leave nothing behind.
 pub fn subtransaction(ending: Ending, body: impl FnOnce() -> Result<()>) -> Result<()> {
     // SAFETY: the subtransaction is ended on every path, since `catch` never unwinds, and then the
     // caller's memory context and resource owner are current again.
@@ -21,7 +22,9 @@ pub fn subtransaction(ending: Ending, body: impl FnOnce() -> Result<()>) -> Resu
         let memory = pg_sys::CurrentMemoryContext;
         let owner = pg_sys::CurrentResourceOwner;
         pg_sys::BeginInternalSubTransaction(std::ptr::null());
-        pg_sys::MemoryContextSwitchTo(memory);
+        if ending == Ending::Commit {
+            pg_sys::MemoryContextSwitchTo(memory);
+        }
         let result = catch(body);
         if result.is_ok() && ending == Ending::Commit {
             pg_sys::ReleaseCurrentSubTransaction();

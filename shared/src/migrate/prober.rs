@@ -53,8 +53,14 @@ impl<'a> Prober<'a> {
         let whole_probe = options.probe.as_deref();
         let names: Vec<_> = options.params.keys().map(String::as_str).collect();
         let cache_key = json::write(&(&names, whole_probe)) + text;
-        let parse = || reader::read(db.dialect(), text, whole_probe, &names);
-        let script = session.cache::<Script>().get_or_make(&cache_key, parse)?;
+        let scripts = session.cache::<Script>();
+        let script = match scripts.get(&cache_key) {
+            Some(script) => script,
+            None => match reader::read(db.dialect(), text, whole_probe, &names)? {
+                long if long.steps.len() > MOST_STEPS_KEPT => Rc::new(long),
+                script => scripts.insert(&cache_key, script),
+            },
+        };
         let mut params = Vec::new();
         for (name, json) in options.params.iter() {
             params.push(Value::from_json(json).map_err(|error| error.at(format_args!("params.{name}")))?);

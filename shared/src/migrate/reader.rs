@@ -14,11 +14,11 @@ const PREFIX: &str = "canary:";
 const DIRECTIVE: &str = "canary:probe";
 
 /// About what a statement's step and its line of the outcome take, besides their texts.
-const BYTES_PER_STATEMENT: usize = 800;
+const BYTES_PER_STATEMENT: usize = 1200;
 const COPIES_OF_TEXT: usize = 5;
 
 /// Only writes that begin within this many bytes of a script keep their trees.
-const TREES_KEPT_FOR: usize = 128 << 10;
+const TREES_KEPT_FOR: usize = 64 << 10;
 
 struct ScriptReader<'a> {
     dialect: Dialect,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::look::{Look, ProbedStep};
 use crate::base::{Error, Kind, Result};
 
-/// The probes of a longer script would take too much memory to keep for the next call.
+/// A longer script, and its probes, would take too much memory to keep for the next call.
 pub const MOST_STEPS_KEPT: usize = 5000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +28,8 @@ struct Survey<'a> {
 
 /// After a step that is needed, one whose probe can't run yet is needed too: it may depend on that step.
 pub fn survey(look: &Look, purpose: Purpose) -> Result<Vec<ProbedStep>> {
-    let mut survey = Survey { look, purpose, steps: Vec::new(), first_work: None };
+    let steps = Vec::with_capacity(look.script.steps.len());
+    let mut survey = Survey { look, purpose, steps, first_work: None };
     while survey.steps.len() < look.script.steps.len() {
         if !survey.probe_run()? {
             survey.probe_step()?;
