@@ -4,12 +4,14 @@
 mod drop;
 mod expression;
 mod query;
+mod routine;
 mod schema;
 mod statement;
 mod table;
 
 pub use expression::*;
 pub use query::*;
+pub use routine::*;
 pub use schema::*;
 pub use statement::*;
 pub use table::*;

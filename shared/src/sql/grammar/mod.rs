@@ -15,6 +15,7 @@ mod operand;
 mod operator;
 mod parser;
 mod query;
+mod routine;
 mod special_form;
 mod statement;
 mod table;
@@ -26,7 +27,7 @@ mod write;
 use parser::{Parsed, Parser};
 
 use super::Understood;
-use super::ast::{Expr, IndexKey, Name, Path, Query, Statement, TableDefinition, View};
+use super::ast::{Expr, IndexKey, Name, Path, Query, Signature, Statement, TableDefinition, View};
 use crate::base::Dialect;
 
 /// One statement, with or without its semicolon.
@@ -103,6 +104,11 @@ pub fn table_constraint(dialect: Dialect, sql: &str) -> Understood<TableDefiniti
         let mut table = TableDefinition::default();
         parser.table_constraint(&mut table).map(|()| table)
     })
+}
+
+/// A routine's name, with or without its arguments.
+pub fn routine_signature(dialect: Dialect, text: &str) -> Understood<Signature> {
+    Parser::read(dialect, text, Parser::routine_signature)
 }
 
 /// `table(a, b)` or `schema.table(a, b)`, where even a keyword is a name.
