@@ -225,8 +225,17 @@ pub struct Migrate {
     /// Do the work, if there is any
     #[arg(long)]
     pub apply: bool,
+    /// What becomes of a statement that no probe can decide
+    #[arg(long, value_name = "WHAT", value_parser = ["refuse", "once"])]
+    pub unprobed: Option<String>,
+    /// Record the statements that run once without running them, for a database that has had them
+    #[arg(long)]
+    pub mark_applied: bool,
+    /// Create the SQLite file if it is missing
+    #[arg(long, requires = "apply")]
+    pub create: bool,
     /// Print the probes as plain SQL, for drivers that can't load extensions
-    #[arg(long, conflicts_with_all = ["apply", "require", "format"])]
+    #[arg(long, conflicts_with_all = ["apply", "require", "format", "mark_applied"])]
     pub emit_probes: bool,
     /// Bind :NAME to a JSON value, or else to text. 1.10 is text, which keeps its last zero
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = named)]

@@ -52,7 +52,10 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     t regclass;
 BEGIN
-    FOR t IN SELECT unnest(extconfig) FROM pg_extension WHERE extname = 'canary' LOOP
+    FOR t IN
+        SELECT attrelid FROM pg_extension JOIN pg_attribute ON attrelid = ANY (extconfig)
+        WHERE extname = 'canary' AND attname = 'owner'
+    LOOP
         EXECUTE format('DELETE FROM %s WHERE owner::oid NOT IN (SELECT oid FROM pg_roles)', t);
     END LOOP;
 END
@@ -93,6 +96,56 @@ BEGIN
     PERFORM canary.forget_dropped_roles();
 END
 $$;
+
+-- Statements that run once -----------------------------------------------------------------------
+--
+-- They belong to the database, and must outlast the role that ran them. But a role's record could keep
+-- another's statement from running. So it counts only for its author, and for those who search a
+-- schema in which the author could create, and so could mislead them anyway.
+
+CREATE FUNCTION canary.schemas_to_create_in() RETURNS name[] STABLE LANGUAGE sql
+RETURN ARRAY(SELECT nspname FROM pg_namespace
+             WHERE (nspname = 'public' OR nspname = ANY (current_schemas(false))) AND nspname !~ '^pg_'
+               AND has_schema_privilege(oid, 'CREATE'));
+COMMENT ON FUNCTION canary.schemas_to_create_in() IS
+    'Those of public and the search_path in which the current role may create objects.';
+GRANT EXECUTE ON FUNCTION canary.schemas_to_create_in() TO PUBLIC;
+
+CREATE TABLE canary.migrations (
+    author name NOT NULL DEFAULT CURRENT_USER,
+    schemas name[] NOT NULL DEFAULT canary.schemas_to_create_in(),
+    name text COLLATE "C" NOT NULL,
+    revision bigint NOT NULL,
+    sha256 text NOT NULL,
+    applied_at bigint NOT NULL,
+    kin text NOT NULL,
+    is_superseded integer NOT NULL
+);
+COMMENT ON TABLE canary.migrations IS
+    'The statements that have run once. Of the rows with one name, the highest revision stands. kin tells '
+    'a later version of its script from another script, and is_superseded that one without it has been applied.';
+CREATE VIEW canary.own_migrations WITH (security_barrier) AS
+    SELECT name, revision, sha256, applied_at, kin, is_superseded FROM canary.migrations
+    WHERE author = CURRENT_USER OR schemas && current_schemas(false);
+COMMENT ON VIEW canary.own_migrations IS 'The rows of canary.migrations that count for the current role.';
+
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    -- ALTER DEFAULT PRIVILEGES may have granted something on what was just made.
+    FOR grantee IN
+        SELECT DISTINCT CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
+        FROM pg_class c, aclexplode(c.relacl) acl
+        WHERE c.oid = 'canary.migrations'::regclass AND acl.grantee <> c.relowner
+    LOOP
+        EXECUTE format('REVOKE ALL ON canary.migrations, canary.own_migrations FROM %s', grantee);
+    END LOOP;
+END
+$$;
+GRANT SELECT, INSERT ON canary.own_migrations TO PUBLIC;
+GRANT SELECT, INSERT ON canary.migrations TO pg_database_owner;
+SELECT pg_extension_config_dump('canary.migrations', '');
 
 -- pg_dump stops at a table that it may not read. Whether these roles should see every role's state is
 -- for a superuser to say.
@@ -178,6 +231,14 @@ BEGIN
             'Raises unless the check passes. It sees this transaction''s writes, but not those that '
             'another has yet to commit, so it doesn''t stop a race.');
     END LOOP;
+    EXECUTE format(
+        'CREATE FUNCTION %1$s.canary_migrations() RETURNS TABLE (name text, sha256 text, applied_at text)
+             LANGUAGE c AS ''MODULE_PATHNAME'', ''canary_call'';
+         COMMENT ON FUNCTION %1$s.canary_migrations() IS %2$L;
+         CREATE VIEW %1$s.canary_migrations AS SELECT * FROM %1$s.canary_migrations();
+         GRANT SELECT ON %1$s.canary_migrations TO PUBLIC;
+         COMMENT ON VIEW %1$s.canary_migrations IS %2$L',
+        home, 'The statements of migrations that have run once.');
 END
 $$;
 

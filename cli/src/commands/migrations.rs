@@ -20,12 +20,22 @@ pub fn migrate(args: &Migrate) -> Result<Exit> {
     let script = input::file(&args.file)?;
     let target = Target::chosen(&args.database)?;
     let params: Json = args.params.iter().map(|param| (&param.name, param_value(&param.value))).collect();
-    let options = json!({
+    let mut options = json!({
         "apply": args.apply,
         "require": args.require,
         "params": params,
         "lock_timeout_ms": args.lock_timeout.as_millis(),
     });
+    // A 0.1 extension refuses an option that it doesn't know.
+    if let Some(unprobed) = &args.unprobed {
+        options["unprobed"] = json!(unprobed);
+    }
+    if args.mark_applied {
+        options["mark_applied"] = json!(true);
+    }
+    if args.create {
+        target.create()?;
+    }
     let arguments = [script.into(), Value::json(&options)];
     let call = |call| {
         target.with_retries(|db, _| {

@@ -60,6 +60,18 @@ impl Target {
         Ok(Self { dsn, attach, timeout: None })
     }
 
+    /// Makes an empty SQLite file, unless there is one. A Postgres database is for its server to make.
+    pub fn create(&self) -> Result<()> {
+        let Dsn::Sqlite(file) = &self.dsn else { return Ok(()) };
+        // Closing a descriptor of a file that SQLite has open would drop its locks. A new one has none.
+        match std::fs::File::create_new(&file.path) {
+            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
+                Err(crate::failure::unreachable(error.to_string()).at(self.dsn.name()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn connect(&self) -> Result<Db> {
         let db = match &self.dsn {
             Dsn::Sqlite(file) => Sqlite::open(file, &self.attach, self.timeout).map(Db::Sqlite),

@@ -12,6 +12,9 @@ const MOST_BEHIND_MIGRATIONS: usize = 4;
 /// A call that outlasts a standby's patience twice would most likely do so every time.
 const MOST_IN_CONFLICT: usize = 2;
 
+/// A concurrent build of an index waits for other transactions a few times, and a migration gives way each time.
+const MOST_GIVING_WAY: usize = 10;
+
 /// Which attempt this is, from 1.
 #[derive(Clone, Copy)]
 pub struct Attempt(usize);
@@ -33,6 +36,7 @@ impl Attempt {
     fn may_follow(self, error: &Error) -> bool {
         match (error.kind, error.sqlstate()) {
             (Kind::Rewritten, _) => self.0 < MOST_BEHIND_MIGRATIONS,
+            (Kind::GaveWay, _) => self.0 < MOST_GIVING_WAY,
             // A serialization failure or a deadlock, which are also the codes of a recovery conflict.
             (_, "40001" | "40P01") => self.0 < MOST_IN_CONFLICT,
             _ => false,

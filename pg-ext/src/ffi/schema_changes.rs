@@ -38,7 +38,7 @@ pub fn schema_changes_heard() -> u64 {
 pub fn schema_stamp() -> String {
     // SAFETY: it only reads a variable.
     let role = unsafe { pg_sys::GetUserId() };
-    format!("{} {role:?}", schema_changes_heard())
+    format!("{} {role:?} {}", schema_changes_heard(), super::spi::parse_settings())
 }
 
 fn note_change() {

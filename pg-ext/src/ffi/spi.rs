@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 
 use canary_core::engine::Sink;
 use canary_core::{Error, Kind, Result, Value};
@@ -25,6 +25,22 @@ const MOST_KEPT: usize = 500;
 struct PlanKey {
     sql: String,
     parameter_types: Vec<Oid>,
+    /// The values of [`PARSE_SETTINGS`].
+    settings: String,
+}
+
+/// They decide what a text means, and Postgres doesn't make a plan again when one changes.
+const PARSE_SETTINGS: [&CStr; 6] = [
+    c"TimeZone",
+    c"DateStyle",
+    c"IntervalStyle",
+    c"timezone_abbreviations",
+    c"lc_monetary",
+    c"transform_null_equals",
+];
+
+pub fn parse_settings() -> String {
+    PARSE_SETTINGS.map(super::setting).join("\n")
 }
 
 thread_local! {
@@ -51,7 +67,11 @@ impl SpiStatement<'_> {
     /// A statement whose plan is kept for the life of the backend, or until there are too many.
     pub fn run_kept(&self, sink: &mut dyn Sink) -> Result<u64> {
         self.connected(sink, |types| {
-            let key = PlanKey { sql: self.sql.to_owned(), parameter_types: types.to_vec() };
+            let key = PlanKey {
+                sql: self.sql.to_owned(),
+                parameter_types: types.to_vec(),
+                settings: parse_settings(),
+            };
             if let Some(plan) = KEPT.with_borrow(|kept| kept.get(&key).copied()) {
                 return Ok(plan);
             }

@@ -35,6 +35,7 @@ pub static CALLS: &[Call] = &[
     MIGRATE_IF_NEEDED,
     MIGRATION_PLAN,
     MIGRATION_PROBES,
+    MIGRATIONS,
     JOURNAL_MODE,
     LOCK_HOLDERS,
     LOCK_REPORT,
@@ -295,6 +296,17 @@ pub const MIGRATION_PROBES: Call = Call {
     returns: &[Text],
     needs: Needs::Connection,
     body: Body::Scalar(migrations::probes),
+};
+
+pub const MIGRATIONS: Call = Call {
+    name: "canary_migrations",
+    parameters: &[],
+    required: 0,
+    returns: &[Text, Text, Text],
+    needs: Needs::Extension,
+    body: Body::Table(&["name", "sha256", "applied_at"], |request| {
+        migrations::recorded(request).map(Table::from)
+    }),
 };
 
 pub const JOURNAL_MODE: Call = Call {

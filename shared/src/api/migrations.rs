@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Request;
 use crate::base::{Result, Value};
+use crate::engine::Scope;
 use crate::engine::locks::{Holder, JournalMode};
 use crate::migrate::{self, MigrationOptions, MigrationStatus};
 use crate::store::LOCK_TIMEOUT;
@@ -28,7 +29,11 @@ pub fn migrate(request: &Request) -> Result<Value> {
     let options: MigrationOptions = request.options(1)?;
     let mut store = request.store_within(options.lock_timeout())?;
     let outcome = migrate::migrate(&mut store, request.nullable(0)?, &options)?;
-    Ok(request.written(&outcome, outcome.status == MigrationStatus::Applied))
+    Ok(request.written(
+        &outcome,
+        outcome.status == MigrationStatus::Applied
+            || (options.mark_applied && outcome.status == MigrationStatus::Needed),
+    ))
 }
 
 pub fn plan(request: &Request) -> Result<Vec<Vec<Value>>> {
@@ -38,6 +43,18 @@ pub fn plan(request: &Request) -> Result<Vec<Vec<Value>>> {
 pub fn probes(request: &Request) -> Result<Value> {
     let sql = migrate::probes(&request.store()?, request.text(0)?, &request.options(1)?)?;
     Ok(sql.into())
+}
+
+/// Oldest first.
+pub fn recorded(request: &Request) -> Result<Vec<Vec<Value>>> {
+    let connection = request.store()?.connection;
+    let mut recorded: Vec<_> =
+        request.db.within(Scope::Snapshot, || connection.recorded_statements())?.into_iter().collect();
+    recorded.sort_by_key(|(_, statement)| statement.applied_at);
+    Ok(recorded
+        .into_iter()
+        .map(|(name, own)| vec![name.into(), own.sha256.into(), own.applied_at.into()])
+        .collect())
 }
 
 pub fn journal_mode(request: &Request) -> Result<Value> {

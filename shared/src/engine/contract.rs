@@ -124,7 +124,7 @@ pub trait PostgresBackend {
     /// the transaction is bound to its one snapshot. Call it outside any.
     fn renew_snapshot(&self) -> bool;
 
-    /// Text that changes when the role or any relation does; `None` if that can't be known.
+    /// Text that changes when the role, any relation or a setting that gives constants their meaning does; `None` if that can't be known.
     fn schema_stamp(&self) -> Option<String>;
 
     /// A SELECT as the server prints it once it has resolved its names and types.

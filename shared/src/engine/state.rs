@@ -24,6 +24,12 @@ pub trait StateTables {
     /// Its first statement is a write. If a table is there already, the error is a `Duplicate`.
     fn create_state_tables(&self, db: &dyn Database, location: &Location) -> Result<()>;
 
+    /// The table of the statements that have run once, as SQL; `None` if it isn't there.
+    fn migrations_table(&self, db: &dyn Database) -> Result<Option<&'static str>>;
+
+    /// The same, made if need be.
+    fn make_migrations_table(&self, db: &dyn Database) -> Result<&'static str>;
+
     /// `None` while the outbox lacks the indexes that they need.
     fn outbox_queues(&self, db: &dyn Database, location: &Location) -> Result<Option<OutboxQueues>>;
 

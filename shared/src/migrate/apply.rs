@@ -2,11 +2,14 @@
 
 use super::action::Action;
 use super::foreign_keys::{Enforcement, Violations};
+use super::once;
 use super::prober::Prober;
+use super::refusal::refuse_failed_steps;
 use super::required::refuse_failing_checks;
-use super::runner::Runner;
+use super::runner::{Run, Runner};
 use super::script::Command;
-use super::survey::{Purpose, survey};
+use super::survey::Purpose;
+use super::turn::under_lock;
 use super::{MigrationLine, MigrationOptions, MigrationStatus};
 use crate::base::{Error, Finally, Kind, Result};
 use crate::engine::Scope;
@@ -45,12 +48,33 @@ pub fn apply(
         db.engine().switch_foreign_keys(db, on);
         Finally(move || db.engine().switch_foreign_keys(db, !on))
     });
-    db.retry_on_busy(timeout, || {
+    under_lock(db, timeout, || {
         let mut lines = script.lines(&switched);
-        let work = || apply_under_lock(store, prober, options, &enforcement, &mut lines);
-        let is_applied = db.within(Scope::Write { eager: true }, work)?;
-        Ok((status(is_applied), lines))
+        let marked = if options.mark_applied { mark(prober)? } else { Vec::new() };
+        let is_applied = apply_under_lock(store, prober, options, &enforcement, &mut lines)?;
+        once::note_marked(script, &marked, &mut lines);
+        Ok((status(is_applied || !marked.is_empty()), lines))
     })
+}
+
+/// The steps that the option `mark_applied` has yet to record.
+pub fn steps_to_mark(prober: &Prober) -> Result<Vec<usize>> {
+    let script = &*prober.script;
+    let probed_steps = prober.db.within(Scope::Snapshot, || prober.survey(Purpose::OwnAnswers))?;
+    let mut steps = Vec::new();
+    for (step, probed) in probed_steps.iter().enumerate().filter(|(_, probed)| probed.is_needed()) {
+        if probed.runs_once() || (prober.ledger.takes_unprobed && once::may_be_undone(script, step)?) {
+            steps.push(step);
+        }
+    }
+    Ok(steps)
+}
+
+/// Records them, and returns them. Call it under the lock.
+pub fn mark(prober: &Prober) -> Result<Vec<usize>> {
+    let steps = steps_to_mark(prober)?;
+    prober.ledger.record(&prober.connection, &prober.script, &steps)?;
+    Ok(steps)
 }
 
 fn status(is_applied: bool) -> MigrationStatus {
@@ -87,31 +111,45 @@ fn apply_under_lock(
     lines: &mut [MigrationLine],
 ) -> Result<bool> {
     let db = store.db();
-    db.engine().take_migration_lock(db)?;
+    db.within(Scope::Snapshot, || prober.ledger.read(&prober.connection))?;
     let mut runner = Runner::new(prober, lines);
     let Some(first_work) = runner.find_work()? else { return Ok(false) };
     refuse_failing_checks(store, options)?;
     let violations_before = if enforcement.is_unguarded { Some(Violations::find(db)?) } else { None };
-    runner.run_from(first_work)?;
+    let run = runner.run_from(first_work)?;
     if let Some(before) = violations_before {
         before.refuse_new(db)?;
     }
+    record(prober, &run)?;
     refuse_divergence(prober)?;
     Ok(true)
 }
 
-fn refuse_divergence(prober: &Prober) -> Result<()> {
-    let steps = prober.db.within(Scope::Snapshot, || survey(&prober.look(), Purpose::Answers))?;
-    for (index, step) in steps.into_iter().enumerate() {
-        if step.needed? {
-            let message = "the migration doesn't converge: its probe still says \"needed\" after it has run, \
-                           so it would take the lock at every start";
-            let error = Error::new(Kind::NeedsProbe, message).hint(
-                "It was rolled back. See that the statement is idempotent and that no later one undoes it, \
-                 or give it a probe that its work turns false.",
-            );
-            return Err(prober.script.place_step(index, error));
-        }
+/// Records the steps that run once. Under `unprobed`, so does any whose probe hasn't settled after a whole run.
+fn record(prober: &Prober, run: &Run) -> Result<()> {
+    let Prober { db, connection, script, ledger, .. } = prober;
+    ledger.record(connection, script, &run.once)?;
+    if ledger.takes_unprobed {
+        let steps = db.within(Scope::Snapshot, || prober.survey(Purpose::OwnAnswers))?;
+        let is_unsettled =
+            |step: &usize| !matches!(steps[*step].needed, Ok(false)) && ledger.name(script, *step).is_some();
+        let unsettled: Vec<_> = (0..steps.len()).filter(is_unsettled).collect();
+        ledger.record(connection, script, &unsettled)?;
     }
-    Ok(())
+    ledger.supersede(connection, script, &run.ran)
+}
+
+fn refuse_divergence(prober: &Prober) -> Result<()> {
+    let mut steps = prober.db.within(Scope::Snapshot, || prober.survey(Purpose::OwnAnswers))?;
+    for (index, step) in steps.iter_mut().enumerate().filter(|(_, step)| step.is_needed()) {
+        let message = "the migration doesn't converge: its probe still says \"needed\" after it has run, \
+                       so it would take the lock at every start";
+        let error = Error::new(Kind::NeedsProbe, message).hint(
+            "It was rolled back. See that the statement is idempotent and that no later one undoes it, \
+             give it a probe that its work turns false, or let it run once, with the option \
+             \"unprobed\": \"once\".",
+        );
+        step.needed = Err(prober.script.place_step(index, error));
+    }
+    refuse_failed_steps(prober, &steps)
 }

@@ -5,11 +5,11 @@ use super::gone::Backfill;
 use super::look::Look;
 use super::order::Neighbours;
 use super::probe::{Probe, Wanted};
-use super::script::Command;
+use super::script::{Command, Explicit};
 use super::survivors::{self, SkippedWrite};
 use super::{explicit, rows};
 use crate::base::{Error, Kind, Result};
-use crate::engine::migrations::{Condition, Lookup, ObjectClass, SchemaObject, underivable};
+use crate::engine::migrations::{Condition, Lookup, ObjectClass, SchemaObject, read_create, underivable};
 use crate::sql::quote;
 
 /// Use it inside the sandbox.
@@ -32,8 +32,10 @@ impl<'a> Deriver<'a> {
 
     pub fn derive(&self) -> Result<Probe> {
         let step = &self.look.script.steps[self.step];
-        let Some(command) = step.derived() else {
-            return explicit::probe(self.look.sandbox.db, step.explicit.as_deref().unwrap_or_default());
+        let command = match (&step.explicit, step.commands.first()) {
+            (Some(Explicit::Probe(query)), _) => return explicit::probe(self.look.sandbox.db, query),
+            (None, Some(command)) => command,
+            _ => return Err(Error::internal("only the record decides this step")),
         };
         self.refuse_undone(command)?;
         match &command.action {
@@ -100,8 +102,26 @@ impl<'a> Deriver<'a> {
         if replace || self.neighbours().is_removed_earlier(object) {
             return Ok(Probe::Differs { objects: vec![self.as_defined(command, object)?], between: 0..0 });
         }
+        if let Some(note) = self.name_is_taken(command, object)? {
+            return Ok(Probe::Noted(note));
+        }
         let is_absent = Condition::exists(object, Lookup::AsCreated).negated();
         Ok(self.on_table(object, is_absent, WithoutTable::Needed))
+    }
+
+    /// Something else that has the object's name is not that object. It fails the statement, as it
+    /// would bare; under IF NOT EXISTS this gives the note that says so.
+    fn name_is_taken(&self, command: &Command, object: &SchemaObject) -> Result<Option<String>> {
+        let sandbox = &self.look.sandbox;
+        let Some(holder) = sandbox.db.engine().other_of_that_name(sandbox, object)? else { return Ok(None) };
+        if object.table().is_some_and(|table| self.neighbours().is_removed_later(&table)) {
+            return Ok(None);
+        }
+        let message = format!("the name {} belongs to {holder}", object.name.name);
+        if read_create(self.look.script.dialect, &command.sql)?.is_ok_and(|create| create.if_not_exists) {
+            return Ok(Some(format!("it makes nothing, since {message}")));
+        }
+        Err(Error::new(Kind::Duplicate, message).hint("Drop that one first, or choose another name."))
     }
 
     fn drop(&self, objects: &[SchemaObject]) -> Result<Probe> {

@@ -64,10 +64,15 @@ fn may_write_rows(action: &Action) -> bool {
     matches!(action, Action::Rows(_) | Action::OpaqueRows(_) | Action::Opaque(_)) || drops_a_table(action)
 }
 
-/// A table that is dropped under an explicit probe is usually being rebuilt.
+/// A table that is dropped under an explicit probe is usually being rebuilt, as one that is made again is.
 fn may_rebuild_a_table(script: &Script) -> bool {
     let explicit_steps = script.steps.iter().filter(|step| step.explicit.is_some());
     explicit_steps.flat_map(|step| &step.commands).any(|command| drops_a_table(&command.action))
+        || script
+            .order
+            .removals
+            .iter()
+            .any(|removal| removal.is_made_again && removal.object.class == ObjectClass::Table)
 }
 
 impl Enforcement {

@@ -6,13 +6,15 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::derive::Deriver;
+use super::once::Standing;
 use super::probe::Probe;
+use super::prober::Prober;
 use super::rows;
 use super::script::Script;
 use super::seeds::SeedRun;
 use super::survivors::SkippedWrite;
 use crate::base::time::Instant;
-use crate::base::{Error, Result, Value};
+use crate::base::{Error, Kind, Result};
 use crate::engine::migrations::{WriteSettings, WriteTarget};
 use crate::engine::session::Context;
 use crate::engine::{Row, Sandbox};
@@ -22,7 +24,7 @@ use crate::sql::Relation;
 pub struct Look<'a> {
     pub sandbox: Sandbox<'a>,
     pub script: &'a Script,
-    params: &'a [Value],
+    prober: &'a Prober<'a>,
     targets: RefCell<Vec<KnownTarget>>,
     /// Whether each function that was asked about is volatile.
     functions: RefCell<BTreeMap<String, bool>>,
@@ -60,6 +62,10 @@ impl ProbedStep {
         Self { probe: None, needed, encloses: None, skipped: None }
     }
 
+    pub fn runs_once(&self) -> bool {
+        matches!(self.probe.as_deref(), Some(Probe::Once(_)))
+    }
+
     pub fn is_needed(&self) -> bool {
         matches!(self.needed, Ok(true))
     }
@@ -67,8 +73,9 @@ impl ProbedStep {
 
 /// In its methods an outer error ends the whole attempt, and an inner one is one step's alone.
 impl<'a> Look<'a> {
-    pub fn new(sandbox: Sandbox<'a>, script: &'a Script, params: &'a [Value]) -> Self {
-        Self { sandbox, script, params, targets: RefCell::default(), functions: RefCell::default() }
+    pub fn new(sandbox: Sandbox<'a>, prober: &'a Prober<'a>) -> Self {
+        let script = &*prober.script;
+        Self { sandbox, script, prober, targets: RefCell::default(), functions: RefCell::default() }
     }
 
     pub fn in_sandbox<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -76,11 +83,47 @@ impl<'a> Look<'a> {
     }
 
     pub fn probe(&self, step: usize) -> Result<ProbedStep> {
+        self.unless_it_runs_once(step, Self::ask)
+    }
+
+    /// Derives the step's probe without asking it, only to learn whether it has one.
+    pub fn rehearse(&self, step: usize) -> Result<ProbedStep> {
+        self.unless_it_runs_once(step, Self::derive_only)
+    }
+
+    fn unless_it_runs_once(
+        &self,
+        step: usize,
+        probe: fn(&Self, usize) -> Result<ProbedStep>,
+    ) -> Result<ProbedStep> {
+        let ledger = &self.prober.ledger;
+        let once = |needed| {
+            let probe = ledger.name(self.script, step).map(|name| Box::new(Probe::Once(name)));
+            ProbedStep { probe, ..ProbedStep::answered(needed) }
+        };
+        match ledger.standing(self.script, step) {
+            Ok(Standing::Probed) => {}
+            standing => return Ok(once(standing.map(|standing| standing == Standing::Due))),
+        }
+        let probed = probe(self, step)?;
+        let has_none = probed.needed.as_ref().is_err_and(|error| error.kind == Kind::NeedsProbe);
+        Ok(if has_none && ledger.name(self.script, step).is_some() { once(Ok(true)) } else { probed })
+    }
+
+    fn ask(&self, step: usize) -> Result<ProbedStep> {
         let deriver = Deriver { look: self, step };
         let mut probe = None;
         let answer = self.in_sandbox(|| {
-            probe.insert(Box::new(deriver.derive()?)).ask(&self.sandbox, self.sandbox.origin(), self.params)
+            probe.insert(Box::new(deriver.derive()?)).ask(
+                &self.sandbox,
+                self.sandbox.origin(),
+                &self.prober.params,
+            )
         });
+        match probe.as_deref() {
+            Some(Probe::Noted(note)) => self.prober.notes.borrow_mut().insert(step, note.clone()),
+            _ => self.prober.notes.borrow_mut().remove(&step),
+        };
         let encloses = match probe.as_deref() {
             Some(Probe::Differs { between, .. }) => Some(between.clone()),
             _ => None,
@@ -106,8 +149,7 @@ impl<'a> Look<'a> {
         Ok(ProbedStep { probe, needed, encloses, skipped: None })
     }
 
-    /// Derives the step's probe without asking it, only to learn whether it has one.
-    pub fn rehearse(&self, step: usize) -> Result<ProbedStep> {
+    fn derive_only(&self, step: usize) -> Result<ProbedStep> {
         match self.in_sandbox(|| Deriver { look: self, step }.derive()) {
             Ok(_) => Ok(ProbedStep::answered(Ok(true))),
             Err(error) if ends_the_attempt(&error) => Err(error),
@@ -117,12 +159,18 @@ impl<'a> Look<'a> {
 
     /// `None` if its steps must be probed one by one, as they are when anything is amiss.
     pub fn probe_run(&self, run: &SeedRun) -> Result<Option<ProbedRun>> {
+        let ledger = &self.prober.ledger;
+        if run.steps.clone().any(|step| ledger.has(self.script, step))
+            || ledger.standing(self.script, run.steps.start)? != Standing::Probed
+        {
+            return Ok(None);
+        }
         let answer = self.in_sandbox(|| {
             let Some(sql) = rows::derive_for_run(&Deriver { look: self, step: run.steps.start }, run)? else {
                 return Ok(None);
             };
             let mut needed = vec![false; run.steps.len()];
-            self.sandbox.db.run(self.sandbox.origin(), &sql, self.params, &mut |row: &dyn Row| {
+            self.sandbox.db.run(self.sandbox.origin(), &sql, &self.prober.params, &mut |row: &dyn Row| {
                 let place = row.get(0)?.as_int().and_then(|number| needed.get_mut(number as usize));
                 *place.ok_or_else(|| Error::internal("a probe has found a row that its seed lacks"))? = true;
                 Ok(())

@@ -8,11 +8,13 @@ mod action;
 mod apply;
 mod classify;
 mod derive;
+mod directive;
 mod explain;
 mod explicit;
 mod foreign_keys;
 mod gone;
 mod look;
+mod once;
 mod options;
 mod order;
 mod outcome;
@@ -21,6 +23,8 @@ mod pragma;
 mod probe;
 mod prober;
 mod reader;
+mod rebuild;
+mod refusal;
 mod required;
 mod rows;
 mod runner;
@@ -28,6 +32,7 @@ mod script;
 mod seeds;
 mod survey;
 mod survivors;
+mod turn;
 
 pub use options::MigrationOptions;
 pub use outcome::{MigrationLine, MigrationOutcome, MigrationStatus};
@@ -58,15 +63,36 @@ pub fn migrate(
         if !needed.contains(&true) {
             return Ok((MigrationStatus::UpToDate, prober.script.lines(&needed)));
         }
-        if !options.apply {
-            return Ok((MigrationStatus::Needed, prober.script.lines(&needed)));
+        if options.apply {
+            apply::apply(store, &prober, &needed, options)
+        } else if options.mark_applied {
+            only_mark(&prober, options)
+        } else {
+            Ok((MigrationStatus::Needed, prober.script.lines(&needed)))
         }
-        apply::apply(store, &prober, &needed, options)
     });
     match outcome {
-        Ok((status, lines)) => Ok(MigrationOutcome::new(status, lines, text.is_some())),
+        Ok((status, lines)) => Ok(MigrationOutcome::new(status, prober.annotated(lines), text.is_some())),
         Err(error) => Err(explain::explain(db, &prober.script, error)),
     }
+}
+
+/// The status is `needed` if other statements still have work.
+fn only_mark(prober: &Prober, options: &MigrationOptions) -> Result<(MigrationStatus, Vec<MigrationLine>)> {
+    let timeout = options.lock_timeout();
+    let mut marked = prober.db.retry_on_busy(timeout, || apply::steps_to_mark(prober))?;
+    if !marked.is_empty() {
+        marked = turn::under_lock(prober.db, timeout, || apply::mark(prober))?;
+    }
+    let needed = needed_steps(prober, Purpose::Answers, options)?;
+    let mut lines = prober.script.lines(&needed);
+    once::note_marked(&prober.script, &marked, &mut lines);
+    let status = match (needed.contains(&true), marked.is_empty()) {
+        (true, _) => MigrationStatus::Needed,
+        (false, true) => MigrationStatus::UpToDate,
+        (false, false) => MigrationStatus::Applied,
+    };
+    Ok((status, lines))
 }
 
 /// Whether each step is needed, as far as that can be told without the lock.

@@ -17,6 +17,18 @@ pub struct MigrationOptions {
     /// The ids of the checks that must pass before anything is changed.
     pub(super) require: Vec<String>,
     lock_timeout_ms: Option<u32>,
+    pub(super) unprobed: Unprobed,
+    /// Record the statements that run once, without running them.
+    pub mark_applied: bool,
+}
+
+/// What becomes of a statement that no probe can decide.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Unprobed {
+    #[default]
+    Refuse,
+    Once,
 }
 
 impl MigrationOptions {

@@ -12,6 +12,10 @@ use crate::sql::UserQuery;
 
 pub enum Probe {
     Never,
+    /// Never needed, for a reason that the user should hear.
+    Noted(String),
+    /// It stands for the record of this name, and is never asked.
+    Once(String),
     /// Needed if the condition holds.
     Objects(Condition),
     /// Needed if `sql` returns a row. If it returns none but `doubt` does, nobody can tell.
@@ -77,7 +81,8 @@ impl Probe {
     /// As a plan shows it, once it is one piece of SQL.
     pub fn sql(&self) -> Option<String> {
         match self {
-            Self::Never | Self::Objects(_) | Self::Batched { .. } => None,
+            Self::Never | Self::Noted(_) | Self::Objects(_) | Self::Batched { .. } => None,
+            Self::Once(name) => Some(format!("-- it runs once, and is recorded as {name}")),
             Self::Rows { sql, .. } | Self::Explicit { sql, .. } | Self::Pragma { sql, .. } => {
                 Some(sql.clone())
             }
@@ -90,8 +95,13 @@ impl Probe {
     pub fn ask(&self, sandbox: &Sandbox, origin: SqlOrigin, params: &[Value]) -> Result<bool> {
         let db = sandbox.db;
         match self {
-            Self::Never => Ok(false),
+            Self::Never | Self::Noted(_) => Ok(false),
+            Self::Once(_) => Err(Error::internal("only the record decides this step")),
             Self::Objects(condition) => db.engine().holds(sandbox, origin, condition),
+            // A plan that is kept would hold the time at which it was made.
+            Self::Rows { sql, .. } if may_name_a_moment(sql) => {
+                self.ask_about_rows(&|sql| db.has_rows(sandbox.origin(), sql, params))
+            }
             Self::Rows { .. } => self.ask_about_rows(&|sql| db.has_rows(origin, sql, params)),
             Self::Batched { probe, seed } => {
                 // No plan is kept, since together they would take the memory that the batches save.
@@ -129,6 +139,13 @@ impl Probe {
             _ => Ok(false),
         }
     }
+}
+
+/// Whether a string in it may be one that Postgres reads as the present time or date.
+fn may_name_a_moment(sql: &str) -> bool {
+    let sql = sql.to_ascii_lowercase();
+    let has_escapes = sql.contains('\\');
+    has_escapes || ["now", "today", "tomorrow", "yesterday"].iter().any(|word| sql.contains(word))
 }
 
 impl Wanted {

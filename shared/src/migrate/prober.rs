@@ -1,20 +1,23 @@
 //! A call's script and parameters, and asking which of its steps have work. The script is read once
 //! for a session, and its probes are kept until the schema changes.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::look::{Look, ends_the_attempt};
+use super::look::{Look, ProbedStep, ends_the_attempt};
+use super::once::Ledger;
 use super::probe::Probe;
+use super::refusal::refuse_failed_steps;
 use super::script::Script;
 use super::survey::{MOST_STEPS_KEPT, Purpose, survey};
-use super::{MigrationOptions, reader};
+use super::{MigrationLine, MigrationOptions, reader};
 use crate::base::cache::Cached;
 use crate::base::limits::PACK;
 use crate::base::{Error, Result, Value, json};
 use crate::engine::migrations::SchemaStamp;
-use crate::engine::relations::Location;
-use crate::engine::{Database, Master, Sandbox, Scope, Session, SpoiledBy, search_path};
-use crate::store::Store;
+use crate::engine::{Database, Master, Sandbox, Scope, SpoiledBy, search_path};
+use crate::store::{Connection, Store};
 
 /// The probes of a script that had nothing to do, and the schema that they were derived for.
 struct KeptProbes {
@@ -32,10 +35,12 @@ impl Cached for Script {
 
 pub struct Prober<'a> {
     pub db: &'a dyn Database,
-    session: &'a Session,
-    pub location: Location,
+    pub connection: Connection<'a>,
     pub script: Rc<Script>,
     pub params: Vec<Value>,
+    pub ledger: Ledger,
+    /// What the latest probe of each step had to say besides its answer.
+    pub notes: RefCell<BTreeMap<usize, String>>,
     /// All that the script and its probes are made from, besides the schema.
     cache_key: String,
     search_path: String,
@@ -65,11 +70,11 @@ impl<'a> Prober<'a> {
         for (name, json) in options.params.iter() {
             params.push(Value::from_json(json).map_err(|error| error.at(format_args!("params.{name}")))?);
         }
-        let location = store.connection.location.clone();
         Ok(Self {
             db,
-            session,
-            location,
+            connection: Connection { db, session, location: store.connection.location.clone() },
+            ledger: Ledger::new(&script, options),
+            notes: RefCell::default(),
             script,
             params,
             cache_key,
@@ -80,26 +85,44 @@ impl<'a> Prober<'a> {
     pub fn look(&self) -> Look<'_> {
         let sandbox = Sandbox {
             db: self.db,
-            location: &self.location,
-            session: self.session,
+            location: &self.connection.location,
+            session: self.connection.session,
             search_path: self.search_path.clone(),
             timeout: None,
             // What is to be applied is probed again under the lock.
             spoiled_by: SpoiledBy::NewStorage,
             master: Master::default(),
         };
-        Look::new(sandbox, &self.script, &self.params)
+        Look::new(sandbox, self)
     }
 
     pub fn schema_stamp(&self) -> Result<Option<SchemaStamp>> {
-        self.db.engine().schema_stamp(self.db, &self.location)
+        self.db.engine().schema_stamp(self.db, &self.connection.location)
+    }
+
+    /// Probes every step on the database as it is now. Call it inside a snapshot.
+    pub fn survey(&self, purpose: Purpose) -> Result<Vec<ProbedStep>> {
+        self.ledger.read(&self.connection)?;
+        survey(&self.look(), purpose)
+    }
+
+    /// The lines of an outcome, with what the probes and the record have to say.
+    pub fn annotated(&self, mut lines: Vec<MigrationLine>) -> Vec<MigrationLine> {
+        for (step, note) in self.notes.borrow().iter() {
+            for command in &self.script.steps[*step].commands {
+                lines[command.statement].note = Some(note.clone());
+            }
+        }
+        self.ledger.note_changes(&self.script, &mut lines);
+        lines
     }
 
     /// Whether each step is needed, all under one snapshot.
     pub fn needed_steps(&self, purpose: Purpose) -> Result<Vec<bool>> {
         let db = self.db;
         db.within(Scope::Snapshot, || {
-            let schema = self.schema_stamp()?;
+            // The record can change while the schema stays.
+            let schema = if self.ledger.is_used { None } else { self.schema_stamp()? };
             if let Some(schema) = &schema
                 && self.kept_probes_find_nothing(schema)?
             {
@@ -107,16 +130,22 @@ impl<'a> Prober<'a> {
             }
             let mut needed = Vec::new();
             let mut probes = Vec::new();
-            for step in survey(&self.look(), purpose)? {
-                needed.push(step.needed?);
+            let steps = self.survey(purpose)?;
+            refuse_failed_steps(self, &steps)?;
+            for step in steps {
+                needed.push(step.is_needed());
                 probes.extend(step.probe.map(|probe| *probe));
             }
             if let Some(schema) = schema
                 && needed.len() <= MOST_STEPS_KEPT
                 && !needed.contains(&true)
+                && self.notes.borrow().is_empty()
                 && db.engine().is_stamp_reliable(db)
             {
-                self.session.cache::<KeptProbes>().insert(&self.cache_key, KeptProbes { schema, probes });
+                self.connection
+                    .session
+                    .cache::<KeptProbes>()
+                    .insert(&self.cache_key, KeptProbes { schema, probes });
             }
             Ok(needed)
         })
@@ -124,7 +153,7 @@ impl<'a> Prober<'a> {
 
     /// The quick way to "nothing to do". Any other answer is left to newly derived probes.
     fn kept_probes_find_nothing(&self, schema: &SchemaStamp) -> Result<bool> {
-        let kept = self.session.cache::<KeptProbes>().get(&self.cache_key);
+        let kept = self.connection.session.cache::<KeptProbes>().get(&self.cache_key);
         let Some(kept) = kept.filter(|kept| kept.schema == *schema) else { return Ok(false) };
         let look = self.look();
         let any_finds_work = look.in_sandbox(|| {

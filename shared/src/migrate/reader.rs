@@ -1,17 +1,16 @@
 //! From a script's text to its steps: its statements, their parameters, and the probes above them.
 
+use std::collections::BTreeSet;
+
 use super::action::{Action, WriteTree};
 use super::classify::{Meaning, classify};
-use super::script::{Command, Script, Step, WrittenStatement};
+use super::directive;
+use super::script::{Command, Explicit, Script, Step, WrittenStatement};
 use super::seeds::SeedRun;
 use crate::base::limits::need_room;
 use crate::base::{Dialect, Error, Result};
 use crate::sql::script::Piece;
 use crate::sql::{self, Rewriter, parameters};
-
-/// A comment that begins with this is meant for canary.
-const PREFIX: &str = "canary:";
-const DIRECTIVE: &str = "canary:probe";
 
 /// About what a statement's step and its line of the outcome take, besides their texts.
 const BYTES_PER_STATEMENT: usize = 1200;
@@ -31,12 +30,13 @@ struct ScriptReader<'a> {
     /// The probe of the whole script, or of the group that is open.
     shared: Option<SharedProbe>,
     has_whole_probe: bool,
+    once_names: BTreeSet<String>,
     /// A BEGIN is open.
     in_group: bool,
 }
 
 struct SharedProbe {
-    query: String,
+    explicit: Explicit,
     /// The step of the statements that it covers, once there is one.
     step: Option<usize>,
 }
@@ -52,11 +52,12 @@ pub fn read(dialect: Dialect, text: &str, whole_probe: Option<&str>, params: &[&
         seeds: Vec::new(),
         shared: None,
         has_whole_probe: whole_probe.is_some(),
+        once_names: BTreeSet::new(),
         in_group: false,
     };
     if let Some(query) = whole_probe {
         let query = reader.number_parameters(query).map_err(|error| error.at("the option `probe`"))?;
-        reader.shared = Some(SharedProbe { query, step: None });
+        reader.shared = Some(SharedProbe { explicit: Explicit::Probe(query), step: None });
     }
     let pieces = sql::script::split(dialect, text)?;
     need_room(pieces.len() * BYTES_PER_STATEMENT + text.len() * COPIES_OF_TEXT, "the script")?;
@@ -124,16 +125,16 @@ impl ScriptReader<'_> {
         self.seeds.pop_if(|run| !run.is_worth_a_probe());
     }
 
-    fn set_group(&mut self, is_open: bool, probe: Option<String>) -> Result<()> {
+    fn set_group(&mut self, is_open: bool, probe: Option<Explicit>) -> Result<()> {
         self.in_group = is_open;
         if !self.has_whole_probe {
-            self.shared = probe.map(|query| SharedProbe { query, step: None });
+            self.shared = probe.map(|explicit| SharedProbe { explicit, step: None });
         }
         Ok(())
     }
 
     /// `probe` is the statement's own.
-    fn add(&mut self, commands: Vec<Command>, probe: Option<String>) {
+    fn add(&mut self, commands: Vec<Command>, probe: Option<Explicit>) {
         let steps = &mut self.steps;
         // The journal mode can't change inside the transaction, so it is a step of its own,
         // and no explicit probe applies to it.
@@ -142,7 +143,7 @@ impl ScriptReader<'_> {
             Some(SharedProbe { step: Some(step), .. }) if !is_apart => steps[*step].commands.extend(commands),
             Some(shared) if !is_apart => {
                 shared.step = Some(steps.len());
-                steps.push(Step { commands, explicit: Some(shared.query.clone()) });
+                steps.push(Step { commands, explicit: Some(shared.explicit.clone()) });
             }
             None if probe.is_some() && !is_apart => steps.push(Step { commands, explicit: probe }),
             _ => steps
@@ -156,33 +157,28 @@ impl ScriptReader<'_> {
         }
         if self.steps.is_empty() {
             let whole = self.shared.take().ok_or_else(|| Error::input("the script has no statements"))?;
-            self.steps.push(Step { commands: Vec::new(), explicit: Some(whole.query) });
+            self.steps.push(Step { commands: Vec::new(), explicit: Some(whole.explicit) });
         }
         self.end_seed_run();
         Ok(Script::new(self.dialect, self.statements, self.steps, self.seeds))
     }
 
-    /// The query of a line `-- canary:probe …` above the statement.
-    fn probe_above(&self, piece: &Piece) -> Result<Option<String>> {
-        let misplaced =
-            || Error::input(format!("a probe is one line above its statement: -- {DIRECTIVE} SELECT ..."));
-        if piece.comments_inside.iter().any(|comment| is_for_canary(comment.text(self.text))) {
-            return Err(misplaced());
-        }
-        let comments = piece.comments_above.iter().map(|comment| comment.text(self.text));
-        let query = match comments.filter(|comment| is_for_canary(comment)).collect::<Vec<_>>()[..] {
-            [] => return Ok(None),
-            [comment] => query_of(comment).ok_or_else(misplaced)?,
-            _ => return Err(misplaced()),
+    fn probe_above(&mut self, piece: &Piece) -> Result<Option<Explicit>> {
+        let explicit = match directive::above(piece, self.text)? {
+            None => return Ok(None),
+            Some(Explicit::Probe(query)) => Explicit::Probe(self.number_parameters(&query)?),
+            Some(Explicit::Once(name)) if !self.once_names.insert(name.clone()) => {
+                return Err(Error::input(format!("an earlier statement has the name {name:?}")));
+            }
+            Some(once) => once,
         };
-        let query = self.number_parameters(query)?;
         if piece.code.is_none() {
-            return Err(Error::input("this probe stands above no statement"));
+            return Err(Error::input("this probe or name stands above no statement"));
         }
         if self.shared.is_some() {
-            return Err(Error::input("this probe is inside what another probe covers"));
+            return Err(Error::input("this probe or name is inside what another one covers"));
         }
-        Ok(Some(query))
+        Ok(Some(explicit))
     }
 
     /// Rewrites `:name` as `$n`; SQLite's `@name` and `$name` too, and a number as the name it spells.
@@ -207,26 +203,12 @@ impl ScriptReader<'_> {
     }
 }
 
-/// A comment of either kind begins with a mark of two bytes.
-fn is_for_canary(comment: &str) -> bool {
-    strip_prefix_in_any_case(comment[2..].trim(), PREFIX).is_some()
-}
-
-fn query_of(comment: &str) -> Option<&str> {
-    strip_prefix_in_any_case(comment.strip_prefix("--")?.trim(), DIRECTIVE).map(str::trim)
-}
-
-fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
-    let (start, rest) = text.split_at_checked(prefix.len())?;
-    start.eq_ignore_ascii_case(prefix).then_some(rest)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     /// For each step, its probe and its statements' places.
-    fn steps(text: &str, whole_probe: Option<&str>) -> Vec<(Option<String>, Vec<usize>)> {
+    fn steps(text: &str, whole_probe: Option<&str>) -> Vec<(Option<Explicit>, Vec<usize>)> {
         let script = read(Dialect::Sqlite, text, whole_probe, &[]).unwrap();
         let statements = |step: &Step| step.commands.iter().map(|command| command.statement).collect();
         script.steps.iter().map(|step| (step.explicit.clone(), statements(step))).collect()
@@ -238,14 +220,17 @@ mod tests {
                     DELETE FROM b; DELETE FROM c; END; DELETE FROM d";
         assert_eq!(
             steps(text, None),
-            [(None, vec![0]), (Some("SELECT 1".into()), vec![1, 2]), (None, vec![3])]
+            [(None, vec![0]), (Some(Explicit::Probe("SELECT 1".into())), vec![1, 2]), (None, vec![3])]
         );
     }
 
     #[test]
     fn the_journal_mode_is_apart_from_the_probe_of_the_whole() {
         let text = "BEGIN; DELETE FROM a; COMMIT; PRAGMA journal_mode = WAL; DELETE FROM b";
-        assert_eq!(steps(text, Some("SELECT 1")), [(Some("SELECT 1".into()), vec![0, 2]), (None, vec![1])]);
+        assert_eq!(
+            steps(text, Some("SELECT 1")),
+            [(Some(Explicit::Probe("SELECT 1".into())), vec![0, 2]), (None, vec![1])]
+        );
     }
 
     #[test]

@@ -7,6 +7,7 @@ use super::MigrationLine;
 use super::action::Action;
 use super::look::Look;
 use super::prober::Prober;
+use super::rebuild;
 use super::script::{Command, Step};
 use super::seeds::SeedRun;
 use super::survivors::SkippedWrite;
@@ -27,12 +28,30 @@ pub struct Runner<'a> {
     idle_ahead: Range<usize>,
     /// The latest such step that had work.
     work_ahead: Option<usize>,
+    run: Run,
+}
+
+/// Numbers of steps, in order.
+#[derive(Default)]
+pub struct Run {
+    pub ran: Vec<usize>,
+    /// Those of them that are known to run once.
+    pub once: Vec<usize>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(prober: &'a Prober<'a>, lines: &'a mut [MigrationLine]) -> Self {
         let look = prober.look();
-        Self { prober, lines, look, stamp: None, skipped: Vec::new(), idle_ahead: 0..0, work_ahead: None }
+        Self {
+            prober,
+            lines,
+            look,
+            stamp: None,
+            skipped: Vec::new(),
+            idle_ahead: 0..0,
+            work_ahead: None,
+            run: Run::default(),
+        }
     }
 
     /// The step at which the work begins, if there is any. Nothing is run.
@@ -57,7 +76,7 @@ impl<'a> Runner<'a> {
     }
 
     /// `first` is what [`Self::find_work`] gave.
-    pub fn run_from(mut self, first: usize) -> Result<()> {
+    pub fn run_from(mut self, first: usize) -> Result<Run> {
         let db = self.prober.db;
         let script = &*self.prober.script;
         let mut restoring = Vec::new();
@@ -88,7 +107,7 @@ impl<'a> Runner<'a> {
             }
             step += 1;
         }
-        Ok(())
+        Ok(self.run)
     }
 
     /// `needed` is what each had to do before any of them ran.
@@ -100,6 +119,9 @@ impl<'a> Runner<'a> {
                 let command = &self.prober.script.steps[step].commands[0];
                 let changes = self.run_command(step, command)?;
                 self.lines[command.statement].needed = changes > 0;
+                if changes > 0 {
+                    self.run.ran.push(step);
+                }
             } else if *was_needed || self.is_needed(step)? {
                 self.refuse_threat(step)?;
                 self.run_needed(step)?;
@@ -109,6 +131,8 @@ impl<'a> Runner<'a> {
     }
 
     fn run_needed(&mut self, step: usize) -> Result<()> {
+        self.prober.ledger.refuse_emptying(&self.prober.script, step)?;
+        self.run.ran.push(step);
         for command in &self.prober.script.steps[step].commands {
             self.run_command(step, command)?;
             self.lines[command.statement].needed = true;
@@ -129,6 +153,8 @@ impl<'a> Runner<'a> {
     fn run_command(&mut self, step: usize, command: &Command) -> Result<u64> {
         let script = &*self.prober.script;
         self.idle_ahead = 0..0;
+        rebuild::refuse_cascade(&self.look.sandbox, script, step, command)
+            .map_err(|error| script.place(command.statement, error))?;
         let changes = self
             .execute(&script.steps[step], command)
             .map_err(|error| script.place(command.statement, error))?;
@@ -187,6 +213,9 @@ impl<'a> Runner<'a> {
         }
         let is_needed = self.afresh(|runner| {
             let probed = runner.look.probe(step)?;
+            if probed.runs_once() && probed.is_needed() && runner.run.once.last() != Some(&step) {
+                runner.run.once.push(step);
+            }
             runner.skipped.extend(probed.skipped.map(|write| *write));
             Ok(probed.needed? || runner.any_has_work(probed.encloses.unwrap_or(0..0))?)
         })?;

@@ -30,8 +30,17 @@ pub struct WrittenStatement {
 
 pub struct Step {
     pub commands: Vec<Command>,
-    /// The query of its explicit probe. Without one, there is one command, and its probe is derived.
-    pub explicit: Option<String>,
+    /// Without this, there is one command, and its probe is derived.
+    pub explicit: Option<Explicit>,
+}
+
+/// What the user has said about when a step is needed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Explicit {
+    /// While this query finds something.
+    Probe(String),
+    /// Until it has been recorded under this name.
+    Once(String),
 }
 
 /// A statement, or one action of an ALTER TABLE that has several.

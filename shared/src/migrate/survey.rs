@@ -16,6 +16,8 @@ pub enum Purpose {
     /// Once there is work, each step will be asked about under the lock. So the later ones count as
     /// needed, and are only refused if they have no probe.
     BeforeApplying,
+    /// What each step's own probe says, whatever the others' do.
+    OwnAnswers,
 }
 
 struct Survey<'a> {
@@ -35,8 +37,10 @@ pub fn survey(look: &Look, purpose: Purpose) -> Result<Vec<ProbedStep>> {
             survey.probe_step()?;
         }
     }
-    survey.replace_around_needed_steps();
-    survey.refuse_unsafe_skips()?;
+    if purpose != Purpose::OwnAnswers {
+        survey.replace_around_needed_steps();
+        survey.refuse_unsafe_skips()?;
+    }
     Ok(survey.steps)
 }
 
@@ -53,13 +57,16 @@ impl Survey<'_> {
         Ok(())
     }
 
-    /// Returns whether the next step begins a run of seeds, and all of that has been probed.
+    /// Returns whether the next step begins a run of seeds, and has been dealt with.
     fn probe_run(&mut self) -> Result<bool> {
         let run = self.look.script.seed_run_at(self.steps.len());
         let Some(run) = run.filter(|_| self.purpose != Purpose::Plan) else { return Ok(false) };
         if self.has_stopped_asking() {
             // If one of them has a probe, all have.
             self.probe_step()?;
+            if self.steps[run.steps.start].needed.is_err() {
+                return Ok(true);
+            }
             self.steps.resize_with(run.steps.end, || ProbedStep::answered(Ok(true)));
             return Ok(true);
         }
@@ -74,13 +81,16 @@ impl Survey<'_> {
     fn add(&mut self, mut probed: ProbedStep) {
         let script = self.look.script;
         let step = self.steps.len();
-        if self.first_work.is_some() && probed.needed.as_ref().is_err_and(may_pass_later) {
+        if self.first_work.is_some()
+            && self.purpose != Purpose::OwnAnswers
+            && probed.needed.as_ref().is_err_and(may_pass_later)
+        {
             probed.needed = Ok(true);
         }
         if probed.is_needed() && !script.steps[step].switches_journal_mode() {
             self.first_work.get_or_insert(step);
         }
-        if self.purpose != Purpose::Plan && script.steps.len() > MOST_STEPS_KEPT {
+        if self.purpose != Purpose::Plan && script.steps.len() > MOST_STEPS_KEPT && !probed.runs_once() {
             probed.probe = None;
         }
         self.steps.push(probed);
@@ -98,6 +108,9 @@ impl Survey<'_> {
                 && needed.range(between.clone()).next().is_some()
             {
                 for step in [drop, between.end] {
+                    if self.steps[step].runs_once() {
+                        continue;
+                    }
                     self.steps[step].needed = Ok(true);
                     needed.insert(step);
                 }

@@ -11,6 +11,23 @@ pub fn normalized(dialect: Dialect, sql: &str) -> Result<String> {
     Ok(normalized_tokens(dialect, &lexer::code(dialect, sql)?))
 }
 
+/// Visits each token but comments, with bare words in lower case. Unlike [`normalized`] it takes a text
+/// of any length. One that isn't all SQL, such as a COPY with its data, is visited whole.
+/// Records of migrations hold digests of this, so it must never change.
+pub fn for_each_significant(dialect: Dialect, sql: &str, visit: &mut dyn FnMut(&str)) {
+    let tokens = || lexer::Scanner::new(dialect, sql).without_comments();
+    let is_copy = tokens().next().is_some_and(|first| first.is_ok_and(|first| first.is("copy")));
+    if is_copy || tokens().any(|token| token.is_err()) {
+        return visit(sql);
+    }
+    for token in tokens().flatten() {
+        match token.class {
+            Class::Word => visit(&token.text.to_ascii_lowercase()),
+            _ => visit(token.text),
+        }
+    }
+}
+
 fn is_plain(name: &str) -> bool {
     name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
 }

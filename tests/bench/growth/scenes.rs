@@ -28,6 +28,7 @@ macro_rules! case {
 const PASS: &str = r#""status":"pass""#;
 const FAIL: &str = r#""status":"fail""#;
 const APPLY: &str = r#"{"apply": true}"#;
+const ONCE: &str = r#"{"apply": true, "unprobed": "once"}"#;
 
 #[rustfmt::skip]
 pub const SCENES: &[Scene] = &[
@@ -123,6 +124,11 @@ pub const SCENES: &[Scene] = &[
         case!("migrate_if_needed", "apply", |_, size| [script(size), APPLY], "applied"),
         case!("canary_migration_plan", "", |_, size| [script(size)], "CREATE"),
         case!("canary_migration_probes", "", |_, size| [script(size)], "SELECT"),
+    ] },
+    Scene { unit: "statements that run once", usual: 500, build: recorded_statements, cases: &[
+        case!("migrate_if_needed", "no work", |_, size| [plain_inserts(size), ONCE], "up_to_date"),
+        case!("migrate_if_needed", "apply", |_, size| [plain_inserts(size * 2), ONCE], "applied"),
+        case!("canary_migrations", "", |_, _| [], "text:"),
     ] },
 ];
 
@@ -320,4 +326,13 @@ fn script(statements: usize) -> String {
         )
     };
     each(statements / 5, five).concat()
+}
+
+fn plain_inserts(statements: usize) -> String {
+    each(statements, |n| format!("INSERT INTO seed VALUES ({n});")).concat()
+}
+
+fn recorded_statements(_: &Db, conn: &mut Conn, size: usize) {
+    conn.exec("CREATE TABLE seed (id INTEGER)");
+    conn.call("migrate_if_needed", &[&plain_inserts(size), ONCE]);
 }

@@ -51,6 +51,8 @@ kinds! {
     Busy = "busy",
     /// Like `Busy`, once the message names those who hold the lock. [`Kind::is_busy`] covers both.
     LockHeld = "lock_held",
+    /// A migration stopped waiting for a lock, since the holder was waiting for it. It may be tried again at once.
+    GaveWay = "gave_way",
     /// Another transaction changed what this one's snapshot read; waiting cannot help.
     StaleSnapshot = "stale_snapshot",
     Timeout = "timeout",
@@ -103,7 +105,7 @@ impl Kind {
             Self::MissingColumn => ("missing_column", "42703", SQLITE_ERROR),
             Self::Denied => ("permission_denied", "42501", 23),
             Self::RowSecurity => ("row_security", "42501", 23),
-            Self::Busy | Self::LockHeld => ("busy", "55P03", 5),
+            Self::Busy | Self::LockHeld | Self::GaveWay => ("busy", "55P03", 5),
             Self::StaleSnapshot => ("stale_snapshot", "40001", SQLITE_BUSY_SNAPSHOT),
             Self::Timeout => ("timeout", "57014", SQLITE_ERROR),
             Self::Canceled => ("canceled", "57014", 9),

@@ -1,5 +1,7 @@
 //! The locks that a migration takes, telling when the schema has changed, and the engine's refusals.
 
+use std::time::Duration;
+
 use super::ObjectClass;
 use crate::base::{Error, Result, Value};
 use crate::engine::Database;
@@ -23,9 +25,26 @@ pub enum Work {
     Other,
 }
 
+/// What a migration was waiting for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Waits {
+    ForMigrationLock,
+    ForTables,
+}
+
 pub trait Applying {
     /// Waits until no other migration runs in this database. Call it first in an eager write scope.
     fn take_migration_lock(&self, db: &dyn Database) -> Result<()>;
+
+    /// How long a wait for a lock can last with no risk of being taken for a deadlock. `None` if the
+    /// engine looks for none.
+    fn longest_safe_wait(&self, db: &dyn Database) -> Result<Option<Duration>>;
+
+    /// Whether another session is building an index in this database.
+    fn is_building_an_index(&self, db: &dyn Database) -> Result<bool>;
+
+    /// A session that waits for this transaction to end, and that may hold what this one `waits` for.
+    fn waiting_build(&self, db: &dyn Database, waits: Waits) -> Result<Option<i64>>;
 
     /// `None` if a change can't be told.
     fn schema_stamp(&self, db: &dyn Database, location: &Location) -> Result<Option<SchemaStamp>>;

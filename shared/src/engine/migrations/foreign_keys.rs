@@ -1,7 +1,8 @@
 //! Switching the enforcement of foreign keys, and finding the rows that break one.
 
 use crate::base::Result;
-use crate::engine::Database;
+use crate::engine::{Database, Sandbox};
+use crate::sql::Relation;
 
 /// What a reference points at. A rebuild can change a child's table and rowid, but not this.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +25,9 @@ pub trait ForeignKeys {
 
     /// It has no effect inside a transaction, or where there is no switch.
     fn switch_foreign_keys(&self, db: &dyn Database, on: bool);
+
+    /// The other tables with rows that a foreign key would delete or change if this one were dropped now.
+    fn children_changed_by_drop(&self, sandbox: &Sandbox, table: &Relation) -> Result<Vec<String>>;
 
     /// Those that got in while the switch was off.
     fn broken_references(&self, db: &dyn Database) -> Result<Vec<BrokenReference>>;

@@ -10,7 +10,7 @@ mod spelling;
 mod targets;
 mod values;
 
-pub use applying::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Work};
+pub use applying::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Waits, Work};
 pub use condition::{Answers, Condition};
 pub use definitions::{Definition, LastRead, StoredDefinitions, read_create};
 pub use foreign_keys::{BrokenReference, ForeignKeys, MissingParent};
@@ -34,7 +34,8 @@ pub trait Migrations:
 pub fn underivable(why: &str) -> Error {
     Error::new(Kind::NeedsProbe, format!("no sound probe can be derived, since {why}")).hint(
         "Give it an explicit probe: a line \"-- canary:probe SELECT ...\" above it, or above its BEGIN, \
-         that returns a row while it is needed.",
+         that returns a row while it is needed. Or let it run once: with a line \"-- canary:once NAME\" \
+         there, or with the option \"unprobed\": \"once\".",
     )
 }
 

@@ -67,6 +67,10 @@ pub trait ObjectQueries {
     /// A condition that holds if the relation is a view.
     fn object_is_view(&self, location: &Location, relation: &SchemaObject) -> String;
 
+    /// What has the name that a CREATE of this object wants, if that is of another kind or on another
+    /// table: "an index on the table old". Call it inside the sandbox.
+    fn other_of_that_name(&self, sandbox: &Sandbox, object: &SchemaObject) -> Result<Option<String>>;
+
     /// The columns of the relation that a statement means by this name; `None` if there is none.
     /// Call it inside the sandbox.
     fn columns_as_used(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Option<Vec<String>>>;

@@ -21,6 +21,22 @@ impl StateTables for Postgres {
         Err(Error::internal("only CREATE EXTENSION makes the state tables on Postgres"))
     }
 
+    fn migrations_table(&self, db: &dyn Database) -> Result<Option<&'static str>> {
+        let is_updated: bool =
+            db.query_one("SELECT to_regclass('canary.own_migrations') IS NOT NULL", &[])?;
+        Ok(is_updated.then_some("canary.own_migrations"))
+    }
+
+    fn make_migrations_table(&self, db: &dyn Database) -> Result<&'static str> {
+        self.migrations_table(db)?.ok_or_else(|| {
+            Error::new(
+                Kind::Unsupported,
+                "this version of the extension can't record a statement that runs once",
+            )
+            .hint("Run ALTER EXTENSION canary UPDATE.")
+        })
+    }
+
     /// No ORDER BY or LIMIT reaches through a security barrier, so these are views of their own.
     fn outbox_queues(&self, db: &dyn Database, _: &Location) -> Result<Option<OutboxQueues>> {
         let is_updated: bool = db.query_one("SELECT to_regclass('canary.own_queue') IS NOT NULL", &[])?;

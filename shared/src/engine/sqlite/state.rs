@@ -21,6 +21,10 @@ const QUEUES: OutboxQueues = OutboxQueues {
     firsts: include_str!("../../../../sql/sqlite/queue-firsts.sql"),
 };
 
+/// It is always in the main file, so that a statement and its record commit together.
+const MIGRATIONS: &str = "main._canary_migrations";
+const MIGRATIONS_TABLE: &str = include_str!("../../../../sql/sqlite/migrations.sql");
+
 fn has_file_of_its_own(location: &Location) -> bool {
     location.is_attached("canary")
 }
@@ -44,6 +48,17 @@ impl StateTables for Sqlite {
             db.execute(&statement.replace('@', self.state_prefix(location)), &[])?;
         }
         Ok(())
+    }
+
+    fn migrations_table(&self, db: &dyn Database) -> Result<Option<&'static str>> {
+        Ok(db
+            .has_rows(SqlOrigin::Canary, "PRAGMA main.table_info(_canary_migrations)", &[])?
+            .then_some(MIGRATIONS))
+    }
+
+    fn make_migrations_table(&self, db: &dyn Database) -> Result<&'static str> {
+        db.execute(MIGRATIONS_TABLE, &[])?;
+        Ok(MIGRATIONS)
     }
 
     fn outbox_queues(&self, db: &dyn Database, location: &Location) -> Result<Option<OutboxQueues>> {

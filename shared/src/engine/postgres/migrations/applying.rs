@@ -1,10 +1,12 @@
 //! On Postgres: an advisory lock queues the migrations, and each statement locks its own table.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::locks::Holder;
-use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, ObjectClass, SchemaStamp, Work};
+use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, ObjectClass, SchemaStamp, Waits, Work};
 use crate::engine::postgres::Postgres;
 use crate::engine::relations::Location;
 use crate::engine::{Backend, Database};
@@ -38,6 +40,30 @@ impl Applying for Postgres {
         }
         db.execute("SELECT pg_advisory_xact_lock($1)", &[ADVISORY_LOCK.into()])?;
         Ok(())
+    }
+
+    fn longest_safe_wait(&self, db: &dyn Database) -> Result<Option<Duration>> {
+        let sql = "SELECT (extract(epoch FROM current_setting('deadlock_timeout')::interval) * 1000)::bigint";
+        let patience: u64 = db.query_one(sql, &[])?;
+        Ok(Some(Duration::from_millis((patience / 4).max(1))))
+    }
+
+    /// A transaction would otherwise keep the view as it first saw it.
+    fn is_building_an_index(&self, db: &dyn Database) -> Result<bool> {
+        db.execute("SELECT pg_stat_clear_snapshot()", &[])?;
+        db.query_one(
+            "SELECT EXISTS (SELECT FROM pg_stat_progress_create_index WHERE datname = current_database())",
+            &[],
+        )
+    }
+
+    fn waiting_build(&self, db: &dyn Database, waits: Waits) -> Result<Option<i64>> {
+        let sql = "WITH locks AS MATERIALIZED (SELECT * FROM pg_locks)
+            SELECT waiter.pid FROM locks AS own JOIN locks AS waiter USING (virtualxid)
+            WHERE own.pid = pg_backend_pid() AND own.granted AND NOT waiter.granted
+              AND ($1 OR EXISTS (SELECT FROM locks WHERE pid = waiter.pid AND granted AND locktype = 'advisory'
+                                 AND (classid::bigint << 32 | objid::bigint) = $2))";
+        Ok(db.query(sql, &[(waits == Waits::ForTables).into(), ADVISORY_LOCK.into()])?.pop())
     }
 
     fn schema_stamp(&self, db: &dyn Database, _: &Location) -> Result<Option<SchemaStamp>> {

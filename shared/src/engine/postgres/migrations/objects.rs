@@ -31,6 +31,33 @@ impl ObjectQueries for Postgres {
         format!("'v' IN ({})", select_object("relkind", relation, Lookup::AsUsed))
     }
 
+    /// Tables, views, sequences and indexes share their names.
+    fn other_of_that_name(&self, sandbox: &Sandbox, object: &SchemaObject) -> Result<Option<String>> {
+        let is_it = match (object.class, &object.owner) {
+            (ObjectClass::Table, _) => "relkind IN ('r', 'p', 'f')".into(),
+            (ObjectClass::View, _) => "relkind = 'v'".into(),
+            (ObjectClass::MaterializedView, _) => "relkind = 'm'".into(),
+            (ObjectClass::Sequence, _) => "relkind = 'S'".into(),
+            (ObjectClass::Index { .. }, Some(table)) => {
+                format!("(indrelid = {}) IS TRUE", oid("to_regclass", table, Lookup::AsUsed))
+            }
+            _ => return Ok(None),
+        };
+        let class = match object.class {
+            ObjectClass::Index { .. } => ObjectClass::Index { must_be_valid: false },
+            other => other,
+        };
+        let named =
+            select_object("oid, relkind", &SchemaObject { class, ..object.clone() }, Lookup::AsCreated);
+        let sql = format!(
+            "SELECT COALESCE('an index on the table ' || indrelid::pg_catalog.regclass::pg_catalog.text, \
+                    'a ' || (pg_catalog.pg_identify_object('pg_catalog.pg_class'::pg_catalog.regclass, named.oid, 0)).type) \
+             FROM ({named}) AS named LEFT JOIN pg_catalog.pg_index ON indexrelid = named.oid WHERE NOT ({is_it})"
+        );
+        let others: Vec<Option<String>> = sandbox.db.query_by(sandbox.origin(), &sql, &[])?;
+        Ok(others.into_iter().next().flatten())
+    }
+
     fn columns_as_used(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Option<Vec<String>>> {
         let located = sandbox.locate(relation)?;
         Ok(located.map(|located| located.columns.into_iter().map(|column| column.name).collect()))

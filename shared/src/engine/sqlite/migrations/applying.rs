@@ -1,8 +1,10 @@
 //! On SQLite: the write lock is the migration's lock, and each file counts its schema's changes.
 
+use std::time::Duration;
+
 use crate::base::{Dialect, Error, Result, Value};
 use crate::engine::locks::Holder;
-use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Work};
+use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Waits, Work};
 use crate::engine::relations::Location;
 use crate::engine::sqlite::Sqlite;
 use crate::engine::sqlite::relations::attached_files;
@@ -15,6 +17,19 @@ impl Applying for Sqlite {
     /// The write scope has taken it already.
     fn take_migration_lock(&self, _: &dyn Database) -> Result<()> {
         Ok(())
+    }
+
+    fn longest_safe_wait(&self, _: &dyn Database) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+
+    /// A build holds the write lock, and waits for no reader.
+    fn is_building_an_index(&self, _: &dyn Database) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn waiting_build(&self, _: &dyn Database, _: Waits) -> Result<Option<i64>> {
+        Ok(None)
     }
 
     fn schema_stamp(&self, db: &dyn Database, _: &Location) -> Result<Option<SchemaStamp>> {

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use crate::base::key_encoding::digest;
 use crate::base::{Dialect, Result, Value};
 use crate::engine::migrations::{BrokenReference, ForeignKeys, MissingParent};
-use crate::engine::sqlite::Sqlite;
-use crate::engine::{Backend, Database, Row, SqlOrigin};
-use crate::sql::quote;
+use crate::engine::sqlite::{Sqlite, relations};
+use crate::engine::{Backend, Database, Row, Sandbox, SqlOrigin};
+use crate::sql::{Relation, quote};
 
 #[derive(Deserialize)]
 struct ListedTable {
@@ -45,6 +45,30 @@ impl ForeignKeys for Sqlite {
         }
     }
 
+    fn children_changed_by_drop(&self, sandbox: &Sandbox, table: &Relation) -> Result<Vec<String>> {
+        let db = sandbox.db;
+        let mut children = Vec::new();
+        if self.foreign_key_switch(db)? != Some(true) {
+            return Ok(children);
+        }
+        for schema in &sandbox.location.attached {
+            let parent = Relation { schema: Some(schema.clone()), name: table.name.clone() };
+            if table.schema.as_ref().is_some_and(|named| named != schema)
+                || relations::columns(db, schema, &table.name)?.is_empty()
+                || !db.has_rows(SqlOrigin::Canary, &any_row(&parent, "true"), &[])?
+            {
+                continue;
+            }
+            for ActingKey { child, is_set } in acting_keys(db, schema, &table.name)? {
+                let rows = any_row(&Relation { schema: Some(schema.clone()), name: child.clone() }, &is_set);
+                if child != table.name && db.has_rows(SqlOrigin::Canary, &rows, &[])? {
+                    children.push(child);
+                }
+            }
+        }
+        Ok(children)
+    }
+
     fn broken_references(&self, db: &dyn Database) -> Result<Vec<BrokenReference>> {
         let tables: Vec<ListedTable> = db.query(
             "SELECT schema AS schema, name AS name FROM pragma_table_list WHERE type = 'table'",
@@ -58,6 +82,32 @@ impl ForeignKeys for Sqlite {
         }
         Ok(broken)
     }
+}
+
+/// A foreign key that changes its own table's row when the parent's is deleted.
+#[derive(Deserialize)]
+pub struct ActingKey {
+    /// In lower case.
+    pub child: String,
+    /// A condition that holds if a row of the child points at a parent.
+    is_set: String,
+}
+
+pub fn acting_keys(db: &dyn Database, schema: &str, parent: &str) -> Result<Vec<ActingKey>> {
+    let sql = format!(
+        "SELECT lower(t.name) AS child,
+                group_concat('`' || replace(k.\"from\", '`', '``') || '` NOT NULL', ' AND ') AS is_set
+         FROM {}.sqlite_master t, pragma_foreign_key_list(t.name, $2) k
+         WHERE t.type = 'table' AND instr(lower(t.sql), 'references') AND k.\"table\" = $1 COLLATE NOCASE
+           AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')
+         GROUP BY t.name, k.id",
+        quote(Dialect::Sqlite, schema)
+    );
+    db.query(&sql, &[parent.into(), schema.into()])
+}
+
+fn any_row(table: &Relation, condition: &str) -> String {
+    format!("SELECT 1 FROM {} WHERE {condition} LIMIT 1", table.sql(Dialect::Sqlite))
 }
 
 /// One for each row of the table and each foreign key that it breaks.

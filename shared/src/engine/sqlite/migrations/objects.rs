@@ -47,6 +47,25 @@ impl ObjectQueries for Sqlite {
         format!("'view' IN ({})", select_object("type", location, relation, Lookup::AsUsed))
     }
 
+    fn other_of_that_name(&self, sandbox: &Sandbox, object: &SchemaObject) -> Result<Option<String>> {
+        if !matches!(
+            object.class,
+            ObjectClass::Table | ObjectClass::View | ObjectClass::Index { .. } | ObjectClass::Trigger
+        ) {
+            return Ok(None);
+        }
+        let is_it = |entry: &Rc<Entry>| match &object.owner {
+            Some(table) => entry.table == table.name,
+            None => (entry.kind == "view") == (object.class == ObjectClass::View),
+        };
+        let entries = stored(sandbox, object, Lookup::AsCreated)?;
+        Ok(entries.first().filter(|_| !entries.iter().any(is_it)).map(|other| match other.kind.as_str() {
+            "index" => format!("an index on the table {}", other.table),
+            "trigger" => format!("a trigger on {}", other.table),
+            kind => format!("a {kind}"),
+        }))
+    }
+
     /// Unlike a check, a statement finds a temporary relation first.
     fn columns_as_used(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Option<Vec<String>>> {
         let schema = relation.schema.clone().unwrap_or("temp".into());

@@ -1,16 +1,17 @@
 //! On SQLite: the table that a statement writes, from the CREATE statements that are stored for it.
 
+use super::foreign_keys::{ActingKey, acting_keys};
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{
-    Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, read_stored,
-    stored_body,
+    ForeignKeys, Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets,
+    read_stored, stored_body,
 };
 use crate::engine::sqlite::{Sqlite, relations};
 use crate::engine::{Database, Sandbox};
 use crate::sql::ast::{
     ColumnDefault, ColumnDefinition, Create, CreateBody, Event, ObjectKind, TableDefinition,
 };
-use crate::sql::{Affinity, Relation, literal, quote};
+use crate::sql::{Affinity, Relation, literal};
 
 impl WriteTargets for Sqlite {
     fn write_target(
@@ -75,25 +76,18 @@ fn delete_actions(
     table: &str,
     settings: WriteSettings,
 ) -> Result<Vec<Hook>> {
-    let sql = format!(
-        "SELECT t.name
-         FROM pragma_foreign_keys, {}.sqlite_master t, pragma_foreign_key_list(t.name, $2) k
-         WHERE (foreign_keys OR $3) AND t.type = 'table' AND instr(lower(t.sql), 'references')
-           AND k.\"table\" = $1 COLLATE NOCASE
-           AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')",
-        quote(Dialect::Sqlite, schema)
-    );
-    let children: Vec<String> =
-        db.query(&sql, &[table.into(), schema.into(), settings.enforces_foreign_keys.into()])?;
-    let hook = |child: &String| Hook {
+    if !settings.enforces_foreign_keys && Sqlite.foreign_key_switch(db)? != Some(true) {
+        return Ok(Vec::new());
+    }
+    let hook = |key: &ActingKey| Hook {
         trigger: None,
-        description: format!("the foreign key from {child}"),
+        description: format!("the foreign key from {}", key.child),
         events: vec![Event::Delete],
         columns: Vec::new(),
         is_before: false,
         is_for_each_row: true,
     };
-    Ok(children.iter().map(hook).collect())
+    Ok(acting_keys(db, schema, table)?.iter().map(hook).collect())
 }
 
 /// Takes in the CREATE statement of the table, or of an index or a trigger on it.
