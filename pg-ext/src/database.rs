@@ -52,6 +52,7 @@ impl Postgres {
                 database: ffi::database_name(),
                 role: ffi::role_name(),
                 search_path,
+                has_standard_strings: ffi::setting(c"standard_conforming_strings") == "on",
                 extension_schema: site.extension_schema,
                 has_computed_argument: site.has_computed_argument,
             },

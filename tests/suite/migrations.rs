@@ -313,7 +313,7 @@ fn bad_scripts_name_their_fault(db: &Db) {
         ("ALTER TABLE t ADD a INTEGER\nUPDATE t SET a = 2", "semicolon"),
         ("DELETE FROM t;\nCOMMIT", "line 2"),
         ("DELETE FROM t; ROLLBACK", "statement 2"),
-        ("SET search_path = other; DELETE FROM t", "before the call"),
+        ("SET ROLE other; DELETE FROM t", "before the call"),
         ("DELETE FROM t WHERE a = :a", "no value for :a"),
         ("DELETE FROM t;\n-- canary:probe SELECT 1", "above no statement"),
         ("-- canary:prob SELECT 1\nDELETE FROM t", "one line above"),

@@ -82,7 +82,13 @@ fn migration_text(outcome: &MigrationOutcome) -> String {
         table.add(&[&(index + 1).to_string(), status, &or_blank(line.changes), &brief(&line.sql)]);
     }
     let summary = if is_pending { "there is work to do; add --apply to do it" } else { &outcome.message };
-    format!("{}\n{summary}\n", table.render())
+    let mut text = format!("{}\n", table.render());
+    for (index, line) in outcome.statements.iter().enumerate() {
+        if let Some(note) = &line.note {
+            text += &format!("statement {}: {note}\n", index + 1);
+        }
+    }
+    format!("{text}{summary}\n")
 }
 
 /// A statement on one line, and no longer than a line.

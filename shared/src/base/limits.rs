@@ -27,6 +27,7 @@ pub const DECLARED_VALUES: Limit = Limit { max: 4_000_000, name: "4,000,000 valu
 pub const ENTRY_VALUES: Limit = Limit { max: 100_000, name: "100,000 values" };
 pub const SHORT_ARTIFACTS: Limit = Limit { max: 20_000, name: "20,000 artifacts and one for each 200 bytes" };
 pub const STATEMENTS: Limit = Limit { max: 100_000, name: "100,000 statements" };
+pub const SETTINGS: Limit = Limit { max: 64, name: "64 settings" };
 pub const SQL_TOKENS: Limit = Limit { max: 500_000, name: "500,000 tokens outside lists of constants" };
 pub const NAME: Limit = Limit { max: 200, name: "200 bytes" };
 

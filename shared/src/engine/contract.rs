@@ -95,6 +95,8 @@ pub struct PostgresSession {
     /// `CURRENT_USER`.
     pub role: String,
     pub search_path: String,
+    /// The caller's `standard_conforming_strings`. Inside the call it is on.
+    pub has_standard_strings: bool,
     /// The schema that holds canary's functions.
     pub extension_schema: String,
     /// Whether the calling statement worked out an argument, and so may have read it under its snapshot.

@@ -100,9 +100,14 @@ pub fn for_check(db: &dyn Database, installed: Option<&SearchPath>) -> Result<St
 /// that is canary's alone. Empty on SQLite.
 pub fn for_script(db: &dyn Database) -> Result<String> {
     let Some(caller) = db.postgres() else { return Ok(String::new()) };
-    match without_own_schema(&caller.search_path, caller) {
+    set_by_script(db, caller.search_path.clone())
+}
+
+/// The same for a setting of the script's own.
+pub fn set_by_script(db: &dyn Database, setting: String) -> Result<String> {
+    match db.postgres().and_then(|caller| without_own_schema(&setting, caller)) {
         Some(others) if own_schema::tenants(db)? == Tenants::Extension => Ok(others),
-        _ => Ok(caller.search_path.clone()),
+        _ => Ok(setting),
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use super::copy::CopyIn;
 use crate::base::{Dialect, Error, Result};
 use crate::engine::migrations::{SchemaObject, Work};
-use crate::sql::ast::{Statement, Write};
+use crate::sql::ast::{SettingChange, Statement, Write};
 use crate::sql::grammar;
 
 pub enum Action {
@@ -37,6 +38,12 @@ pub enum Action {
     ForeignKeys(bool),
     /// The pragma of this name changes how the script's own statements work, and is restored afterwards.
     WhileApplying(String),
+    /// One of Postgres's settings. It holds from here on, and is undone afterwards.
+    Set(SettingChange),
+    /// `COPY … FROM STDIN`. Its data is part of the statement as it is written.
+    Copy(Box<CopyIn>),
+    /// A dump has it, but it is not to be run. The text is its note.
+    PassedOver(&'static str),
     /// It changes nothing that is stored.
     Ignored,
     /// It can run under an explicit probe. The text says why it has no derived one.
@@ -112,6 +119,8 @@ impl Action {
             Self::ForeignKeys(_) | Self::WhileApplying(_) => {
                 Some("in force only while the script is applied")
             }
+            Self::Set(_) => Some("in force for the rest of the script and its probes, and then undone"),
+            Self::PassedOver(note) => Some(note),
             _ => None,
         }
     }
@@ -120,7 +129,8 @@ impl Action {
     pub fn work(&self) -> Option<Work> {
         Some(match self {
             Self::Ignored | Self::ForeignKeys(_) | Self::WhileApplying(_) => return None,
-            Self::Rows(_) | Self::OpaqueRows(_) => Work::Rows,
+            Self::Set(_) | Self::PassedOver(_) => return None,
+            Self::Rows(_) | Self::OpaqueRows(_) | Self::Copy(_) => Work::Rows,
             Self::Create { concurrently: true, .. } | Self::Drop { concurrently: true, .. } => {
                 Work::Concurrent
             }

@@ -1,7 +1,7 @@
 //! From a statement's tree to what it is meant to bring about.
 
 use super::action::{Action, WriteTree};
-use super::pragma;
+use super::{pragma, settings, sqlite_dump};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine;
 use crate::engine::migrations::{ObjectClass, SchemaObject, not_understood};
@@ -10,10 +10,6 @@ use crate::sql::ast::{
     Literal, Name, ObjectKind, Path, Statement,
 };
 use crate::sql::{Cause, NotUnderstood, Relation, grammar, resolve, words};
-
-/// They change nothing that is stored, so a script can do without them.
-const HARMLESS_SETTINGS: [&str; 4] =
-    ["lock_timeout", "statement_timeout", "idle_in_transaction_session_timeout", "client_min_messages"];
 
 pub enum Meaning {
     Begin,
@@ -41,7 +37,10 @@ pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
         Statement::Control(Control::Begin) => return Ok(Meaning::Begin),
         Statement::Control(Control::Commit) => return Ok(Meaning::Commit),
         Statement::AlterTable(alter) => return Ok(alter_table(sql, &alter)),
-        Statement::Write(write) => Action::Rows(WriteTree(Some(write.into()))),
+        Statement::Write(write) => {
+            sqlite_dump::virtual_table(dialect, sql).unwrap_or(Action::Rows(WriteTree(Some(write.into()))))
+        }
+        Statement::Create(create) if let Some(action) = sqlite_dump::own_table(dialect, &create) => action,
         Statement::Create(create) => create_object(dialect, &create),
         Statement::Drop(drop) => drop_objects(sql, &drop),
         Statement::AddEnumLabel { enumeration, label } => add_label(dialect, sql, &enumeration, &label)?,
@@ -51,20 +50,13 @@ pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
         Statement::Query(query) if resolve::query(dialect, &query, resolve::UNKNOWN_SCHEMA).writes() => {
             Action::OpaqueRows("its WITH clause writes".into())
         }
-        Statement::Query(_) => of_unknown_kind("SELECT"),
+        Statement::Query(_) => {
+            settings::action_of_query(dialect, sql).unwrap_or(Ok(of_unknown_kind("SELECT")))?
+        }
         Statement::Control(Control::SetConstraints) => of_unknown_kind("SET"),
         Statement::Control(Control::Vacuum) => Action::Outside("VACUUM"),
-        Statement::Set { name, .. }
-            if name.unqualified().is_some_and(|name| HARMLESS_SETTINGS.contains(&name)) =>
-        {
-            Action::Ignored
-        }
-        Statement::Set { .. } | Statement::Control(_) => {
-            let message = "it would change the transaction or the session that the script runs in";
-            return Err(
-                Error::new(Kind::Unsupported, message).hint("Run it before the call, or leave it out.")
-            );
-        }
+        Statement::Set { .. } | Statement::Control(Control::Reset) => settings::action(dialect, sql)?,
+        Statement::Control(_) => return Err(settings::changes_the_session()),
     };
     Ok(Meaning::Single(action))
 }
@@ -77,6 +69,9 @@ fn unread(dialect: Dialect, sql: &str, cause: NotUnderstood) -> Result<Meaning> 
             let NotUnderstood { line, column, .. } = cause;
             let message = format!("it runs on into another statement, at its line {line}, column {column}");
             Err(Error::new(Kind::BadSql, message).hint("Put a semicolon between them."))
+        }
+        _ if words::names(dialect, sql)?.first().is_some_and(|verb| verb == "set") => {
+            Err(settings::changes_the_session())
         }
         Cause::UnknownStatement(verb) => Ok(Meaning::Single(of_unknown_kind(verb))),
         _ if grammar::begins_as_write(dialect, sql) => {

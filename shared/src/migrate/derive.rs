@@ -40,6 +40,8 @@ impl<'a> Deriver<'a> {
         self.refuse_undone(command)?;
         match &command.action {
             Action::Opaque(why) | Action::OpaqueRows(why) => Err(underivable(why)),
+            Action::Copy(_) => Err(underivable(super::copy::WHY_UNPROBED)),
+            Action::Set(_) | Action::PassedOver(_) => Ok(Probe::Never),
             Action::Outside(what) => Err(underivable(&format!("{what} always has work to do"))),
             Action::Rows(tree) => {
                 let write = &*tree.get(self.look.script.dialect, &command.sql)?;

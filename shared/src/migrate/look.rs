@@ -17,7 +17,7 @@ use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result};
 use crate::engine::migrations::{WriteSettings, WriteTarget};
 use crate::engine::session::Context;
-use crate::engine::{Row, Sandbox};
+use crate::engine::{Master, Row, Sandbox};
 use crate::sql::Relation;
 
 /// Use it inside a snapshot. It remembers what it reads of the schema, so make a new one after a change.
@@ -25,13 +25,16 @@ pub struct Look<'a> {
     pub sandbox: Sandbox<'a>,
     pub script: &'a Script,
     prober: &'a Prober<'a>,
-    targets: RefCell<Vec<KnownTarget>>,
+    targets: Rc<RefCell<Vec<KnownTarget>>>,
     /// Whether each function that was asked about is volatile.
-    functions: RefCell<BTreeMap<String, bool>>,
+    functions: Rc<RefCell<BTreeMap<String, bool>>>,
+    /// Which of the script's settings it looks under. Names can mean other things under others.
+    stretch: usize,
 }
 
 struct KnownTarget {
     table: Relation,
+    stretch: usize,
     replaces_rows: bool,
     target: Rc<WriteTarget>,
 }
@@ -75,11 +78,34 @@ impl ProbedStep {
 impl<'a> Look<'a> {
     pub fn new(sandbox: Sandbox<'a>, prober: &'a Prober<'a>) -> Self {
         let script = &*prober.script;
-        Self { sandbox, script, prober, targets: RefCell::default(), functions: RefCell::default() }
+        Self { sandbox, script, prober, targets: Rc::default(), functions: Rc::default(), stretch: 0 }
+    }
+
+    /// The same look under the settings of that stretch of the script. `None` if it is under them already.
+    pub fn under(&self, stretch: usize) -> Result<Option<Self>> {
+        if stretch == self.stretch {
+            return Ok(None);
+        }
+        let own_path = self.script.session.in_force(stretch).search_path(self.sandbox.db)?;
+        let search_path = own_path.unwrap_or_else(|| self.sandbox.search_path.clone());
+        let sandbox = Sandbox { search_path, master: Master::default(), ..self.sandbox };
+        Ok(Some(Self {
+            stretch,
+            targets: self.targets.clone(),
+            functions: self.functions.clone(),
+            ..Self::new(sandbox, self.prober)
+        }))
+    }
+
+    fn for_step(&self, step: usize) -> Result<Option<Self>> {
+        self.under(self.script.session.stretch_of_step(&self.script.steps[step]))
     }
 
     pub fn in_sandbox<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.sandbox.enter(Context::at(Instant::now()), body)
+        self.sandbox.enter(Context::at(Instant::now()), || {
+            self.script.session.in_force(self.stretch).for_probes().set(self.sandbox.db)?;
+            body()
+        })
     }
 
     pub fn probe(&self, step: usize) -> Result<ProbedStep> {
@@ -105,7 +131,7 @@ impl<'a> Look<'a> {
             Ok(Standing::Probed) => {}
             standing => return Ok(once(standing.map(|standing| standing == Standing::Due))),
         }
-        let probed = probe(self, step)?;
+        let probed = probe(self.for_step(step)?.as_ref().unwrap_or(self), step)?;
         let has_none = probed.needed.as_ref().is_err_and(|error| error.kind == Kind::NeedsProbe);
         Ok(if has_none && ledger.name(self.script, step).is_some() { once(Ok(true)) } else { probed })
     }
@@ -159,6 +185,9 @@ impl<'a> Look<'a> {
 
     /// `None` if its steps must be probed one by one, as they are when anything is amiss.
     pub fn probe_run(&self, run: &SeedRun) -> Result<Option<ProbedRun>> {
+        if let Some(look) = self.for_step(run.steps.start)? {
+            return look.probe_run(run);
+        }
         let ledger = &self.prober.ledger;
         if run.steps.clone().any(|step| ledger.has(self.script, step))
             || ledger.standing(self.script, run.steps.start)? != Standing::Probed
@@ -188,6 +217,9 @@ impl<'a> Look<'a> {
         if write.survivors.is_empty() {
             return Ok(None);
         }
+        if let Some(look) = self.for_step(later)? {
+            return look.refusal(write, later);
+        }
         let threat = match self.in_sandbox(|| write.first_threat(&self.sandbox, self.script, later)) {
             Ok(threat) => threat,
             Err(error) if ends_the_attempt(&error) => return Err(error),
@@ -200,7 +232,9 @@ impl<'a> Look<'a> {
     /// The table that a write to this name reaches. Call it inside the sandbox.
     pub fn write_target(&self, table: &Relation, replaces_rows: bool) -> Result<Option<Rc<WriteTarget>>> {
         let mut targets = self.targets.borrow_mut();
-        let is_it = |known: &&KnownTarget| known.table == *table && known.replaces_rows == replaces_rows;
+        let is_it = |known: &&KnownTarget| {
+            known.table == *table && known.stretch == self.stretch && known.replaces_rows == replaces_rows
+        };
         if let Some(known) = targets.iter().rfind(is_it) {
             return Ok(Some(known.target.clone()));
         }
@@ -210,7 +244,12 @@ impl<'a> Look<'a> {
             if targets.len() == TARGETS_REMEMBERED {
                 targets.remove(0);
             }
-            targets.push(KnownTarget { table: table.clone(), replaces_rows, target: target.clone() });
+            targets.push(KnownTarget {
+                table: table.clone(),
+                stretch: self.stretch,
+                replaces_rows,
+                target: target.clone(),
+            });
         }
         Ok(target)
     }

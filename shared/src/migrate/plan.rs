@@ -78,6 +78,9 @@ pub fn probes(store: &Store, text: &str, options: &MigrationOptions) -> Result<S
         out += &plain_query(whole(&prober, probed.probe)?);
         out += ";\n";
     }
+    for (_, note) in prober.script.notes_on_text() {
+        out += &comment(note);
+    }
     Ok(out)
 }
 

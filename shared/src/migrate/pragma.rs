@@ -28,8 +28,8 @@ const CONNECTION_PRAGMAS: [&str; 17] = [
 ];
 
 /// They change how the script's own statements work.
-const SCRIPT_PRAGMAS: [&str; 4] =
-    ["defer_foreign_keys", IGNORE_CHECKS, "legacy_alter_table", "recursive_triggers"];
+const SCRIPT_PRAGMAS: [&str; 5] =
+    ["defer_foreign_keys", IGNORE_CHECKS, "legacy_alter_table", "recursive_triggers", "writable_schema"];
 
 const IGNORE_CHECKS: &str = "ignore_check_constraints";
 

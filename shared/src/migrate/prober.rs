@@ -66,6 +66,7 @@ impl<'a> Prober<'a> {
                 script => scripts.insert(&cache_key, script),
             },
         };
+        script.session.admit_in_session(db)?;
         let mut params = Vec::new();
         for (name, json) in options.params.iter() {
             params.push(Value::from_json(json).map_err(|error| error.at(format_args!("params.{name}")))?);
@@ -140,6 +141,7 @@ impl<'a> Prober<'a> {
                 && needed.len() <= MOST_STEPS_KEPT
                 && !needed.contains(&true)
                 && self.notes.borrow().is_empty()
+                && !self.script.session.bear_on_probes()
                 && db.engine().is_stamp_reliable(db)
             {
                 self.connection

@@ -4,13 +4,18 @@ use std::collections::BTreeSet;
 
 use super::action::{Action, WriteTree};
 use super::classify::{Meaning, classify};
+use super::copy::CopyIn;
 use super::directive;
 use super::script::{Command, Explicit, Script, Step, WrittenStatement};
 use super::seeds::SeedRun;
+use super::settings::{self, ScriptSettings};
 use crate::base::limits::need_room;
 use crate::base::{Dialect, Error, Result};
-use crate::sql::script::Piece;
+use crate::sql::ast::Span;
+use crate::sql::script::{Piece, ScriptFile};
 use crate::sql::{self, Rewriter, parameters};
+
+const END_OF_DATA: &str = "\\.";
 
 /// About what a statement's step and its line of the outcome take, besides their texts.
 const BYTES_PER_STATEMENT: usize = 1200;
@@ -33,6 +38,7 @@ struct ScriptReader<'a> {
     once_names: BTreeSet<String>,
     /// A BEGIN is open.
     in_group: bool,
+    session: ScriptSettings,
 }
 
 struct SharedProbe {
@@ -54,19 +60,22 @@ pub fn read(dialect: Dialect, text: &str, whole_probe: Option<&str>, params: &[&
         has_whole_probe: whole_probe.is_some(),
         once_names: BTreeSet::new(),
         in_group: false,
+        session: ScriptSettings::default(),
     };
     if let Some(query) = whole_probe {
         let query = reader.number_parameters(query).map_err(|error| error.at("the option `probe`"))?;
+        reader.admit(&query, "", 1)?;
         reader.shared = Some(SharedProbe { explicit: Explicit::Probe(query), step: None });
     }
-    let pieces = sql::script::split(dialect, text)?;
+    let ScriptFile { pieces, passed_over } = sql::script::split_file(dialect, text)
+        .map_err(|error| settings::explain_unsplit(dialect, text, error))?;
     need_room(pieces.len() * BYTES_PER_STATEMENT + text.len() * COPIES_OF_TEXT, "the script")?;
     reader.statements.reserve_exact(pieces.len());
     reader.steps.reserve_exact(pieces.len());
     for piece in pieces {
         reader.piece(&piece)?;
     }
-    reader.finish()
+    Ok(Script { passed_over, ..reader.finish()? })
 }
 
 impl ScriptReader<'_> {
@@ -75,12 +84,22 @@ impl ScriptReader<'_> {
         let probe = self.probe_above(piece).map_err(on_line)?;
         let Some(code) = piece.code else { return Ok(()) };
 
-        let written = WrittenStatement { sql: code.text(self.text).into(), line: piece.line };
+        let end = piece.data.map_or(code.end, |data| data.end + END_OF_DATA.len());
+        let written = WrittenStatement { sql: self.text[code.start..end].into(), line: piece.line };
         let statement = self.statements.len();
         let place = |error| written.place(statement, error);
-        let sql = self.number_parameters(&written.sql).map_err(place)?;
+        let sql = self.number_parameters(code.text(self.text)).map_err(place)?;
+        if let Some(Explicit::Probe(query)) = &probe {
+            self.admit(query, "", piece.line).map_err(place)?;
+        }
+        self.admit(&sql, piece.data.unwrap_or_default().text(self.text), piece.line).map_err(place)?;
         let is_derived = probe.is_none() && self.shared.is_none();
-        let mut meaning = self.meaning(&sql, &written.sql, is_derived).map_err(place)?;
+        let mut meaning = match piece.data {
+            Some(data) => copy(&sql, code, data),
+            None => self.meaning(&sql, &written.sql, is_derived),
+        }
+        .map_err(place)?;
+        self.follow_settings(&meaning, &sql, is_derived).map_err(place)?;
         if code.start > TREES_KEPT_FOR
             && let Meaning::Single(Action::Rows(tree)) = &mut meaning
         {
@@ -101,6 +120,23 @@ impl ScriptReader<'_> {
         };
         self.statements.push(written);
         self.add(commands, probe);
+        Ok(())
+    }
+
+    fn admit(&mut self, sql: &str, data: &str, line: usize) -> Result<()> {
+        if self.dialect == Dialect::Postgres { self.session.admit(sql, data, line) } else { Ok(()) }
+    }
+
+    fn follow_settings(&mut self, meaning: &Meaning, sql: &str, is_derived: bool) -> Result<()> {
+        let statement = self.statements.len();
+        match meaning {
+            Meaning::Single(Action::Set(change)) => self.session.change(statement, change, self.in_group)?,
+            Meaning::Commit => self.session.end_local_ones(statement),
+            Meaning::Single(Action::Opaque(_)) if is_derived && self.dialect == Dialect::Postgres => {
+                settings::refuse_computed_setting(sql)?;
+            }
+            _ => {}
+        }
         Ok(())
     }
 
@@ -160,7 +196,11 @@ impl ScriptReader<'_> {
             self.steps.push(Step { commands: Vec::new(), explicit: Some(whole.explicit) });
         }
         self.end_seed_run();
-        Ok(Script::new(self.dialect, self.statements, self.steps, self.seeds))
+        self.session.untie_across_paths(&mut self.steps)?;
+        Ok(Script {
+            session: self.session,
+            ..Script::new(self.dialect, self.statements, self.steps, self.seeds)
+        })
     }
 
     fn probe_above(&mut self, piece: &Piece) -> Result<Option<Explicit>> {
@@ -201,6 +241,12 @@ impl ScriptReader<'_> {
         }
         rewriter.finish()
     }
+}
+
+/// `head` is the text of `code`, with its parameters numbered.
+fn copy(head: &str, code: Span, data: Span) -> Result<Meaning> {
+    let copy = CopyIn::read(head, data.start - code.start..data.end - code.start)?;
+    Ok(Meaning::Single(Action::Copy(copy.into())))
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::seeds::SeedRun;
 use super::survivors::SkippedWrite;
 use crate::base::{Error, Finally, Kind, Result};
 use crate::engine::migrations::SchemaStamp;
-use crate::engine::{Row, Scope};
+use crate::engine::{Row, Sandbox, Scope};
 
 pub struct Runner<'a> {
     prober: &'a Prober<'a>,
@@ -156,16 +156,24 @@ impl<'a> Runner<'a> {
         rebuild::refuse_cascade(&self.look.sandbox, script, step, command)
             .map_err(|error| script.place(command.statement, error))?;
         let changes = self
-            .execute(&script.steps[step], command)
+            .execute_under_settings(&script.steps[step], command)
             .map_err(|error| script.place(command.statement, error))?;
         *self.lines[command.statement].changes.get_or_insert(0) += changes;
         Ok(changes)
     }
 
+    fn execute_under_settings(&self, step: &Step, command: &Command) -> Result<u64> {
+        let Prober { db, script, .. } = self.prober;
+        let stretch = script.session.stretch_of(command.statement);
+        let other = self.look.under(stretch)?;
+        let sandbox = &other.as_ref().unwrap_or(&self.look).sandbox;
+        let settings = script.session.in_force(stretch).for_statements(*db);
+        settings.around(*db, &mut || self.execute(sandbox, step, command))
+    }
+
     /// Returns the number of rows that it changed. Under an explicit probe it runs just as it is written.
-    fn execute(&self, step: &Step, command: &Command) -> Result<u64> {
+    fn execute(&self, sandbox: &Sandbox, step: &Step, command: &Command) -> Result<u64> {
         let Prober { db, params, .. } = self.prober;
-        let sandbox = &self.look.sandbox;
         let execute = |sql: &str| db.run(sandbox.origin(), sql, params, &mut |_: &dyn Row| Ok(()));
         let is_derived = step.explicit.is_none();
         match &command.action {
@@ -173,6 +181,11 @@ impl<'a> Runner<'a> {
             Action::Create { concurrently: true, .. } | Action::Drop { concurrently: true, .. } => {
                 return Err(needs_no_transaction("CONCURRENTLY"));
             }
+            Action::Copy(copy) => {
+                let written = &self.prober.script.statements[command.statement];
+                return copy.load(*db, sandbox.origin(), &written.sql, written.line);
+            }
+            Action::Set(_) | Action::PassedOver(_) => {}
             Action::Outside(what) => return Err(needs_no_transaction(what)),
             Action::Ignored | Action::ForeignKeys(_) => {}
             Action::Drop { tolerant_sql, .. } if is_derived => {

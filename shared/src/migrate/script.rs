@@ -5,9 +5,11 @@ use super::action::Action;
 use super::order::Order;
 use super::pragma;
 use super::seeds::SeedRun;
+use super::settings::ScriptSettings;
 use crate::base::value::cut;
 use crate::base::{Dialect, Error};
 use crate::engine::migrations::WriteSettings;
+use crate::sql::script::PassedOver;
 
 /// How many of a statement's words an error quotes.
 const WORDS_QUOTED: usize = 6;
@@ -21,6 +23,9 @@ pub struct Script {
     pub order: Order,
     /// In the order of their steps.
     pub seeds: Vec<SeedRun>,
+    pub session: ScriptSettings,
+    /// The lines of the text that are no part of the script.
+    pub passed_over: Vec<PassedOver>,
 }
 
 pub struct WrittenStatement {
@@ -66,7 +71,7 @@ impl WrittenStatement {
     /// Says that an error is about this statement. Only its first words are quoted, since the rest can
     /// be data and the error can reach a log.
     pub fn place(&self, index: usize, error: Error) -> Error {
-        let before_data = self.sql.split(['\'', '$', '(']).next().unwrap_or_default();
+        let before_data = self.sql.split(['\'', '$', '(', ';']).next().unwrap_or_default();
         let words: Vec<_> = before_data.split_whitespace().take(WORDS_QUOTED).collect();
         error.at(format_args!(
             "statement {} on line {} ({} ...)",
@@ -92,6 +97,8 @@ impl Script {
             statements,
             steps,
             seeds,
+            session: ScriptSettings::default(),
+            passed_over: Vec::new(),
         }
     }
 
@@ -120,7 +127,20 @@ impl Script {
                 line.note = command.action.note().map(String::from);
             }
         }
+        for (statement, note) in self.notes_on_text() {
+            add_note(&mut lines[statement].note, note);
+        }
         lines
+    }
+
+    /// Each note on lines that were passed over, with the statement before them, or else the first.
+    pub fn notes_on_text(&self) -> Vec<(usize, &str)> {
+        let mut notes = Vec::new();
+        for passed in self.passed_over.iter().filter(|_| !self.statements.is_empty()) {
+            let before = self.statements.partition_point(|statement| statement.line <= passed.line);
+            notes.push((before.saturating_sub(1), passed.note.as_str()));
+        }
+        notes
     }
 
     pub fn place(&self, statement: usize, error: Error) -> Error {
@@ -132,6 +152,13 @@ impl Script {
             Some(command) => self.place(command.statement, error),
             None => error.at("the option `probe`"),
         }
+    }
+}
+
+pub fn add_note(notes: &mut Option<String>, note: &str) {
+    match notes {
+        Some(earlier) => earlier.extend(["; ", note]),
+        None => *notes = Some(note.into()),
     }
 }
 

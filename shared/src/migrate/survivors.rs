@@ -129,7 +129,8 @@ impl SkippedWrite {
 
     fn is_threatened_by(&self, sandbox: &Sandbox, script: &Script, command: &Command) -> Result<bool> {
         match &command.action {
-            Action::Opaque(_) | Action::OpaqueRows(_) => Ok(true),
+            Action::Opaque(_) | Action::OpaqueRows(_) | Action::Copy(_) => Ok(true),
+            Action::Set(_) | Action::PassedOver(_) => Ok(false),
             Action::Rows(tree) => {
                 let write = &*tree.get(script.dialect, &command.sql)?;
                 if self.is_overwritten_by(write) || may_write_anywhere(sandbox, script, write)? {

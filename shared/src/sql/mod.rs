@@ -9,6 +9,7 @@
 //! | Learn how a query treats unreadable times, or misspelt "names" | [`time_reads`], [`quoted_strings`] |
 //! | Split a script, or find its parameters | [`script`], [`parameters`] |
 //! | Go through the rows of VALUES that a tree leaves out | [`listed_rows`] |
+//! | Read the data of a COPY | [`copy_text`] |
 //! | Compare texts word by word | [`words`] |
 //! | Cut a text where canonical form 1 does | [`outline`] |
 //! | Change part of a text | [`Rewriter`] |
@@ -19,6 +20,7 @@
 pub mod admission;
 mod affinity;
 pub mod ast;
+pub mod copy_text;
 pub mod grammar;
 mod lexer;
 pub mod listed_rows;

@@ -104,6 +104,12 @@ pub fn special_string(token: &str) -> Option<String> {
     Some(text)
 }
 
+/// Whether one of its strings means another text when Postgres's `standard_conforming_strings` is off.
+pub fn has_backslash_in_plain_string(sql: &str) -> bool {
+    let is_such = |token: Token| token.text.starts_with('\'') && token.text.contains('\\');
+    sql.contains('\\') && lexer::Scanner::new(Dialect::Postgres, sql).flatten().any(is_such)
+}
+
 /// Each word or quoted name of the text, folded as the engine folds it, whatever it stands for.
 pub fn names(dialect: Dialect, sql: &str) -> Result<Vec<String>> {
     Ok(lexer::abridged(dialect, sql)?.iter().filter_map(|token| token.name(dialect)).collect())

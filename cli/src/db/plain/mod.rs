@@ -82,6 +82,7 @@ impl<'a> Plain<'a> {
                 database: about.database.clone(),
                 role: about.role.clone(),
                 search_path: about.search_path.clone(),
+                has_standard_strings: about.has_standard_strings,
                 extension_schema: about.extension_schema.clone().unwrap_or("public".into()),
                 has_computed_argument: false,
             },

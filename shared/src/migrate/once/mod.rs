@@ -162,9 +162,12 @@ impl Ledger {
         }
         for later in (step + 1..script.steps.len()).filter(|later| self.has(script, *later)) {
             let Some(other) = script.steps[later].derived() else { continue };
-            if let Action::Rows(tree) = &other.action
-                && fills(&*tree.get(script.dialect, &other.sql)?, &write.table.relation())
-            {
+            let is_filled = match &other.action {
+                Action::Rows(tree) => fills(&*tree.get(script.dialect, &other.sql)?, &write.table.relation()),
+                Action::Copy(copy) => may_be_same(copy.table(), &write.table.relation()),
+                _ => false,
+            };
+            if is_filled {
                 let message = format!(
                     "it would delete the rows of statement {}, which has had its one run",
                     other.statement + 1
@@ -212,7 +215,8 @@ pub fn may_be_undone(script: &Script, step: usize) -> Result<bool> {
     let table = write.table.relation();
     let mut later_actions = script.steps[step + 1..].iter().flat_map(|later| &later.commands);
     if matches!(write.change, Change::Delete { .. })
-        && later_actions.any(|later| matches!(later.action, Action::OpaqueRows(_) | Action::Opaque(_)))
+        && later_actions
+            .any(|later| matches!(later.action, Action::OpaqueRows(_) | Action::Opaque(_) | Action::Copy(_)))
     {
         return Ok(true);
     }

@@ -6,6 +6,7 @@ mod expression;
 mod query;
 mod routine;
 mod schema;
+mod session;
 mod statement;
 mod table;
 
@@ -13,6 +14,7 @@ pub use expression::*;
 pub use query::*;
 pub use routine::*;
 pub use schema::*;
+pub use session::*;
 pub use statement::*;
 pub use table::*;
 

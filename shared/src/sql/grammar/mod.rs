@@ -16,6 +16,7 @@ mod operator;
 mod parser;
 mod query;
 mod routine;
+mod session;
 mod special_form;
 mod statement;
 mod table;
@@ -27,7 +28,9 @@ mod write;
 use parser::{Parsed, Parser};
 
 use super::Understood;
-use super::ast::{Expr, IndexKey, Name, Path, Query, Signature, Statement, TableDefinition, View};
+use super::ast::{
+    CopyFrom, Expr, IndexKey, Name, Path, Query, SettingChange, Signature, Statement, TableDefinition, View,
+};
 use crate::base::Dialect;
 
 /// One statement, with or without its semicolon.
@@ -51,6 +54,15 @@ pub fn begins_as_write(dialect: Dialect, sql: &str) -> bool {
         Ok(is_write)
     });
     beginning == Ok(true)
+}
+
+/// Postgres's SET or RESET, or a SELECT of just `set_config` with constants.
+pub fn setting_change(sql: &str) -> Understood<SettingChange> {
+    Parser::read_abridged(Dialect::Postgres, sql, Parser::setting_change)
+}
+
+pub fn copy_from_stdin(sql: &str) -> Understood<CopyFrom> {
+    Parser::read(Dialect::Postgres, sql, Parser::copy_from_stdin)
 }
 
 /// One query, with or without its semicolon.

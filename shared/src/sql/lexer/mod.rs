@@ -118,6 +118,11 @@ impl<'a> Scanner<'a> {
         self.filter(|token| !matches!(token, Ok(Token { class: Class::Comment, .. })))
     }
 
+    /// Passes over a text that is not SQL. Call it after the first token.
+    pub fn skip_to(&mut self, offset: usize) {
+        self.position = Some(offset);
+    }
+
     fn scan(&mut self) -> Result<Option<Token<'a>>> {
         let sql = self.sql;
         if self.position.is_none()
@@ -169,6 +174,19 @@ impl<'a> Iterator for Scanner<'a> {
         }
         token.transpose()
     }
+}
+
+/// Whether a string, a quoted name or a comment begins before `offset`, and is closed after it.
+/// The text need not be well formed.
+pub fn is_inside_a_token(dialect: Dialect, text: &str, offset: usize) -> bool {
+    let mut end = 0;
+    while end < offset {
+        match scan::first_token(dialect, &text[end..]) {
+            Some((_, length)) => end += length,
+            None => return false,
+        }
+    }
+    end > offset
 }
 
 /// All that a [`Scanner`] gives.

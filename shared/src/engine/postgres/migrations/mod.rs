@@ -1,10 +1,12 @@
 //! On Postgres: probing and applying a migration.
 
 mod applying;
+pub mod copying;
 mod definitions;
 mod foreign_keys;
 mod objects;
 pub mod routine_names;
+pub mod settings;
 mod spelling;
 mod targets;
 mod values;

@@ -71,6 +71,10 @@ impl Applying for Sqlite {
             return Ok(None);
         }
         let value: i64 = db.query_one(&format!("PRAGMA {setting}"), &[])?;
+        // RESET also reads the schema again, so that the connection sees what was written into it.
+        if setting == "writable_schema" && value == 0 {
+            return Ok(Some("PRAGMA writable_schema = RESET".into()));
+        }
         Ok(Some(format!("PRAGMA {setting} = {value}")))
     }
 }

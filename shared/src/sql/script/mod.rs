@@ -1,6 +1,11 @@
 //! Splits a script into statements, as the engine's own client would. It needs only tokens, so a
 //! statement that the grammar doesn't know still ends where it should.
 
+mod file;
+mod markers;
+
+pub use file::{PassedOver, ScriptFile, split_file};
+
 use super::ast::Span;
 use super::lexer::{Class, Scanner, Token};
 use crate::base::limits::STATEMENTS;
@@ -16,6 +21,8 @@ pub struct Piece {
     /// Each with its marks. These stand between the last semicolon and its first word.
     pub comments_above: Vec<Span>,
     pub comments_inside: Vec<Span>,
+    /// The lines that follow a COPY, up to its `\.`. Only [`split_file`] finds them.
+    pub data: Option<Span>,
 }
 
 impl Piece {
@@ -26,33 +33,73 @@ impl Piece {
 
 /// A semicolon in a trigger's or a function's body ends no statement.
 pub fn split(dialect: Dialect, script: &str) -> Result<Vec<Piece>> {
-    let mut pieces = Vec::new();
-    let mut piece = Piece::default();
-    let mut nesting = Nesting::default();
+    let mut splitter = Splitter::default();
     for token in Scanner::written(dialect, script) {
-        let token = token?;
-        match (token.class, &mut piece.code) {
-            (Class::Comment, None) => piece.comments_above.push(token.span()),
-            (Class::Comment, Some(_)) => piece.comments_inside.push(token.span()),
-            _ if nesting.is_ended_by(token) => {
-                pieces.extend(std::mem::take(&mut piece).unless_empty());
-                STATEMENTS.check(pieces.len(), "the script")?;
-                nesting = Nesting::default();
-            }
+        splitter.take(token?)?;
+    }
+    splitter.finish(script)
+}
+
+#[derive(Default)]
+struct Splitter<'a> {
+    pieces: Vec<Piece>,
+    piece: Piece,
+    nesting: Nesting<'a>,
+}
+
+impl<'a> Splitter<'a> {
+    /// Returns whether the token is a semicolon that ends a statement.
+    fn take(&mut self, token: Token<'a>) -> Result<bool> {
+        match (token.class, &mut self.piece.code) {
+            (Class::Comment, None) => self.piece.comments_above.push(token.span()),
+            (Class::Comment, Some(_)) => self.piece.comments_inside.push(token.span()),
+            _ if self.nesting.is_ended_by(token) => return self.end_piece().map(|()| true),
             (_, code) => code.get_or_insert(token.span()).end = token.end(),
         }
+        Ok(false)
     }
-    pieces.extend(piece.unless_empty());
 
-    let mut line = 1;
-    let mut counted = 0;
-    for piece in &mut pieces {
-        let start = piece.code.or(piece.comments_above.first().copied()).map_or(counted, |span| span.start);
-        line += script[counted..start].matches('\n').count();
-        counted = start;
-        piece.line = line;
+    fn end_piece(&mut self) -> Result<()> {
+        self.pieces.extend(std::mem::take(&mut self.piece).unless_empty());
+        self.nesting = Nesting::default();
+        STATEMENTS.check(self.pieces.len(), "the script")
     }
-    Ok(pieces)
+
+    fn has_begun(&self) -> bool {
+        self.piece.code.is_some()
+    }
+
+    /// Whether the next token is in parentheses, or in the body of a trigger or a function.
+    fn is_nested(&self) -> bool {
+        self.nesting.parentheses > 0 || self.nesting.in_body
+    }
+
+    /// Whether `next` is the STDIN of `COPY … FROM STDIN`.
+    fn is_source_of_copy(&self, next: Token) -> bool {
+        let follows_from = || self.nesting.previous.is_some_and(|previous| previous.is("from"));
+        self.nesting.is_copy && !self.is_nested() && next.is("stdin") && follows_from()
+    }
+
+    /// For the statement that has just ended.
+    fn give_data(&mut self, data: Span) {
+        if let Some(piece) = self.pieces.last_mut() {
+            piece.data = Some(data);
+        }
+    }
+
+    fn finish(mut self, script: &str) -> Result<Vec<Piece>> {
+        self.end_piece()?;
+        let mut line = 1;
+        let mut counted = 0;
+        for piece in &mut self.pieces {
+            let start =
+                piece.code.or(piece.comments_above.first().copied()).map_or(counted, |span| span.start);
+            line += script[counted..start].matches('\n').count();
+            counted = start;
+            piece.line = line;
+        }
+        Ok(self.pieces)
+    }
 }
 
 /// How far into its statement a token is.
@@ -62,6 +109,7 @@ struct Nesting<'a> {
     previous: Option<Token<'a>>,
     parentheses: usize,
     is_create: bool,
+    is_copy: bool,
     is_trigger: bool,
     in_body: bool,
 }
@@ -73,6 +121,7 @@ impl<'a> Nesting<'a> {
         let follows = |word: &str| previous.is_some_and(|previous| previous.is(word));
         self.words_seen += 1;
         self.is_create |= self.words_seen == 1 && token.is("create");
+        self.is_copy |= self.words_seen == 1 && token.is("copy");
         self.is_trigger |= self.words_seen <= 3 && token.is("trigger");
         if token.is("(") {
             self.parentheses += 1;
