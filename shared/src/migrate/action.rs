@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::copy::CopyIn;
+use super::header::HeaderPragma;
 use crate::base::{Dialect, Error, Result};
 use crate::engine::migrations::{SchemaObject, Work};
-use crate::sql::ast::{SettingChange, Statement, Write};
+use crate::sql::ast::{Property, Setting, SettingChange, Statement, Write};
 use crate::sql::grammar;
 
 pub enum Action {
@@ -26,10 +27,9 @@ pub enum Action {
         from: SchemaObject,
         to: SchemaObject,
     },
-    UserVersion {
-        schema: String,
-        version: i64,
-    },
+    /// It gives properties of objects their values, as COMMENT and GRANT do. All are of one kind.
+    Properties(Vec<Setting>),
+    Header(HeaderPragma),
     JournalMode {
         schema: String,
         /// As the script spells it. It may name no mode.
@@ -100,11 +100,11 @@ impl Action {
         self.removed().iter().any(|removed| removed.may_be(object))
     }
 
-    /// Whether it sets the same stored pragma, so that only the later of the two counts.
+    /// Whether it sets the same stored pragma as the earlier `other`, so that only this one counts.
     pub fn sets_same_pragma(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::UserVersion { schema: own, .. }, Self::UserVersion { schema: others, .. })
-            | (Self::JournalMode { schema: own, .. }, Self::JournalMode { schema: others, .. }) => {
+            (Self::Header(later), Self::Header(earlier)) => earlier.is_overridden_by(later),
+            (Self::JournalMode { schema: own, .. }, Self::JournalMode { schema: others, .. }) => {
                 own == others
             }
             _ => false,
@@ -137,7 +137,12 @@ impl Action {
             Self::Create { object, .. } => Work::Create(object.class),
             Self::Drop { .. } | Self::Rename { .. } => Work::DropOrRename,
             Self::JournalMode { .. } | Self::Outside(_) => Work::WholeDatabase,
-            Self::UserVersion { .. } | Self::Opaque(_) => Work::Other,
+            Self::Properties(settings) => match settings.first()?.property {
+                Property::Comment(_) => Work::Comment,
+                Property::Privileges(_) | Property::OwnedBy(_) => Work::Other,
+                _ => Work::Alter,
+            },
+            Self::Header(_) | Self::Opaque(_) => Work::Other,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::action::Action;
 use super::foreign_keys::{Enforcement, Violations};
+use super::header;
 use super::once;
 use super::prober::Prober;
 use super::refusal::refuse_failed_steps;
@@ -43,6 +44,8 @@ pub fn apply(
         super::needed_steps(prober, Purpose::Answers, options)?;
     }
     let switched = switch_journal_modes(store, prober, needed, options)?;
+    let has_shaped_file =
+        script.steps.iter().zip(&switched).any(|(step, switched)| *switched && !step.switches_journal_mode());
 
     let _restore = enforcement.switch_to.map(|on| {
         db.engine().switch_foreign_keys(db, on);
@@ -53,7 +56,7 @@ pub fn apply(
         let marked = if options.mark_applied { mark(prober)? } else { Vec::new() };
         let is_applied = apply_under_lock(store, prober, options, &enforcement, &mut lines)?;
         once::note_marked(script, &marked, &mut lines);
-        Ok((status(is_applied || !marked.is_empty()), lines))
+        Ok((status(is_applied || has_shaped_file || !marked.is_empty()), lines))
     })
 }
 
@@ -81,7 +84,8 @@ fn status(is_applied: bool) -> MigrationStatus {
     if is_applied { MigrationStatus::Applied } else { MigrationStatus::UpToDate }
 }
 
-/// The mode can't change inside a transaction. Returns, for each step, whether it switched one.
+/// The mode can't change inside a transaction, and nor can the shape of an empty file. Returns, for each
+/// step, whether it switched one.
 fn switch_journal_modes(
     store: &Store,
     prober: &Prober,
@@ -91,6 +95,10 @@ fn switch_journal_modes(
     let db = store.db();
     let mut switched = vec![false; needed.len()];
     for (index, step) in prober.script.steps.iter().enumerate() {
+        let shape = || header::shape_empty_file(db, &prober.script, index);
+        let has_shaped = db.retry_on_busy(options.lock_timeout(), shape);
+        switched[index] =
+            has_shaped.map_err(|error| prober.script.place_step(index, error))? && needed[index];
         if needed[index]
             && let Some(Command { action: Action::JournalMode { schema, mode }, .. }) = step.derived()
         {

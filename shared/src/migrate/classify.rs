@@ -1,13 +1,14 @@
 //! From a statement's tree to what it is meant to bring about.
 
 use super::action::{Action, WriteTree};
+use super::properties::COMPUTED_USING;
 use super::{pragma, settings, sqlite_dump};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine;
 use crate::engine::migrations::{ObjectClass, SchemaObject, not_understood};
 use crate::sql::ast::{
-    AlterAction, AlterTable, Alteration, ConstraintKind, Control, Create, CreateBody, Drop, Expr, ExprKind,
-    Literal, Name, ObjectKind, Path, Statement,
+    AlterAction, AlterTable, Alteration, ColumnType, ConstraintKind, Control, Create, CreateBody, Drop, Expr,
+    ExprKind, Literal, Name, ObjectKind, Path, Property, Setting, Statement, Target,
 };
 use crate::sql::{Cause, NotUnderstood, Relation, grammar, resolve, words};
 
@@ -22,6 +23,12 @@ pub enum Meaning {
 pub struct SplitAction {
     pub sql: String,
     pub action: Action,
+}
+
+impl SplitAction {
+    pub fn sets_a_property(&self) -> bool {
+        matches!(self.action, Action::Properties(_))
+    }
 }
 
 /// `sql` is `written` with its parameters numbered. An error refuses the script, whatever its probes.
@@ -43,6 +50,7 @@ pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
         Statement::Create(create) if let Some(action) = sqlite_dump::own_table(dialect, &create) => action,
         Statement::Create(create) => create_object(dialect, &create),
         Statement::Drop(drop) => drop_objects(sql, &drop),
+        Statement::Properties(settings) => Action::Properties(settings),
         Statement::AddEnumLabel { enumeration, label } => add_label(dialect, sql, &enumeration, &label)?,
         Statement::Pragma { name, value } => {
             pragma::action(dialect, &name, value.unwrap_or_default().text(sql))?
@@ -140,7 +148,34 @@ fn alter_table(sql: &str, alter: &AlterTable) -> Meaning {
             action => actions.push(SplitAction { sql, action }),
         }
     }
+    if actions.iter().any(SplitAction::sets_a_property) {
+        actions.sort_by_key(|own| Pass::of(&own.action));
+    }
     Meaning::Split(actions)
+}
+
+/// Postgres runs the actions of one ALTER TABLE in this order, whatever the order of its text.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Pass {
+    Drops,
+    Types,
+    NewColumns,
+    Rest,
+}
+
+impl Pass {
+    fn of(action: &Action) -> Self {
+        match action {
+            Action::Drop { .. } => Self::Drops,
+            Action::Create { object, .. } if object.class == ObjectClass::Column => Self::NewColumns,
+            Action::Properties(settings) => match settings.first().map(|setting| &setting.property) {
+                Some(Property::Default { expression: None, .. }) => Self::Drops,
+                Some(Property::Type(_)) => Self::Types,
+                _ => Self::Rest,
+            },
+            _ => Self::Rest,
+        }
+    }
 }
 
 /// `sql` is the statement with just this action.
@@ -168,6 +203,23 @@ fn alteration(alter: &AlterTable, action: &AlterAction, sql: &str) -> Action {
         Alteration::ValidateConstraint(name) => Action::adding(part(Validation, name)),
         Alteration::SetNotNull(name) => Action::adding(part(NotNull { only: alter.only }, name)),
         Alteration::DropNotNull(name) => removing(part(NotNull { only: alter.only }, name)),
+        // A USING reads the other columns as they were before the statement, so it can't be split off.
+        Alteration::Set { property: Property::Type(ColumnType { casts: None, .. }), .. }
+            if alter.actions.len() > 1 =>
+        {
+            Action::Opaque(COMPUTED_USING.into())
+        }
+        Alteration::Set { column, property } => {
+            let target = match column {
+                Some(column) => Target::column(&table, &column.folded),
+                None => Target::Relation(table.clone()),
+            };
+            Action::Properties(vec![Setting {
+                target,
+                property: property.clone(),
+                if_exists: alter.if_exists,
+            }])
+        }
         Alteration::DropColumn(name) => removing(part(Column, name)),
         Alteration::DropConstraint(name) => removing(part(CONSTRAINT, name)),
         Alteration::RenameColumn { from, to } => {
@@ -228,8 +280,8 @@ mod tests {
 
     #[test]
     fn one_action_that_is_not_understood_keeps_the_statement_whole() {
-        let why = why_opaque("ALTER TABLE t ADD a int,\n  ALTER b TYPE text");
-        assert!(why.contains(r#"found "TYPE" at line 2, column 11"#), "{why}");
+        let why = why_opaque("ALTER TABLE t ADD a int,\n  ALTER b RESTART");
+        assert!(why.contains(r#"found "RESTART" at line 2, column 11"#), "{why}");
     }
 
     #[test]
@@ -274,7 +326,7 @@ mod tests {
     #[test]
     fn a_statement_that_holds_another_does_not_run_on() {
         for sql in [
-            "GRANT CREATE ON SCHEMA s TO x",
+            "GRANT CREATE ON TABLESPACE s TO x",
             "CREATE RULE r AS ON DELETE TO t DO INSTEAD INSERT INTO u VALUES (1)",
             "CREATE FUNCTION f() RETURNS void BEGIN ATOMIC INSERT INTO u VALUES (1); END",
         ] {

@@ -7,10 +7,9 @@ use super::order::Neighbours;
 use super::probe::{Probe, Wanted};
 use super::script::{Command, Explicit};
 use super::survivors::{self, SkippedWrite};
-use super::{explicit, rows};
+use super::{explicit, properties, rows};
 use crate::base::{Error, Kind, Result};
 use crate::engine::migrations::{Condition, Lookup, ObjectClass, SchemaObject, read_create, underivable};
-use crate::sql::quote;
 
 /// Use it inside the sandbox.
 pub struct Deriver<'a> {
@@ -53,12 +52,13 @@ impl<'a> Deriver<'a> {
             Action::Create { object, replace, .. } => self.create(command, object, *replace),
             Action::Drop { objects, .. } => self.drop(objects),
             Action::Rename { from, to } => Ok(self.rename(from, to)),
-            Action::UserVersion { .. } | Action::JournalMode { .. }
+            Action::Properties(settings) => properties::derive(self, settings),
+            Action::Header(_) | Action::JournalMode { .. }
                 if self.neighbours().is_superseded(&command.action) =>
             {
                 Ok(Probe::Never)
             }
-            Action::UserVersion { schema, version } => Ok(self.user_version(schema, *version)),
+            Action::Header(pragma) => pragma.derive(self),
             Action::JournalMode { schema, mode } => {
                 Ok(Probe::JournalMode { schema: schema.clone(), mode: mode.clone() })
             }
@@ -152,16 +152,6 @@ impl<'a> Deriver<'a> {
         // With neither name there it runs, so that the engine says what is missing.
         let needed = has_old_name.or(Condition::exists(to, Lookup::AsUsed).negated());
         self.on_table(from, needed, WithoutTable::MayBeDone)
-    }
-
-    fn user_version(&self, schema: &str, version: i64) -> Probe {
-        if schema == "main" {
-            return Probe::any_row(format!(
-                "SELECT 1 FROM pragma_user_version WHERE user_version <> {version}"
-            ));
-        }
-        let sql = format!("PRAGMA {}.user_version", quote(self.look.sandbox.db.dialect(), schema));
-        Probe::Pragma { sql, wanted: version }
     }
 
     fn as_defined(&self, create: &Command, object: &SchemaObject) -> Result<Wanted> {

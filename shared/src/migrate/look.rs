@@ -47,7 +47,7 @@ pub struct ProbedStep {
     /// `None` if none could be derived, or if it wasn't kept.
     pub probe: Option<Box<Probe>>,
     pub needed: Result<bool>,
-    /// If the step is a DROP, the steps between it and its CREATE.
+    /// If the step is a DROP, the steps between it and its CREATE. Likewise for a property that is set again.
     pub encloses: Option<Range<usize>>,
     /// Set if the step is a write that is done because its source is gone.
     pub skipped: Option<Box<SkippedWrite>>,
@@ -152,6 +152,7 @@ impl<'a> Look<'a> {
         };
         let encloses = match probe.as_deref() {
             Some(Probe::Differs { between, .. }) => Some(between.clone()),
+            Some(Probe::Properties { between, .. }) if !between.is_empty() => Some(between.clone()),
             _ => None,
         };
         let needed = match answer {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::action::Action;
+use super::properties;
 use super::script::{Command, Script, Step};
 use crate::engine::migrations::{ObjectClass, SchemaObject, may_be_same};
 use crate::sql::Relation;
@@ -43,6 +44,8 @@ pub struct Order {
     pub removals: Vec<Removal>,
     /// Places in `removals`, under the name of the relation that goes, or that loses a column.
     removals_from: Places,
+    /// The steps that set a property, whatever their probes, under [`properties::filed_under`].
+    setters: Places,
 }
 
 /// Ascending lists of numbers, by name.
@@ -83,6 +86,11 @@ impl Order {
             }
             for command in &own.commands {
                 order.note_removals(step, &command.action);
+                if let Action::Properties(settings) = &command.action {
+                    for setting in settings {
+                        order.setters.add(properties::filed_under(&setting.target).into(), step);
+                    }
+                }
             }
         }
         order
@@ -175,6 +183,26 @@ impl<'a> Neighbours<'a> {
 
     pub fn later_maker(self, object: &SchemaObject) -> Option<Placed<'a>> {
         self.derived_after(object).find(|later| later.command.action.makes(object))
+    }
+
+    pub fn earlier_maker(self, object: &SchemaObject) -> Option<Placed<'a>> {
+        self.derived_before(object).find(|earlier| earlier.command.action.makes(object))
+    }
+
+    /// The later commands that may set a property of something of this name, or of any name, in order.
+    pub fn later_setters(self, name: Option<&str>) -> Vec<Placed<'a>> {
+        let setters = &self.script.order.setters;
+        let mut steps = match name {
+            Some(name) => [setters.of(name), setters.of(properties::OF_MANY)].concat(),
+            None => (0..self.script.steps.len()).collect(),
+        };
+        steps.sort();
+        steps.dedup();
+        let mut later = Vec::new();
+        for step in steps.into_iter().filter(|step| *step > self.step) {
+            later.extend(self.script.steps[step].commands.iter().map(|command| Placed { step, command }));
+        }
+        later
     }
 
     /// Whether a later statement gives the same pragma its last value.

@@ -106,6 +106,7 @@ fn plain_query(probe: Option<Probe>) -> String {
             format!("SELECT 1 WHERE EXISTS (\n{sql}\n) OR EXISTS (\n{}\n)", doubt.sql)
         }
         Some(Probe::Rows { sql, .. } | Probe::Explicit { sql, .. }) => sql,
+        Some(Probe::Properties { sql, between }) if between.is_empty() => sql,
         Some(Probe::JournalMode { schema, mode }) if schema == "main" => {
             let mode = literal(Dialect::Sqlite, &mode);
             format!("SELECT 1 FROM pragma_journal_mode WHERE journal_mode <> lower({mode})")
@@ -114,6 +115,7 @@ fn plain_query(probe: Option<Probe>) -> String {
             Probe::Objects(_)
             | Probe::Batched { .. }
             | Probe::Differs { .. }
+            | Probe::Properties { .. }
             | Probe::Pragma { .. }
             | Probe::JournalMode { .. },
         ) => "SELECT 1 /* always: only the extension can compare this */".into(),

@@ -1,6 +1,7 @@
 //! What each of SQLite's pragmas means in a script.
 
 use super::action::Action;
+use super::header::{Field, HeaderPragma};
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::WriteSettings;
 use crate::sql::ast::Path;
@@ -43,10 +44,11 @@ pub fn action(dialect: Dialect, pragma: &Path, value: &str) -> Result<Action> {
     Ok(match name.as_str() {
         known if CONNECTION_PRAGMAS.contains(&known) => Action::Ignored,
         known if SCRIPT_PRAGMAS.contains(&known) => Action::WhileApplying(name),
-        "user_version" | "journal_mode" | "foreign_keys" if value.is_empty() => Action::Ignored,
-        "user_version" => match value.parse::<i32>() {
-            Ok(version) => Action::UserVersion { schema, version: version.into() },
-            Err(_) => Action::Opaque("its value is not a 32-bit decimal integer".into()),
+        "journal_mode" | "foreign_keys" if value.is_empty() => Action::Ignored,
+        stored if Field::PRAGMAS.contains(&stored) => match Field::read(stored, value) {
+            _ if value.is_empty() => Action::Ignored,
+            Ok(field) => Action::Header(HeaderPragma { schema, field }),
+            Err(why) => Action::Opaque(why.into()),
         },
         "journal_mode" => Action::JournalMode { schema, mode: value.into() },
         "foreign_keys" => Action::ForeignKeys(is_true(value)),
@@ -99,7 +101,7 @@ mod tests {
     #[test]
     fn a_version_has_its_sign_and_must_fit() {
         assert!(
-            matches!(read("PRAGMA Side.user_version = - 3"), Action::UserVersion { schema, version: -3 } if schema == "side")
+            matches!(read("PRAGMA Side.user_version = - 3"), Action::Header(HeaderPragma { schema, field: Field::UserVersion(-3) }) if schema == "side")
         );
         assert!(matches!(read("PRAGMA user_version = 4294967296"), Action::Opaque(_)));
     }

@@ -39,6 +39,12 @@ pub enum Probe {
         objects: Vec<Wanted>,
         between: Range<usize>,
     },
+    /// Needed if `sql` returns a row, or if one of the steps `between` it and the script's last word on
+    /// its properties is needed.
+    Properties {
+        sql: String,
+        between: Range<usize>,
+    },
     /// Needed unless the pragma `sql` gives `wanted`. A query can read it only for `main`.
     Pragma {
         sql: String,
@@ -83,9 +89,10 @@ impl Probe {
         match self {
             Self::Never | Self::Noted(_) | Self::Objects(_) | Self::Batched { .. } => None,
             Self::Once(name) => Some(format!("-- it runs once, and is recorded as {name}")),
-            Self::Rows { sql, .. } | Self::Explicit { sql, .. } | Self::Pragma { sql, .. } => {
-                Some(sql.clone())
-            }
+            Self::Rows { sql, .. }
+            | Self::Explicit { sql, .. }
+            | Self::Properties { sql, .. }
+            | Self::Pragma { sql, .. } => Some(sql.clone()),
             Self::Differs { .. } => Some("-- the stored definition is compared with the script's".into()),
             Self::JournalMode { schema, .. } => Some(format!("PRAGMA {schema}.journal_mode")),
         }
@@ -122,6 +129,7 @@ impl Probe {
                 }
                 Ok(false)
             }
+            Self::Properties { sql, .. } => db.has_rows(origin, sql, &[]),
             Self::Pragma { sql, wanted } => Ok(db.query_one::<i64>(sql, &[])? != *wanted),
             Self::JournalMode { schema, mode } => {
                 db.engine().journal_mode_differs(db, schema, JournalMode::named(mode)?)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::action::{Action, WriteTree};
-use super::classify::{Meaning, classify};
+use super::classify::{Meaning, SplitAction, classify};
 use super::copy::CopyIn;
 use super::directive;
 use super::script::{Command, Explicit, Script, Step, WrittenStatement};
@@ -147,6 +147,14 @@ impl ScriptReader<'_> {
             return Ok(Meaning::Single(Action::Rows(WriteTree(None))));
         }
         let meaning = classify(self.dialect, sql, written)?;
+        // Whole, it rewrites its table once, and checks its constraints only against all the new types.
+        if !is_derived
+            && let Meaning::Split(actions) = &meaning
+            && actions.len() > 1
+            && actions.iter().any(SplitAction::sets_a_property)
+        {
+            return Ok(Meaning::Single(Action::Opaque("it runs whole, under its explicit probe".into())));
+        }
         if is_derived
             && let Meaning::Single(Action::Rows(WriteTree(Some(write)))) = &meaning
             && let Some(run) = SeedRun::begun_by(self.dialect, step, sql, write)

@@ -12,7 +12,9 @@ use crate::base::{Error, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{Hook, ObjectClass, SchemaObject, may_be_same};
 use crate::sql::Relation;
-use crate::sql::ast::{Assignment, Change, CommonTableBody, Event, OnConflict, Write};
+use crate::sql::ast::{
+    Assignment, Change, CommonTableBody, Event, OnConflict, Property, Setting, Target, Write,
+};
 
 /// A relation that exists, and that a skipped write would have read.
 #[derive(Clone)]
@@ -153,8 +155,9 @@ impl SkippedWrite {
                 Ok(false)
             }
             Action::Rename { from, .. } => Ok(from.class == ObjectClass::Column && self.is_lost_with(from)),
+            Action::Properties(settings) => Ok(settings.iter().any(|setting| self.is_converted_by(setting))),
             Action::Create { .. }
-            | Action::UserVersion { .. }
+            | Action::Header(_)
             | Action::JournalMode { .. }
             | Action::ForeignKeys(_)
             | Action::WhileApplying(_)
@@ -189,6 +192,13 @@ impl SkippedWrite {
             (ObjectClass::Schema | ObjectClass::Type | ObjectClass::Extension, _) => true,
             _ => false,
         }
+    }
+
+    /// A new type can round or cut a column's values.
+    fn is_converted_by(&self, setting: &Setting) -> bool {
+        let Target::Part { name, owner, .. } = &setting.target else { return false };
+        matches!(setting.property, Property::Type(_))
+            && self.named(owner).any(|survivor| survivor.reads(name))
     }
 
     fn is_overwritten_by(&self, write: &Write) -> bool {

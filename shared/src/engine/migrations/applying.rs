@@ -18,6 +18,9 @@ pub enum Work {
     Rows,
     Create(ObjectClass),
     DropOrRename,
+    /// It sets a property by ALTER TABLE, or the like.
+    Alter,
+    Comment,
     /// It makes or drops an index CONCURRENTLY.
     Concurrent,
     /// It needs the whole database to itself, outside any transaction.

@@ -6,6 +6,7 @@ mod condition;
 mod definitions;
 mod foreign_keys;
 mod objects;
+mod properties;
 mod spelling;
 mod targets;
 mod values;
@@ -15,6 +16,7 @@ pub use condition::{Answers, Condition};
 pub use definitions::{Definition, LastRead, StoredDefinitions, read_create};
 pub use foreign_keys::{BrokenReference, ForeignKeys, MissingParent};
 pub use objects::{Lookup, ObjectClass, ObjectQueries, SchemaObject, may_be_same};
+pub use properties::{Properties, ScriptedSetting};
 pub use spelling::Spelling;
 pub use targets::{
     Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, read_stored,
@@ -26,7 +28,7 @@ use crate::base::{Error, Kind};
 use crate::sql::NotUnderstood;
 
 pub trait Migrations:
-    Applying + ForeignKeys + NewValues + ObjectQueries + Spelling + StoredDefinitions + WriteTargets
+    Applying + ForeignKeys + NewValues + ObjectQueries + Properties + Spelling + StoredDefinitions + WriteTargets
 {
 }
 

@@ -3,6 +3,7 @@
 
 mod drop;
 mod expression;
+mod property;
 mod query;
 mod routine;
 mod schema;
@@ -11,6 +12,7 @@ mod statement;
 mod table;
 
 pub use expression::*;
+pub use property::*;
 pub use query::*;
 pub use routine::*;
 pub use schema::*;

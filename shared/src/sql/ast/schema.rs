@@ -279,6 +279,11 @@ pub enum Alteration {
     },
     SetNotNull(Name),
     DropNotNull(Name),
+    /// It sets a property of the table, or of this column.
+    Set {
+        column: Option<Name>,
+        property: super::Property,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,6 +11,8 @@ pub enum Statement {
     Create(Box<Create>),
     Drop(Drop),
     AlterTable(AlterTable),
+    /// COMMENT, GRANT, REVOKE, or an ALTER that sets a property of anything but a table.
+    Properties(Vec<super::Setting>),
     /// `ALTER TYPE … ADD VALUE`.
     AddEnumLabel {
         enumeration: Path,

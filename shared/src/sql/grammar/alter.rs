@@ -54,16 +54,24 @@ impl Parser<'_> {
         let if_exists = self.eat("if exists");
         let (table, only) = self.table_name()?;
         let head = self.span_from(start);
-        let actions = self.list(|parser| {
-            let start = parser.position;
-            let kind = parser.part(Until::Comma, Self::alteration)?;
-            Ok(AlterAction { kind, span: parser.span_from(start) })
-        })?;
+        let actions = self.alter_actions(only)?;
         Ok(AlterTable { if_exists, only, table, head, actions })
     }
 
-    fn alteration(&mut self) -> Parsed<Alteration> {
-        if self.eat("add") {
+    fn alter_actions(&mut self, only: bool) -> Parsed<Vec<AlterAction>> {
+        let mut actions = Vec::new();
+        while actions.is_empty() || self.eat(",") {
+            let start = self.position;
+            let kind = self.part(Until::Comma, |parser| parser.alteration(only))?;
+            actions.push(AlterAction { kind, span: self.span_from(start) });
+        }
+        Ok(actions)
+    }
+
+    fn alteration(&mut self, only: bool) -> Parsed<Alteration> {
+        if let Some(property) = self.table_property()? {
+            Ok(Alteration::Set { column: None, property })
+        } else if self.eat("add") {
             self.addition()
         } else if self.eat("drop") {
             let is_constraint = self.eat("constraint");
@@ -87,7 +95,10 @@ impl Parser<'_> {
             if self.eat("drop not null") {
                 return Ok(Alteration::DropNotNull(column));
             }
-            self.expected("SET NOT NULL or DROP NOT NULL")
+            match self.column_property(&column, only)? {
+                Some(property) => Ok(Alteration::Set { column: Some(column), property }),
+                None => self.expected("a change of NOT NULL, DEFAULT or TYPE"),
+            }
         } else {
             self.expected("ADD, DROP, RENAME, VALIDATE or ALTER")
         }

@@ -14,6 +14,8 @@ mod keywords;
 mod operand;
 mod operator;
 mod parser;
+mod privileges;
+mod property;
 mod query;
 mod routine;
 mod session;

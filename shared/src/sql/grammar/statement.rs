@@ -132,6 +132,9 @@ impl Parser<'_> {
             }
             return Ok(Statement::Control(*control));
         }
+        if let Some(settings) = self.property_statement() {
+            return Ok(Statement::Properties(settings));
+        }
         if self.at("create") {
             Ok(Statement::Create(Box::new(self.create()?)))
         } else if self.at("drop") {

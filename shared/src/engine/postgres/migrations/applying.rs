@@ -79,13 +79,15 @@ impl Applying for Postgres {
     fn lock_taken_by(&self, work: Work) -> &'static str {
         match work {
             Work::Rows => "ROW EXCLUSIVE",
-            Work::Concurrent | Work::Create(ObjectClass::Validation) => "SHARE UPDATE EXCLUSIVE",
+            Work::Concurrent | Work::Comment | Work::Create(ObjectClass::Validation) => {
+                "SHARE UPDATE EXCLUSIVE"
+            }
             Work::Create(ObjectClass::Index { .. }) => "SHARE",
             Work::Create(ObjectClass::Trigger | ObjectClass::Constraint { is_foreign_key: true }) => {
                 "SHARE ROW EXCLUSIVE"
             }
             Work::Create(ObjectClass::Label) => "EXCLUSIVE",
-            Work::Create(_) | Work::DropOrRename => "ACCESS EXCLUSIVE",
+            Work::Create(_) | Work::DropOrRename | Work::Alter => "ACCESS EXCLUSIVE",
             Work::WholeDatabase | Work::Other => "unknown",
         }
     }

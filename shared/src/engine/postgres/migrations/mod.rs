@@ -5,6 +5,7 @@ pub mod copying;
 mod definitions;
 mod foreign_keys;
 mod objects;
+mod properties;
 pub mod routine_names;
 pub mod settings;
 mod spelling;

@@ -4,6 +4,7 @@ mod applying;
 mod definitions;
 mod foreign_keys;
 mod objects;
+mod properties;
 mod spelling;
 mod targets;
 mod values;
