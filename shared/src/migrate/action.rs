@@ -21,6 +21,7 @@ pub enum Action {
         objects: Vec<SchemaObject>,
         /// The statement in a form that passes over the objects that are gone already.
         tolerant_sql: String,
+        cascade: bool,
         concurrently: bool,
     },
     Rename {

@@ -8,7 +8,8 @@ use crate::engine;
 use crate::engine::migrations::{ObjectClass, SchemaObject, not_understood};
 use crate::sql::ast::{
     AlterAction, AlterTable, Alteration, ColumnType, ConstraintKind, Control, Create, CreateBody, Drop, Expr,
-    ExprKind, Literal, Name, ObjectKind, Path, Property, Setting, Statement, Target,
+    ExprKind, Literal, Name, ObjectKind, Path, Property, RoutineStatement, Setting, Signature, Statement,
+    Target,
 };
 use crate::sql::{Cause, NotUnderstood, Relation, grammar, resolve, words};
 
@@ -49,6 +50,7 @@ pub fn classify(dialect: Dialect, sql: &str, written: &str) -> Result<Meaning> {
         }
         Statement::Create(create) if let Some(action) = sqlite_dump::own_table(dialect, &create) => action,
         Statement::Create(create) => create_object(dialect, &create),
+        Statement::Routine(routine) => routine_action(sql, *routine),
         Statement::Drop(drop) => drop_objects(sql, &drop),
         Statement::Properties(settings) => Action::Properties(settings),
         Statement::AddEnumLabel { enumeration, label } => add_label(dialect, sql, &enumeration, &label)?,
@@ -109,7 +111,10 @@ fn create_object(dialect: Dialect, create: &Create) -> Action {
         Ok(CreateBody::Trigger(trigger)) => {
             SchemaObject::owned(ObjectClass::Trigger, name, trigger.table.relation())
         }
-        Err(cause) if matches!(create.kind, ObjectKind::Index | ObjectKind::Trigger) => {
+        Ok(CreateBody::Policy(policy)) => {
+            SchemaObject::owned(ObjectClass::Policy, name, policy.table.clone())
+        }
+        Err(cause) if matches!(create.kind, ObjectKind::Index | ObjectKind::Trigger | ObjectKind::Policy) => {
             return Action::Opaque(not_understood(cause));
         }
         _ => SchemaObject::named(class_of(create.kind), name),
@@ -127,7 +132,27 @@ fn drop_objects(sql: &str, drop: &Drop) -> Action {
         });
     }
     let tolerant_sql = format!("DROP {} IF EXISTS {}", drop.kind.keywords(), drop.objects_span.text(sql));
-    Action::Drop { objects, tolerant_sql, concurrently: drop.concurrently }
+    Action::Drop { objects, tolerant_sql, cascade: drop.cascade, concurrently: drop.concurrently }
+}
+
+fn routine_action(sql: &str, statement: RoutineStatement) -> Action {
+    let routine = |signature| SchemaObject::routine(ObjectClass::Routine, signature);
+    match statement {
+        RoutineStatement::Create(create) => {
+            let object = routine(Signature::of(create.name, &create.arguments));
+            Action::Create { object, replace: create.or_replace, concurrently: false }
+        }
+        RoutineStatement::Alter { signature, .. } => {
+            let object = SchemaObject::routine(ObjectClass::RoutineAttributes, signature);
+            Action::Create { object, replace: true, concurrently: false }
+        }
+        RoutineStatement::Drop(drop) => Action::Drop {
+            tolerant_sql: format!("DROP {} IF EXISTS {}", drop.keyword, drop.objects_span.text(sql)),
+            objects: drop.signatures.into_iter().map(routine).collect(),
+            cascade: drop.cascade,
+            concurrently: false,
+        },
+    }
 }
 
 fn add_label(dialect: Dialect, sql: &str, enumeration: &Path, label: &Expr) -> Result<Action> {
@@ -189,8 +214,14 @@ fn alteration(alter: &AlterTable, action: &AlterAction, sql: &str) -> Action {
     let table = alter.table.relation();
     let in_statement = |object| SchemaObject { is_optional: alter.if_exists, ..object };
     let part = |class, name: &Name| in_statement(SchemaObject::part(class, &name.folded, &table));
-    let removing =
-        |object| Action::Drop { objects: vec![object], tolerant_sql: sql.into(), concurrently: false };
+    let last_word = sql.rsplit(|mark: char| !mark.is_alphanumeric() && mark != '_').next();
+    let cascade = last_word.is_some_and(|word| word.eq_ignore_ascii_case("cascade"));
+    let removing = |object| Action::Drop {
+        objects: vec![object],
+        tolerant_sql: sql.into(),
+        cascade,
+        concurrently: false,
+    };
     match alteration {
         Alteration::AddColumn { name, .. } => Action::adding(part(Column, name)),
         Alteration::AddConstraint { name: Some(name), kind, .. } => {
@@ -198,6 +229,12 @@ fn alteration(alter: &AlterTable, action: &AlterAction, sql: &str) -> Action {
         }
         Alteration::AddConstraint { kind: ConstraintKind::PrimaryKey, .. } => {
             Action::adding(in_statement(SchemaObject::part(PrimaryKey, "", &table)))
+        }
+        Alteration::AddConstraint { kind, .. }
+            if grammar::added_constraint(Dialect::Postgres, sql).is_ok() =>
+        {
+            let class = Constraint { is_foreign_key: *kind == ConstraintKind::ForeignKey };
+            Action::adding(in_statement(SchemaObject::part(class, "", &table)))
         }
         Alteration::AddConstraint { .. } => Action::Opaque("the constraint has no name".into()),
         Alteration::ValidateConstraint(name) => Action::adding(part(Validation, name)),
@@ -249,6 +286,8 @@ fn class_of(kind: ObjectKind) -> ObjectClass {
         ObjectKind::Schema => ObjectClass::Schema,
         ObjectKind::Type => ObjectClass::Type,
         ObjectKind::Extension => ObjectClass::Extension,
+        ObjectKind::Policy => ObjectClass::Policy,
+        ObjectKind::Domain => ObjectClass::Domain,
     }
 }
 
@@ -328,9 +367,10 @@ mod tests {
         for sql in [
             "GRANT CREATE ON TABLESPACE s TO x",
             "CREATE RULE r AS ON DELETE TO t DO INSTEAD INSERT INTO u VALUES (1)",
-            "CREATE FUNCTION f() RETURNS void BEGIN ATOMIC INSERT INTO u VALUES (1); END",
         ] {
             assert!(why_opaque(sql).contains("can't tell what this"), "{sql}");
         }
+        let why = why_opaque("CREATE FUNCTION f() RETURNS void BEGIN ATOMIC INSERT INTO u VALUES (1); END");
+        assert!(why.contains("expected a query"), "{why}");
     }
 }

@@ -4,7 +4,7 @@ use super::action::Action;
 use super::gone::Backfill;
 use super::look::Look;
 use super::order::Neighbours;
-use super::probe::{Probe, Wanted};
+use super::probe::Probe;
 use super::script::{Command, Explicit};
 use super::survivors::{self, SkippedWrite};
 use super::{explicit, properties, rows};
@@ -50,7 +50,7 @@ impl<'a> Deriver<'a> {
                 rows::derive(self, &command.sql, write)
             }
             Action::Create { object, replace, .. } => self.create(command, object, *replace),
-            Action::Drop { objects, .. } => self.drop(objects),
+            Action::Drop { objects, cascade, .. } => self.drop(objects, *cascade),
             Action::Rename { from, to } => Ok(self.rename(from, to)),
             Action::Properties(settings) => properties::derive(self, settings),
             Action::Header(_) | Action::JournalMode { .. }
@@ -100,9 +100,9 @@ impl<'a> Deriver<'a> {
         }
     }
 
-    fn create(&self, command: &Command, object: &SchemaObject, replace: bool) -> Result<Probe> {
-        if replace || self.neighbours().is_removed_earlier(object) {
-            return Ok(Probe::Differs { objects: vec![self.as_defined(command, object)?], between: 0..0 });
+    fn create(&self, command: &'a Command, object: &SchemaObject, replace: bool) -> Result<Probe> {
+        if let Some(probe) = self.create_by_definition(command, object, replace)? {
+            return Ok(probe);
         }
         if let Some(note) = self.name_is_taken(command, object)? {
             return Ok(Probe::Noted(note));
@@ -126,22 +126,12 @@ impl<'a> Deriver<'a> {
         Err(Error::new(Kind::Duplicate, message).hint("Drop that one first, or choose another name."))
     }
 
-    fn drop(&self, objects: &[SchemaObject]) -> Result<Probe> {
-        let makers: Vec<_> = objects.iter().map(|object| self.neighbours().later_maker(object)).collect();
-        let Some(last_maker) = makers.iter().flatten().map(|maker| maker.step).max() else {
-            let any_is_present = Condition::Any(objects.iter().map(|object| self.remains(object)).collect());
-            return Ok(self.on_table(&objects[0], any_is_present, WithoutTable::MayBeDone));
-        };
-        let mut wanted = Vec::new();
-        for (object, maker) in objects.iter().zip(makers) {
-            wanted.push(match maker {
-                Some(maker) => {
-                    self.as_defined(maker.command, maker.command.action.made().unwrap_or(object))?
-                }
-                None => Wanted { object: object.clone(), definition: None },
-            });
+    fn drop(&self, objects: &[SchemaObject], cascade: bool) -> Result<Probe> {
+        if let Some(probe) = self.drop_by_definition(objects, cascade)? {
+            return Ok(probe);
         }
-        Ok(Probe::Differs { objects: wanted, between: self.step + 1..last_maker })
+        let any_is_present = Condition::Any(objects.iter().map(|object| self.remains(object)).collect());
+        Ok(self.on_table(&objects[0], any_is_present, WithoutTable::MayBeDone))
     }
 
     fn rename(&self, from: &SchemaObject, to: &SchemaObject) -> Probe {
@@ -154,16 +144,8 @@ impl<'a> Deriver<'a> {
         self.on_table(from, needed, WithoutTable::MayBeDone)
     }
 
-    fn as_defined(&self, create: &Command, object: &SchemaObject) -> Result<Wanted> {
-        if object.is_part_of_table() {
-            return Err(underivable("it adds what the script has just removed"));
-        }
-        let definition = self.look.sandbox.db.engine().wanted_definition(&create.sql)?;
-        Ok(Wanted { object: object.clone(), definition: Some(definition) })
-    }
-
     /// That what the script removes is still there. A view that takes a table's name afterwards is not it.
-    fn remains(&self, object: &SchemaObject) -> Condition {
+    pub fn remains(&self, object: &SchemaObject) -> Condition {
         let exists = Condition::exists(object, Lookup::AsUsed);
         let view = SchemaObject::named(ObjectClass::View, object.name.clone());
         if object.class != ObjectClass::Table || self.neighbours().later_maker(&view).is_none() {

@@ -8,6 +8,7 @@ mod action;
 mod apply;
 mod classify;
 mod copy;
+mod defined;
 mod derive;
 mod directive;
 mod explain;
@@ -39,6 +40,7 @@ mod sqlite_dump;
 mod survey;
 mod survivors;
 mod turn;
+mod unexplained;
 
 pub use options::MigrationOptions;
 pub use outcome::{MigrationLine, MigrationOutcome, MigrationStatus};

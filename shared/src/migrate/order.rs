@@ -65,7 +65,9 @@ impl Places {
 /// Objects that may be the same have the same key.
 fn key(object: &SchemaObject) -> String {
     match &object.owner {
-        Some(table) if object.is_part_of_table() => format!("{}.{}", table.name, object.name.name),
+        Some(table) if object.is_part_of_table() || object.class == ObjectClass::Policy => {
+            format!("{}.{}", table.name, object.name.name)
+        }
         _ => object.name.name.clone(),
     }
 }
@@ -148,7 +150,7 @@ impl<'a> Neighbours<'a> {
         self.around(object).0.iter().rev().filter_map(move |step| self.placed(step))
     }
 
-    fn derived_after(self, object: &SchemaObject) -> impl Iterator<Item = Placed<'a>> + use<'a> {
+    pub fn derived_after(self, object: &SchemaObject) -> impl Iterator<Item = Placed<'a>> + use<'a> {
         self.around(object).1.iter().filter_map(move |step| self.placed(step))
     }
 
@@ -231,10 +233,14 @@ fn undoes(later: &Action, earlier: &Action) -> bool {
     earlier.made().is_some_and(|object| later.removes(object)) || earlier.removed().iter().any(is_remade)
 }
 
-/// DROP then CREATE of a view, an index or a trigger loses nothing, and so is one step.
+/// DROP then CREATE of what has no rows of its own loses nothing, and so is one step.
 fn is_replacement(earlier: &Action, object: &SchemaObject, later: &Action) -> bool {
+    use ObjectClass::{Constraint, Domain, Index, MaterializedView, Policy, Routine, Trigger, View};
     matches!((earlier, later), (Action::Drop { .. }, Action::Create { .. }))
-        && matches!(object.class, ObjectClass::View | ObjectClass::Index { .. } | ObjectClass::Trigger)
+        && matches!(
+            object.class,
+            View | MaterializedView | Index { .. } | Trigger | Constraint { .. } | Policy | Routine | Domain
+        )
 }
 
 #[cfg(test)]

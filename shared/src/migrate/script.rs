@@ -6,6 +6,7 @@ use super::order::Order;
 use super::pragma;
 use super::seeds::SeedRun;
 use super::settings::ScriptSettings;
+use super::unexplained::Unexplained;
 use crate::base::value::cut;
 use crate::base::{Dialect, Error};
 use crate::engine::migrations::WriteSettings;
@@ -21,6 +22,7 @@ pub struct Script {
     pub steps: Vec<Step>,
     pub settings: WriteSettings,
     pub order: Order,
+    pub unexplained: Unexplained,
     /// In the order of their steps.
     pub seeds: Vec<SeedRun>,
     pub session: ScriptSettings,
@@ -94,6 +96,7 @@ impl Script {
             dialect,
             settings: pragma::write_settings(actions),
             order: Order::of(&steps),
+            unexplained: Unexplained::of(dialect, &steps),
             statements,
             steps,
             seeds,

@@ -142,6 +142,10 @@ impl SkippedWrite {
                 Ok(changes_stored_rows
                     && self.is_reached_by_cascade(sandbox, script, &write.table.relation())?)
             }
+            // It takes along the columns that it computes.
+            Action::Drop { objects, cascade: true, .. } if objects[0].class == ObjectClass::Routine => {
+                Ok(true)
+            }
             Action::Drop { objects, .. } => {
                 for object in objects {
                     // SQLite deletes a table's rows before it drops it.
@@ -189,7 +193,9 @@ impl SkippedWrite {
                 self.named(table).any(|survivor| survivor.reads(&dropped.name.name))
             }
             // CASCADE takes tables and columns along.
-            (ObjectClass::Schema | ObjectClass::Type | ObjectClass::Extension, _) => true,
+            (ObjectClass::Schema | ObjectClass::Type | ObjectClass::Domain | ObjectClass::Extension, _) => {
+                true
+            }
             _ => false,
         }
     }

@@ -1,9 +1,9 @@
-//! Whether a stored view, index or trigger is the one that a CREATE would make, without making it.
+//! Whether a stored object is the one that a CREATE would make, without making it.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::SchemaObject;
+use super::{Lookup, SchemaObject};
 use crate::base::{Dialect, Error, Result};
 use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::ast::{Create, Statement};
@@ -13,11 +13,35 @@ use crate::sql::{Understood, grammar};
 pub trait Definition {
     /// Whether the object exists, and is defined like this. Call it inside the sandbox.
     fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<bool>;
+
+    /// Stops comparing what this later statement about the object decides.
+    fn leave_to(&mut self, _later: &str) {}
+
+    /// For one with no name: whether the engine may choose the name of this object for it.
+    fn would_be_named(&self, _object: &SchemaObject) -> bool {
+        false
+    }
 }
 
 pub trait StoredDefinitions {
     /// One that can't be compared is refused a probe.
     fn wanted_definition(&self, create: &str) -> Result<Box<dyn Definition>>;
+
+    /// Whether both names find something, and find the same. Call it inside the sandbox.
+    fn is_one_object(
+        &self,
+        sandbox: &Sandbox,
+        a: (&SchemaObject, Lookup),
+        b: (&SchemaObject, Lookup),
+    ) -> Result<bool>;
+
+    /// The named objects that a DROP of this one would remove too. Call it inside the sandbox.
+    fn taken_along(
+        &self,
+        sandbox: &Sandbox,
+        dropped: &SchemaObject,
+        cascade: bool,
+    ) -> Result<Vec<SchemaObject>>;
 }
 
 /// Reads a statement that is known to be a CREATE.

@@ -7,6 +7,7 @@ mod definitions;
 mod foreign_keys;
 mod objects;
 mod properties;
+mod routine_types;
 mod spelling;
 mod targets;
 mod values;

@@ -1,12 +1,15 @@
 //! Things in a schema that a statement can make or remove, and how to ask the catalog for them.
 
 use std::mem::discriminant;
+use std::rc::Rc;
 
 use super::Condition;
+use super::routine_types::may_have_same_inputs;
 use crate::base::Result;
 use crate::engine::relations::Location;
 use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::Relation;
+use crate::sql::ast::Signature;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ObjectClass {
@@ -22,6 +25,12 @@ pub enum ObjectClass {
     Schema,
     Type,
     Extension,
+    Domain,
+    Policy,
+    /// A function or a procedure.
+    Routine,
+    /// Those of a routine that an ALTER sets.
+    RoutineAttributes,
     Column,
     /// Unless `only`, of the table's descendants too.
     NotNull {
@@ -45,6 +54,8 @@ pub struct SchemaObject {
     pub owner: Option<Relation>,
     /// It is named by `ALTER TABLE IF EXISTS`.
     pub is_optional: bool,
+    /// That of a routine, if the statement says.
+    pub signature: Option<Rc<Signature>>,
 }
 
 /// Where an unqualified name is looked for.
@@ -95,7 +106,12 @@ pub fn may_be_same(a: &Relation, b: &Relation) -> bool {
 
 impl SchemaObject {
     pub fn named(class: ObjectClass, name: Relation) -> Self {
-        Self { class, name, owner: None, is_optional: false }
+        Self { class, name, owner: None, is_optional: false, signature: None }
+    }
+
+    pub fn routine(class: ObjectClass, signature: Signature) -> Self {
+        let named = Self::named(class, signature.name.clone());
+        Self { signature: Some(Rc::new(signature)), ..named }
     }
 
     pub fn owned(class: ObjectClass, name: Relation, owner: Relation) -> Self {
@@ -111,12 +127,23 @@ impl SchemaObject {
         if discriminant(&self.class) != discriminant(&other.class) || !may_be_same(&self.name, &other.name) {
             return false;
         }
+        if let (Some(own), Some(others)) = (&self.signature, &other.signature) {
+            return may_have_same_inputs(own, others);
+        }
         match (&self.owner, &other.owner) {
             // An index's name is unique in its schema, whatever its table.
             _ if matches!(self.class, ObjectClass::Index { .. }) => true,
             (Some(own), Some(others)) => may_be_same(own, others),
             _ => true,
         }
+    }
+
+    /// Whether both are written with the very same names.
+    pub fn is_named_like(&self, other: &Self) -> bool {
+        let has_same_owner = other.owner.is_none() || self.owner.is_none() || self.owner == other.owner;
+        let [own_inputs, other_inputs] =
+            [self, other].map(|own| own.signature.as_ref().map(|own| &own.inputs));
+        self.name == other.name && has_same_owner && own_inputs == other_inputs
     }
 
     /// The table that it belongs to, if the statement says.

@@ -1,6 +1,7 @@
 //! The tree that the grammar builds. It keeps what was written: every node has its place in the
 //! text, and parentheses, qualifiers and spellings stay as they are.
 
+mod defined;
 mod drop;
 mod expression;
 mod property;
@@ -11,6 +12,7 @@ mod session;
 mod statement;
 mod table;
 
+pub use defined::*;
 pub use expression::*;
 pub use property::*;
 pub use query::*;

@@ -1,5 +1,6 @@
 //! Postgres's functions and procedures. These hold their own text, since probes outlive the tree.
 
+use super::Span;
 use crate::sql::Relation;
 
 /// How a statement names a routine.
@@ -54,4 +55,95 @@ impl Signature {
             may_list_outputs: arguments.iter().all(|argument| argument.mode.is_none()),
         }
     }
+}
+
+#[derive(Debug)]
+pub enum RoutineStatement {
+    Create(CreateRoutine),
+    /// An ALTER that sets attributes.
+    Alter {
+        signature: Signature,
+        attributes: RoutineAttributes,
+    },
+    Drop(DropRoutines),
+}
+
+#[derive(Debug)]
+pub struct CreateRoutine {
+    pub or_replace: bool,
+    pub kind: RoutineKind,
+    pub name: Relation,
+    /// The columns of `RETURNS TABLE` come last.
+    pub arguments: Vec<RoutineArgument>,
+    /// `None` if its output arguments tell.
+    pub result: Option<RoutineType>,
+    pub returns_set: bool,
+    pub language: String,
+    pub attributes: RoutineAttributes,
+    pub body: RoutineBody,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RoutineKind {
+    Function,
+    Window,
+    Procedure,
+}
+
+#[derive(Debug)]
+pub enum RoutineBody {
+    /// What the string holds. In C, the library and then perhaps the symbol.
+    Strings(Vec<String>),
+    /// The expression after RETURN.
+    Return(String),
+    /// The queries of BEGIN ATOMIC.
+    Atomic(Vec<String>),
+}
+
+/// What ALTER can set as well as CREATE. Each is listed only if it is written.
+#[derive(Debug, Default)]
+pub struct RoutineAttributes {
+    /// Each value is spelt as `pg_proc` takes it.
+    pub values: Vec<(RoutineAttribute, String)>,
+    /// The last word on each setting.
+    pub settings: Vec<RoutineSetting>,
+    /// RESET ALL: it has no other settings.
+    pub resets_all: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RoutineAttribute {
+    Volatility,
+    Strict,
+    SecurityDefiner,
+    Leakproof,
+    Parallel,
+    Cost,
+    Rows,
+    Support,
+}
+
+#[derive(Debug)]
+pub struct RoutineSetting {
+    /// In lower case.
+    pub name: String,
+    pub value: RoutineSettingValue,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum RoutineSettingValue {
+    Unset,
+    FromCurrent,
+    /// Each without its quotes.
+    Items(Vec<String>),
+}
+
+#[derive(Debug)]
+pub struct DropRoutines {
+    /// FUNCTION, PROCEDURE or ROUTINE.
+    pub keyword: &'static str,
+    pub signatures: Vec<Signature>,
+    pub cascade: bool,
+    /// From the first name to the end.
+    pub objects_span: Span,
 }

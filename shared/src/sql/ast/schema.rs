@@ -3,7 +3,7 @@
 //! A statement's head can be understood where a part of it isn't. That part is then an `Err`, and
 //! whoever needs it must refuse.
 
-use super::{Expr, ExprKind, Name, Path, Query, Span, Statement, TableDefinition};
+use super::{Domain, Expr, ExprKind, Name, Path, Policy, Query, Span, Statement, Storage, TableDefinition};
 use crate::sql::Understood;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,10 +17,12 @@ pub enum ObjectKind {
     Schema,
     Type,
     Extension,
+    Policy,
+    Domain,
 }
 
 impl ObjectKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Table,
         Self::Index,
         Self::View,
@@ -30,6 +32,8 @@ impl ObjectKind {
         Self::Schema,
         Self::Type,
         Self::Extension,
+        Self::Policy,
+        Self::Domain,
     ];
 
     pub fn keywords(self) -> &'static str {
@@ -43,6 +47,8 @@ impl ObjectKind {
             Self::Schema => "schema",
             Self::Type => "type",
             Self::Extension => "extension",
+            Self::Policy => "policy",
+            Self::Domain => "domain",
         }
     }
 }
@@ -87,6 +93,8 @@ pub enum CreateBody {
     Index(Index),
     View(View),
     Trigger(Trigger),
+    Policy(Policy),
+    Domain(Domain),
     /// That of a sequence, a schema, a type or an extension, or of a partition or a typed table.
     Unread,
 }
@@ -147,8 +155,10 @@ impl IndexKey {
 #[derive(Debug)]
 pub struct View {
     pub columns: Vec<Name>,
-    /// Whether it has more than columns and a query: WITH options, a CHECK OPTION, a tablespace and so on.
-    pub has_options: bool,
+    /// A CHECK OPTION is among its options.
+    pub storage: Storage,
+    /// False for WITH NO DATA.
+    pub is_populated: bool,
     pub query: Query,
 }
 
@@ -233,7 +243,7 @@ pub struct Drop {
 #[derive(Debug)]
 pub struct DroppedObject {
     pub name: Path,
-    /// That of a Postgres trigger.
+    /// That of a Postgres trigger or policy.
     pub table: Option<Path>,
 }
 

@@ -1,7 +1,8 @@
 //! Whole statements, and those that change rows or the session.
 
 use super::{
-    AlterTable, Create, Drop, Expr, FromItem, IndexKey, Name, OrderKey, Path, Query, SelectItem, Span, With,
+    AlterTable, Create, Drop, Expr, FromItem, IndexKey, Name, OrderKey, Path, Query, RoutineStatement,
+    SelectItem, Span, With,
 };
 
 #[derive(Debug)]
@@ -13,6 +14,7 @@ pub enum Statement {
     AlterTable(AlterTable),
     /// COMMENT, GRANT, REVOKE, or an ALTER that sets a property of anything but a table.
     Properties(Vec<super::Setting>),
+    Routine(Box<RoutineStatement>),
     /// `ALTER TYPE … ADD VALUE`.
     AddEnumLabel {
         enumeration: Path,

@@ -8,7 +8,7 @@ impl Parser<'_> {
     pub fn drop_objects(&mut self) -> Parsed<Drop> {
         let start = self.position;
         self.expect("drop")?;
-        let Some(kind) = self.eat_choice(&ObjectKind::ALL, ObjectKind::keywords) else {
+        let Some(kind) = self.object_kind() else {
             self.position = start;
             return self.unknown_statement();
         };

@@ -11,7 +11,7 @@ impl Parser<'_> {
         self.expect("create")?;
         let or_replace = self.eat("or replace");
         let modifiers = self.modifiers();
-        let Some(kind) = self.eat_choice(&ObjectKind::ALL, ObjectKind::keywords) else {
+        let Some(kind) = self.object_kind() else {
             self.position = start;
             return self.unknown_statement();
         };
@@ -32,6 +32,13 @@ impl Parser<'_> {
         };
         let body_span = self.span_from(body_start);
         Ok(Create { or_replace, modifiers, kind, concurrently, if_not_exists, name, body, body_span })
+    }
+
+    pub fn object_kind(&mut self) -> Option<ObjectKind> {
+        if self.is_sqlite() && self.at_any(&["policy", "domain"]) {
+            return None;
+        }
+        self.eat_choice(&ObjectKind::ALL, ObjectKind::keywords)
     }
 
     fn modifiers(&mut self) -> Modifiers {
@@ -68,27 +75,26 @@ impl Parser<'_> {
             }
             ObjectKind::Index => self.index().map(CreateBody::Index),
             ObjectKind::View | ObjectKind::MaterializedView => self.view().map(CreateBody::View),
+            ObjectKind::Policy => self.policy().map(CreateBody::Policy),
+            ObjectKind::Domain => self.domain().map(CreateBody::Domain),
             _ => self.skip(Until::StatementEnd).map(|_| CreateBody::Unread),
         }
     }
 
     pub fn view(&mut self) -> Parsed<View> {
         let columns = self.optional_names()?;
-        let options_start = self.position;
-        self.clause("using", Self::name)?;
-        self.clause("with", Self::skip_group)?;
-        self.clause("tablespace", Self::name)?;
-        let has_leading_options = self.position > options_start;
+        let method = self.clause("using", Self::folded_name)?;
+        let mut options = self.clause("with", Self::storage_options)?.unwrap_or_default();
+        let tablespace = self.clause("tablespace", Self::folded_name)?;
         self.expect("as")?;
         let query = self.query()?;
-        let has_trailing_options = self.eat_any(&[
-            "with check option",
-            "with local check option",
-            "with cascaded check option",
-            "with data",
-            "with no data",
-        ]);
-        Ok(View { columns, has_options: has_leading_options || has_trailing_options, query })
+        if self.eat("with local check option") {
+            options.push("check_option=local".into());
+        } else if self.eat_any(&["with check option", "with cascaded check option"]) {
+            options.push("check_option=cascaded".into());
+        }
+        let is_populated = self.eat("with data") || !self.eat("with no data");
+        Ok(View { columns, storage: Storage { method, options, tablespace }, is_populated, query })
     }
 
     fn index(&mut self) -> Parsed<Index> {

@@ -8,6 +8,7 @@
 mod alter;
 mod call;
 mod create;
+mod defined;
 mod expression;
 mod from;
 mod keywords;
@@ -18,6 +19,7 @@ mod privileges;
 mod property;
 mod query;
 mod routine;
+mod routine_statement;
 mod session;
 mod special_form;
 mod statement;
@@ -31,7 +33,8 @@ use parser::{Parsed, Parser};
 
 use super::Understood;
 use super::ast::{
-    CopyFrom, Expr, IndexKey, Name, Path, Query, SettingChange, Signature, Statement, TableDefinition, View,
+    Constraint, CopyFrom, Expr, IndexKey, Name, Path, Query, RoutineBody, SettingChange, Signature,
+    Statement, TableDefinition, View,
 };
 use crate::base::Dialect;
 
@@ -118,6 +121,21 @@ pub fn table_constraint(dialect: Dialect, sql: &str) -> Understood<TableDefiniti
         let mut table = TableDefinition::default();
         parser.table_constraint(&mut table).map(|()| table)
     })
+}
+
+/// The same in full, as Postgres has it.
+pub fn constraint(dialect: Dialect, sql: &str) -> Understood<Constraint> {
+    Parser::read(dialect, sql, Parser::constraint)
+}
+
+/// The constraint of an ALTER TABLE whose one action adds it.
+pub fn added_constraint(dialect: Dialect, sql: &str) -> Understood<Constraint> {
+    Parser::read(dialect, sql, Parser::added_constraint)
+}
+
+/// `RETURN …` or `BEGIN ATOMIC … END`.
+pub fn standard_body(dialect: Dialect, sql: &str) -> Understood<RoutineBody> {
+    Parser::read(dialect, sql, Parser::standard_body)
 }
 
 /// A routine's name, with or without its arguments.

@@ -23,7 +23,7 @@ impl Parser<'_> {
         Ok(Signature::of(name, &self.routine_arguments()?))
     }
 
-    fn routine_name(&mut self) -> Parsed<Path> {
+    pub fn routine_name(&mut self) -> Parsed<Path> {
         if !self.is_name(0, keywords::can_name_a_function) {
             return self.expected("a name");
         }
@@ -31,7 +31,7 @@ impl Parser<'_> {
         self.path_from(first)
     }
 
-    fn routine_arguments(&mut self) -> Parsed<Vec<RoutineArgument>> {
+    pub fn routine_arguments(&mut self) -> Parsed<Vec<RoutineArgument>> {
         if self.eat("( )") {
             return Ok(Vec::new());
         }
@@ -60,7 +60,7 @@ impl Parser<'_> {
         MODES.iter().find(|(words, _)| self.eat(words)).map(|(_, mode)| *mode)
     }
 
-    fn routine_type(&mut self) -> Parsed<RoutineType> {
+    pub fn routine_type(&mut self) -> Parsed<RoutineType> {
         let start = self.position;
         if let Ok(mut path) = self.path()
             && let Some(table) = path.qualifiers.pop()

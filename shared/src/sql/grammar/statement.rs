@@ -135,6 +135,9 @@ impl Parser<'_> {
         if let Some(settings) = self.property_statement() {
             return Ok(Statement::Properties(settings));
         }
+        if let Some(routine) = self.routine_statement()? {
+            return Ok(Statement::Routine(Box::new(routine)));
+        }
         if self.at("create") {
             Ok(Statement::Create(Box::new(self.create()?)))
         } else if self.at("drop") {

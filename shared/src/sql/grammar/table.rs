@@ -225,7 +225,7 @@ impl Parser<'_> {
         }
     }
 
-    fn referential_action(&mut self) -> Parsed<ReferentialAction> {
+    pub fn referential_action(&mut self) -> Parsed<ReferentialAction> {
         match self.eat_choice(&ReferentialAction::ALL, ReferentialAction::keywords) {
             Some(action) => Ok(action),
             None => self.expected("NO ACTION, RESTRICT, CASCADE, SET NULL or SET DEFAULT"),

@@ -87,6 +87,9 @@ impl Applying for Postgres {
                 "SHARE ROW EXCLUSIVE"
             }
             Work::Create(ObjectClass::Label) => "EXCLUSIVE",
+            Work::Create(ObjectClass::Routine | ObjectClass::RoutineAttributes | ObjectClass::Domain) => {
+                "none on a table"
+            }
             Work::Create(_) | Work::DropOrRename | Work::Alter => "ACCESS EXCLUSIVE",
             Work::WholeDatabase | Work::Other => "unknown",
         }

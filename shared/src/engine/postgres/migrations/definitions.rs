@@ -1,18 +1,23 @@
 //! On Postgres: a definition is compared in its clauses, and the server says whether its names and
-//! expressions mean the same.
+//! expressions mean the same. Indexes and triggers are here, and each other kind has a file of its own.
 
 use serde::Deserialize;
 
+use super::constraints::WantedConstraint;
+use super::dependents;
 use super::objects::select_object;
+use super::printed::Server;
+use super::routines::WantedRoutine;
+use super::views::WantedView;
 use crate::base::{Dialect, Error, Result};
 use crate::engine::migrations::{
     Definition, LastRead, Lookup, ObjectClass, SchemaObject, StoredDefinitions, not_understood, read_create,
     underivable,
 };
 use crate::engine::postgres::Postgres;
-use crate::engine::{Backend, Sandbox, SqlOrigin};
-use crate::sql::ast::{CreateBody, Event, Index, ObjectKind, Span, Timing, Trigger, TriggerAction};
-use crate::sql::{NotUnderstood, literal, words};
+use crate::engine::{Sandbox, SqlOrigin};
+use crate::sql::ast::{CreateBody, Event, Index, Span, Statement, Timing, Trigger, TriggerAction};
+use crate::sql::{NotUnderstood, grammar, literal, words};
 
 struct WantedParts {
     wanted: Parts,
@@ -27,7 +32,6 @@ struct Parts {
 
 #[derive(PartialEq)]
 enum Clauses {
-    View,
     Index(IndexClauses),
     Trigger(TriggerClauses),
 }
@@ -63,44 +67,68 @@ struct TriggerClauses {
 
 #[derive(Deserialize)]
 struct Stored {
-    /// A CREATE statement, or a view's query. `None` if the object is of another kind.
+    /// A CREATE statement. `None` if the object is of another kind.
     definition: Option<String>,
     /// Something that the definition doesn't show is not as a CREATE would leave it.
     is_altered: bool,
 }
 
 impl StoredDefinitions for Postgres {
-    fn wanted_definition(&self, create: &str) -> Result<Box<dyn Definition>> {
-        Ok(Box::new(WantedParts { wanted: Parts::of(create)?, stored: LastRead::none() }))
+    fn wanted_definition(&self, sql: &str) -> Result<Box<dyn Definition>> {
+        let create = match grammar::statement(Dialect::Postgres, sql).map_err(refusal)? {
+            Statement::Create(create) => create,
+            Statement::Routine(routine) => return Ok(Box::new(WantedRoutine::of(*routine)?)),
+            _ => {
+                let constraint = grammar::added_constraint(Dialect::Postgres, sql).map_err(refusal)?;
+                return Ok(Box::new(WantedConstraint { constraint, is_validated_later: false }));
+            }
+        };
+        Ok(match create.body.map_err(refusal)? {
+            CreateBody::View(view) => Box::new(WantedView::of(sql, create.kind, &view)),
+            CreateBody::Policy(policy) => Box::new(policy),
+            CreateBody::Domain(domain) => Box::new(domain),
+            _ => Box::new(WantedParts { wanted: Parts::of(sql)?, stored: LastRead::none() }),
+        })
     }
+
+    fn is_one_object(
+        &self,
+        sandbox: &Sandbox,
+        a: (&SchemaObject, Lookup),
+        b: (&SchemaObject, Lookup),
+    ) -> Result<bool> {
+        let [a, b] = [a, b].map(|(object, lookup)| select_object("oid", object, lookup));
+        let server = Server { sandbox, origin: sandbox.origin() };
+        server.finds(&format!("SELECT 1 WHERE EXISTS ({a}) AND ARRAY({a}) = ARRAY({b})"))
+    }
+
+    fn taken_along(
+        &self,
+        sandbox: &Sandbox,
+        dropped: &SchemaObject,
+        cascade: bool,
+    ) -> Result<Vec<SchemaObject>> {
+        dependents::taken_along(sandbox, dropped, cascade)
+    }
+}
+
+fn refusal(cause: NotUnderstood) -> Error {
+    underivable(&not_understood(&cause))
 }
 
 impl Definition for WantedParts {
     fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<bool> {
-        let Backend::Postgres(server) = sandbox.db.backend() else {
-            return Err(Error::internal("this is no Postgres connection"));
-        };
         let Some(definition) = stored_definition(sandbox, origin, object)? else { return Ok(false) };
-        let stored = self.stored.get_or_read(&definition, |definition| match object.class {
-            ObjectClass::View => Ok(Parts::of_view(definition)),
-            _ => Parts::of(definition),
-        })?;
-        if self.wanted.clauses != stored.clauses {
-            return Ok(false);
-        }
-        // What Postgres prints can print differently when it is read again. The stored text has been
-        // through that once already, so ours goes through it once more.
-        let printed = server.deparse(origin, &self.wanted.query)?;
-        Ok(server.deparse(origin, &printed)? == server.deparse(origin, &stored.query)?)
+        let stored = self.stored.get_or_read(&definition, Parts::of)?;
+        let server = Server { sandbox, origin };
+        Ok(self.wanted.clauses == stored.clauses
+            && server.is_same_query(&self.wanted.query, &stored.query)?)
     }
 }
 
 /// `None` if the object is absent, or has been altered since it was made.
 fn stored_definition(sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<Option<String>> {
     let columns = match object.class {
-        ObjectClass::View => {
-            "pg_catalog.pg_get_viewdef(oid) AS definition, reloptions IS NOT NULL OR relkind <> 'v' AS is_altered"
-        }
         ObjectClass::Trigger => {
             "pg_catalog.pg_get_triggerdef(oid) AS definition, tgenabled <> 'O' AS is_altered"
         }
@@ -113,22 +141,12 @@ fn stored_definition(sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject
 
 impl Parts {
     fn of(sql: &str) -> Result<Self> {
-        let refuse = |cause: NotUnderstood| underivable(&not_understood(&cause));
-        let create = read_create(Dialect::Postgres, sql)?.map_err(refuse)?;
-        match create.body.map_err(refuse)? {
+        let create = read_create(Dialect::Postgres, sql)?.map_err(refusal)?;
+        match create.body.map_err(refusal)? {
             CreateBody::Index(index) => Self::of_index(sql, &index, create.modifiers.unique),
             CreateBody::Trigger(trigger) => Self::of_trigger(sql, &trigger, create.modifiers.constraint),
-            CreateBody::View(view)
-                if create.kind == ObjectKind::View && view.columns.is_empty() && !view.has_options =>
-            {
-                Ok(Self::of_view(view.query.span.text(sql)))
-            }
             _ => Err(underivable("canary can't compare this kind of definition with the stored one")),
         }
-    }
-
-    fn of_view(query: &str) -> Self {
-        Self { clauses: Clauses::View, query: query.into() }
     }
 
     fn of_index(sql: &str, index: &Index, is_unique: bool) -> Result<Self> {

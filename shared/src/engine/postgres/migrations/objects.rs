@@ -2,11 +2,13 @@
 
 use serde::Deserialize;
 
+use super::routine_names::routine_rows;
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{Condition, Lookup, ObjectClass, ObjectQueries, SchemaObject};
 use crate::engine::postgres::Postgres;
 use crate::engine::relations::Location;
 use crate::engine::{Sandbox, SqlOrigin};
+use crate::sql::ast::Signature;
 use crate::sql::{Relation, literal};
 
 /// A condition on the row `c` of `pg_class`.
@@ -148,8 +150,18 @@ pub fn select_object(columns: &str, object: &SchemaObject, lookup: Lookup) -> St
         | ObjectClass::Index { .. } => {
             format!("pg_class WHERE oid = {}", oid("to_regclass", &object.name, lookup))
         }
-        ObjectClass::Type => format!("pg_type WHERE oid = {}", oid("to_regtype", &object.name, lookup)),
+        ObjectClass::Type | ObjectClass::Domain => {
+            format!("pg_type WHERE oid = {}", oid("to_regtype", &object.name, lookup))
+        }
         ObjectClass::Trigger => format!("pg_trigger WHERE tgrelid = {owner} AND tgname = {name}"),
+        ObjectClass::Policy => format!("pg_policy WHERE polrelid = {owner} AND polname = {name}"),
+        ObjectClass::Routine | ObjectClass::RoutineAttributes => match &object.signature {
+            Some(signature) => routine_rows(signature, lookup),
+            None => routine_rows(
+                &Signature { name: object.name.clone(), inputs: None, may_list_outputs: false },
+                lookup,
+            ),
+        },
         ObjectClass::Schema => format!("pg_namespace WHERE nspname = {name}"),
         ObjectClass::Extension => format!("pg_extension WHERE extname = {name}"),
         ObjectClass::Column => column(&owner, &name),
@@ -158,6 +170,9 @@ pub fn select_object(columns: &str, object: &SchemaObject, lookup: Lookup) -> St
             Lookup::AsUsed => column(&owner, &name) + " AND attnotnull",
         },
         ObjectClass::NotNull { only: false } => inherited_not_null(&owner, &name, lookup),
+        ObjectClass::Constraint { .. } if object.name.name.is_empty() => {
+            format!("pg_constraint WHERE conrelid = {owner}")
+        }
         ObjectClass::Constraint { .. } => constraint(),
         ObjectClass::Validation => constraint() + " AND convalidated",
         ObjectClass::PrimaryKey => format!("pg_constraint WHERE conrelid = {owner} AND contype = 'p'"),

@@ -1,16 +1,17 @@
 //! On SQLite: a definition is stored as it was written, so two are compared word by word.
 
-use super::objects::stored;
+use super::objects::{schemas, stored};
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{
-    Definition, LastRead, Lookup, SchemaObject, StoredDefinitions, not_understood, read_create, underivable,
+    Definition, LastRead, Lookup, ObjectClass, SchemaObject, StoredDefinitions, not_understood, read_create,
+    underivable,
 };
 use crate::engine::sqlite::Sqlite;
 use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::ast::{
     CommonTableBody, CreateBody, FromItem, FromKind, Name, ObjectKind, Query, QueryBody, View,
 };
-use crate::sql::{Understood, words};
+use crate::sql::{Relation, Understood, words};
 
 struct WantedWords {
     wanted: Words,
@@ -31,6 +32,40 @@ impl StoredDefinitions for Sqlite {
         let wanted = Words::of(create)?.map_err(|cause| underivable(&not_understood(&cause)))?;
         Ok(Box::new(WantedWords { wanted, is_match: LastRead::none() }))
     }
+
+    fn is_one_object(
+        &self,
+        sandbox: &Sandbox,
+        a: (&SchemaObject, Lookup),
+        b: (&SchemaObject, Lookup),
+    ) -> Result<bool> {
+        let schema = schema_of(sandbox, a.0, a.1)?;
+        Ok(schema.is_some() && schema == schema_of(sandbox, b.0, b.1)?)
+    }
+
+    fn taken_along(&self, sandbox: &Sandbox, dropped: &SchemaObject, _: bool) -> Result<Vec<SchemaObject>> {
+        let mut triggers = Vec::new();
+        for schema in schemas(sandbox.location, dropped, Lookup::AsUsed) {
+            for entry in sandbox.master.about(sandbox.db, schema, &dropped.name.name)? {
+                if entry.kind == "trigger" && entry.table == dropped.name.name {
+                    let name = Relation { schema: Some(schema.into()), name: entry.name.clone() };
+                    triggers.push(SchemaObject::owned(ObjectClass::Trigger, name, dropped.name.clone()));
+                }
+            }
+        }
+        Ok(triggers)
+    }
+}
+
+/// The first schema that has the object.
+fn schema_of<'a>(sandbox: &'a Sandbox, object: &'a SchemaObject, lookup: Lookup) -> Result<Option<&'a str>> {
+    for schema in schemas(sandbox.location, object, lookup) {
+        let name = Relation { schema: Some(schema.into()), name: object.name.name.clone() };
+        if !stored(sandbox, &SchemaObject { name, ..object.clone() }, lookup)?.is_empty() {
+            return Ok(Some(schema));
+        }
+    }
+    Ok(None)
 }
 
 impl Definition for WantedWords {

@@ -169,7 +169,7 @@ fn select_object(columns: &str, location: &Location, object: &SchemaObject, look
     queries.join(" UNION ALL ")
 }
 
-fn schemas<'a>(location: &'a Location, object: &'a SchemaObject, lookup: Lookup) -> Vec<&'a str> {
+pub fn schemas<'a>(location: &'a Location, object: &'a SchemaObject, lookup: Lookup) -> Vec<&'a str> {
     if let Some(schema) = &object.name.schema {
         return vec![schema];
     }

@@ -1,0 +1,41 @@
+//! On Postgres: whether a policy is stored as a CREATE would make it.
+
+use super::objects::select_object;
+use super::printed::{Server, same_elements, text};
+use crate::base::{Dialect, Result};
+use crate::engine::migrations::{Definition, Lookup, SchemaObject};
+use crate::engine::{Sandbox, SqlOrigin};
+use crate::sql::ast::{Policy, PolicyRole};
+
+impl Definition for Policy {
+    fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<bool> {
+        let server = Server { sandbox, origin };
+        let roles: Vec<_> = self.roles.iter().map(role_oid).collect();
+        let sql = format!(
+            "SELECT clause.about, pg_catalog.pg_get_expr(clause.tree, polrelid) AS text FROM ({}) policy, \
+             LATERAL (VALUES ('using', polqual), ('with check', polwithcheck)) clause(about, tree) \
+             WHERE polcmd = '{}' AND polpermissive = {} AND {} ORDER BY 1",
+            select_object("*", object, Lookup::AsCreated),
+            self.command,
+            self.is_permissive,
+            same_elements("polroles", &format!("ARRAY[{}]::pg_catalog.oid[]", roles.join(", ")))
+        );
+        let [using, with_check] = &server.printed(&sql)?[..] else { return Ok(false) };
+        let table = format!("ONLY {}", self.table.sql(Dialect::Postgres));
+        let is_same = |wanted: &Option<String>, stored: &Option<String>| match (wanted, stored) {
+            (Some(wanted), Some(stored)) => server.is_same_condition(&table, wanted, stored),
+            _ => Ok(wanted == stored),
+        };
+        Ok(is_same(&self.using, &using.text)? && is_same(&self.with_check, &with_check.text)?)
+    }
+}
+
+fn role_oid(role: &PolicyRole) -> String {
+    let name = match role {
+        PolicyRole::Public => return "0".into(),
+        PolicyRole::Current => "CURRENT_USER".into(),
+        PolicyRole::Session => "SESSION_USER".into(),
+        PolicyRole::Named(name) => text(name),
+    };
+    format!("(SELECT oid FROM pg_catalog.pg_roles WHERE rolname = {name})")
+}
