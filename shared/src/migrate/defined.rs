@@ -1,9 +1,12 @@
 //! The probes that compare definitions: how the script leaves an object, once its later statements have
 //! replaced or amended it, and what a DROP before its CREATE would take along.
 
+use std::ops::Range;
+
 use super::action::Action;
 use super::derive::Deriver;
 use super::order::{Neighbours, Placed};
+use super::outlived::Dependent;
 use super::probe::{Probe, Wanted};
 use super::script::Command;
 use crate::base::{Kind, Result};
@@ -65,7 +68,7 @@ impl<'a> Deriver<'a> {
             None => self.outcome(own, object)?,
         };
         // A step between this and the last may count on the definition that it has meanwhile.
-        let between = if replace { self.step + 1..outcome.last_step.max(self.step + 1) } else { 0..0 };
+        let between = if replace { self.until(outcome.last_step) } else { 0..0 };
         Ok(Some(Probe::Differs { objects: vec![outcome.wanted], between }))
     }
 
@@ -79,6 +82,11 @@ impl<'a> Deriver<'a> {
                 wanted.push(absent);
                 continue;
             };
+            // What can't be made again is not dropped for its own sake.
+            if let Some(dependent) = Dependent::of(self, maker.step)?.filter(Dependent::is_outlived) {
+                last_step = last_step.max(Some(if dependent.is_gone() { self.step } else { maker.step }));
+                continue;
+            }
             if self.has_lost_its_table(made)? {
                 return Ok(Some(Probe::Never));
             }
@@ -94,7 +102,12 @@ impl<'a> Deriver<'a> {
                 wanted.push(outcome.wanted);
             }
         }
-        Ok(last_step.map(|last_step| Probe::Differs { objects: wanted, between: self.step + 1..last_step }))
+        Ok(last_step.map(|last_step| Probe::Differs { objects: wanted, between: self.until(last_step) }))
+    }
+
+    /// The steps after this one and before `last_step`.
+    pub fn until(&self, last_step: usize) -> Range<usize> {
+        self.step + 1..last_step.max(self.step + 1)
     }
 
     /// Whether a plain CREATE is compared. It is then needed if another definition is stored, so that the
@@ -120,8 +133,7 @@ impl<'a> Deriver<'a> {
         if !object.is_optional && !self.neighbours().is_removed_later(&table) {
             return Ok(false);
         }
-        let sandbox = &self.look.sandbox;
-        sandbox.db.engine().holds(sandbox, sandbox.origin(), &self.remains(&table).negated())
+        self.holds(&self.remains(&table).negated())
     }
 
     /// The later statement that makes the object again, and the object as that names it.

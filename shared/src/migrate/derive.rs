@@ -4,6 +4,7 @@ use super::action::Action;
 use super::gone::Backfill;
 use super::look::Look;
 use super::order::Neighbours;
+use super::outlived::{self, Dependent};
 use super::probe::Probe;
 use super::script::{Command, Explicit};
 use super::survivors::{self, SkippedWrite};
@@ -29,6 +30,11 @@ impl<'a> Deriver<'a> {
         Neighbours::of(self.look.script, self.step)
     }
 
+    pub fn holds(&self, condition: &Condition) -> Result<bool> {
+        let sandbox = &self.look.sandbox;
+        sandbox.db.engine().holds(sandbox, sandbox.origin(), condition)
+    }
+
     pub fn derive(&self) -> Result<Probe> {
         let step = &self.look.script.steps[self.step];
         let command = match (&step.explicit, step.commands.first()) {
@@ -36,7 +42,16 @@ impl<'a> Deriver<'a> {
             (None, Some(command)) => command,
             _ => return Err(Error::internal("only the record decides this step")),
         };
-        self.refuse_undone(command)?;
+        let dependent = Dependent::of(self, self.step)?;
+        if !dependent.as_ref().is_some_and(Dependent::leaves_a_trace) {
+            self.refuse_undone(command)?;
+        }
+        outlived::refuse_left_over(self, command)?;
+        if let Some(dependent) = dependent
+            && let Some(probe) = dependent.probe()?
+        {
+            return Ok(probe);
+        }
         match &command.action {
             Action::Opaque(why) | Action::OpaqueRows(why) => Err(underivable(why)),
             Action::Copy(_) => Err(underivable(super::copy::WHY_UNPROBED)),

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use super::copied;
 use super::derive::Deriver;
 use super::order::Removal;
 use super::survivors::Survivor;
@@ -111,13 +112,26 @@ impl<'a> Backfill<'a> {
     /// for a string then, and either engine would take a column of that name from an outer query.
     pub fn refuse_lost_column(&self) -> Result<()> {
         let is_removed = |name: &str| self.removals.iter().any(|removal| removal.object.name.name == name);
-        for today in self.today.columns.iter().filter(|column| is_removed(&column.name)) {
-            if self.has_lost_its_column(today) {
+        let may_be_lost = self.may_have_lost_any_column();
+        for today in &self.today.columns {
+            let is_lost_with_table =
+                may_be_lost && today.origin == Origin::Missing && self.is_a_string(today);
+            if is_lost_with_table || (is_removed(&today.name) && self.has_lost_its_column(today)) {
                 return Err(Error::new(Kind::MissingColumn, format!("no such column: {}", today.name))
                     .about(Subject::Column(today.name.clone())));
             }
         }
         Ok(())
+    }
+
+    /// A rebuild drops columns without naming them. And a statement that puts its table in double quotes
+    /// means names by them, which matters once a table that it names is dropped.
+    fn may_have_lost_any_column(&self) -> bool {
+        let quotes_names = self.write.table.name.quoting == Quoting::Double;
+        self.removals.iter().any(|removal| {
+            removal.object.class == ObjectClass::Table
+                && (removal.is_made_again || (quotes_names && !removal.is_rename))
+        })
     }
 
     fn has_lost_its_column(&self, today: &ColumnUse) -> bool {
@@ -181,6 +195,14 @@ impl<'a> Backfill<'a> {
 
     /// The relations that it names, that exist, and that hold something which it would have read.
     pub fn survivors(&self) -> Vec<Survivor> {
+        let is_dropped_table = |removal: &&Removal| removal.object.has_rows() && !removal.is_rename;
+        let misses_a_table =
+            self.removals.iter().any(|removal| is_dropped_table(removal) && self.misses(removal));
+        let relations = self.restored.relations.iter();
+        let lost: Vec<_> = relations
+            .filter(|used| !self.columns.contains_key(&used.relation))
+            .map(|used| used.span)
+            .collect();
         let mut survivors = Vec::new();
         for (index, used) in self.restored.relations.iter().enumerate() {
             if !self.columns.contains_key(&used.relation)
@@ -207,6 +229,7 @@ impl<'a> Backfill<'a> {
                 columns,
                 is_changed_in_place,
                 is_rebuilt,
+                is_copied: misses_a_table && !is_rebuilt && copied::is_copied(self.write, used.span, &lost),
             });
         }
         survivors
@@ -320,13 +343,12 @@ impl<'a> Backfill<'a> {
 }
 
 fn is_still_there(deriver: &Deriver, object: &SchemaObject) -> Result<bool> {
-    let sandbox = &deriver.look.sandbox;
     let mut remains = Condition::exists(object, Lookup::AsUsed);
     // A view may have taken the table's name since.
     if object.class == ObjectClass::Table {
         remains = remains.and(Condition::IsView(object.clone()).negated());
     }
-    sandbox.db.engine().holds(sandbox, sandbox.origin(), &remains)
+    deriver.holds(&remains)
 }
 
 #[cfg(test)]

@@ -155,7 +155,7 @@ impl<'a> Neighbours<'a> {
     }
 
     /// Every later command, whatever its probe.
-    fn all_after(self) -> impl Iterator<Item = Placed<'a>> {
+    pub fn all_after(self) -> impl Iterator<Item = Placed<'a>> {
         let steps = self.script.steps.iter().enumerate().skip(self.step + 1);
         steps.flat_map(|(step, own)| own.commands.iter().map(move |command| Placed { step, command }))
     }

@@ -88,7 +88,7 @@ pub fn derive(deriver: &Deriver, settings: &[Setting]) -> Result<Probe> {
     } else {
         sandbox.db.engine().unsettled(sandbox, &scripted)?
     };
-    Ok(Probe::Properties { sql, between: deriver.step + 1..last_word.max(deriver.step + 1) })
+    Ok(Probe::Properties { sql, between: deriver.until(last_word) })
 }
 
 fn fate(deriver: &Deriver, target: &Target) -> Fate {
@@ -127,24 +127,27 @@ fn removed_with(deriver: &Deriver, target: &Target) -> Vec<SchemaObject> {
             objects
         }
         Target::Part { kind: PartKind::DomainConstraint, owner: name, .. } | Target::Type(name) => {
-            vec![SchemaObject::named(ObjectClass::Type, name.clone())]
+            [ObjectClass::Type, ObjectClass::Domain]
+                .map(|class| SchemaObject::named(class, name.clone()))
+                .into()
         }
         Target::Part { kind, name, owner } => {
             let class = match kind {
-                PartKind::Column => Some(ObjectClass::Column),
-                PartKind::Trigger => Some(ObjectClass::Trigger),
-                PartKind::Policy => None,
+                PartKind::Column => ObjectClass::Column,
+                PartKind::Trigger => ObjectClass::Trigger,
+                PartKind::Policy => ObjectClass::Policy,
                 PartKind::Constraint | PartKind::DomainConstraint => {
-                    Some(ObjectClass::Constraint { is_foreign_key: false })
+                    ObjectClass::Constraint { is_foreign_key: false }
                 }
             };
             let mut objects = as_relations(owner);
-            objects.extend(class.map(|class| SchemaObject::part(class, name, owner)));
+            objects.push(SchemaObject::part(class, name, owner));
             objects
         }
         Target::Schema(name) | Target::All { schema: name, .. } => vec![named(ObjectClass::Schema, name)],
         Target::Extension(name) => vec![named(ObjectClass::Extension, name)],
-        Target::Routine(_) | Target::Database(_) => Vec::new(),
+        Target::Routine(signature) => vec![SchemaObject::routine(ObjectClass::Routine, signature.clone())],
+        Target::Database(_) => Vec::new(),
     };
     if let Some(schema) = target.relation().and_then(|relation| relation.schema.as_ref()) {
         objects.push(named(ObjectClass::Schema, schema));

@@ -4,17 +4,18 @@
 //! That is harmless only while no later step that has work to do can change them.
 //!
 //! A step that comes after the lost source's removal is usually one that a later release has added,
-//! long after the write ran. There, only the loss of a whole source is refused.
+//! long after the write ran. There, a table whose rows it would have copied is still guarded. Of one in
+//! which it only looks something up, only the loss of the whole is refused.
 
 use super::action::Action;
 use super::script::{Command, Script};
 use crate::base::{Error, Result};
 use crate::engine::Sandbox;
-use crate::engine::migrations::{Hook, ObjectClass, SchemaObject, may_be_same};
-use crate::sql::Relation;
+use crate::engine::migrations::{Hook, ObjectClass, SchemaObject, WriteTarget, may_be_same};
 use crate::sql::ast::{
     Assignment, Change, CommonTableBody, Event, OnConflict, Property, Setting, Target, Write,
 };
+use crate::sql::{Relation, words};
 
 /// A relation that exists, and that a skipped write would have read.
 #[derive(Clone)]
@@ -26,6 +27,8 @@ pub struct Survivor {
     pub is_changed_in_place: bool,
     /// The script has since put another table in its place.
     pub is_rebuilt: bool,
+    /// The write would have copied its rows, even with no row in the sources that are gone.
+    pub is_copied: bool,
 }
 
 /// A write that counts as done because the script has removed a source of it.
@@ -46,9 +49,17 @@ impl Survivor {
 
 /// Adds the relations that hold the survivors' rows, through any number of views.
 pub fn with_those_behind(sandbox: &Sandbox, mut survivors: Vec<Survivor>) -> Result<Vec<Survivor>> {
-    let named = survivors.iter().map(|survivor| survivor.relation.clone()).collect();
-    for relation in reachable(named, &|relation| sandbox.db.engine().relations_behind(sandbox, relation))? {
-        survivors.push(Survivor { relation, columns: None, is_changed_in_place: false, is_rebuilt: false });
+    let behind = |relation: &Relation| sandbox.db.engine().relations_behind(sandbox, relation);
+    for Survivor { relation: named, is_copied, .. } in survivors.clone() {
+        for relation in reachable(vec![named], &behind)? {
+            survivors.push(Survivor {
+                relation,
+                columns: None,
+                is_changed_in_place: false,
+                is_rebuilt: false,
+                is_copied,
+            });
+        }
     }
     Ok(survivors)
 }
@@ -79,6 +90,7 @@ impl SkippedWrite {
                 self.is_threatened_by(sandbox, script, command)?
             } else {
                 self.loses_whole_source(script, step, command)?
+                    || self.loses_copied_rows(sandbox, script, command)?
             };
             if is_threat {
                 return Ok(Some(command.statement));
@@ -125,8 +137,30 @@ impl SkippedWrite {
                 let is_for_good = !removal.is_rename && !removal.is_made_again;
                 is_for_good && removal.object.class == ObjectClass::Table && is_source(&removal.object.name)
             }),
+            Action::Opaque(_) | Action::OpaqueRows(_) => {
+                let words = words::names(script.dialect, &command.sql)?;
+                words.first().is_some_and(|verb| verb == "truncate")
+                    && words.iter().any(|word| is_source(&Relation::unqualified(word)))
+            }
             _ => false,
         })
+    }
+
+    /// A statement that isn't understood counts here only if it names such a table.
+    fn loses_copied_rows(&self, sandbox: &Sandbox, script: &Script, command: &Command) -> Result<bool> {
+        let survivors: Vec<_> =
+            self.survivors.iter().filter(|survivor| survivor.is_copied).cloned().collect();
+        if survivors.is_empty() {
+            return Ok(false);
+        }
+        if matches!(command.action, Action::Opaque(_) | Action::OpaqueRows(_)) {
+            let text = command.sql.to_lowercase();
+            let words: Vec<_> =
+                text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
+            let is_named = |name: &str| name.split(' ').all(|part| words.contains(&part));
+            return Ok(survivors.iter().any(|survivor| is_named(&survivor.relation.name.to_lowercase())));
+        }
+        Self { survivors, missing: self.missing.clone(), ..*self }.is_threatened_by(sandbox, script, command)
     }
 
     fn is_threatened_by(&self, sandbox: &Sandbox, script: &Script, command: &Command) -> Result<bool> {
@@ -135,12 +169,15 @@ impl SkippedWrite {
             Action::Set(_) | Action::PassedOver(_) => Ok(false),
             Action::Rows(tree) => {
                 let write = &*tree.get(script.dialect, &command.sql)?;
-                if self.is_overwritten_by(write) || may_write_anywhere(sandbox, script, write)? {
+                let table = write.table.relation();
+                let target = sandbox.db.engine().write_target(sandbox, &table, script.settings)?;
+                let effect = Effect::of(write, target.as_ref());
+                if self.is_overwritten_by(&table, &effect)
+                    || may_write_anywhere(write, &effect, target.as_ref())
+                {
                     return Ok(true);
                 }
-                let changes_stored_rows = deletes(write) || !assigned_columns(write).is_empty();
-                Ok(changes_stored_rows
-                    && self.is_reached_by_cascade(sandbox, script, &write.table.relation())?)
+                Ok(effect.changes_stored_rows() && self.is_reached_by_cascade(sandbox, script, &table)?)
             }
             // It takes along the columns that it computes.
             Action::Drop { objects, cascade: true, .. } if objects[0].class == ObjectClass::Routine => {
@@ -207,25 +244,38 @@ impl SkippedWrite {
             && self.named(owner).any(|survivor| survivor.reads(name))
     }
 
-    fn is_overwritten_by(&self, write: &Write) -> bool {
-        let assigned = assigned_columns(write);
-        let is_overwritten = |survivor: &Survivor| {
+    fn is_overwritten_by(&self, table: &Relation, effect: &Effect) -> bool {
+        self.named(table).any(|survivor| {
             if survivor.is_changed_in_place {
-                assigned.iter().any(|column| survivor.reads(column))
+                effect.replaces || effect.assigned.iter().any(|column| survivor.reads(column))
             } else {
-                deletes(write) || !assigned.is_empty()
+                effect.changes_stored_rows()
             }
-        };
-        self.named(&write.table.relation()).any(|survivor| replaces(write) || is_overwritten(survivor))
+        })
     }
 }
 
-fn replaces(write: &Write) -> bool {
-    write.or == Some(OnConflict::Replace)
+/// What a write can do to the rows that its table has.
+struct Effect<'a> {
+    /// It puts out a row that is in the way of another.
+    replaces: bool,
+    deletes: bool,
+    assigned: Vec<&'a str>,
 }
 
-fn deletes(write: &Write) -> bool {
-    matches!(write.change, Change::Delete { .. }) || replaces(write)
+impl<'a> Effect<'a> {
+    fn of(write: &'a Write, target: Option<&WriteTarget>) -> Self {
+        let is_delete = matches!(write.change, Change::Delete { .. });
+        let replaces = match write.or {
+            Some(resolution) => resolution == OnConflict::Replace,
+            None => !is_delete && target.is_some_and(|target| target.replaces_on_conflict),
+        };
+        Self { replaces, deletes: is_delete || replaces, assigned: assigned_columns(write) }
+    }
+
+    fn changes_stored_rows(&self) -> bool {
+        self.deletes || !self.assigned.is_empty()
+    }
 }
 
 /// The columns that it sets in rows that exist.
@@ -239,24 +289,20 @@ fn assigned_columns(write: &Write) -> Vec<&str> {
 }
 
 /// Whether it can write elsewhere: in its WITH clause, through a view, or by a trigger.
-fn may_write_anywhere(sandbox: &Sandbox, script: &Script, write: &Write) -> Result<bool> {
+fn may_write_anywhere(write: &Write, effect: &Effect, target: Option<&WriteTarget>) -> bool {
     let mut common_tables = write.with.iter().flat_map(|with| &with.tables);
     if common_tables.any(|table| matches!(table.body, CommonTableBody::Write(_))) {
-        return Ok(true);
+        return true;
     }
-    let table = write.table.relation();
-    let Some(target) = sandbox.db.engine().write_target(sandbox, &table, script.settings)? else {
-        return Ok(false);
-    };
-    let assigned = assigned_columns(write);
+    let Some(target) = target else { return false };
     let fires = |hook: &Hook| {
         let is_watched =
             |column: &&str| hook.columns.is_empty() || hook.columns.iter().any(|own| own == column);
         hook.events.iter().any(|event| match event {
             Event::Insert => matches!(write.change, Change::Insert(_)),
-            Event::Update => assigned.iter().any(is_watched),
-            _ => deletes(write),
+            Event::Update => effect.assigned.iter().any(is_watched),
+            _ => effect.deletes,
         })
     };
-    Ok(!target.is_ordinary || target.hooks.iter().filter(|hook| hook.trigger.is_some()).any(fires))
+    !target.is_ordinary || target.hooks.iter().filter(|hook| hook.trigger.is_some()).any(fires)
 }

@@ -1,6 +1,7 @@
 //! A text as its plain words, for comparing what no tree describes.
 
 use super::Rewriter;
+use super::ast::Span;
 use super::lexer::{self, Class, Token};
 use super::write::quote_portably;
 use crate::base::{Dialect, Result};
@@ -113,6 +114,12 @@ pub fn has_backslash_in_plain_string(sql: &str) -> bool {
 /// Each word or quoted name of the text, folded as the engine folds it, whatever it stands for.
 pub fn names(dialect: Dialect, sql: &str) -> Result<Vec<String>> {
     Ok(lexer::abridged(dialect, sql)?.iter().filter_map(|token| token.name(dialect)).collect())
+}
+
+/// Each word that can be a name, folded, and where it stands.
+pub fn placed_names(dialect: Dialect, sql: &str) -> Result<Vec<(String, Span)>> {
+    let placed = |token: &Token| Some((token.name(dialect)?, token.span()));
+    Ok(lexer::code(dialect, sql)?.iter().filter_map(placed).collect())
 }
 
 /// Each token of the text, without its quotes.

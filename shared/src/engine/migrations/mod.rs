@@ -18,7 +18,7 @@ pub use definitions::{Definition, LastRead, StoredDefinitions, read_create};
 pub use foreign_keys::{BrokenReference, ForeignKeys, MissingParent};
 pub use objects::{Lookup, ObjectClass, ObjectQueries, SchemaObject, may_be_same};
 pub use properties::{Properties, ScriptedSetting};
-pub use spelling::Spelling;
+pub use spelling::{NamePlace, Spelling};
 pub use targets::{
     Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets, read_stored,
     stored_body,

@@ -38,6 +38,10 @@ pub struct WriteTarget {
     pub hooks: Vec<Hook>,
     /// It is no view, and no virtual or foreign table. What a write does to one of those is unknown.
     pub is_ordinary: bool,
+    /// A key of its own says ON CONFLICT REPLACE, as only one on SQLite can.
+    pub replaces_on_conflict: bool,
+    /// Other tables inherit from it. A query reads their rows too, but its keys don't cover them.
+    pub has_heirs: bool,
 }
 
 #[derive(Clone)]
@@ -119,6 +123,8 @@ impl WriteTarget {
             checks: Vec::new(),
             hooks: Vec::new(),
             is_ordinary: true,
+            replaces_on_conflict: false,
+            has_heirs: false,
         }
     }
 

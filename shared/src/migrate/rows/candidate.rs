@@ -4,6 +4,7 @@ use super::values::NewValue;
 use super::{Builder, any, own_reads};
 use crate::engine::migrations::{KeyPart, UniqueIndex};
 use crate::sql::quote;
+use crate::sql::write::join_conditions;
 
 pub struct Candidate<'a> {
     builder: &'a Builder<'a>,
@@ -107,7 +108,7 @@ impl<'a> Candidate<'a> {
         Some(format!(
             "(SELECT {sql} FROM (SELECT {} WHERE {}) AS {table})",
             columns.join(", "),
-            exact.join(" AND ")
+            join_conditions(&exact, "AND")
         ))
     }
 
@@ -168,11 +169,11 @@ impl<'a> Candidate<'a> {
             same_row.push(format!("canary_other.{name} COLLATE BINARY IS {}", builder.stored(column)));
         }
         format!(
-            "EXISTS (SELECT 1 FROM (SELECT {}) AS canary_new CROSS JOIN {} AS canary_other WHERE {} AND NOT ({}))",
+            "EXISTS (SELECT 1 FROM (SELECT {}) AS canary_new CROSS JOIN {} AS canary_other WHERE {} AND NOT {})",
             computed.join(", "),
             builder.table.sql(builder.dialect),
             renamed.shares_key(unique, "canary_other"),
-            same_row.join(" AND "),
+            join_conditions(&same_row, "AND"),
         )
     }
 }

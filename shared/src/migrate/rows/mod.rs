@@ -171,7 +171,9 @@ impl<'a> Builder<'a> {
 
     /// The table as a FROM clause would have it.
     fn aliased_table(&self) -> String {
-        let only = if self.write.only { "ONLY " } else { "" };
+        // A new row can conflict only with the table's own.
+        let excludes_heirs = self.target.has_heirs && matches!(self.write.change, Change::Insert(_));
+        let only = if self.write.only || excludes_heirs { "ONLY " } else { "" };
         format!("{only}{} AS {}", self.table.sql(self.dialect), self.alias)
     }
 

@@ -1,6 +1,6 @@
 //! On Postgres: what the words of a script mean.
 
-use crate::engine::migrations::Spelling;
+use crate::engine::migrations::{NamePlace, Spelling};
 use crate::engine::postgres::Postgres;
 
 impl Spelling for Postgres {
@@ -10,6 +10,15 @@ impl Spelling for Postgres {
 
     fn takes_quoted_name_for_string(&self) -> bool {
         false
+    }
+
+    fn drops_dependents(&self) -> bool {
+        true
+    }
+
+    /// A result's column keeps its name.
+    fn as_renamed(&self, old: &str, new: &str, place: NamePlace) -> String {
+        if place == NamePlace::Result { format!("{new} AS {old}") } else { new.into() }
     }
 
     fn time_functions(&self) -> &'static [&'static str] {

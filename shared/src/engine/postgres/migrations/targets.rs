@@ -16,6 +16,7 @@ const RULES: &str = include_str!("../../../../../sql/postgres/target-rules.sql")
 #[derive(Deserialize)]
 struct ListedRule {
     is_rewrite_rule: bool,
+    is_inheritance: bool,
     definition: Option<String>,
 }
 
@@ -38,6 +39,10 @@ impl WriteTargets for Postgres {
         for rule in db.query::<ListedRule>(RULES, &[oid.into()])? {
             if rule.is_rewrite_rule {
                 return Err(underivable("its table has a rule"));
+            }
+            if rule.is_inheritance {
+                target.has_heirs = true;
+                continue;
             }
             let sql = rule.definition.ok_or_else(Error::schema_moved)?;
             target.add_index_or_trigger(&sql, &*read_stored(sandbox, &sql)?)?;

@@ -9,7 +9,7 @@ use crate::engine::migrations::{
 use crate::engine::sqlite::{Sqlite, relations};
 use crate::engine::{Database, Sandbox};
 use crate::sql::ast::{
-    ColumnDefault, ColumnDefinition, Create, CreateBody, Event, ObjectKind, TableDefinition,
+    ColumnDefault, ColumnDefinition, Create, CreateBody, Event, ObjectKind, OnConflict, TableDefinition,
 };
 use crate::sql::{Affinity, Relation, literal};
 
@@ -111,6 +111,8 @@ fn add_table(target: &mut WriteTarget, sql: &str, table: &TableDefinition) {
         .unique_indexes
         .extend(table.uniques.iter().map(|unique| UniqueIndex::new(sql, &unique.keys, None)));
     target.checks = table.checks.iter().map(|check| check.span.text(sql).into()).collect();
+    target.replaces_on_conflict =
+        table.uniques.iter().any(|unique| unique.on_conflict == OnConflict::Replace);
     let rowid = table.rowid();
     for column in &table.columns {
         let is_rowid = rowid == Some(&column.name.folded);

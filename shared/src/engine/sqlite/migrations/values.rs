@@ -40,7 +40,10 @@ impl NewValues for Sqlite {
         if column.stored_type == StoredType::Any {
             return ColumnValue { sql: format!("{value}{collate}"), exact_if: None };
         }
-        let cast = format!("CAST({value} AS {})", column.stored_type.name());
+        // A NUMERIC column stores 3.0 as an integer, where the cast alone would leave it a real.
+        let converted =
+            if column.stored_type == StoredType::Numeric { &self.as_excluded(column, value) } else { value };
+        let cast = format!("CAST({converted} AS {})", column.stored_type.name());
         ColumnValue { sql: format!("{cast}{collate}"), exact_if: Some(format!("{cast} IS +{value}")) }
     }
 

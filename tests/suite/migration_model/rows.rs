@@ -1,13 +1,11 @@
-//! On random tables, rows and statements, a migration agrees with running the script bare.
+//! On a table with random keys, types and rows, one or two writes end as they do bare.
 
 use canary_tests::{Conn, Db, json, on_both_engines};
 use fastrand::Rng;
 
-on_both_engines!(a_migration_ends_where_the_bare_script_does);
+use super::{Tally, one, seeds};
 
-fn one<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
-    choices[rng.usize(..choices.len())]
-}
+on_both_engines!(a_migration_ends_where_the_bare_script_does);
 
 fn table(rng: &mut Rng, db: &Db) -> String {
     let key = one(rng, &["PRIMARY KEY", "UNIQUE", db.pick("COLLATE NOCASE UNIQUE", "NOT NULL UNIQUE")]);
@@ -110,8 +108,8 @@ fn a_migration_ends_where_the_bare_script_does(db: &Db) {
         "CREATE TABLE src (k TEXT, n INTEGER, s TEXT); INSERT INTO src VALUES ('a', 2, 'a'), ('b', 1, NULL)",
     );
     conn.exec(db.pick("PRAGMA synchronous = OFF", "SET client_min_messages = error"));
-    let (mut quiet, mut applied, mut refused, mut oversaid) = (0, 0, 0, 0);
-    for seed in 0..db.pick(2500, 700) {
+    let mut tally = Tally::default();
+    for seed in seeds(db.pick(2500, 700)) {
         let rng = &mut Rng::with_seed(seed);
         let mut setup = table(rng, db);
         conn.exec(&setup);
@@ -127,32 +125,45 @@ fn a_migration_ends_where_the_bare_script_does(db: &Db) {
         let stable =
             bare.is_some() && conn.try_rows(&script).is_ok() && Some(contents(db, &mut conn)) == bare;
         conn.exec("ROLLBACK");
+        let without_failures =
+            bare.clone().unwrap_or_else(|| contents_without_failures(db, &mut conn, &script));
 
         let result = conn.try_apply(&script, json!({}));
         let after = contents(db, &mut conn);
         match (result, bare) {
             (Ok(status), Some(bare)) => {
                 assert_eq!(after, bare, "{status}, {case}");
-                *(if status == "applied" { &mut applied } else { &mut quiet }) += 1;
+                tally.add(if status == "applied" { "applied" } else { "up to date" });
             }
-            // A statement that would raise may be skipped if it has no row to change.
-            (Ok(_), None) => {}
+            // A statement that would only raise may count as done. The others must have had their effect.
+            (Ok(status), None) => {
+                assert_eq!(after, without_failures, "{status}, {case}");
+                tally.add("done, where the bare script fails");
+            }
             (Err(failure), bare) => {
                 assert_eq!(after, before, "{case}");
                 assert!(bare.is_none() || failure.message.contains("doesn't converge"), "{failure}, {case}");
-                refused += 1;
                 // One statement that is stable is refused only if its own rows overwrite each other.
-                oversaid += u32::from(
-                    stable
-                        && !script.contains(';')
-                        && !script.contains("), (")
-                        && !script.contains("OR REPLACE"),
-                );
+                let may_overwrite = [";", "), (", "OR REPLACE"].iter().any(|part| script.contains(part));
+                assert!(!stable || may_overwrite, "{failure}, {case}");
+                tally.add("refused");
             }
         }
     }
-    assert!(
-        quiet > 80 && applied > 200 && refused > 20 && oversaid == 0,
-        "{quiet} {applied} {refused} {oversaid}"
-    );
+    let floors = [("up to date", 0.1), ("applied", 0.28), ("refused", 0.03)];
+    tally.assert_floors(&format!("Rows on {:?}", db.engine), &floors);
+}
+
+/// The rows after those of the script's statements that don't fail. Nothing is kept.
+fn contents_without_failures(db: &Db, conn: &mut Conn, script: &str) -> String {
+    conn.exec("BEGIN");
+    for statement in script.split("; ") {
+        conn.exec("SAVEPOINT statement");
+        if conn.try_rows(statement).is_err() {
+            conn.exec("ROLLBACK TO statement");
+        }
+    }
+    let rows = contents(db, conn);
+    conn.exec("ROLLBACK");
+    rows
 }
