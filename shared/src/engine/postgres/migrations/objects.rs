@@ -2,14 +2,15 @@
 
 use serde::Deserialize;
 
+use super::printed::text;
 use super::routine_names::routine_rows;
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{Condition, Lookup, ObjectClass, ObjectQueries, SchemaObject};
 use crate::engine::postgres::Postgres;
 use crate::engine::relations::Location;
 use crate::engine::{Sandbox, SqlOrigin};
+use crate::sql::Relation;
 use crate::sql::ast::Signature;
-use crate::sql::{Relation, literal};
 
 /// A condition on the row `c` of `pg_class`.
 const IS_INVALID_INDEX: &str =
@@ -113,10 +114,6 @@ fn relations_of(sandbox: &Sandbox, oids: &str) -> Result<Vec<Relation>> {
     );
     let found: Vec<Named> = sandbox.db.query_by(sandbox.origin(), &sql, &[])?;
     Ok(found.into_iter().map(|Named { schema, name }| Relation { schema: Some(schema), name }).collect())
-}
-
-fn text(text: &str) -> String {
-    literal(Dialect::Postgres, text)
 }
 
 /// The OID that `function`, such as `to_regclass`, gives for a name.

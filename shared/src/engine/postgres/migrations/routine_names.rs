@@ -3,14 +3,10 @@
 //! `to_regprocedure` takes neither names, modes nor `%TYPE`, and before version 16 it raises for a type
 //! that doesn't exist yet. `to_regtype` raises only for what the statement itself would be refused for.
 
+use super::printed::text;
 use crate::base::Dialect;
 use crate::engine::migrations::Lookup;
 use crate::sql::ast::{RoutineType, Signature};
-use crate::sql::literal;
-
-fn text(text: &str) -> String {
-    literal(Dialect::Postgres, text)
-}
 
 /// An expression for the routine's OID. It is NULL if there is none, or if a name alone fits several.
 pub fn routine_oid(signature: &Signature, lookup: Lookup) -> String {

@@ -5,9 +5,10 @@ use serde::Deserialize;
 
 use super::targets::{Rows, oid_of};
 use super::text;
-use crate::base::{Error, Result};
+use crate::base::Result;
 use crate::engine::migrations::underivable;
-use crate::engine::{Backend, Sandbox, Scope};
+use crate::engine::postgres::migrations::printed::Server;
+use crate::engine::{Sandbox, Scope};
 use crate::sql::ast::ColumnType;
 
 const STORED_TYPE: &str = "pg_catalog.format_type(a.atttypid, a.atttypmod)";
@@ -110,10 +111,7 @@ fn mean_the_same(sandbox: &Sandbox, written: &str, printed: &str) -> Result<Opti
     if written == printed {
         return Ok(Some(true));
     }
-    let Backend::Postgres(server) = sandbox.db.backend() else {
-        return Err(Error::internal("this is no Postgres connection"));
-    };
-    let deparse = |sql: &str| server.deparse(sandbox.origin(), sql);
+    let deparse = |sql: &str| Server { sandbox, origin: sandbox.origin() }.deparse(sql);
     // The scope is a subtransaction, so that the probe can go on after an error.
     let answer = sandbox.db.within(Scope::Snapshot, || {
         let ours = deparse(&format!("SELECT ({written}) AS v"))?;

@@ -8,12 +8,12 @@ mod targets;
 
 use targets::{Rows, exists, oid_of, role_oid};
 
-use crate::base::{Dialect, Error, Result};
+use super::printed::text;
+use crate::base::{Error, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{Properties, ScriptedSetting};
 use crate::engine::postgres::Postgres;
 use crate::sql::ast::{Property, ReplicaIdentity, Setting, Target};
-use crate::sql::literal;
 use crate::sql::write::join_conditions;
 
 impl Properties for Postgres {
@@ -83,10 +83,6 @@ fn cells(sandbox: &Sandbox, Setting { target, property, .. }: &Setting) -> Resul
     Ok(format!(
         "SELECT pg_catalog.concat_ws(' ', o.tableoid, o.oid, {column}) AS cell, {holds} AS holds FROM {from}"
     ))
-}
-
-fn text(text: &str) -> String {
-    literal(Dialect::Postgres, text)
 }
 
 fn stored_comment(target: &Target, rows: &Rows) -> String {
