@@ -5,7 +5,9 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use canary_core::base::spool::OpenTemporaryFile;
-use canary_core::engine::{Backend, PostgresBackend, PostgresSession, Scope, Sink, SqlOrigin, Transaction};
+use canary_core::engine::{
+    Backend, PostgresBackend, PostgresEngine, PostgresSession, Scope, Sink, SqlOrigin, Transaction,
+};
 use canary_core::{Database, Error, Kind, Result, Value};
 
 use crate::dispatch::listening_to_workers;
@@ -49,6 +51,7 @@ impl Postgres {
         let search_path = ffi::setting(c"search_path");
         let db = Self {
             session: PostgresSession {
+                engine: PostgresEngine::LINKED,
                 database: ffi::database_name(),
                 role: ffi::role_name(),
                 search_path,

@@ -39,3 +39,4 @@ SELECT kind, nspname::pg_catalog.text AS schema, name::pg_catalog.text, c.relnam
 FROM named
 LEFT JOIN pg_catalog.pg_class c ON c.oid = of_table
 JOIN pg_catalog.pg_namespace n ON n.oid = COALESCE(in_schema, c.relnamespace)
+WHERE c.relkind IS DISTINCT FROM 't'

@@ -51,7 +51,7 @@ fn the_data_is_read_as_copy_reads_it() {
         "COPY t FROM STDIN; -- two\r\na\t1\r\n\t\\N\r\n\\.\r\n",
     );
     for options in ["WITH (FORMAT text, DELIMITER '|', NULL '')", "DELIMITER AS '|' NULL ''"] {
-        let copy = format!("COPY t FROM stdin {options};\na\\|b|\n\\N|2\n\\.");
+        let copy = format!("COPY t FROM stdin {options};\na\\|b|\n\\N|2\n\\.\n");
         assert_loads_as_psql("CREATE TABLE t (v text, n int)", &copy);
     }
     assert_loads_as_psql("CREATE TABLE t ()", "COPY t FROM stdin;\n\n\n\\.\n");

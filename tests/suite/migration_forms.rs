@@ -206,7 +206,7 @@ fn what_has_no_sound_probe_is_refused_by_name(db: &Db) {
             "WITH d AS (DELETE FROM t RETURNING k) INSERT INTO src SELECT k, 1 FROM d",
             "WITH clause writes",
         ),
-        ("P", "ALTER TABLE t ADD CHECK (v > 0)", "has no name"),
+        ("P", "ALTER TABLE t ADD EXCLUDE (v WITH =)", "has no name"),
         ("P", "DELETE FROM spare", "its table has a rule"),
     ];
     for (_, sql, why) in cases.iter().filter(|case| case.0.contains(db.pick('S', 'P'))) {

@@ -3,7 +3,7 @@
 
 use canary_tests::{Db, Engine, json, literal};
 
-use crate::migration_twins::{Twins, apply_in_turn};
+use crate::migration_twins::{SCHEMA, Twins, apply_in_turn, dump};
 
 #[test]
 fn a_comment_is_compared_by_its_text() {

@@ -2,7 +2,7 @@
 
 use canary_tests::{Conn, Db, Engine};
 
-const SCHEMA: &str = "
+pub const SCHEMA: &str = "
     CREATE SCHEMA s; GRANT ALL ON SCHEMA public, s TO other;
     CREATE TYPE mood AS ENUM ('ok', 'sad'); CREATE DOMAIN code AS text CONSTRAINT short CHECK (VALUE < 'z');
     CREATE TABLE t (k int PRIMARY KEY, n text DEFAULT '1', v varchar(10), price numeric(8, 2), tags varchar[],

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use super::Engine;
 use super::rows::Decoded;
+use super::{Engine, PostgresEngine};
 use crate::base::spool::OpenTemporaryFile;
 use crate::base::{Dialect, Error, Kind, Result, Value};
 
@@ -91,6 +91,7 @@ pub enum Transaction {
 
 /// Facts about a Postgres session, as they were when the call began.
 pub struct PostgresSession {
+    pub engine: PostgresEngine,
     pub database: String,
     /// `CURRENT_USER`.
     pub role: String,
@@ -162,7 +163,10 @@ impl dyn Database + '_ {
     }
 
     pub(crate) fn engine(&self) -> &'static dyn Engine {
-        super::of(self.dialect())
+        match self.backend() {
+            Backend::Sqlite(_) => &super::sqlite::Sqlite,
+            Backend::Postgres(postgres) => postgres.session().engine.0,
+        }
     }
 
     pub fn postgres(&self) -> Option<&PostgresSession> {

@@ -30,25 +30,40 @@ pub(crate) use sqlite::views::StoredViews;
 
 use crate::base::Dialect;
 
+/// What can be said of an engine with no connection to it.
+pub(crate) trait Language:
+    check_sql::CheckSql + migrations::NewValues + migrations::Spelling + schema::SchemaReader
+{
+}
+
 /// All that the core knows about one engine.
 pub(crate) trait Engine:
-    check_sql::CheckSql
+    Language
     + functions::Functions
     + locks::Locks
     + migrations::Migrations
     + relations::Relations
     + sandbox::Guards
-    + schema::SchemaReader
     + state::StateTables
 {
 }
 
+impl Language for sqlite::Sqlite {}
+impl Language for postgres::Postgres {}
 impl Engine for sqlite::Sqlite {}
 impl Engine for postgres::Postgres {}
 
-pub(crate) fn of(dialect: Dialect) -> &'static dyn Engine {
+pub(crate) fn of(dialect: Dialect) -> &'static dyn Language {
     match dialect {
         Dialect::Sqlite => &sqlite::Sqlite,
         Dialect::Postgres => &postgres::Postgres,
     }
+}
+
+/// The code for Postgres. Only an adapter names it, so that it stays out of the SQLite library.
+#[derive(Clone, Copy)]
+pub struct PostgresEngine(&'static dyn Engine);
+
+impl PostgresEngine {
+    pub const LINKED: Self = Self(&postgres::Postgres);
 }

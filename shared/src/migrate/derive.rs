@@ -81,11 +81,8 @@ impl<'a> Deriver<'a> {
         }
     }
 
-    /// The step as a skipped write, if its probe has failed with `error` because its source is gone.
+    /// The step as a skipped write, if `error`, which names something missing, comes of its source being gone.
     pub fn skipped_write(&self, error: &Error) -> Result<Option<SkippedWrite>> {
-        if !matches!(error.kind, Kind::MissingTable | Kind::MissingColumn) {
-            return Ok(None);
-        }
         let Some(Command { sql, action: Action::Rows(tree), .. }) =
             self.look.script.steps[self.step].derived()
         else {

@@ -160,7 +160,10 @@ impl<'a> Backfill<'a> {
 
     /// Whether something that it names is missing, and the script removes all that is.
     fn script_explains_failure(&self) -> bool {
-        let all_are_removed = self.missing.iter().all(|used| self.is_removed(&used.object));
+        let is_explained = |used: &Used| {
+            self.removals.iter().any(|removal| removal.is_of(&used.object) && !removal.leaves_no_gap)
+        };
+        let all_are_removed = self.missing.iter().all(is_explained);
         !self.missing.is_empty() && all_are_removed && !self.has_unknown_column()
     }
 

@@ -87,7 +87,17 @@ impl<'a> Lineage<'a> {
                 });
             }
         }
-        Ok(if self.dropped_by.is_some() { Whereabouts::Dropped } else { Whereabouts::Unchanged })
+        let Some(removal) = self.dropped_by else { return Ok(Whereabouts::Unchanged) };
+        if removal.leaves_no_gap && removal.object.has_rows() {
+            // A rebuild explains why a column is missing, but not why its table is.
+            let later =
+                Neighbours::of(deriver.look.script, removal.step).later_removals(&[&removal.object.name]);
+            let goes_later = later.iter().any(|later| later.object.has_rows() && !later.leaves_no_gap);
+            if !goes_later && !deriver.holds(&Condition::exists(&removal.object, Lookup::AsUsed))? {
+                return Ok(Whereabouts::Unchanged);
+            }
+        }
+        Ok(Whereabouts::Dropped)
     }
 }
 

@@ -1,6 +1,6 @@
 //! One look at the database: deriving and asking steps' probes while the schema stays as it is.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
@@ -14,7 +14,7 @@ use super::script::Script;
 use super::seeds::SeedRun;
 use super::survivors::SkippedWrite;
 use crate::base::time::Instant;
-use crate::base::{Error, Kind, Result};
+use crate::base::{Error, Finally, Kind, Result};
 use crate::engine::migrations::{WriteSettings, WriteTarget};
 use crate::engine::session::Context;
 use crate::engine::{Master, Row, Sandbox};
@@ -30,6 +30,18 @@ pub struct Look<'a> {
     functions: Rc<RefCell<BTreeMap<String, bool>>>,
     /// Which of the script's settings it looks under. Names can mean other things under others.
     stretch: usize,
+    guard: Rc<Cell<Guard>>,
+}
+
+/// What keeps a probe from changing anything.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Guard {
+    #[default]
+    OwnSandbox,
+    /// It needs none of its own: one is open already, or it runs nothing of the user's.
+    Provided,
+    /// The same, after an error, which has spoiled the scope that is open.
+    Spoiled,
 }
 
 struct KnownTarget {
@@ -78,7 +90,15 @@ impl ProbedStep {
 impl<'a> Look<'a> {
     pub fn new(sandbox: Sandbox<'a>, prober: &'a Prober<'a>) -> Self {
         let script = &*prober.script;
-        Self { sandbox, script, prober, targets: Rc::default(), functions: Rc::default(), stretch: 0 }
+        Self {
+            sandbox,
+            script,
+            prober,
+            targets: Rc::default(),
+            functions: Rc::default(),
+            stretch: 0,
+            guard: Rc::default(),
+        }
     }
 
     /// The same look under the settings of that stretch of the script. `None` if it is under them already.
@@ -93,6 +113,7 @@ impl<'a> Look<'a> {
             stretch,
             targets: self.targets.clone(),
             functions: self.functions.clone(),
+            guard: self.guard.clone(),
             ..Self::new(sandbox, self.prober)
         }))
     }
@@ -102,10 +123,50 @@ impl<'a> Look<'a> {
     }
 
     pub fn in_sandbox<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.guard.get() != Guard::OwnSandbox {
+            return body().inspect_err(|_| self.guard.set(Guard::Spoiled));
+        }
         self.sandbox.enter(Context::at(Instant::now()), || {
             self.script.session.in_force(self.stretch).for_probes().set(self.sandbox.db)?;
             body()
         })
+    }
+
+    /// Runs `body` with no sandbox for each probe. On Postgres that is a subtransaction, whose end takes
+    /// the longer the more tables the transaction has made.
+    pub fn without_sandboxes<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.guard.set(Guard::Provided);
+        let _restore = Finally(|| self.guard.set(Guard::OwnSandbox));
+        body()
+    }
+
+    /// Probes steps that have the same settings in one sandbox, up to the first for which `is_last` holds.
+    /// `None` if they must be probed one by one, as they are when anything is amiss.
+    pub fn probe_together(
+        &self,
+        steps: Range<usize>,
+        is_last: &dyn Fn(&ProbedStep) -> bool,
+    ) -> Result<Option<Vec<ProbedStep>>> {
+        if let Some(look) = self.for_step(steps.start)? {
+            return look.probe_together(steps, is_last);
+        }
+        let probe_all = || {
+            let mut probed = Vec::new();
+            for step in steps {
+                probed.push(self.probe(step)?);
+                if self.guard.get() == Guard::Spoiled {
+                    return Err(Error::internal("a probe has failed"));
+                }
+                if probed.last().is_some_and(is_last) {
+                    break;
+                }
+            }
+            Ok(probed)
+        };
+        match self.in_sandbox(|| self.without_sandboxes(probe_all)) {
+            Err(error) if ends_the_attempt(&error) => Err(error),
+            answer => Ok(answer.ok()),
+        }
     }
 
     pub fn probe(&self, step: usize) -> Result<ProbedStep> {
@@ -160,6 +221,9 @@ impl<'a> Look<'a> {
             Err(error) if ends_the_attempt(&error) => return Err(error),
             // What is stored resolves, so a definition that doesn't yet is another one.
             Err(error) if encloses.is_some() && error.is_unresolved() => Ok(true),
+            Err(error) if !matches!(error.kind, Kind::MissingTable | Kind::MissingColumn) => {
+                Err(self.place(step, error))
+            }
             Err(error) => match self.in_sandbox(|| deriver.skipped_write(&error))? {
                 Some(write) => {
                     let probe = Some(Box::new(Probe::Never));

@@ -22,6 +22,8 @@ pub struct Removal {
     pub is_rename: bool,
     /// A later statement makes one of that name, as the rebuild of a table does.
     pub is_made_again: bool,
+    /// The same step does so, and no one can find the name missing meanwhile.
+    pub leaves_no_gap: bool,
 }
 
 impl Removal {
@@ -103,7 +105,13 @@ impl Order {
             if object.has_rows() || object.class == ObjectClass::Column {
                 let is_rename = matches!(action, Action::Rename { .. });
                 self.removals_from.add(relation_of(object).name.clone(), self.removals.len());
-                self.removals.push(Removal { step, object: object.clone(), is_rename, is_made_again: false });
+                self.removals.push(Removal {
+                    step,
+                    object: object.clone(),
+                    is_rename,
+                    is_made_again: false,
+                    leaves_no_gap: false,
+                });
             }
         }
         let Some(made) = action.made() else { return };
@@ -111,7 +119,10 @@ impl Order {
             let removal = &mut self.removals[*place];
             // A view that takes a table's name doesn't have that table's rows.
             let is_stand_in = removal.object.class == ObjectClass::Table && made.class == ObjectClass::View;
-            removal.is_made_again |= removal.is_of(made) && !is_stand_in;
+            if removal.is_of(made) && !is_stand_in {
+                removal.is_made_again = true;
+                removal.leaves_no_gap |= removal.step == step;
+            }
         }
     }
 
@@ -177,6 +188,17 @@ impl<'a> Neighbours<'a> {
 
     pub fn is_removed_earlier(self, object: &SchemaObject) -> bool {
         self.derived_before(object).any(|earlier| earlier.command.action.removes(object))
+    }
+
+    /// Whether the step only makes a table, an index or a column, and so is probed by a name in the catalog.
+    pub fn only_adds_a_name(self) -> bool {
+        use ObjectClass::{Column, Index, Table};
+        match self.script.steps[self.step].derived().map(|command| &command.action) {
+            Some(Action::Create { object, replace: false, .. }) => {
+                matches!(object.class, Table | Index { .. } | Column) && !self.is_removed_earlier(object)
+            }
+            _ => false,
+        }
     }
 
     pub fn is_removed_later(self, object: &SchemaObject) -> bool {

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::MigrationLine;
 use super::action::Action;
-use super::look::Look;
+use super::look::{Look, ProbedStep};
+use super::order::Neighbours;
 use super::prober::Prober;
 use super::rebuild;
 use super::script::{Command, Step};
@@ -207,13 +208,18 @@ impl<'a> Runner<'a> {
     /// Runs `body` under a new snapshot, having forgotten the schema if that has changed.
     fn afresh<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.prober.db.within(Scope::Snapshot, || {
-            let stamp = self.prober.schema_stamp()?;
-            if stamp.is_none() || stamp != self.stamp {
-                self.look = self.prober.look();
-                self.stamp = stamp;
-            }
+            self.forget_changed_schema()?;
             body(self)
         })
+    }
+
+    fn forget_changed_schema(&mut self) -> Result<()> {
+        let stamp = self.prober.schema_stamp()?;
+        if stamp.is_none() || stamp != self.stamp {
+            self.look = self.prober.look();
+            self.stamp = stamp;
+        }
+        Ok(())
     }
 
     fn probe_run(&mut self, run: &SeedRun) -> Result<Option<Vec<bool>>> {
@@ -224,18 +230,25 @@ impl<'a> Runner<'a> {
         if self.prober.script.steps[step].switches_journal_mode() {
             return Ok(false);
         }
-        let is_needed = self.afresh(|runner| {
-            let probed = runner.look.probe(step)?;
-            if probed.runs_once() && probed.is_needed() && runner.run.once.last() != Some(&step) {
-                runner.run.once.push(step);
-            }
-            runner.skipped.extend(probed.skipped.map(|write| *write));
-            Ok(probed.needed? || runner.any_has_work(probed.encloses.unwrap_or(0..0))?)
-        })?;
+        let is_needed = if Neighbours::of(&self.prober.script, step).only_adds_a_name() {
+            self.forget_changed_schema()?;
+            let probed = self.look.without_sandboxes(|| self.look.probe(step))?;
+            self.has_work(step, probed)?
+        } else {
+            self.afresh(|runner| runner.has_work(step, runner.look.probe(step)?))?
+        };
         if is_needed {
             self.refuse_threat(step)?;
         }
         Ok(is_needed)
+    }
+
+    fn has_work(&mut self, step: usize, probed: ProbedStep) -> Result<bool> {
+        if probed.runs_once() && probed.is_needed() && self.run.once.last() != Some(&step) {
+            self.run.once.push(step);
+        }
+        self.skipped.extend(probed.skipped.map(|write| *write));
+        Ok(probed.needed? || self.any_has_work(probed.encloses.unwrap_or(0..0))?)
     }
 
     /// For the steps between a DROP and its CREATE. Many DROPs may enclose the same ones.

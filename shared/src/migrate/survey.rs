@@ -8,6 +8,9 @@ use crate::base::{Error, Kind, Result};
 /// A longer script, and its probes, would take too much memory to keep for the next call.
 pub const MOST_STEPS_KEPT: usize = 5000;
 
+/// A sandbox keeps its probes' locks until it ends, and Postgres has room for only so many.
+const MOST_STEPS_TOGETHER: usize = 64;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     /// Each step gets a probe of its own, which is kept.
@@ -26,14 +29,16 @@ struct Survey<'a> {
     steps: Vec<ProbedStep>,
     /// The first step that has work to do inside the transaction.
     first_work: Option<usize>,
+    /// The steps before this one are probed one by one.
+    alone_until: usize,
 }
 
 /// After a step that is needed, one whose probe can't run yet is needed too: it may depend on that step.
 pub fn survey(look: &Look, purpose: Purpose) -> Result<Vec<ProbedStep>> {
     let steps = Vec::with_capacity(look.script.steps.len());
-    let mut survey = Survey { look, purpose, steps, first_work: None };
+    let mut survey = Survey { look, purpose, steps, first_work: None, alone_until: 0 };
     while survey.steps.len() < look.script.steps.len() {
-        if !survey.probe_run()? {
+        if !survey.probe_run()? && !survey.probe_several()? {
             survey.probe_step()?;
         }
     }
@@ -55,6 +60,31 @@ impl Survey<'_> {
         let probed = if is_asked { self.look.probe(step)? } else { self.look.rehearse(step)? };
         self.add(probed);
         Ok(())
+    }
+
+    /// Returns whether some of the next steps have been dealt with.
+    fn probe_several(&mut self) -> Result<bool> {
+        let script = self.look.script;
+        let first = self.steps.len();
+        if first < self.alone_until || self.has_stopped_asking() {
+            return Ok(false);
+        }
+        let stretch = |step: usize| script.session.stretch_of_step(&script.steps[step]);
+        let goes_along =
+            |step: &usize| stretch(*step) == stretch(first) && script.seed_run_at(*step).is_none();
+        let count = (first..script.steps.len()).take(MOST_STEPS_TOGETHER).take_while(goes_along).count();
+        if count < 2 {
+            return Ok(false);
+        }
+        let is_last = |probed: &ProbedStep| self.purpose == Purpose::BeforeApplying && probed.is_needed();
+        let Some(probed_steps) = self.look.probe_together(first..first + count, &is_last)? else {
+            self.alone_until = first + count;
+            return Ok(false);
+        };
+        for probed in probed_steps {
+            self.add(probed);
+        }
+        Ok(true)
     }
 
     /// Returns whether the next step begins a run of seeds, and has been dealt with.

@@ -49,6 +49,18 @@ pub const FORMS: &[Form] = &[
     ("P", "ALTER TABLE {t} ADD CONSTRAINT {new} CHECK ({a} != '') NOT VALID; ALTER TABLE {t} VALIDATE CONSTRAINT {new}"),
     ("P", "ALTER TABLE {t} [DROP CONSTRAINT {constraint}/RENAME CONSTRAINT {constraint} TO {new}]"),
     ("P", "CREATE [SEQUENCE {new}/TYPE {new} AS ENUM ('a'); ALTER TYPE {new} ADD VALUE IF NOT EXISTS 'b']"),
+    // Definitions and properties
+    ("P", "ALTER TABLE {t} DROP CONSTRAINT IF EXISTS [{new} && ALTER TABLE {t} ADD CONSTRAINT {new}/{constraint} && ALTER TABLE {t} ADD CONSTRAINT {constraint}] [CHECK ({a} != {x})/UNIQUE ({a}, id)]"),
+    ("P", "[ALTER TABLE {t} ENABLE ROW LEVEL SECURITY; /]DROP POLICY IF EXISTS {new} ON {t} && CREATE POLICY {new} ON {t} USING ({a} != {x})"),
+    ("P", "CREATE OR REPLACE FUNCTION [{new}/shared]() RETURNS text LANGUAGE sql [STABLE /]AS $$SELECT {x}$$"),
+    ("P", "[DROP DOMAIN IF EXISTS {new} && /]CREATE DOMAIN {new} AS text CHECK (VALUE != {x})"),
+    ("P", "[DROP MATERIALIZED VIEW IF EXISTS {new} && /]CREATE MATERIALIZED VIEW {new} AS SELECT {a} FROM {t}"),
+    ("P", "CREATE OR REPLACE VIEW {new} (one) [WITH (security_barrier) /]AS SELECT {a} FROM {t}"),
+    ("P", "COMMENT ON [TABLE {t}/COLUMN {t}.{a}/VIEW {view}] IS [{x}/NULL]"),
+    ("P", "[GRANT SELECT ON {t} TO/GRANT UPDATE ({a}) ON {t} TO/REVOKE ALL ON {t} FROM/GRANT SELECT ON ALL TABLES IN SCHEMA model TO] other"),
+    ("P", "ALTER TABLE {t} ALTER {a} [TYPE varchar(40)/TYPE text/SET DEFAULT {x}/DROP DEFAULT]"),
+    ("P", "CREATE SEQUENCE IF NOT EXISTS {new}; ALTER SEQUENCE {new} OWNED BY {t}.id"),
+    ("P", "SET [LOCAL /]TIME ZONE 'UTC'"),
     // The same, on a column that then goes
     ("SP", "CREATE INDEX [IF NOT EXISTS /]{new} ON {t} ({a}); [DROP INDEX {new}; /]ALTER TABLE {t} [DROP {a}/RENAME {a} TO {other}]"),
     ("SP", "[DROP VIEW IF EXISTS {new} && /]CREATE VIEW {new} AS SELECT {a} FROM {t}; [DROP VIEW {new}; /]ALTER TABLE {t} [DROP {a}/DROP {a} CASCADE/RENAME {a} TO {other}]"),
@@ -77,7 +89,7 @@ pub const FORMS: &[Form] = &[
     ("P", "-- canary:probe SELECT FROM pg_class c WHERE oid = to_regclass('{t}') AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = '{inner:bare}')\n\
            BEGIN;CREATE TABLE next (id INTEGER CONSTRAINT {inner} PRIMARY KEY, {a} TEXT, {inner} TEXT);INSERT INTO next SELECT id, {t}.{a}, {t}.{b} FROM {t};\
            DROP TABLE {t};ALTER TABLE next RENAME TO {t};COMMIT"),
-    ("S", "PRAGMA [user_version = {n}/foreign_keys = ON/synchronous = NORMAL/recursive_triggers = ON]"),
+    ("S", "PRAGMA [user_version = {n}/application_id = {n}/foreign_keys = ON/synchronous = NORMAL/recursive_triggers = ON]"),
 ];
 
 /// `{gone}` and `{gone_column}` are a table, and a column of `{t}`, that the script has removed by then.

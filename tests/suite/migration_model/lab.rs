@@ -127,7 +127,7 @@ impl<'a> Lab<'a> {
 }
 
 impl Statement {
-    fn changes_schema(&self) -> bool {
+    pub fn changes_schema(&self) -> bool {
         !["INSERT", "UPDATE", "DELETE", "PRAGMA"].iter().any(|verb| self.sql.starts_with(verb))
     }
 }

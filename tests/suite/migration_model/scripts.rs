@@ -40,6 +40,22 @@ struct Case<'a> {
     damage: Vec<Statement>,
 }
 
+/// Which of the statements that have run before are run again, if the engine lets them. SQLite lets a view
+/// or a trigger name a column that has since been renamed, which is not what anyone wants.
+#[derive(Clone, Copy)]
+enum Repeats {
+    All,
+    /// Those that leave no view or trigger that the engine finds broken.
+    Sound,
+    Writes,
+}
+
+struct WholeRun {
+    end: State,
+    /// The places of the statements that did not run.
+    skipped: Vec<usize>,
+}
+
 /// An error says which promise is broken.
 type Judged<T> = Result<T, String>;
 
@@ -166,9 +182,6 @@ impl Case<'_> {
         if failure.code == "XX000" || failure.message.contains("internal") {
             return Err(format!("it fails inside: {failure}"));
         }
-        if std::env::var("WHY").is_ok() && self.damage.is_empty() && !failure.message.contains("probe") {
-            println!("WHY {runs_bare} {} {failure}\n{}", self.done, text_of(&self.trial.script));
-        }
         Ok(match (runs_bare, self.damage.is_empty()) {
             (true, _) if failure.message.contains("probe") => NO_PROBE,
             (true, _) => OVER_CAUTIOUS,
@@ -185,18 +198,11 @@ impl Case<'_> {
         }
         // Damage that the script doesn't touch stays, and a write that runs again may meet the work of
         // later ones. So a whole run from here is one of all the statements that can still run.
-        lab.restore(&self.setup());
-        let mut skipped = Vec::new();
-        let mut place = 0;
-        for statements in trial.script.chunk_by(|_, next| next.is_replacement) {
-            let has_run =
-                if place < self.done { lab.attempt_checked(statements) } else { lab.attempt(statements) };
-            if !has_run {
-                skipped.push(place);
-            }
-            place += statements.len();
-        }
-        same(after, &lab.state(), "it ends otherwise than a whole run")?;
+        let mut runs =
+            [Repeats::Sound, Repeats::All, Repeats::Writes].map(|repeats| self.whole_run(lab, repeats));
+        runs.sort_by_key(|run| run.end != *after);
+        let [WholeRun { end, skipped }, ..] = runs;
+        same(after, &end, "it ends otherwise than a whole run")?;
 
         let base_names = trial.states[0].objects.iter().map(|object| &object.name);
         for name in &trial.probed_names {
@@ -213,6 +219,25 @@ impl Case<'_> {
             self.refuse_lost_rows(place, before, after)?;
         }
         Ok(())
+    }
+
+    fn whole_run(&self, lab: &mut Lab, repeats: Repeats) -> WholeRun {
+        lab.restore(&self.setup());
+        let mut skipped = Vec::new();
+        let mut place = 0;
+        for statements in self.trial.script.chunk_by(|_, next| next.is_replacement) {
+            let is_repeat = place + statements.len() <= self.done;
+            let has_run = match repeats {
+                Repeats::Sound if is_repeat => lab.attempt_checked(statements),
+                Repeats::Writes if is_repeat && statements[0].changes_schema() => false,
+                _ => lab.attempt(statements),
+            };
+            if !has_run {
+                skipped.push(place);
+            }
+            place += statements.len();
+        }
+        WholeRun { end: lab.state(), skipped }
     }
 
     /// The statement at `place` has never run. What it would have copied must still be somewhere.

@@ -10,7 +10,9 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use canary_core::base::spool::OpenTemporaryFile;
-use canary_core::engine::{Backend, PostgresBackend, PostgresSession, Scope, Sink, SqlOrigin, Transaction};
+use canary_core::engine::{
+    Backend, PostgresBackend, PostgresEngine, PostgresSession, Scope, Sink, SqlOrigin, Transaction,
+};
 use canary_core::{Database, Error, Kind, Result, Value};
 use settings::{CallersLimits, Settings};
 use user_sql::UserSql;
@@ -79,10 +81,11 @@ impl<'a> Plain<'a> {
         Ok(Self {
             connection,
             session: PostgresSession {
+                engine: PostgresEngine::LINKED,
                 database: about.database.clone(),
                 role: about.role.clone(),
                 search_path: about.search_path.clone(),
-                has_standard_strings: about.has_standard_strings,
+                has_standard_strings: about.standard_conforming_strings == "on",
                 extension_schema: about.extension_schema.clone().unwrap_or("public".into()),
                 has_computed_argument: false,
             },

@@ -38,7 +38,7 @@ pub struct About {
     pub encoding: String,
     pub role: String,
     pub search_path: String,
-    pub has_standard_strings: bool,
+    pub standard_conforming_strings: String,
     pub default_isolation: String,
     /// `None` if the extension is not installed in this database.
     pub extension_schema: Option<String>,

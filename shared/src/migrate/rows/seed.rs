@@ -4,7 +4,7 @@
 
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::TargetColumn;
-use crate::engine::{self, Engine};
+use crate::engine::{self, Language};
 use crate::sql::listed_rows;
 
 /// Stands for the list in a probe's SQL, which can have no NUL of its own.
@@ -80,7 +80,14 @@ impl Seed {
         Ok(is_found || (!list.is_empty() && finds(&list)?))
     }
 
-    fn write_row(&self, engine: &dyn Engine, row: &[&str], model: &SeedRow, place: usize, list: &mut String) {
+    fn write_row(
+        &self,
+        engine: &dyn Language,
+        row: &[&str],
+        model: &SeedRow,
+        place: usize,
+        list: &mut String,
+    ) {
         list.push_str(if list.is_empty() { "VALUES (" } else { ", (" });
         for (position, (written, known)) in row.iter().zip(&model.values).enumerate() {
             if position > 0 {

@@ -32,12 +32,19 @@ pub fn cells(target: &Target, privileges: &Privileges) -> Result<String> {
         PrivilegeVerb::RevokeOption => "(true)",
         PrivilegeVerb::GrantWithOption | PrivilegeVerb::Revoke => "(false), (true)",
     };
+    // A statement about all objects passes over, with a warning, those that it has no say in.
+    let is_passed_over = match target {
+        Target::All { .. } => {
+            format!("NOT pg_catalog.pg_has_role(x.owner, 'USAGE') AND NOT {}", has_option())
+        }
+        _ => "false".into(),
+    };
     let roles: Vec<_> = privileges.grantees.iter().map(role_oid).collect();
     Ok(format!(
         "SELECT pg_catalog.concat_ws(' ', x.object, r.oid, p.name, g.is_option) AS cell, \
-         r.oid IS NOT NULL AND {wanted} = EXISTS (SELECT FROM pg_catalog.aclexplode(x.acl) e \
+         r.oid IS NOT NULL AND ({is_passed_over} OR {wanted} = EXISTS (SELECT FROM pg_catalog.aclexplode(x.acl) e \
          WHERE e.grantee = r.oid AND e.privilege_type = p.name AND (e.is_grantable OR NOT g.is_option) \
-         AND {is_ours}) AS holds \
+         AND {is_ours})) AS holds \
          FROM ({objects}) x, pg_catalog.unnest({names}) p(name), (VALUES ({roles})) r(oid), \
          (VALUES {options}) g(is_option){filter}",
         wanted = privileges.verb.grants(),
@@ -66,16 +73,20 @@ fn acls(rows: &Rows) -> Result<String> {
 /// no superuser, and has the grant option itself or through a role that it belongs to.
 fn is_by_our_grantor() -> String {
     let user = role_oid(&Grantee::CurrentUser);
-    let has_option_in = |acl: &str| {
+    format!(
+        "CASE WHEN x.owner <> {user} AND NOT (SELECT rolsuper FROM pg_catalog.pg_roles WHERE oid = {user}) \
+         AND {} THEN pg_catalog.pg_has_role(e.grantor, 'USAGE') ELSE e.grantor = x.owner END",
+        has_option()
+    )
+}
+
+/// That the role may pass on the privilege `p` on the object `x`, by a grant option.
+fn has_option() -> String {
+    let is_in = |acl: &str| {
         format!(
             "EXISTS (SELECT FROM pg_catalog.aclexplode({acl}) h \
              WHERE h.is_grantable AND h.privilege_type = p.name AND pg_catalog.pg_has_role(h.grantee, 'USAGE'))"
         )
     };
-    format!(
-        "CASE WHEN x.owner <> {user} AND NOT (SELECT rolsuper FROM pg_catalog.pg_roles WHERE oid = {user}) \
-         AND ({} OR {}) THEN pg_catalog.pg_has_role(e.grantor, 'USAGE') ELSE e.grantor = x.owner END",
-        has_option_in("x.acl"),
-        has_option_in("x.whole_acl"),
-    )
+    format!("({} OR {})", is_in("x.acl"), is_in("x.whole_acl"))
 }
