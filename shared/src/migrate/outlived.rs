@@ -67,8 +67,11 @@ impl<'a> Dependent<'a> {
         let takes_it_along = |source: &Source| {
             let table = source.mention.object.table().unwrap_or_else(|| source.mention.object.clone());
             let is_own_table = self.object.owner.as_ref() == Some(&table.name);
-            source.lineage.dropped_by.is_some_and(|removal| {
-                drops_dependents || is_own_table || removal.object.class == ObjectClass::Column
+            source.lineage.dropped_by.is_some_and(|removal| match removal.object.class {
+                _ if drops_dependents => true,
+                // SQLite drops no column that anything else names, but for a trigger's UPDATE OF.
+                ObjectClass::Column => self.object.class != ObjectClass::Trigger,
+                _ => is_own_table,
             })
         };
         self.sources.iter().any(takes_it_along) || self.deriver.neighbours().is_removed_later(self.object)
