@@ -250,3 +250,14 @@ fn the_command_creates_a_file_only_when_asked_and_runs_or_marks_once() {
     assert_eq!(migrate(&[]).code, 0);
     assert_eq!(Conn::sqlite(db.beside("new.db").to_str().unwrap(), Default::default()).text(ROWS), "1");
 }
+
+/// Files hold this table, with these names in it.
+#[test]
+fn a_stored_record_still_counts() {
+    let db = Db::new(canary_tests::Engine::Sqlite);
+    let mut conn = db.with(include_str!("../fixtures/format-1/once.sql"));
+    let script =
+        "CREATE TABLE t (a int); INSERT INTO t VALUES (1);\n-- canary:once double\nUPDATE t SET a = a * 2";
+    assert_eq!(conn.try_apply(script, json!({ "unprobed": "once" })).unwrap(), "up_to_date");
+    assert_eq!(conn.text("SELECT count(*) FROM canary_migrations"), "2");
+}

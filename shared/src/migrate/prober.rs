@@ -1,5 +1,5 @@
 //! A call's script and parameters, and asking which of its steps have work. The script is read once
-//! for a session, and its probes are kept until the schema changes.
+//! for a thread, and its probes are kept until the schema changes.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ use super::refusal::refuse_failed_steps;
 use super::script::Script;
 use super::survey::{MOST_STEPS_KEPT, Purpose, survey};
 use super::{MigrationLine, MigrationOptions, reader};
-use crate::base::cache::Cached;
+use crate::base::cache::{Cache, Cached};
 use crate::base::limits::PACK;
 use crate::base::{Error, Result, Value, json};
 use crate::engine::migrations::SchemaStamp;
@@ -23,6 +23,12 @@ use crate::store::{Connection, Store};
 struct KeptProbes {
     schema: SchemaStamp,
     probes: Vec<Probe>,
+}
+
+thread_local! {
+    // These outlast a connection, since an application runs its script on each new one.
+    static SCRIPTS: Cache<Script> = Cache::default();
+    static KEPT_PROBES: Cache<KeptProbes> = Cache::default();
 }
 
 impl Cached for KeptProbes {
@@ -57,13 +63,12 @@ impl<'a> Prober<'a> {
         PACK.check(text.len(), "the script")?;
         let whole_probe = options.probe.as_deref();
         let names: Vec<_> = options.params.keys().map(String::as_str).collect();
-        let cache_key = json::write(&(&names, whole_probe)) + text;
-        let scripts = session.cache::<Script>();
-        let script = match scripts.get(&cache_key) {
+        let cache_key = json::write(&(db.dialect().name(), &names, whole_probe)) + text;
+        let script = match SCRIPTS.with(|scripts| scripts.get(&cache_key)) {
             Some(script) => script,
             None => match reader::read(db.dialect(), text, whole_probe, &names)? {
                 long if long.steps.len() > MOST_STEPS_KEPT => Rc::new(long),
-                script => scripts.insert(&cache_key, script),
+                script => SCRIPTS.with(|scripts| scripts.insert(&cache_key, script)),
             },
         };
         script.session.admit_in_session(db)?;
@@ -97,7 +102,7 @@ impl<'a> Prober<'a> {
         Look::new(sandbox, self)
     }
 
-    pub fn schema_stamp(&self) -> Result<Option<SchemaStamp>> {
+    fn schema_stamp(&self) -> Result<Option<SchemaStamp>> {
         self.db.engine().schema_stamp(self.db, &self.connection.location)
     }
 
@@ -144,10 +149,7 @@ impl<'a> Prober<'a> {
                 && !self.script.session.bear_on_probes()
                 && db.engine().is_stamp_reliable(db)
             {
-                self.connection
-                    .session
-                    .cache::<KeptProbes>()
-                    .insert(&self.cache_key, KeptProbes { schema, probes });
+                KEPT_PROBES.with(|kept| kept.insert(&self.cache_key, KeptProbes { schema, probes }));
             }
             Ok(needed)
         })
@@ -155,7 +157,7 @@ impl<'a> Prober<'a> {
 
     /// The quick way to "nothing to do". Any other answer is left to newly derived probes.
     fn kept_probes_find_nothing(&self, schema: &SchemaStamp) -> Result<bool> {
-        let kept = self.connection.session.cache::<KeptProbes>().get(&self.cache_key);
+        let kept = KEPT_PROBES.with(|kept| kept.get(&self.cache_key));
         let Some(kept) = kept.filter(|kept| kept.schema == *schema) else { return Ok(false) };
         let look = self.look();
         let any_finds_work = look.in_sandbox(|| {

@@ -214,7 +214,8 @@ impl<'a> Runner<'a> {
     }
 
     fn forget_changed_schema(&mut self) -> Result<()> {
-        let stamp = self.prober.schema_stamp()?;
+        let Prober { db, connection, .. } = self.prober;
+        let stamp = db.engine().schema_counter(*db, &connection.location)?;
         if stamp.is_none() || stamp != self.stamp {
             self.look = self.prober.look();
             self.stamp = stamp;

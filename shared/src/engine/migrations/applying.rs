@@ -52,6 +52,9 @@ pub trait Applying {
     /// `None` if a change can't be told.
     fn schema_stamp(&self, db: &dyn Database, location: &Location) -> Result<Option<SchemaStamp>>;
 
+    /// A cheaper one, which can be compared only inside one transaction.
+    fn schema_counter(&self, db: &dyn Database, location: &Location) -> Result<Option<SchemaStamp>>;
+
     /// Whether the stamp stands for the schema that has been read, and never will for another.
     fn is_stamp_reliable(&self, db: &dyn Database) -> bool;
 

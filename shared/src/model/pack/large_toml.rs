@@ -154,7 +154,7 @@ impl Reader {
     }
 }
 
-fn parse(text: &str, first_line: usize) -> Result<Json> {
+pub fn parse(text: &str, first_line: usize) -> Result<Json> {
     // There is the parser's tree, and then that of the JSON.
     need_room(2 * TreeSize::of(text).bytes, "the pack")?;
     deeply(|| toml::from_str(text))

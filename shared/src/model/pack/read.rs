@@ -1,7 +1,7 @@
 //! From a call's arguments to a definition: a pack's TOML, JSON or bundled name, or one check's fields.
 
 use super::kinds::CheckKind;
-use super::toml_text::{TreeSize, with_line};
+use super::toml_text::{TreeSize, line_at};
 use super::{CheckDefinition, PackDefinition, Sql, bundled, large_toml};
 use crate::base::limits::{OPTIONS, PACK, VALUES, deeply, need_room};
 use crate::base::{Error, Result, json};
@@ -28,26 +28,28 @@ pub fn read_pack(text: &str) -> Result<PackDefinition> {
     bundled::definition(text.trim())
 }
 
+/// It goes through JSON, since a second reader of all the pack's types would add a twelfth to the library.
 pub(super) fn read_toml(text: &str) -> Result<PackDefinition> {
-    deeply(|| {
-        let reader = toml::Deserializer::parse(text)
-            .map_err(|error| Error::input(with_line(&error, text, 1)).at("pack"))?;
-        serde_path_to_error::deserialize(reader).map_err(|error| {
-            let cause = with_line(error.inner(), text, 1);
-            json::placed("pack", &serde_path_to_error::Error::new(error.path().clone(), cause))
-        })
+    let as_json = json::write(&large_toml::parse(text, 1)?);
+    let mut reader = serde_json::Deserializer::from_str(&as_json);
+    reader.disable_recursion_limit();
+    deeply(|| serde_path_to_error::deserialize(&mut reader)).map_err(|error| {
+        let mut placed = without_place_in_json(json::placed("pack", &error));
+        placed.message += &format!(" on line {}", line_at(error.path(), text));
+        placed
     })
 }
 
 /// An error in a value names its path, and no line.
 fn read_large_toml(text: &str) -> Result<PackDefinition> {
-    json::read(&large_toml::to_json(text)?, "pack", &OPTIONS).map_err(|mut error| {
-        // It would be a place in the JSON.
-        if let Some(place) = error.message.rfind(" at line 1 column ") {
-            error.message.truncate(place);
-        }
-        error
-    })
+    json::read(&large_toml::to_json(text)?, "pack", &OPTIONS).map_err(without_place_in_json)
+}
+
+fn without_place_in_json(mut error: Error) -> Error {
+    if let Some(place) = error.message.rfind(" at line 1 column ") {
+        error.message.truncate(place);
+    }
+    error
 }
 
 /// The check that `canary_define`'s arguments describe.

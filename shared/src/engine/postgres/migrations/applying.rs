@@ -72,6 +72,10 @@ impl Applying for Postgres {
         Ok(postgres.schema_stamp().map(|stamp| SchemaStamp(vec![stamp.into(), search_path.into()])))
     }
 
+    fn schema_counter(&self, db: &dyn Database, location: &Location) -> Result<Option<SchemaStamp>> {
+        self.schema_stamp(db, location)
+    }
+
     fn is_stamp_reliable(&self, db: &dyn Database) -> bool {
         !db.schema_may_have_moved()
     }

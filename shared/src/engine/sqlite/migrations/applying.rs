@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
 use crate::base::{Dialect, Error, Result, Value};
 use crate::engine::locks::Holder;
 use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Waits, Work};
 use crate::engine::relations::Location;
 use crate::engine::sqlite::Sqlite;
 use crate::engine::sqlite::relations::attached_files;
-use crate::engine::{Database, Transaction};
+use crate::engine::{Database, Row, SqlOrigin};
 use crate::sql::quote;
 
 const SQLITE_LOCKED: i32 = 6;
@@ -32,20 +34,37 @@ impl Applying for Sqlite {
         Ok(None)
     }
 
+    /// It is a digest of the definitions themselves, so it can be compared with another connection's.
+    /// A counter could also stand at the same number for another schema, after a rollback or a restore.
     fn schema_stamp(&self, db: &dyn Database, _: &Location) -> Result<Option<SchemaStamp>> {
         let mut stamp: Vec<Value> = vec![db.query_one("PRAGMA foreign_keys", &[])?];
         for file in attached_files(db)? {
-            let version = format!("PRAGMA {}.schema_version", quote(Dialect::Sqlite, &file.schema));
-            stamp.push(db.query_one(&version, &[])?);
-            stamp.push(file.schema.into());
-            stamp.push(file.path.into());
+            let schema = quote(Dialect::Sqlite, &file.schema);
+            let sql = format!("SELECT CAST(sql AS BLOB) FROM {schema}.sqlite_master");
+            let mut digest = Sha256::new();
+            db.run(SqlOrigin::Canary, &sql, &[], &mut |row: &dyn Row| {
+                if let Value::Blob(definition) = row.get(0)? {
+                    digest.update(definition);
+                    digest.update([0]);
+                }
+                Ok(())
+            })?;
+            stamp.extend([Value::Blob(digest.finalize().to_vec()), file.schema.into(), file.path.into()]);
         }
         Ok(Some(SchemaStamp(stamp)))
     }
 
-    /// A transaction that is rolled back can leave the counter at the same number for another schema.
-    fn is_stamp_reliable(&self, db: &dyn Database) -> bool {
-        db.transaction() == Transaction::None
+    fn schema_counter(&self, db: &dyn Database, _: &Location) -> Result<Option<SchemaStamp>> {
+        let mut counters = Vec::new();
+        for file in attached_files(db)? {
+            let version = format!("PRAGMA {}.schema_version", quote(Dialect::Sqlite, &file.schema));
+            counters.push(db.query_one(&version, &[])?);
+        }
+        Ok(Some(SchemaStamp(counters)))
+    }
+
+    fn is_stamp_reliable(&self, _: &dyn Database) -> bool {
+        true
     }
 
     fn lock_taken_by(&self, work: Work) -> &'static str {
