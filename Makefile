@@ -15,7 +15,7 @@ PG_EXTENSION = $(DESTDIR)$(shell $(PG_CONFIG) --sharedir)/extension
 SUDO = $(shell test -n "$(DESTDIR)" -o -w "$(PG_LIB)" || echo sudo)
 
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-CARGO_TEST = cargo test --locked -p canary-core -p canary-sqlite -p canary-tests
+CARGO_TEST = cargo test --locked -p canary-core -p canary-sqlite -p canary-pg-client -p canary-tests
 # Apart from the rest: its built-in SQLite would replace the system's in their build.
 COMMAND_TEST = cargo test --locked -p canary-cli
 HOSTS = $(CARGO_TARGET_DIR)/tmp/conformance
@@ -56,14 +56,13 @@ demo: build-sqlite
 
 test: test-suite $(if $(TEST),,test-soak test-packages)
 
-# The three adapters around the conformance suite. Each reuses dependencies that are built anyway.
+# The two extensions around the conformance suite. Each reuses dependencies that are built anyway.
 build-hosts: build-pg need-command need-tests
 	$(CARGO_TEST) --no-run
 	$(COMMAND_TEST) --no-run
 	$(PG_CARGO) rustc --locked --profile $(PROFILE) -p canary-pg --features pg$(PG_MAJOR) --example conformance_postgres -- -C opt-level=0
 	@mkdir -p $(HOSTS)
 	install -m 755 $(CARGO_TARGET_DIR)/debug/examples/libconformance_sqlite.$(SO) $(HOSTS)/sqlite
-	install -m 755 $(CARGO_TARGET_DIR)/debug/examples/conformance_plain $(HOSTS)/plain
 	install -m 755 $(BUILT)/examples/libconformance_postgres.$(SO) $(HOSTS)/postgres
 
 test-suite: build build-hosts

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use canary_core::base::time::TimeSpan;
+use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::exit::Exit;
@@ -86,7 +87,18 @@ pub struct Database {
     /// Attach another SQLite file, by its path or file: URI; one named canary holds canary's state
     #[arg(long, value_name = "NAME=FILE", value_parser = named)]
     pub attach: Vec<Named>,
+    /// On Postgres, do without the extension even if it is installed
+    #[arg(long, env = "CANARY_NO_EXTENSION", value_parser = FalseyValueParser::new())]
+    pub no_extension: bool,
+    /// On Postgres, insist on the extension, even beside state that was kept without it
+    #[arg(long, conflicts_with = "no_extension")]
+    pub extension: bool,
+    /// Where state is kept on Postgres without the extension
+    #[arg(long, value_name = "SCHEMA", env = "CANARY_STATE_SCHEMA", default_value = STATE_SCHEMA, value_parser = NonEmptyStringValueParser::new())]
+    pub state_schema: String,
 }
+
+pub const STATE_SCHEMA: &str = "canary_state";
 
 #[derive(Args)]
 pub struct Judging {
@@ -130,6 +142,9 @@ pub struct Check {
 pub struct Cycling {
     #[command(flatten)]
     pub judging: Judging,
+    /// Judge this pack instead of what is installed, and keep all state in the state file
+    #[arg(long, value_name = "FILE_OR_NAME")]
+    pub pack: Option<PathBuf>,
     /// Deliver alerts to this URL
     #[arg(long, value_name = "URL", env = "CANARY_WEBHOOK", hide_env_values = true)]
     pub webhook: Option<String>,

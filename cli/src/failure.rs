@@ -22,17 +22,3 @@ pub fn of_file(error: &io::Error) -> Error {
         _ => unreachable(error.to_string()),
     }
 }
-
-/// A library's error, followed by each of its causes that it doesn't already state.
-pub fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    let mut next = error.source();
-    while let Some(cause) = next {
-        let cause_text = cause.to_string();
-        if !text.contains(&cause_text) {
-            text += &format!(": {cause_text}");
-        }
-        next = cause.source();
-    }
-    text
-}

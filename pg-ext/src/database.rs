@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use canary_core::base::spool::OpenTemporaryFile;
 use canary_core::engine::{
-    Backend, PostgresBackend, PostgresEngine, PostgresSession, Scope, Sink, SqlOrigin, Transaction,
+    Backend, PlainState, PostgresBackend, PostgresEngine, PostgresSession, Scope, Sink, SqlOrigin,
+    Transaction,
 };
 use canary_core::{Database, Error, Kind, Result, Value};
 
@@ -56,7 +57,8 @@ impl Postgres {
                 role: ffi::role_name(),
                 search_path,
                 has_standard_strings: ffi::setting(c"standard_conforming_strings") == "on",
-                extension_schema: site.extension_schema,
+                extension_schema: Some(site.extension_schema),
+                plain_state: PlainState::default(),
                 has_computed_argument: site.has_computed_argument,
             },
             transaction: if ffi::in_transaction_block() { Transaction::Open } else { Transaction::Statement },
@@ -198,6 +200,11 @@ impl PostgresBackend for Postgres {
     fn deparse(&self, origin: SqlOrigin, select: &str) -> Result<String> {
         self.as_origin(origin, || ffi::deparse(select))
     }
+
+    /// Inside the server no query is a round trip.
+    fn prefetch(&self, _: &mut dyn FnMut()) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Database for Postgres {
@@ -214,6 +221,10 @@ impl Database for Postgres {
             SqlOrigin::User { .. } => false,
         };
         self.as_origin(origin, || if keeps_plan { statement.run_kept(sink) } else { statement.run(sink) })
+    }
+
+    fn send(&self, sql: &str, params: &[Value]) -> Result<()> {
+        (self as &dyn Database).execute(sql, params).map(drop)
     }
 
     fn scope(&self, scope: Scope, body: Body) -> Result<()> {

@@ -243,6 +243,10 @@ impl Database for Sqlite {
         Ok(if changed_rows { self.connection.changes() } else { 0 })
     }
 
+    fn send(&self, sql: &str, params: &[Value]) -> Result<()> {
+        (self as &dyn Database).execute(sql, params).map(drop)
+    }
+
     fn scope(&self, scope: Scope, body: Body) -> Result<()> {
         match scope {
             Scope::Snapshot => self.without_dirty_reads(&mut || self.snapshot(body)),

@@ -4,12 +4,13 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Once;
 use std::time::Duration;
 
 use canary_core::api::{CALLS, SqlType};
-use canary_tests::{Conn, Db, Engine, output};
+use canary_core::engine::Row;
+use canary_pg_client::{Home, Plain};
+use canary_tests::{Conn, Db, Engine};
 
 /// None of these may change a value that the core reads.
 const BENDING_SETTINGS: [&str; 5] = [
@@ -19,6 +20,10 @@ const BENDING_SETTINGS: [&str; 5] = [
     "bytea_output = 'escape'",
     "standard_conforming_strings = off",
 ];
+
+/// How many prepared statements and settings a pooler would hand on to its next client.
+const LEFT_IN_SESSION: &str = "SELECT (SELECT count(*) FROM pg_prepared_statements),
+    (SELECT count(*) FROM pg_settings WHERE source = 'session')";
 
 fn host(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("conformance").join(name);
@@ -99,7 +104,13 @@ fn in_postgres_extension(case: &str) -> Db {
 fn over_plain_connection(case: &str) -> Db {
     with_database(Engine::Postgres, |db| {
         db.connect_as("postgres").exec("DROP EXTENSION canary");
-        output(Command::new(host("plain")).env_clear().env("HOME", db.beside("")).args([&db.dsn(), case]));
+        let connection = db.plain_connection("app");
+        Plain::invoke(&connection, Home::StateSchema, &canary_conformance::CALLS[0], &[case.into()]).unwrap();
+        assert!(!connection.is_in_transaction(), "the call left a transaction open");
+        let mut left = Vec::new();
+        let mut keep = |row: &dyn Row| row.values().map(|values| left = values);
+        connection.run(LEFT_IN_SESSION, &[], &mut keep).unwrap();
+        assert_eq!(left, [0_i64.into(), 0_i64.into()], "the call left something in the session");
     })
 }
 

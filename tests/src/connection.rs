@@ -7,11 +7,12 @@ use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
 
 use crate::postgres_rows::{self, Booleans};
-use crate::{Json, pick};
+use crate::{Json, pick, plain};
 
 pub enum Conn {
     Sqlite(rusqlite::Connection),
     Postgres { client: Box<postgres::Client>, notices: Arc<Mutex<Vec<String>>>, booleans: Booleans },
+    Plain(Box<canary_pg_client::Connection>),
 }
 
 #[derive(Debug)]
@@ -48,6 +49,13 @@ impl From<postgres::Error> for Failure {
             },
             None => Self { code: String::new(), message: error.to_string() },
         }
+    }
+}
+
+impl From<canary_core::Error> for Failure {
+    fn from(error: canary_core::Error) -> Self {
+        let message = format!("{} {}", error.message, error.hint.as_deref().unwrap_or(""));
+        Self { code: error.sqlstate().into(), message }
     }
 }
 
@@ -97,6 +105,9 @@ impl Conn {
 
     /// The notices and warnings since the last call.
     pub fn notices(&mut self) -> Vec<String> {
+        if let Self::Plain(connection) = self {
+            return connection.take_notices();
+        }
         let Self::Postgres { notices, .. } = self else { panic!("not Postgres") };
         std::mem::take(&mut notices.lock().unwrap())
     }
@@ -106,6 +117,7 @@ impl Conn {
         match self {
             Self::Sqlite(conn) => Ok(sqlite_rows(conn, sql)?),
             Self::Postgres { client, booleans, .. } => Ok(postgres_rows::rows(client, sql, booleans)?),
+            Self::Plain(connection) => Ok(plain::rows(connection, sql)?),
         }
     }
 

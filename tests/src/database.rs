@@ -5,6 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use canary_pg_client::{Connection, Patience, Settings};
 use rusqlite::OpenFlags;
 use tempfile::TempDir;
 
@@ -14,6 +15,8 @@ use crate::{Cluster, Conn, Json};
 pub enum Engine {
     Sqlite,
     Postgres,
+    /// Postgres without the extension.
+    Plain,
 }
 
 pub struct Db {
@@ -30,6 +33,9 @@ impl Db {
         if engine == Engine::Postgres {
             return Self::create(&Cluster::shared());
         }
+        if engine == Engine::Plain {
+            return Self::create_plain(&Cluster::shared());
+        }
         let dir = tempfile::tempdir().unwrap();
         let name = dir.path().canonicalize().unwrap().join("app.db").to_str().unwrap().into();
         let db = Self { engine, name, cluster: None, dir };
@@ -38,11 +44,19 @@ impl Db {
     }
 
     pub fn create(cluster: &Arc<Cluster>) -> Self {
+        Self::copy_of(cluster, "template1")
+    }
+
+    pub fn create_plain(cluster: &Arc<Cluster>) -> Self {
+        Self { engine: Engine::Plain, ..Self::copy_of(cluster, "template0") }
+    }
+
+    fn copy_of(cluster: &Arc<Cluster>, template: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!("db{}", COUNT.fetch_add(1, Ordering::Relaxed));
         Self::existing(cluster, "postgres")
             .connect_as("postgres")
-            .exec(&format!("CREATE DATABASE {name} OWNER app"));
+            .exec(&format!("CREATE DATABASE {name} OWNER app TEMPLATE {template}"));
         Self::existing(cluster, &name)
     }
 
@@ -100,7 +114,17 @@ impl Db {
     }
 
     pub fn connect_as(&self, role: &str) -> Conn {
+        if self.engine == Engine::Plain {
+            return Conn::Plain(Box::new(self.plain_connection(role)));
+        }
         Conn::postgres(self.cluster().config(&self.name, role))
+    }
+
+    pub fn plain_connection(&self, role: &str) -> Connection {
+        let keywords =
+            format!("host={} port=5432 dbname={} user='{role}'", self.cluster().dir.display(), self.name);
+        let patience = Patience { limit: None, check: || Ok(()) };
+        Connection::open(&Settings::from_keywords(&keywords).unwrap(), "canary_state", patience).unwrap()
     }
 
     pub fn connect_read_only(&self) -> Conn {
@@ -136,6 +160,14 @@ impl Db {
 
     /// The JSON that `sql` gives in each of several processes, started together. None may fail.
     pub fn together(&self, processes: usize, sql: &str) -> Vec<Json> {
+        if self.engine == Engine::Plain {
+            return std::thread::scope(|scope| {
+                let call = |mut conn: Conn| scope.spawn(move || conn.text(sql).parse().unwrap());
+                let connections: Vec<_> = (0..processes).map(|_| self.connect()).collect();
+                let calls: Vec<_> = connections.into_iter().map(call).collect();
+                calls.into_iter().map(|call| call.join().unwrap()).collect()
+            });
+        }
         let mut commands: Vec<_> = (0..processes).map(|_| self.shell(sql)).collect();
         let children: Vec<_> = commands.iter_mut().map(|command| command.spawn().unwrap()).collect();
         let result = |child: Child| {

@@ -1,4 +1,4 @@
-//! Real SQLite and real Postgres with the built extensions loaded, behind one interface.
+//! Real SQLite and real Postgres with the built extensions loaded, and Postgres with none, behind one interface.
 //! `make test` builds the extensions first. A missing engine or library panics; nothing is skipped.
 
 mod cluster;
@@ -7,6 +7,7 @@ mod connection;
 mod database;
 mod fields;
 mod pick;
+mod plain;
 mod postgres_rows;
 mod usage;
 mod webhook;
@@ -57,15 +58,18 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     }
 }
 
-/// Makes a test for each engine out of each function that takes a fresh database.
+/// Makes a test for each engine out of each function that takes a fresh database. Those after
+/// `not_plain:` can't apply to Postgres without the extension; docs/testing.md says why.
 #[macro_export]
-macro_rules! on_both_engines {
-    ($($test:ident),* $(,)?) => {
-        mod on_sqlite {
-            $(#[test] fn $test() { super::$test(&$crate::Db::new($crate::Engine::Sqlite)) })*
-        }
-        mod on_postgres {
-            $(#[test] fn $test() { super::$test(&$crate::Db::new($crate::Engine::Postgres)) })*
+macro_rules! on_every_engine {
+    ($($test:ident),* $(,)? $(; not_plain: $($other:ident),* $(,)?)?) => {
+        $crate::on_every_engine!(@on on_sqlite Sqlite $($test)* $($($other)*)?);
+        $crate::on_every_engine!(@on on_postgres Postgres $($test)* $($($other)*)?);
+        $crate::on_every_engine!(@on on_plain Plain $($test)*);
+    };
+    (@on $module:ident $engine:ident $($test:ident)*) => {
+        mod $module {
+            $(#[test] fn $test() { super::$test(&$crate::Db::new($crate::Engine::$engine)) })*
         }
     };
 }

@@ -90,7 +90,7 @@ fn statements(script: &str) -> Vec<&str> {
 }
 
 /// The length of the comment or the quoted text that `rest` begins with, or else of its first character.
-fn piece_length(rest: &str) -> usize {
+pub fn piece_length(rest: &str) -> usize {
     let after_tag = rest.strip_prefix('$').map(|tag| tag.trim_start_matches(char::is_alphabetic));
     let (opening, closing) = match after_tag {
         Some(after) if after.starts_with('$') => {

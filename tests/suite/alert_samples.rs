@@ -1,10 +1,10 @@
 //! An alert's sample leads with what it was raised for.
 
-use canary_tests::{Conn, Db, json, on_both_engines, pick};
+use canary_tests::{Conn, Db, json, on_every_engine, pick};
 
 use crate::cycles::{HOUR, run_with, watch_bad};
 
-on_both_engines!(
+on_every_engine!(
     a_changed_alert_leads_with_the_new_keys,
     a_higher_severity_leads_with_the_violations_that_have_it,
     a_first_alert_shows_the_violation_that_gives_its_severity,

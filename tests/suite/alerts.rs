@@ -1,11 +1,11 @@
 //! Alerts, status and history.
 
-use canary_tests::{ABSENT, Db, Engine, Json, assert_fields, json, on_both_engines};
+use canary_tests::{ABSENT, Db, Engine, Json, assert_fields, json, on_every_engine};
 use postgres::fallible_iterator::FallibleIterator;
 
 use crate::cycles::{HOUR, START, run_with, timeline, watch_bad};
 
-on_both_engines!(
+on_every_engine!(
     a_cycle_with_nothing_to_judge_is_an_error,
     a_condition_alerts_when_it_starts_worsens_and_ends,
     blindness_alerts_after_a_minute_and_keeps_a_failure_open,

@@ -1,10 +1,10 @@
 //! Declarations: what they can say, and what is refused.
 
-use canary_tests::{ABSENT, Conn, Db, Json, assert_fields, json, on_both_engines, root};
+use canary_tests::{ABSENT, Conn, Db, Json, assert_fields, json, on_every_engine, root};
 
 use crate::cycles::timeline;
 
-on_both_engines!(
+on_every_engine!(
     a_declaration_written_by_hand_is_compared_by_meaning,
     accepted_differences_need_a_reason_and_must_still_occur,
     annotations_are_checked_or_reported_as_declared_only,

@@ -1,10 +1,10 @@
 //! A declaration may spell things as the DDL did, although Postgres prints them otherwise or cuts them short.
 
-use canary_tests::{Conn, Db, Engine, Json, json, on_both_engines};
+use canary_tests::{Conn, Db, Engine, Json, json, on_every_engine};
 
 use crate::catalog_fields::with_schema;
 
-on_both_engines!(
+on_every_engine!(
     long_names_are_equal_to_those_that_the_other_engine_made_of_the_same_ddl,
     a_long_name_may_be_declared_in_full,
     a_table_is_excluded_and_an_alias_is_found_by_its_long_name,

@@ -1,8 +1,8 @@
 //! A declaration that was equal under the first release still is. See `tests/fixtures/attested`.
 
-use canary_tests::{ABSENT, Conn, Db, Engine, Json, assert_fields, json, on_both_engines, root};
+use canary_tests::{ABSENT, Conn, Db, Engine, Json, assert_fields, json, on_every_engine, root};
 
-on_both_engines!(an_accepted_long_name_is_a_note);
+on_every_engine!(an_accepted_long_name_is_a_note);
 
 fn fixture(name: &str) -> String {
     std::fs::read_to_string(root().join("tests/fixtures/attested").join(name)).unwrap()

@@ -3,9 +3,9 @@
 //! In `tests/fixtures/canonical`, each `.sql` file is a schema. The other files are what canary 0.1.0
 //! made of it, and are never written by a later version.
 
-use canary_tests::{Cluster, Conn, Db, Engine, Json, json, on_both_engines, pick, root};
+use canary_tests::{Cluster, Conn, Db, Engine, Json, json, on_every_engine, pick, root};
 
-on_both_engines!(
+on_every_engine!(
     every_form_exports_the_bytes_of_the_first_release,
     every_table_has_the_ddl_of_the_first_release,
     an_export_of_the_first_release_attests_as_equal,

@@ -1,8 +1,8 @@
 //! The catalog is canonical and complete.
 
-use canary_tests::{Cluster, Conn, Db, Engine, Json, json, on_both_engines, pick};
+use canary_tests::{Cluster, Conn, Db, Engine, Json, json, on_every_engine, pick};
 
-on_both_engines!(
+on_every_engine!(
     a_table_built_by_alter_equals_one_built_afresh,
     what_cannot_be_understood_is_kept_and_says_so,
     an_exclusive_lock_is_a_clear_error

@@ -1,8 +1,8 @@
 //! A change to any one field is reported as that, with both values, and changes the table's hash.
 
-use canary_tests::{Conn, Db, on_both_engines};
+use canary_tests::{Conn, Db, on_every_engine};
 
-on_both_engines!(a_change_to_one_field_is_reported_with_both_values);
+on_every_engine!(a_change_to_one_field_is_reported_with_both_values);
 
 const PARENTS: &str =
     "CREATE TABLE p (id INTEGER PRIMARY KEY, x INTEGER UNIQUE); CREATE TABLE q (id INTEGER PRIMARY KEY);";

@@ -2,7 +2,7 @@
 
 use canary_tests::Db;
 
-canary_tests::on_both_engines!(sides_are_compared_as_the_model_compares_them);
+canary_tests::on_every_engine!(sides_are_compared_as_the_model_compares_them);
 
 fn sides_are_compared_as_the_model_compares_them(db: &Db) {
     let mut conn = db.with("CREATE TABLE item (side INTEGER, place INTEGER, a INTEGER, b TEXT, v INTEGER)");

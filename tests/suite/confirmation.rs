@@ -1,10 +1,10 @@
 //! Violations wait by the clock, key by key; facts that can race wait for a second reading.
 
-use canary_tests::{ABSENT, Conn, Db, Json, assert_fields, json, on_both_engines};
+use canary_tests::{ABSENT, Conn, Db, Json, assert_fields, json, on_every_engine};
 
 use crate::cycles::{HOUR, START, brief, report, run_with, timeline, watch_bad};
 
-on_both_engines!(
+on_every_engine!(
     each_key_waits_for_itself,
     a_blind_cycle_leaves_markers_alone,
     an_idle_marker_expires_but_a_long_episode_alerts_once,

@@ -1,11 +1,11 @@
 //! The bundled fleet pack. Its thresholds and quiet cases are its own examples; these run them, and
 //! show what takes real tables or several cycles.
 
-use canary_tests::{Conn, Db, Engine, Json, assert_fields, json, on_both_engines, pick, root};
+use canary_tests::{Conn, Db, Engine, Json, assert_fields, json, on_every_engine, pick, root};
 
 use crate::cycles::{START, brief, run_with};
 
-on_both_engines!(
+on_every_engine!(
     every_bundled_check_is_proven_and_has_a_runbook,
     the_manual_lists_the_checks_and_parameters,
     without_facts_or_memory_the_rest_are_judged,

@@ -1,10 +1,10 @@
 //! More violations than have a marker each: none fires before its wait, and one that lasts still does.
 
-use canary_tests::{ABSENT, Db, assert_fields, json, on_both_engines};
+use canary_tests::{ABSENT, Db, assert_fields, json, on_every_engine};
 
 use crate::cycles::{HOUR, START, brief, run_with, timeline, watch_bad};
 
-on_both_engines!(
+on_every_engine!(
     keys_that_are_new_in_each_cycle_stay_pending,
     a_key_keeps_its_marker_behind_a_flood,
     a_lasting_key_is_found_behind_a_flood_of_a_rule,

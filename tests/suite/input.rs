@@ -1,8 +1,8 @@
 //! Bad input names its place and changes nothing; untidy input works.
 
-use canary_tests::{Db, json, literal, on_both_engines};
+use canary_tests::{Db, json, literal, on_every_engine};
 
-on_both_engines!(
+on_every_engine!(
     bad_input_names_its_place_and_changes_nothing,
     a_pack_saved_on_windows_is_the_same_pack,
     a_lone_carriage_return_hides_no_sql,

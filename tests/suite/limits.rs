@@ -3,9 +3,9 @@
 
 use std::process::{Command, Stdio};
 
-use canary_tests::{Db, Ran, json, literal, on_both_engines, output};
+use canary_tests::{Db, Ran, json, literal, on_every_engine, output};
 
-on_both_engines!(
+on_every_engine!(
     deep_nesting_overflows_no_stack,
     each_limit_holds_at_its_bound_and_refuses_just_past_it,
     evidence_is_cut_and_says_so

@@ -4,9 +4,9 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-use canary_tests::{Cluster, Db, Engine, Json, json, literal, on_both_engines, output};
+use canary_tests::{Cluster, Db, Engine, Json, json, literal, on_every_engine, output};
 
-on_both_engines!(
+on_every_engine!(
     findings_of_every_kind_are_more_than_memory_holds,
     findings_that_spill_keep_their_order_and_can_be_read_again,
     history_is_more_than_memory_holds,

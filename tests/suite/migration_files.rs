@@ -1,8 +1,8 @@
 //! Other tools' migration files, and what the sqlite3 shell prints.
 
-use canary_tests::{Conn, Db, Engine, json, on_both_engines, output, pick};
+use canary_tests::{Conn, Db, Engine, json, on_every_engine, output, pick};
 
-on_both_engines!(
+on_every_engine!(
     only_the_up_section_is_the_script,
     a_down_section_is_not_even_read,
     a_down_section_runs_under_no_probe,

@@ -1,8 +1,8 @@
 //! Every statement form is needed once, and is then a no-op that a writer's lock doesn't hold up.
 
-use canary_tests::{Db, assert_fields, json, on_both_engines};
+use canary_tests::{Db, assert_fields, json, on_every_engine};
 
-on_both_engines!(each_form_applies_once_and_then_takes_no_lock, what_has_no_sound_probe_is_refused_by_name);
+on_every_engine!(each_form_applies_once_and_then_takes_no_lock, what_has_no_sound_probe_is_refused_by_name);
 
 const SCHEMA: &str = "
     CREATE TABLE t (k TEXT PRIMARY KEY, v INTEGER, note TEXT DEFAULT 'none', old TEXT);

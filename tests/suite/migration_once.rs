@@ -1,8 +1,8 @@
 //! Statements that run once: by a name of their own, or because no probe can decide them.
 
-use canary_tests::{Conn, Db, Engine, Json, assert_fields, json, literal, on_both_engines, pick};
+use canary_tests::{Conn, Db, Engine, Json, assert_fields, json, literal, on_every_engine, pick};
 
-on_both_engines!(
+on_every_engine!(
     a_named_statement_or_group_runs_once_and_a_changed_text_is_noted,
     the_record_is_rolled_back_with_its_statement,
     what_cannot_settle_runs_once_and_the_rest_keeps_its_probe,

@@ -1,8 +1,8 @@
 //! Statements that name what the script goes on to drop or rename.
 
-use canary_tests::{Db, Engine, on_both_engines};
+use canary_tests::{Db, Engine, on_every_engine};
 
-on_both_engines!(
+on_every_engine!(
     an_object_on_a_column_that_goes_ends_as_it_does_bare_and_is_then_done,
     what_a_rename_has_left_missing_or_different_is_an_error,
     a_view_that_only_shares_a_name_with_a_dropped_column_is_still_replaced,

@@ -2,7 +2,7 @@
 
 use canary_tests::{Db, Engine, literal};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     each_step_is_judged_in_the_light_of_the_others,
     a_step_that_an_earlier_one_has_done_is_not_run,
     probes_from_a_transaction_that_was_rolled_back_are_not_kept,

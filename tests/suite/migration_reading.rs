@@ -1,8 +1,8 @@
 //! Migrations whose statements only a grammar can tell apart.
 
-use canary_tests::{Conn, Db, Engine, json, on_both_engines};
+use canary_tests::{Conn, Db, Engine, json, on_every_engine};
 
-on_both_engines!(
+on_every_engine!(
     a_copy_is_done_only_once_all_its_sources_are_gone,
     a_backfill_is_done_only_once_all_its_columns_are_gone,
     a_copy_is_not_skipped_while_a_later_step_would_destroy_its_other_source,

@@ -1,8 +1,8 @@
 //! The probes of writes to unusual tables.
 
-use canary_tests::{Conn, Db, Engine, on_both_engines};
+use canary_tests::{Conn, Db, Engine, on_every_engine};
 
-on_both_engines!(a_write_to_1500_columns_is_probed);
+on_every_engine!(a_write_to_1500_columns_is_probed);
 
 #[track_caller]
 fn assert_applies_once(conn: &mut Conn, script: &str) {

@@ -1,8 +1,8 @@
 //! Scripts whose statements bear on each other end as the bare script does, and are then done.
 
-use canary_tests::{Db, Engine, on_both_engines};
+use canary_tests::{Db, Engine, on_every_engine};
 
-on_both_engines!(a_script_ends_as_it_does_when_run_bare);
+on_every_engine!(a_script_ends_as_it_does_when_run_bare);
 
 const SCHEMA: &str = "CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT); INSERT INTO t VALUES (1, 'old');
     CREATE VIEW v AS SELECT id FROM t; CREATE VIEW w AS SELECT id FROM v";

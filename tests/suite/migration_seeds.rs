@@ -1,8 +1,8 @@
 //! A run of one-row INSERTs is probed as one, and each of its statements still gets its own answer.
 
-use canary_tests::{Conn, Db, Engine, json, on_both_engines};
+use canary_tests::{Conn, Db, Engine, json, on_every_engine};
 
-on_both_engines!(
+on_every_engine!(
     each_seed_of_a_run_has_its_own_answer,
     a_seed_that_fails_is_named,
     upserts_that_undo_each_other_are_refused,

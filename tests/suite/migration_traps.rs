@@ -1,8 +1,8 @@
 //! Where a script could pass for done, or do harm, through something outside its own text.
 
-use canary_tests::{Db, Engine, eventually, json, on_both_engines, pick};
+use canary_tests::{Db, Engine, eventually, json, on_every_engine, pick};
 
-on_both_engines!(a_name_that_something_else_has_is_not_the_object);
+on_every_engine!(a_name_that_something_else_has_is_not_the_object);
 
 fn a_name_that_something_else_has_is_not_the_object(db: &Db) {
     let mut conn = db.with(

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use canary_tests::{
-    ABSENT, Conn, Db, Engine, assert_fields, eventually, json, literal, on_both_engines, pick,
+    ABSENT, Conn, Db, Engine, assert_fields, eventually, json, literal, on_every_engine, pick,
 };
 
-on_both_engines!(
+on_every_engine!(
     two_legacy_names_merge_and_the_newest_row_wins,
     legacy_keys_inside_json_are_rewritten,
     a_required_check_guards_the_change,

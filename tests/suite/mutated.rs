@@ -5,7 +5,7 @@ mod targets;
 
 use canary_tests::{Db, literal, root};
 
-canary_tests::on_both_engines!(no_mutated_input_panics);
+canary_tests::on_every_engine!(no_mutated_input_panics);
 
 /// Cuts, repeats and splices pieces, or puts in something awkward.
 fn mutated(seeds: &[Vec<char>], random: &mut fastrand::Rng) -> String {

@@ -1,10 +1,10 @@
 //! An observer tells an empty system from a checker that can't see.
 
-use canary_tests::{Conn, Db, Json, assert_fields, json, on_both_engines, pick};
+use canary_tests::{Conn, Db, Json, assert_fields, json, on_every_engine, pick};
 
 use crate::cycles::{HOUR, START, brief, report, run_with, timeline};
 
-on_both_engines!(
+on_every_engine!(
     every_row_of_the_table_holds_for_every_state_of_the_witnesses,
     blindness_fires_at_sixty_seconds_with_one_alert,
     a_blip_leaves_no_alert_and_no_marker,

@@ -1,9 +1,9 @@
 //! A long outbox, which is read through indexes, hands out what the plain rule says: each check's oldest
 //! undelivered alert unless it is leased, oldest first.
 
-use canary_tests::{Conn, Db, Engine, json, on_both_engines};
+use canary_tests::{Conn, Db, Engine, json, on_every_engine};
 
-on_both_engines!(claims_follow_the_plain_rule);
+on_every_engine!(claims_follow_the_plain_rule);
 
 const ALERTS: i64 = 240;
 

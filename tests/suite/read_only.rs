@@ -1,9 +1,9 @@
 //! A check changes nothing, and needs no lock that a writer holds.
 
-use canary_tests::{Db, Engine, on_both_engines};
+use canary_tests::{Db, Engine, on_every_engine};
 use rusqlite::functions::FunctionFlags;
 
-on_both_engines!(
+on_every_engine!(
     a_check_cannot_change_data,
     a_check_that_calls_canary_is_an_error,
     a_check_and_an_unchanged_install_need_no_write_lock,

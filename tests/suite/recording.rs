@@ -4,13 +4,13 @@ use std::process::Command;
 use std::thread;
 
 use canary_tests::{
-    ABSENT, Cluster, Conn, Db, Engine, Json, assert_fields, eventually, json, on_both_engines, pick,
+    ABSENT, Cluster, Conn, Db, Engine, Json, assert_fields, eventually, json, on_every_engine, pick,
 };
 use rusqlite::functions::FunctionFlags;
 
 use crate::cycles::{START, brief, run_with, timeline, watch_bad};
 
-on_both_engines!(
+on_every_engine!(
     a_damaged_record_or_alert_stops_no_cycle_and_no_delivery,
     eight_processes_record_one_alert_for_each_transition,
     an_older_snapshot_never_overwrites_a_newer_verdict,

@@ -3,7 +3,7 @@
 
 use canary_tests::{Conn, Db, Engine, Json, assert_fields, json, literal, pick};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     an_optional_child_that_is_a_fact_is_judged,
     a_date_is_fresh_until_its_end,
     the_newest_time_is_found_among_dates_and_instants,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use canary_tests::{Db, Json, json, literal};
 use fastrand::Rng;
 
-canary_tests::on_both_engines!(each_check_finds_what_its_plain_query_does);
+canary_tests::on_every_engine!(each_check_finds_what_its_plain_query_does);
 
 /// Column types that can be compared with each other, and values that all of them take.
 struct Family {

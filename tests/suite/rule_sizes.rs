@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use canary_tests::{Conn, Db, Engine, Json, assert_fields, json};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     a_rule_may_name_every_column_of_a_wide_table,
     a_table_may_have_hundreds_of_rules_and_a_list_thousands_of_values,
     orphans_may_come_from_hundreds_of_tables,

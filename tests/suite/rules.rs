@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use canary_tests::{ABSENT, Conn, Db, Failure, Json, assert_fields, assert_has_fields, json, literal};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     each_rule_finds_its_violations_alone_and_in_a_shared_scan,
     a_table_is_fresh_only_with_a_recent_readable_time,
     a_malformed_rule_is_refused,

@@ -14,7 +14,7 @@ macro_rules! scripts {
     ($($name:ident),* $(,)?) => {
         const SCRIPTS: &[&str] = &[$(stringify!($name)),*];
         $(fn $name(db: &Db) { run_script(db, stringify!($name)) })*
-        canary_tests::on_both_engines!($($name),*);
+        canary_tests::on_every_engine!($($name),*);
     };
 }
 

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use canary_tests::{Conn, Db, Engine, assert_fields, eventually, json, on_both_engines};
+use canary_tests::{Conn, Db, Engine, assert_fields, eventually, json, on_every_engine};
 
-on_both_engines!(a_racing_writer_causes_no_false_alarm);
+on_every_engine!(a_racing_writer_causes_no_false_alarm);
 
 const COUNT: &str = "SELECT count(*) FROM schedule_executions WHERE status = 'queued'";
 const LIST: &str = "SELECT id FROM schedule_executions WHERE status = 'queued'";

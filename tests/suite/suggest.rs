@@ -2,7 +2,7 @@
 
 use canary_tests::Db;
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     every_suggestion_passes_and_can_fail,
     each_column_of_a_wide_table_has_its_own_count,
     odd_names_and_empty_databases_are_handled

@@ -2,7 +2,7 @@
 
 use canary_tests::{Conn, Db, Engine, Json, assert_fields, json, literal};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     every_spelling_gives_the_same_instant,
     a_count_is_read_in_the_unit_that_fits,
     an_unreadable_time_is_never_behind_a_plain_pass,

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use canary_tests::{Db, Ran, root};
 
-canary_tests::on_both_engines!(the_tutorial_works_as_written);
+canary_tests::on_every_engine!(the_tutorial_works_as_written);
 
 /// A block of TOML is saved under the name in its first line. In a console block, `$ ` starts a
 /// command, and each other line must be in its output, up to any `…`.

@@ -11,7 +11,7 @@ use canary_tests::{Cluster, Conn, Db, Engine, Json, assert_fields, json, root};
 
 use crate::cycles::{START, brief, report, run_with};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     stored_state_opens_whole_and_goes_on,
     a_schema_exports_the_same_bytes_on_every_version
 );

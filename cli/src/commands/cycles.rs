@@ -18,7 +18,7 @@ use crate::facts::{self, CallOptions};
 use crate::output::{self, Progress, Report};
 use crate::sample::SampleLimit;
 use crate::state::{HeldAlert, State, StateFile};
-use crate::{advice, stop};
+use crate::{advice, input, stop};
 
 /// While an outage awaits confirmation, cycles are at most this far apart.
 const WHILE_IN_DOUBT: Duration = Duration::from_secs(15);
@@ -71,7 +71,7 @@ fn summary(cycle: &Cycle) -> String {
     if !troubled.is_empty() {
         line += &format!(" ({})", troubled.join(", "));
     }
-    if let Some(cause) = cycle.cause {
+    if let Some(cause) = cycle.cause.filter(|cause| *cause != Cause::Pack) {
         line += &format!("; not recorded: {}", cause.name());
     }
     for alert in &cycle.alerts {
@@ -96,7 +96,9 @@ impl<'a> Watcher<'a> {
         let mut target = Target::chosen(&args.judging.database)?;
         target.timeout = Some(args.cycle_timeout);
         let file = StateFile::new(args.state.as_deref(), target.dsn.name(), args.cycle_timeout * 2);
-        let runner = Runner { target, options: CallOptions::new(&args.judging, now)?, is_first_cycle: true };
+        let mut options = CallOptions::new(&args.judging, now)?;
+        options.pack = args.pack.as_deref().map(input::pack).transpose()?;
+        let runner = Runner { target, options, is_first_cycle: true };
         Ok(Self {
             args,
             runner,
@@ -126,7 +128,8 @@ impl<'a> Watcher<'a> {
             cycle
         })?;
         let Cycle { cause, message, .. } = &cycle.value;
-        self.has_outbox = !matches!(cause, Some(Cause::Unreachable | Cause::Standby | Cause::ReadOnly));
+        self.has_outbox =
+            !matches!(cause, Some(Cause::Unreachable | Cause::Standby | Cause::ReadOnly | Cause::Pack));
         if self.has_outbox && cause.is_some_and(|cause| cause != Cause::Superseded) {
             output::warn(&format!("the cycle was not recorded: {}", output::or_blank(message.as_ref())));
         }
@@ -197,7 +200,7 @@ impl Runner {
 
     fn run_in_database(&mut self, ids: &[String]) -> Result<String> {
         self.target.with_retries(|db, attempt| {
-            refuse_misplaced_secrets(db, ids, None)?;
+            refuse_misplaced_secrets(db, ids, self.options.pack.as_deref())?;
             self.options.pass_to(|json| db.cycle(json, attempt))
         })
     }

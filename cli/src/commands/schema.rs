@@ -35,12 +35,12 @@ impl Catalog {
         })
     }
 
-    /// Only the extension can judge the checks that a declaration names, so then it does the work.
+    /// The checks that a declaration names are judged wherever any can be installed.
     pub(super) fn attest(&self, target: &Target, declaration: &str) -> Result<AttestationReport> {
         let _progress = Progress::start("reading the schema");
         let options = self.options(target.dsn.dialect());
         target.with_retries(|db, _| {
-            let names_checks = db.has_extension() && declaration.contains("\"invariants\"");
+            let names_checks = db.can_have_checks() && declaration.contains("\"invariants\"");
             let report = if !names_checks
                 && let Some(report) = db.read_plainly(|db| client::attest(db, declaration, &options))
             {

@@ -1,26 +1,17 @@
 //! A connection to either engine, on which canary's calls can be made.
 
-mod extension_0_1;
 #[allow(unsafe_code)]
 mod ffi;
-mod plain;
 mod postgres;
 mod retry;
 mod sqlite;
 
-use std::borrow::Cow;
 use std::time::Duration;
 
-use canary_core::api::results::Verdict;
-use canary_core::api::{Body, Call, Needs, SqlType, calls, results};
-use canary_core::base::escapes;
-use canary_core::engine::Row;
-use canary_core::sql::quote;
-use canary_core::{Database, Dialect, Error, Kind, Result, Session, Value};
-use plain::{Permission, Plain};
-use postgres::{Parameter, Postgres};
+use canary_core::api::{Body, Call, SqlType, calls, results};
+use canary_core::{Database, Dialect, Error, Result, Value};
+use postgres::{Choice, Postgres};
 pub use retry::Attempt;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 pub use sqlite::{Attachment, Sqlite};
@@ -35,13 +26,14 @@ pub const AWAITS_COMMIT: &str = "awaits_commit";
 pub struct Target {
     pub dsn: Dsn,
     attach: Vec<Attachment>,
+    choice: Choice,
     /// How long any one call may take.
     pub timeout: Option<Duration>,
 }
 
 impl From<Dsn> for Target {
     fn from(dsn: Dsn) -> Self {
-        Self { dsn, attach: Vec::new(), timeout: None }
+        Self { dsn, attach: Vec::new(), choice: Choice::default(), timeout: None }
     }
 }
 
@@ -57,7 +49,7 @@ impl Target {
                 .map_err(|error| error.at(format_args!("--attach {}", named.name)))?;
             attach.push(Attachment { name: named.name.clone(), file });
         }
-        Ok(Self { dsn, attach, timeout: None })
+        Ok(Self { dsn, attach, choice: Choice::of(args), timeout: None })
     }
 
     /// Makes an empty SQLite file, unless there is one. A Postgres database is for its server to make.
@@ -75,9 +67,8 @@ impl Target {
     pub fn connect(&self) -> Result<Db> {
         let db = match &self.dsn {
             Dsn::Sqlite(file) => Sqlite::open(file, &self.attach, self.timeout).map(Db::Sqlite),
-            Dsn::Postgres(settings) => {
-                Postgres::connect(settings, self.timeout).map(|postgres| Db::Postgres(Box::new(postgres)))
-            }
+            Dsn::Postgres(settings) => Postgres::connect(settings, &self.choice, self.timeout)
+                .map(|postgres| Db::Postgres(Box::new(postgres))),
         };
         db.map_err(|error| error.at(self.dsn.name()))
     }
@@ -96,45 +87,30 @@ impl Db {
     /// Runs the core's code over a Postgres connection; `None` on SQLite, whose extension is built in.
     pub fn read_plainly<T>(&self, body: impl FnOnce(&dyn Database) -> Result<T>) -> Option<Result<T>> {
         let Self::Postgres(postgres) = self else { return None };
-        Some(Plain::serve(postgres, Permission::Read, body))
+        Some(postgres.serve(body))
     }
 
-    pub fn has_extension(&self) -> bool {
+    pub fn can_have_checks(&self) -> bool {
         match self {
             Self::Sqlite(_) => true,
-            Self::Postgres(postgres) => postgres.about.extension_schema.is_some(),
+            Self::Postgres(postgres) => postgres.can_have_checks(),
         }
     }
 
     fn rows(&self, call: &'static Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
         match self {
             Self::Sqlite(sqlite) => sqlite.query(&select(call, "", args), args),
-            Self::Postgres(postgres) if call.needs == Needs::Connection => {
-                let invoke = |db: &dyn Database| call.invoke(db, &Session::default(), args);
-                Plain::serve(postgres, Permission::Read, invoke)?.rows().collect()
-            }
-            // Under a stricter default a call could neither start again behind a migration, nor apply one.
-            Self::Postgres(postgres) if postgres.about.default_isolation != "read committed" => {
-                postgres.read_committed(|| call_extension(postgres, call, args))
-            }
-            Self::Postgres(postgres) => call_extension(postgres, call, args),
+            Self::Postgres(postgres) => postgres.rows(call, args),
         }
     }
 
     /// The result of `canary_run`. A cycle that is to be tried again is rolled back with its alerts.
     pub fn cycle(&self, options: &str, attempt: Attempt) -> Result<String> {
-        #[derive(Deserialize)]
-        struct Judged {
-            checks: Vec<Verdict>,
-        }
-
         let args = [options.into()];
-        let Self::Postgres(postgres) = self else { return self.text(&calls::RUN, &args) };
-        postgres.read_committed(|| {
-            let cycle = only_text(call_extension(postgres, &calls::RUN, &args)?)?;
-            attempt.accept(&results::read::<Judged>(&cycle)?.checks)?;
-            Ok(cycle)
-        })
+        match self {
+            Self::Sqlite(_) => self.text(&calls::RUN, &args),
+            Self::Postgres(postgres) => postgres.cycle(&args, attempt),
+        }
     }
 
     /// The result of one of canary's scalar calls, as text.
@@ -169,36 +145,6 @@ fn select(call: &Call, qualifier: &str, args: &[Value]) -> String {
         Body::Scalar(_) => format!("SELECT {function}"),
         Body::Table(..) => format!("SELECT * FROM {function}"),
     }
-}
-
-fn call_extension(postgres: &Postgres, call: &Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
-    let Some(schema) = &postgres.about.extension_schema else {
-        let message = format!("the extension canary is not installed in {}", postgres.about.database);
-        return Err(Error::new(Kind::Unsupported, message)
-            .hint("Install its package on the server, and run CREATE EXTENSION canary as a superuser."));
-    };
-    let sql = select(call, &format!("{}.", quote(Dialect::Postgres, schema)), args);
-    let args = with_ascii_options(postgres, call, args);
-    let params: Vec<_> = args.iter().map(Parameter::typed).collect();
-    let mut rows = Vec::new();
-    postgres.run(&sql, &params, &mut |row: &dyn Row| {
-        rows.push(row.values()?);
-        Ok(())
-    })?;
-    Ok(rows)
-}
-
-/// The server would refuse the whole call for one character of one fact that its encoding lacks.
-fn with_ascii_options<'a>(postgres: &Postgres, call: &Call, args: &'a [Value]) -> Cow<'a, [Value]> {
-    let mut args = Cow::Borrowed(args);
-    if !["UTF8", "SQL_ASCII"].contains(&postgres.about.encoding.as_str())
-        && let Some(place) = call.parameters.iter().position(|name| *name == "options")
-        && let Some(options) = args.get(place).and_then(Value::as_str)
-    {
-        let ascii = escapes::escape(options, &|_| false).into_owned();
-        args.to_mut()[place] = Value::Json(ascii);
-    }
-    args
 }
 
 fn only_text(rows: Vec<Vec<Value>>) -> Result<String> {

@@ -4,7 +4,9 @@
 use canary_core::api::results::{Status, Verdict};
 use canary_core::{Error, Kind, Result};
 
-use super::{Db, Target, extension_0_1};
+use canary_pg_client::extension_0_1;
+
+use super::{Db, Target};
 use crate::stop;
 
 /// Each attempt may wait behind one more step of a migration.

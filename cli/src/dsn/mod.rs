@@ -1,16 +1,12 @@
 //! Which database is meant. No error here quotes what it was given, which may hold a password.
 
-mod libpq_syntax;
-mod names;
-mod pgpass;
-pub mod postgres;
 mod sqlite;
 
 use std::path::Path;
 
 use canary_core::{Dialect, Error, Kind, Result};
+use canary_pg_client::Settings;
 use percent_encoding::percent_decode_str;
-use postgres::Settings;
 pub use sqlite::SqliteFile;
 
 pub enum Dsn {
@@ -64,7 +60,10 @@ impl Dsn {
         let is_other_url = !scheme.is_empty() && (rest.contains("://") || rest.starts_with("//"));
         let has_keywords = text.split_once('=').is_some_and(|(name, _)| is_word(name.trim_end(), "_"));
         match scheme.as_str() {
-            "postgres" | "postgresql" => Settings::new(libpq_syntax::read_url(rest)?).map(Self::Postgres),
+            "postgres" | "postgresql" => {
+                let has_driver = text[..text.len() - rest.len()].contains('+');
+                Settings::from_url(rest, has_driver).map(Self::postgres)
+            }
             "sqlite" | "sqlite3" => SqliteFile::from_url(rest).map(Self::Sqlite),
             "file" => SqliteFile::from_uri(rest).map(Self::Sqlite),
             _ if Path::new(text).is_file() => SqliteFile::from_path(text).map(Self::Sqlite),
@@ -72,9 +71,14 @@ impl Dsn {
                 Kind::Unsupported,
                 format!("canary supports SQLite and Postgres, not {scheme}"),
             )),
-            _ if has_keywords => Settings::new(libpq_syntax::read_keywords(text)?).map(Self::Postgres),
+            _ if has_keywords => Settings::from_keywords(text).map(Self::postgres),
             _ => SqliteFile::from_path(text).map(Self::Sqlite),
         }
+    }
+
+    fn postgres(settings: Settings) -> Self {
+        settings.secrets().for_each(crate::secrets::keep);
+        Self::Postgres(settings)
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::collector::ViolationCollector;
 use super::confirm::{Confirmed, Mode, confirm, date};
-use super::evaluator::{Demand, evaluate, evaluate_into};
+use super::evaluator::{self, Demand, evaluate, evaluate_into};
 use super::inputs::Inputs;
 use super::kinds::rule::share_scans;
 use super::reserve::Reserve;
@@ -99,6 +99,7 @@ fn may_wait(entry: &Entry) -> bool {
 impl Batch {
     pub fn judge(inputs: &LiveInputs, entries: Vec<Entry>, purpose: Purpose) -> Result<Self> {
         inputs.accept_options(&entries)?;
+        inputs.store.db().prefetch(|| entries.iter().for_each(|entry| look_up(inputs, entry, purpose)))?;
         share_scans(inputs, &entries, &|entry| purpose.demand(entry, inputs.options().sample).violations)?;
         let mut items = Vec::with_capacity(entries.len());
         let mut weight = 0;
@@ -183,6 +184,15 @@ fn is_overtaken(db: &dyn Database, errors: &[&Error]) -> Result<bool> {
     }
     let is_out_of_time = |error: &Error| error.kind.is_busy() || error.kind == Kind::Timeout;
     Ok(errors.iter().any(|error| !is_out_of_time(error)) && db.engine().is_schema_newer_than_snapshot(db)?)
+}
+
+/// Makes the look-ups that judging the entry will need, so that they can be prefetched.
+fn look_up(inputs: &LiveInputs, entry: &Entry, purpose: Purpose) {
+    if purpose == Purpose::Cycle {
+        let _ = inputs.store.record(&entry.key());
+    }
+    let _ = inputs.checks.observers_of(entry);
+    evaluator::look_up(inputs, entry);
 }
 
 /// Judges the observers of the items' packs, unless they are items themselves.

@@ -166,7 +166,8 @@ impl<'a> Composer<'a> {
     pub fn read(&self, sql: &Sql) -> Result<Rc<UserQuery>> {
         let db = self.sandbox.db;
         let text = sql.on(db.dialect())?;
-        let helper_schema = db.postgres().map_or("", |session| &session.extension_schema);
+        let helper_schema =
+            db.postgres().and_then(|session| session.extension_schema.as_deref()).unwrap_or_default();
         let values = if text.contains(':') { json::write(&self.params) } else { String::new() };
         let key = format!("{helper_schema}\0{values}\0{text}");
         self.sandbox.session.cache::<UserQuery>().get_or_make(&key, || {

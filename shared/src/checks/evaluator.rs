@@ -107,6 +107,20 @@ fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut 
     Ok(())
 }
 
+/// Asks the small questions with which [`examine`] begins, and drops their answers.
+pub fn look_up(inputs: &dyn Inputs, entry: &Entry) {
+    if let Some(memory) = entry.check.memory() {
+        let _ = inputs.memory(entry, memory);
+    }
+    let Ok(sandbox) = inputs.sandbox(entry.search_path.as_ref()) else { return };
+    let _ = search_path::to_report(sandbox.db, &sandbox.search_path);
+    for used in entry.check.uses() {
+        if let Some(fact) = entry.check.fact(entry.scope(), &used.name) {
+            let _ = inputs.fact(&used.name, fact, &sandbox);
+        }
+    }
+}
+
 fn read_facts<'a>(inputs: &dyn Inputs, entry: &'a Entry, sandbox: &Sandbox) -> Result<Vec<Reading<'a>>> {
     let mut readings = Vec::new();
     for used in entry.check.uses() {

@@ -57,6 +57,8 @@ pub struct ManyChecksOptions<'a> {
 /// Those of `canary_run`. `State` is what the client keeps between cycles.
 pub struct CycleOptions<'a, State> {
     pub common: CommonOptions<'a>,
+    /// A pack that stands in for all that is installed. The client then keeps all the state.
+    pub pack: Option<String>,
     pub only: Option<Vec<String>>,
     pub lock_timeout: Duration,
     pub client_state: Option<State>,
@@ -90,11 +92,12 @@ impl<'a, State: DeserializeOwned> CycleOptions<'a, State> {
     pub fn read(text: Option<&'a str>) -> Result<Self> {
         let mut written = Options::<State>::read(text)?;
         let common = written.take_common()?;
-        if written.pack.is_some() {
+        if written.pack.is_some() && written.client_state.is_none() {
             return Err(Error::input("options: a cycle judges installed checks, so it can't try a `pack`"));
         }
         Ok(Self {
             common,
+            pack: written.pack,
             only: written.only,
             lock_timeout: written.lock_timeout_ms.map_or(LOCK_TIMEOUT, milliseconds),
             client_state: written.client_state,

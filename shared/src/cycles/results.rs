@@ -41,6 +41,8 @@ pub enum Cause {
     /// The cycle ran in the client, since the database could not run it.
     Unreachable,
     WriteFailed,
+    /// It judged a pack that isn't installed, so its client keeps the state.
+    Pack,
 }
 
 impl Cause {
@@ -53,6 +55,7 @@ impl Cause {
             Self::StaleSnapshot => "stale_snapshot",
             Self::Unreachable => "unreachable",
             Self::WriteFailed => "write_failed",
+            Self::Pack => "pack",
         }
     }
 }
@@ -251,7 +254,7 @@ mod tests {
     #[test]
     fn a_cause_has_the_same_name_in_json_and_in_a_log() {
         use Cause::*;
-        for cause in [Superseded, Standby, ReadOnly, Busy, StaleSnapshot, Unreachable, WriteFailed] {
+        for cause in [Superseded, Standby, ReadOnly, Busy, StaleSnapshot, Unreachable, WriteFailed, Pack] {
             assert_eq!(json::write(&cause), format!("\"{}\"", cause.name()));
         }
     }

@@ -8,7 +8,8 @@ use super::results::{Cause, Cycle};
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result};
 use crate::checks::{
-    Batch, CycleOptions, KeptByClient, LiveInputs, Mode, Outcome, Purpose, select, until_schema_settles,
+    Batch, CheckSource, CycleOptions, KeptByClient, LiveInputs, Mode, Outcome, Purpose, TriedPack,
+    until_schema_settles,
 };
 use crate::engine::Database;
 use crate::model::verdict::Status;
@@ -38,8 +39,9 @@ struct Unrecorded {
 
 pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycle> {
     let db = store.db();
+    let tried = options.pack.as_deref().map(|text| TriedPack::read(text, db.dialect())).transpose()?;
     let snapshot = until_schema_settles(db, &options.common, || {
-        store.read_with_retry(options.lock_timeout, |store| judge(store, &options))
+        store.read_with_retry(options.lock_timeout, |store| judge(store, &options, tried.as_ref()))
     })?;
     let batch = &snapshot.batch;
     let mut outcomes = batch.outcomes(Mode::Recording);
@@ -47,7 +49,12 @@ pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycl
 
     let recording =
         Recording { snapshot: &snapshot, outcomes: &outcomes, client_state: client_state.as_ref() };
-    let written = store.write(options.lock_timeout, |store| recording.write(store));
+    let written = match tried {
+        Some(_) => {
+            Err(Error::new(Kind::ReadOnly, "the pack is not installed, so the client keeps its state"))
+        }
+        None => store.write(options.lock_timeout, |store| recording.write(store)),
+    };
 
     let mut alerts = Vec::new();
     if let Some(client) = &mut client_state
@@ -75,16 +82,23 @@ pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycl
                 let is_replica = error.kind == Kind::ReadOnly;
                 alerts.extend(client.record(batch, &outcomes, &snapshot.mutes, is_replica));
             }
-            Some(Unrecorded::after(db, &error)?)
+            let cause = match error.kind {
+                _ if tried.is_some() => Cause::Pack,
+                // The role may not make the tables.
+                Kind::Denied if store.head.is_none() && db.postgres().is_some() => Cause::ReadOnly,
+                _ => cause_of(db, &error)?,
+            };
+            Some(Unrecorded { cause, message: error.to_string() })
         }
     };
     Ok(Cycle::of(outcomes, alerts, unrecorded, client_state))
 }
 
-fn judge(store: &Store, options: &CycleOptions<ClientState>) -> Result<Snapshot> {
+fn judge(store: &Store, options: &CycleOptions<ClientState>, tried: Option<&TriedPack>) -> Result<Snapshot> {
     let client = options.client_state.as_ref().map(|state| state as &dyn KeptByClient);
-    let inputs = LiveInputs::new(store, &options.common).with_client(client);
-    let batch = Batch::judge(&inputs, select(store, options.only.as_deref())?, Purpose::Cycle)?;
+    let source = CheckSource::new(store, tried);
+    let inputs = LiveInputs::new(store, &options.common).with_checks(source).with_client(client);
+    let batch = Batch::judge(&inputs, source.select(options.only.as_deref())?, Purpose::Cycle)?;
     let mutes = if client.is_some() { store.mutes(inputs.now)? } else { BTreeMap::new() };
     Ok(Snapshot { head: store.head_or_default(), batch, now: inputs.now, mutes })
 }
@@ -94,18 +108,17 @@ impl Unrecorded {
         let message = "these checks were recorded or changed by another call meanwhile".into();
         Self { cause: Cause::Superseded, message }
     }
+}
 
-    /// For a write that failed.
-    fn after(db: &dyn Database, error: &Error) -> Result<Self> {
-        let cause = match error.kind {
-            Kind::ReadOnly if db.engine().is_standby(db)? => Cause::Standby,
-            Kind::ReadOnly => Cause::ReadOnly,
-            kind if kind.is_busy() => Cause::Busy,
-            Kind::StaleSnapshot => Cause::StaleSnapshot,
-            _ => Cause::WriteFailed,
-        };
-        Ok(Self { cause, message: error.to_string() })
-    }
+/// For a write that failed.
+fn cause_of(db: &dyn Database, error: &Error) -> Result<Cause> {
+    Ok(match error.kind {
+        Kind::ReadOnly if db.engine().is_standby(db)? => Cause::Standby,
+        Kind::ReadOnly => Cause::ReadOnly,
+        kind if kind.is_busy() => Cause::Busy,
+        Kind::StaleSnapshot => Cause::StaleSnapshot,
+        _ => Cause::WriteFailed,
+    })
 }
 
 impl Cycle {

@@ -16,7 +16,7 @@ pub fn schedule(store: &mut Store, cron: &str, options: Option<&str>) -> Result<
         return Err(Error::input(message).hint("Send facts with canary_report."));
     }
     let db = store.db();
-    let scheduler = db.engine().scheduler()?;
+    let scheduler = db.engine().scheduler(db)?;
     let command = scheduler.command(db, options)?;
     if let Some(ids) = &parsed.only {
         store.read(|store| select(store, Some(ids)))?;
@@ -26,6 +26,6 @@ pub fn schedule(store: &mut Store, cron: &str, options: Option<&str>) -> Result<
 }
 
 pub fn unschedule(db: &dyn Database) -> Result<Unscheduled> {
-    let removed = db.engine().scheduler()?.unschedule(db)?;
+    let removed = db.engine().scheduler(db)?.unschedule(db)?;
     Ok(Unscheduled { status: if removed { Effect::Unscheduled } else { Effect::Unchanged } })
 }

@@ -98,10 +98,22 @@ pub struct PostgresSession {
     pub search_path: String,
     /// The caller's `standard_conforming_strings`. Inside the call it is on.
     pub has_standard_strings: bool,
-    /// The schema that holds canary's functions.
-    pub extension_schema: String,
+    /// The schema that holds canary's functions. `None` if the call does without the extension.
+    pub extension_schema: Option<String>,
+    /// Unused if the call has the extension.
+    pub plain_state: PlainState,
     /// Whether the calling statement worked out an argument, and so may have read it under its snapshot.
     pub has_computed_argument: bool,
+}
+
+/// Where state is kept without the extension.
+#[derive(Default)]
+pub struct PlainState {
+    pub schema: String,
+    /// Whether this role's tables were there when the session began.
+    pub has_tables: bool,
+    /// Likewise the record of migrations, whoever made it.
+    pub has_migrations: bool,
 }
 
 /// Which engine is behind a connection, with what only that engine can be asked.
@@ -132,6 +144,11 @@ pub trait PostgresBackend {
 
     /// A SELECT as the server prints it once it has resolved its names and types.
     fn deparse(&self, origin: SqlOrigin, select: &str) -> Result<String>;
+
+    /// Where each query is a round trip, this runs `work` a few times to learn which it asks, and asks them
+    /// together. Meanwhile a query may fail as [`Kind::Deferred`]. The answers serve until the snapshot
+    /// ends, so `work` must ask only what stays the same under it, and have few rows. Call it inside one.
+    fn prefetch(&self, work: &mut dyn FnMut()) -> Result<()>;
 }
 
 pub trait Database {
@@ -141,6 +158,10 @@ pub trait Database {
     /// inserted, updated or deleted.
     /// On Postgres an error spoils the innermost scope, so it must be passed out of that scope.
     fn run(&self, origin: SqlOrigin, sql: &str, params: &[Value], sink: &mut dyn Sink) -> Result<u64>;
+
+    /// Runs one of canary's own statements, whose result isn't wanted. It may be sent along with the next,
+    /// so its error may come from any later statement of its scope, or from the end of a write.
+    fn send(&self, sql: &str, params: &[Value]) -> Result<()>;
 
     fn scope(&self, scope: Scope, body: &mut dyn FnMut() -> Result<()>) -> Result<()>;
 
@@ -181,6 +202,14 @@ impl dyn Database + '_ {
         match self.backend() {
             Backend::Sqlite(_) => false,
             Backend::Postgres(postgres) => postgres.schema_may_have_moved(),
+        }
+    }
+
+    /// See [`PostgresBackend::prefetch`]. SQLite is never far away.
+    pub fn prefetch(&self, mut work: impl FnMut()) -> Result<()> {
+        match self.backend() {
+            Backend::Sqlite(_) => Ok(()),
+            Backend::Postgres(postgres) => postgres.prefetch(&mut work),
         }
     }
 

@@ -20,8 +20,8 @@ pub(crate) mod sqlite;
 pub(crate) mod state;
 
 pub use contract::{
-    Backend, Database, PostgresBackend, PostgresSession, Row, Scope, Sink, SqlOrigin, SqliteBackend,
-    Transaction,
+    Backend, Database, PlainState, PostgresBackend, PostgresSession, Row, Scope, Sink, SqlOrigin,
+    SqliteBackend, Transaction,
 };
 pub(crate) use sandbox::{Misreading, Sandbox, SandboxedQuery, SpoiledBy, TemporaryRelation, read_query};
 pub use session::Session;

@@ -168,6 +168,7 @@ impl Sandbox<'_> {
 /// Reads a user's query for this database.
 pub fn read_query(db: &dyn Database, sql: &str, parameters: Parameters) -> Result<UserQuery> {
     let is_helper = |name: &str| HELPERS.iter().any(|helper| helper.name == name);
-    let helpers = db.postgres().map(|session| HelperSchema { schema: &session.extension_schema, is_helper });
+    let schema = db.postgres().and_then(|session| session.extension_schema.as_deref());
+    let helpers = schema.map(|schema| HelperSchema { schema, is_helper });
     UserQuery::parse(db.dialect(), sql, parameters, helpers)
 }

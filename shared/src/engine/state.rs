@@ -15,9 +15,17 @@ pub struct OutboxQueues {
     pub firsts: &'static str,
 }
 
+impl OutboxQueues {
+    /// For an outbox that is an ordinary table.
+    pub const OF_TABLE: Self = Self {
+        all: include_str!("../../../sql/queue.sql"),
+        firsts: include_str!("../../../sql/queue-firsts.sql"),
+    };
+}
+
 pub trait StateTables {
     /// What goes before `records`, or another state table's name, to name it in SQL.
-    fn state_prefix(&self, location: &Location) -> &'static str;
+    fn state_prefix(&self, db: &dyn Database, location: &Location) -> String;
 
     fn has_state_tables(&self, db: &dyn Database, location: &Location) -> Result<bool>;
 
@@ -25,10 +33,10 @@ pub trait StateTables {
     fn create_state_tables(&self, db: &dyn Database, location: &Location) -> Result<()>;
 
     /// The table of the statements that have run once, as SQL; `None` if it isn't there.
-    fn migrations_table(&self, db: &dyn Database) -> Result<Option<&'static str>>;
+    fn migrations_table(&self, db: &dyn Database) -> Result<Option<String>>;
 
     /// The same, made if need be.
-    fn make_migrations_table(&self, db: &dyn Database) -> Result<&'static str>;
+    fn make_migrations_table(&self, db: &dyn Database) -> Result<String>;
 
     /// `None` while the outbox lacks the indexes that they need.
     fn outbox_queues(&self, db: &dyn Database, location: &Location) -> Result<Option<OutboxQueues>>;
@@ -46,7 +54,7 @@ pub trait StateTables {
     fn announce_alert(&self, db: &dyn Database, notice: &str) -> Result<()>;
 
     /// What runs cycles from inside the database. The error says what to use where nothing can.
-    fn scheduler(&self) -> Result<&'static dyn Scheduler>;
+    fn scheduler(&self, db: &dyn Database) -> Result<&'static dyn Scheduler>;
 }
 
 /// Keeps one job for each role.

@@ -273,6 +273,10 @@ impl<'a> Look<'a> {
         });
         match answer {
             Err(error) if ends_the_attempt(&error) => Err(error),
+            // The answer will come, so its steps needn't ask one by one meanwhile.
+            Err(error) if error.kind == Kind::Deferred => {
+                Ok(Some(ProbedRun { probe: Probe::Never, needed: vec![false; run.steps.len()] }))
+            }
             answer => Ok(answer.unwrap_or(None)),
         }
     }

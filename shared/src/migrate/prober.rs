@@ -108,6 +108,9 @@ impl<'a> Prober<'a> {
 
     /// Probes every step on the database as it is now. Call it inside a snapshot.
     pub fn survey(&self, purpose: Purpose) -> Result<Vec<ProbedStep>> {
+        self.db.prefetch(|| {
+            let _ = self.ledger.read(&self.connection).and_then(|()| survey(&self.look(), purpose));
+        })?;
         self.ledger.read(&self.connection)?;
         survey(&self.look(), purpose)
     }

@@ -92,13 +92,14 @@ impl Store<'_> {
         self.head.clone().unwrap_or_default()
     }
 
-    /// Waits until this is the only writer. The first one adds the row.
-    pub(super) fn lock_head(&self) -> Result<()> {
+    /// Waits until this is the only writer, and reads the head. The first writer adds its row.
+    pub(super) fn lock_head(&mut self) -> Result<()> {
         const LOCK: &str = "UPDATE @state SET format = format";
-        if self.execute(LOCK, &[])? == 0 {
+        if self.execute_counting(LOCK, &[])? == 0 {
             self.execute("INSERT INTO @state (format) VALUES ($1) ON CONFLICT DO NOTHING", &[FORMAT.into()])?;
             self.execute(LOCK, &[])?;
         }
+        self.head = self.read_head()?;
         Ok(())
     }
 

@@ -40,7 +40,7 @@ pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Store<'a> {
     pub connection: Connection<'a>,
     /// What `@` stands for in the store's SQL, where `@records` names the table of records.
-    prefix: &'static str,
+    prefix: String,
     /// As of the latest snapshot or write; `None` while nothing is stored.
     pub head: Option<Head>,
 }
@@ -49,7 +49,7 @@ impl<'a> Store<'a> {
     /// Finds where the tables belong, without reading any.
     pub fn locate(db: &'a dyn Database, session: &'a Session) -> Result<Self> {
         let connection = Connection::new(db, session)?;
-        let prefix = db.engine().state_prefix(&connection.location);
+        let prefix = db.engine().state_prefix(db, &connection.location);
         Ok(Self { connection, prefix, head: None })
     }
 
@@ -126,7 +126,6 @@ impl<'a> Store<'a> {
                 db.engine().create_state_tables(db, &self.connection.location)?;
             }
             self.lock_head()?;
-            self.open()?;
             body(self)
         })
     }
@@ -141,7 +140,7 @@ impl<'a> Store<'a> {
     }
 
     fn qualified(&self, sql: &str) -> String {
-        sql.replace('@', self.prefix)
+        sql.replace('@', &self.prefix)
     }
 
     /// The rows of a query on the state tables; none while nothing is stored.
@@ -160,7 +159,12 @@ impl<'a> Store<'a> {
         Ok(())
     }
 
-    fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
+    fn execute(&self, sql: &str, params: &[Value]) -> Result<()> {
+        self.db().send(&self.qualified(sql), params)
+    }
+
+    /// Returns how many rows it changed.
+    fn execute_counting(&self, sql: &str, params: &[Value]) -> Result<u64> {
         self.db().execute(&self.qualified(sql), params)
     }
 }

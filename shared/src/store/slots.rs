@@ -28,8 +28,8 @@ impl Store<'_> {
     fn replace(&self, table: &str, columns: &str, row: &[Value]) -> Result<()> {
         let placeholders: Vec<_> = (2..=row.len()).map(|number| format!("${number}")).collect();
         let values = placeholders.join(", ");
-        let updated =
-            self.execute(&format!("UPDATE @{table} SET ({columns}) = ({values}) WHERE key = $1"), row)?;
+        let updated = self
+            .execute_counting(&format!("UPDATE @{table} SET ({columns}) = ({values}) WHERE key = $1"), row)?;
         if updated == 0 {
             self.execute(&format!("INSERT INTO @{table} (key, {columns}) VALUES ($1, {values})"), row)?;
         }

@@ -1,4 +1,4 @@
--- The tables and views of the schemas $1, without extensions' members. A partition that is half
+-- The tables and views of the schemas $1, without extensions' members and canary's own tables. A partition that is half
 -- detached has no parent, since no new query of the parent reads it.
 SELECT c.oid,
        n.nspname AS schema,
@@ -22,4 +22,5 @@ JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm')
   AND n.nspname IN (SELECT jsonb_array_elements_text($1::jsonb))
+  AND c.relname !~ '^_canary_(state|packs|checks|records|history|alerts|reports|memories|mutes|migrations)$'
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')

@@ -7,7 +7,7 @@ use canary_tests::{Db, Engine, Ran, assert_fields, output, root};
 use super::names::labels;
 use crate::cycles::watch_bad;
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     the_exit_code_is_the_worst_verdict,
     a_pack_is_tried_and_proven_without_being_installed,
     users_text_stays_text_in_every_format,

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use canary_tests::{Db, Ran, Running, assert_fields, eventually, output, root};
 
-canary_tests::on_both_engines!(the_example_collector_feeds_the_fleet_pack);
+canary_tests::on_every_engine!(the_example_collector_feeds_the_fleet_pack);
 
 const DOCKER: &str = r#"#!/bin/sh
 case "$1 $2" in

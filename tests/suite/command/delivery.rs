@@ -9,7 +9,7 @@ use canary_tests::{
 
 use crate::cycles::watch_bad;
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     an_alert_has_what_the_paged_person_needs_and_no_markup,
     an_alert_in_flight_at_sigterm_is_sent_by_the_next_watcher,
     a_retry_after_outlasts_the_process,

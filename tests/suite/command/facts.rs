@@ -2,7 +2,7 @@
 
 use canary_tests::{Db, Engine, Ran, Running, assert_fields, eventually};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     facts_read_the_same_however_they_are_saved,
     a_mismatch_is_read_once_more,
     a_bad_collector_spoils_only_its_fact

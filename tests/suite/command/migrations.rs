@@ -2,7 +2,7 @@
 
 use canary_tests::{Db, Engine};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     a_script_is_applied_only_when_asked,
     emitted_probes_need_no_extension,
     locks_names_the_holder

@@ -5,7 +5,7 @@ use std::fs;
 
 use canary_tests::{Db, Engine, assert_fields};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     an_id_that_looks_like_a_secret_is_judged,
     two_databases_share_no_series_and_junit_names_each
 );

@@ -7,7 +7,7 @@ use canary_tests::{Cluster, Db, Engine, Ran, Running, Webhook, assert_fields, ev
 
 use crate::cycles::{START, brief, watch_bad};
 
-canary_tests::on_both_engines!(an_outage_is_confirmed_after_a_minute_across_runs);
+canary_tests::on_every_engine!(an_outage_is_confirmed_after_a_minute_across_runs);
 
 const CONTAINERS: &str = "--fact=containers=echo agent_name; echo a1";
 

@@ -6,7 +6,7 @@ use canary_tests::{Conn, Db, Engine, Running, Webhook, assert_fields, json};
 
 use crate::cycles::START;
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     with_none_no_row_is_printed_or_sent,
     with_none_an_engines_error_quotes_no_row,
     alerts_of_another_caller_are_bounded_too

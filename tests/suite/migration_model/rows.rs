@@ -1,11 +1,11 @@
 //! On a table with random keys, types and rows, one or two writes end as they do bare.
 
-use canary_tests::{Conn, Db, json, on_both_engines};
+use canary_tests::{Conn, Db, json, on_every_engine};
 use fastrand::Rng;
 
 use super::{Tally, one, seeds};
 
-on_both_engines!(a_migration_ends_where_the_bare_script_does);
+on_every_engine!(a_migration_ends_where_the_bare_script_does);
 
 fn table(rng: &mut Rng, db: &Db) -> String {
     let key = one(rng, &["PRIMARY KEY", "UNIQUE", db.pick("COLLATE NOCASE UNIQUE", "NOT NULL UNIQUE")]);

@@ -1,14 +1,14 @@
 //! A whole script, started from the state after each of its prefixes and from damaged ones, ends as it
 //! does bare or is refused with nothing changed.
 
-use canary_tests::{Db, Failure, literal, on_both_engines};
+use canary_tests::{Db, Failure, literal, on_every_engine};
 
 use super::generate::Generator;
 use super::lab::{Lab, Statement, text_of};
 use super::state::State;
 use super::{Tally, seeds};
 
-on_both_engines!(a_script_ends_as_it_does_bare_or_changes_nothing);
+on_every_engine!(a_script_ends_as_it_does_bare_or_changes_nothing);
 
 const APPLIED: &str = "applied, as the bare script";
 const IDLE: &str = "up to date, as the bare script";

@@ -5,7 +5,7 @@ mod temporary;
 
 use canary_tests::{Conn, Db, Engine, Json, json, literal};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     an_unlisted_fact_is_an_error_however_it_is_read,
     an_unlisted_fact_spoils_only_the_rules_that_read_it,
     a_name_that_is_not_the_fact_needs_no_listing,

@@ -2,7 +2,7 @@
 
 use super::*;
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     a_proof_refuses_a_table_that_is_named_with_its_schema,
     a_proof_reads_the_examples_rows_however_the_table_is_named,
     an_example_for_a_relation_that_is_not_read_fails,

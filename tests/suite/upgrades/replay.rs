@@ -18,7 +18,7 @@ use canary_tests::{Conn, Db, Json, Webhook, json, literal, output};
 use super::fixture;
 use crate::cycles::{HOUR, START};
 
-canary_tests::on_both_engines!(
+canary_tests::on_every_engine!(
     the_same_steps_print_and_store_what_they_did_in_the_first_release,
     all_that_the_first_release_stored_opens_whole_and_installs_as_unchanged
 );

@@ -74,6 +74,8 @@ kinds! {
     Unsupported = "unsupported",
     /// For a client: the database, or something else outside the process, is out of reach.
     Unreachable = "unreachable",
+    /// Only inside a prefetch: the query has been noted, and has no answer yet.
+    Deferred = "deferred",
     Internal = "internal",
 }
 
@@ -121,7 +123,7 @@ impl Kind {
             Self::NeedsProbe => ("needs_probe", "55000", SQLITE_ERROR),
             Self::Unsupported => ("unsupported", "0A000", SQLITE_ERROR),
             Self::Unreachable => ("unreachable", "08006", 14),
-            Self::Internal => ("internal", "XX000", SQLITE_ERROR),
+            Self::Internal | Self::Deferred => ("internal", "XX000", SQLITE_ERROR),
         };
         Codes { reason, sqlstate, sqlite }
     }

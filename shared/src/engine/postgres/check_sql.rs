@@ -37,7 +37,7 @@ impl CheckSql for Postgres {
     }
 
     fn fix_settings(&self, db: &dyn Database) -> Result<()> {
-        db.execute(FIX_SETTINGS, &[]).map(drop)
+        db.send(FIX_SETTINGS, &[])
     }
 
     /// `IS NOT NULL` would look at each field of a composite value.

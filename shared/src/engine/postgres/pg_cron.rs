@@ -23,7 +23,7 @@ struct Job {
 
 impl Scheduler for PgCron {
     fn command(&self, db: &dyn Database, options: Option<&str>) -> Result<String> {
-        let schema = quote(Dialect::Postgres, &session(db)?.extension_schema);
+        let schema = quote(Dialect::Postgres, session(db)?.extension_schema.as_deref().unwrap_or_default());
         let options = options.map(text).unwrap_or_default();
         Ok(format!("SELECT {schema}.canary_run({options})"))
     }

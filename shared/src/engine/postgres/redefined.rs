@@ -30,12 +30,14 @@ pub fn first_redefined(db: &dyn Database, search_path: &str) -> Result<Option<St
 
 /// Whether any lasting table or view has changed. It needs no lock.
 pub fn is_any_relation_redefined(db: &dyn Database) -> Result<bool> {
-    db.query_one(
-        &format!(
-            "SELECT EXISTS (SELECT FROM pg_class WHERE relpersistence <> 't' AND {SUPERSEDED})
-                 OR EXISTS (SELECT FROM pg_attribute WHERE {SUPERSEDED}
-                            AND (SELECT relpersistence <> 't' FROM pg_class WHERE oid = attrelid))"
-        ),
-        &[],
+    db.query_one(&any_relation_redefined(), &[])
+}
+
+/// The query behind [`is_any_relation_redefined`].
+pub fn any_relation_redefined() -> String {
+    format!(
+        "SELECT EXISTS (SELECT FROM pg_class WHERE relpersistence <> 't' AND {SUPERSEDED})
+             OR EXISTS (SELECT FROM pg_attribute WHERE {SUPERSEDED}
+                        AND (SELECT relpersistence <> 't' FROM pg_class WHERE oid = attrelid))"
     )
 }

@@ -16,10 +16,6 @@ const OUTBOX_INDEXES: [&str; 2] = [
      WHERE delivered_at IS NULL AND claimed_until IS NOT NULL",
     "CREATE INDEX IF NOT EXISTS @queues ON _canary_alerts (check_id, id) WHERE delivered_at IS NULL",
 ];
-const QUEUES: OutboxQueues = OutboxQueues {
-    all: include_str!("../../../../sql/sqlite/queue.sql"),
-    firsts: include_str!("../../../../sql/sqlite/queue-firsts.sql"),
-};
 
 /// It is always in the main file, so that a statement and its record commit together.
 const MIGRATIONS: &str = "main._canary_migrations";
@@ -30,8 +26,8 @@ fn has_file_of_its_own(location: &Location) -> bool {
 }
 
 impl StateTables for Sqlite {
-    fn state_prefix(&self, location: &Location) -> &'static str {
-        if has_file_of_its_own(location) { "canary._canary_" } else { "main._canary_" }
+    fn state_prefix(&self, _: &dyn Database, location: &Location) -> String {
+        if has_file_of_its_own(location) { "canary._canary_".into() } else { "main._canary_".into() }
     }
 
     fn has_state_tables(&self, db: &dyn Database, location: &Location) -> Result<bool> {
@@ -45,31 +41,31 @@ impl StateTables for Sqlite {
 
     fn create_state_tables(&self, db: &dyn Database, location: &Location) -> Result<()> {
         for statement in TABLES.split_terminator(";\n") {
-            db.execute(&statement.replace('@', self.state_prefix(location)), &[])?;
+            db.execute(&statement.replace('@', &self.state_prefix(db, location)), &[])?;
         }
         Ok(())
     }
 
-    fn migrations_table(&self, db: &dyn Database) -> Result<Option<&'static str>> {
+    fn migrations_table(&self, db: &dyn Database) -> Result<Option<String>> {
         Ok(db
             .has_rows(SqlOrigin::Canary, "PRAGMA main.table_info(_canary_migrations)", &[])?
-            .then_some(MIGRATIONS))
+            .then(|| MIGRATIONS.into()))
     }
 
-    fn make_migrations_table(&self, db: &dyn Database) -> Result<&'static str> {
+    fn make_migrations_table(&self, db: &dyn Database) -> Result<String> {
         db.execute(MIGRATIONS_TABLE, &[])?;
-        Ok(MIGRATIONS)
+        Ok(MIGRATIONS.into())
     }
 
     fn outbox_queues(&self, db: &dyn Database, location: &Location) -> Result<Option<OutboxQueues>> {
         let schema = if has_file_of_its_own(location) { "canary" } else { "main" };
         let sql = format!("PRAGMA {schema}.index_info(_canary_queues)");
-        Ok(db.has_rows(SqlOrigin::Canary, &sql, &[])?.then_some(QUEUES))
+        Ok(db.has_rows(SqlOrigin::Canary, &sql, &[])?.then_some(OutboxQueues::OF_TABLE))
     }
 
     fn index_outbox(&self, db: &dyn Database, location: &Location) -> Result<()> {
         for statement in OUTBOX_INDEXES {
-            match db.execute(&statement.replace('@', self.state_prefix(location)), &[]) {
+            match db.execute(&statement.replace('@', &self.state_prefix(db, location)), &[]) {
                 // The host's authorizer forbids it. Alerts are delivered all the same.
                 Err(error) if error.kind == Kind::Denied => break,
                 result => result?,
@@ -92,7 +88,7 @@ impl StateTables for Sqlite {
         Ok(())
     }
 
-    fn scheduler(&self) -> Result<&'static dyn Scheduler> {
+    fn scheduler(&self, _: &dyn Database) -> Result<&'static dyn Scheduler> {
         Err(Error::new(Kind::Unsupported, "SQLite has no scheduler")
             .hint("Use the command `canary watch`, or run SELECT canary_run() from cron."))
     }

@@ -33,8 +33,13 @@ impl SettingValues {
         self.names.is_empty()
     }
 
-    /// They hold until the scope that is open is rolled back. Returns what they were.
-    pub fn set(&self, db: &dyn Database) -> Result<Self> {
+    /// They hold until the scope that is open is rolled back.
+    pub fn set(&self, db: &dyn Database) -> Result<()> {
+        if self.is_empty() { Ok(()) } else { db.send(CHANGE, &self.as_arrays()) }
+    }
+
+    /// Returns what they were.
+    fn exchange(&self, db: &dyn Database) -> Result<Self> {
         let mut former = Self::default();
         if !self.is_empty() {
             db.run(SqlOrigin::Canary, CHANGE, &self.as_arrays(), &mut |row: &dyn Row| {
@@ -48,10 +53,10 @@ impl SettingValues {
 
     /// If `body` fails, the rollback that must follow puts them back.
     pub fn around(&self, db: &dyn Database, body: &mut dyn FnMut() -> Result<u64>) -> Result<u64> {
-        let former = self.set(db)?;
+        let former = self.exchange(db)?;
         let changes = body()?;
         if !former.is_empty() {
-            db.execute(RESTORE, &former.as_arrays())?;
+            db.send(RESTORE, &former.as_arrays())?;
         }
         Ok(changes)
     }

@@ -5,7 +5,7 @@ use canary_core::sql::ast::{Control, Statement};
 use canary_core::sql::{Cause, Rewriter, grammar, parameters, script};
 use canary_core::{Dialect, Error, Kind, Result, Value};
 
-use crate::db::postgres::Parameter;
+use crate::Parameter;
 
 /// The SQLSTATEs with which the server says that a parameter's place gives it no type.
 const NO_TYPE: [&str; 2] = ["42P18", "42P08"];
