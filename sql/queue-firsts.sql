@@ -5,6 +5,6 @@
      SELECT (SELECT later.id FROM @alerts AS later
              WHERE later.delivered_at IS NULL AND later.check_id > alert.check_id
              ORDER BY later.check_id, later.id LIMIT 1)
-     FROM firsts CROSS JOIN @alerts AS alert ON alert.id = firsts.id)
+     FROM firsts CROSS JOIN @alerts AS alert WHERE alert.id = firsts.id)
  SELECT alert.id AS id, alert.claimed_until AS claimed_until
- FROM firsts CROSS JOIN @alerts AS alert ON alert.id = firsts.id)
+ FROM firsts CROSS JOIN @alerts AS alert WHERE alert.id = firsts.id)

@@ -197,8 +197,8 @@ impl PostgresBackend for Postgres {
         Some(ffi::schema_stamp())
     }
 
-    fn deparse(&self, origin: SqlOrigin, select: &str) -> Result<String> {
-        self.as_origin(origin, || ffi::deparse(select))
+    fn deparse(&self, origin: SqlOrigin, select: &str) -> Result<Option<String>> {
+        self.as_origin(origin, || ffi::deparse(select)).map(Some)
     }
 
     /// Inside the server no query is a round trip.

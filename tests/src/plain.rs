@@ -11,6 +11,7 @@ use crate::postgres_rows::piece_length;
 
 /// Unlike the simple protocol, this makes no transaction of several statements.
 pub fn rows(connection: &mut Connection, text: &str) -> Result<Vec<Vec<String>>> {
+    let text = &text.replace("canary.own_", "canary_state._canary_");
     let mut rows = Vec::new();
     for code in script::split(Dialect::Postgres, text)?.iter().filter_map(|piece| piece.code) {
         let sql = with_results(connection, code.text(text))?;
@@ -43,7 +44,7 @@ fn with_results(connection: &mut Connection, sql: &str) -> Result<String> {
         let (piece, after) = rest.split_at(if word > 0 { word } else { piece_length(rest) });
         rest = after;
         let call = CALLS.iter().find(|call| call.name == piece);
-        let Some(call) = call.filter(|call| rest.starts_with('(') || matches!(call.body, Body::Table(..)))
+        let Some(call) = call.filter(|call| rest.starts_with('(') || is_read_as_view(call, &rewritten))
         else {
             rewritten += piece;
             continue;
@@ -57,6 +58,11 @@ fn with_results(connection: &mut Connection, sql: &str) -> Result<String> {
         rewritten += &result(connection, call, &args, has_alias(rest))?;
     }
     Ok(rewritten)
+}
+
+fn is_read_as_view(call: &Call, before: &str) -> bool {
+    let last_word = before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
+    matches!(call.body, Body::Table(..)) && ["from", "join", "table"].contains(&last_word.as_str())
 }
 
 /// `text` begins with a parenthesis.

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 use canary_tests::{Cluster, Db, Engine, Json, json, literal, on_every_engine, output};
 
-on_every_engine!(
+on_every_engine!(;
+    not_plain:
     findings_of_every_kind_are_more_than_memory_holds,
     findings_that_spill_keep_their_order_and_can_be_read_again,
     history_is_more_than_memory_holds,

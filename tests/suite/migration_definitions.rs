@@ -182,6 +182,31 @@ fn a_view_is_compared_in_its_columns_and_options() {
     );
 }
 
+/// Without the extension, plans are compared.
+#[test]
+fn an_edit_that_no_plan_shows_is_applied() {
+    apply_edits(
+        "DROP VIEW IF EXISTS x; CREATE VIEW x AS {}",
+        &[
+            "SELECT k FROM t",
+            "SELECT k FROM w",
+            "SELECT k AS other FROM w",
+            "SELECT k FROM t ORDER BY k LIMIT 5",
+            "SELECT k FROM t ORDER BY k LIMIT 6",
+            "SELECT * FROM (VALUES (1, 'a'), (-2, 'b')) AS listed (k, n)",
+            "SELECT * FROM (VALUES (1, 'a'), (-2, 'c')) AS listed (k, n)",
+            "SELECT sum(k) OVER (ORDER BY k ROWS 1 PRECEDING) FROM t",
+            "SELECT sum(k) OVER (ORDER BY k ROWS 2 PRECEDING) FROM t",
+            "SELECT v NOT IN (SELECT n FROM t) AS is_new, m FROM t",
+            "SELECT m NOT IN (SELECT n FROM t) AS is_new, m FROM t",
+            "SELECT k FROM t WHERE k = current_setting('app.tenant')::int",
+            "SELECT k FROM t WHERE k = current_setting('app.tenant', true)::int",
+            "SELECT s.f(n) FROM t",
+            "SELECT 1 AS f FROM t",
+        ],
+    );
+}
+
 #[test]
 fn a_materialized_view_is_compared_and_keeps_its_rows_while_it_is_the_same() {
     let script =

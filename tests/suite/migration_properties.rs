@@ -254,7 +254,7 @@ fn a_property_of_what_the_script_removes_is_done_once_that_is_gone() {
         ],
     );
     twins.apply("COMMENT ON VIEW w IS 'lost'; DROP VIEW w; CREATE VIEW w AS SELECT 2 AS k; GRANT SELECT ON w TO other");
-    for db in [&twins.migrated, &twins.bare] {
+    for db in [&twins.migrated, &twins.plain, &twins.bare] {
         db.with("CREATE TABLE old (a int)");
     }
     twins.apply("CREATE INDEX old_a ON old (a); COMMENT ON INDEX old_a IS 'x'; DROP TABLE old");

@@ -1,4 +1,4 @@
-//! Two Postgres databases side by side, for comparing a migration with the bare script.
+//! Postgres databases side by side, for comparing a migration with the bare script.
 
 use canary_tests::{Conn, Db, Engine};
 
@@ -21,10 +21,11 @@ pub const SCHEMA: &str = "
 
 const WRITER: &str = "BEGIN; LOCK t, parent, whole, piece, s.one, s.two, w IN EXCLUSIVE MODE";
 
-/// Two databases that start alike. canary migrates one, and the other gets each script bare.
+/// Databases that start alike. The extension migrates one and a client another, and the third gets each script bare.
 pub struct Twins {
     pub migrated: Db,
     pub bare: Db,
+    pub plain: Db,
     role: &'static str,
     pub conn: Conn,
 }
@@ -34,7 +35,9 @@ impl Twins {
         let [migrated, bare] = [(); 2].map(|()| Db::new(Engine::Postgres));
         migrated.with(SCHEMA);
         bare.with(SCHEMA);
-        Self { conn: migrated.connect_as(role), migrated, bare, role }
+        let plain = Db::new(Engine::Plain);
+        plain.with(SCHEMA);
+        Self { conn: migrated.connect_as(role), migrated, bare, plain, role }
     }
 
     /// The script has work, ends as it does bare, and then has none.
@@ -42,8 +45,11 @@ impl Twins {
     pub fn apply(&mut self, script: &str) {
         assert_eq!(self.conn.probe(script), "needed", "{script}");
         assert_eq!(self.conn.apply(script), "applied", "{script}");
+        assert_eq!(self.plain.connect_as(self.role).apply(script), "applied", "{script}");
         self.bare.connect_as(self.role).exec(script);
-        assert_eq!(dump(&self.migrated), dump(&self.bare), "{script}");
+        let expected = dump(&self.bare);
+        assert_eq!(dump(&self.migrated), expected, "{script}");
+        assert_eq!(dump(&self.plain), expected, "{script}");
         self.finds_done(script);
     }
 
@@ -56,13 +62,16 @@ impl Twins {
             assert_eq!(self.conn.apply(script), "up_to_date", "{script}");
         }
         writer.exec("ROLLBACK");
+        assert_eq!(self.plain.connect_as(self.role).probe(script), "up_to_date", "{script}");
     }
 }
 
-/// Without comments and psql's commands.
+/// Without comments, psql's commands and the extension.
 pub fn dump(db: &Db) -> String {
     let text = db.cluster().run("pg_dump", &["-s", "-U", "postgres", "-N", "canary", &db.name]);
-    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with(['-', '\\']));
+    let lines = text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with(['-', '\\']) && !line.contains("canary"));
     lines.collect::<Vec<_>>().join("\n")
 }
 

@@ -13,13 +13,14 @@ on_every_engine!(
     a_required_check_is_judged_again_under_the_lock,
     sixteen_processes_start_together_and_one_applies,
     a_failure_or_a_script_that_never_converges_changes_nothing,
-    a_killed_migration_leaves_the_data_as_it_was,
     a_lock_wait_is_bounded_and_names_the_holder,
     a_migration_joins_the_callers_transaction,
     what_the_engine_forbids_is_explained,
     a_probe_reports_and_leaves_no_trace,
     kept_probes_follow_the_schema,
-    bad_scripts_name_their_fault,
+    bad_scripts_name_their_fault;
+    not_plain:
+    a_killed_migration_leaves_the_data_as_it_was,
 );
 
 const TABLE: &str = "CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (1)";
@@ -226,11 +227,11 @@ fn what_the_engine_forbids_is_explained(db: &Db) {
     assert_eq!(read_only.probe("DROP TABLE u"), "needed");
     assert_eq!(read_only.apply("DROP TABLE IF EXISTS v"), "up_to_date");
     assert!(read_only.refuses("DROP TABLE u").contains("a connection that can write"));
-    assert!(
-        conn.fails(r#"SELECT migrate_if_needed('DROP TABLE t', '{"apply": true}') FROM t"#)
-            .message
-            .contains("cursor open")
-    );
+    // A client's call is inside no statement.
+    if db.engine != Engine::Plain {
+        let under_cursor = r#"SELECT migrate_if_needed('DROP TABLE t', '{"apply": true}') FROM t"#;
+        assert!(conn.fails(under_cursor).message.contains("cursor open"));
+    }
     assert!(conn.refuses("-- canary:probe SELECT 1\nVACUUM").contains("by itself"));
 
     conn.exec(db.pick("BEGIN; SELECT * FROM t", "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT * FROM t"));

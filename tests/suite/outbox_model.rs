@@ -47,7 +47,8 @@ fn claims_follow_the_plain_rule(db: &Db) {
             delivered += 1;
         }
     }
-    let index = db.pick("PRAGMA index_info(_canary_queues)", "SELECT FROM pg_class WHERE relname = 'queues'");
+    let index =
+        db.pick("PRAGMA index_info(_canary_queues)", "SELECT FROM pg_class WHERE relname LIKE '%queues'");
     assert_ne!(conn.rows(index).len(), 0);
 }
 

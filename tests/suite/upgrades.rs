@@ -12,8 +12,8 @@ use canary_tests::{Cluster, Conn, Db, Engine, Json, assert_fields, json, root};
 use crate::cycles::{START, brief, report, run_with};
 
 canary_tests::on_every_engine!(
-    stored_state_opens_whole_and_goes_on,
-    a_schema_exports_the_same_bytes_on_every_version
+    a_schema_exports_the_same_bytes_on_every_version;
+    not_plain: stored_state_opens_whole_and_goes_on
 );
 
 const FORMATS: [u32; 1] = [1];
@@ -102,7 +102,9 @@ fn stored_state_opens_whole_and_goes_on(source: &Db) {
         let db = Db::new(source.engine);
         match db.engine {
             Engine::Sqlite => db.write("app.db", stored),
-            Engine::Postgres => db.connect_as("postgres").exec(&String::from_utf8(stored).unwrap()),
+            Engine::Postgres | Engine::Plain => {
+                db.connect_as("postgres").exec(&String::from_utf8(stored).unwrap())
+            }
         }
         opens_whole_and_goes_on(&db, format);
     }

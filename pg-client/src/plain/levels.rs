@@ -30,6 +30,11 @@ pub struct Levels {
     spoiled: Option<AtDepth<Error>>,
 }
 
+/// `depth` is that of the savepoint's own level.
+pub fn on_savepoint(verb: &str, depth: usize) -> Statement {
+    Statement::fixed(&format!("{verb} canary_{depth}"))
+}
+
 impl Levels {
     pub fn new(is_joined: bool) -> Self {
         Self { is_joined, is_begun: Vec::new(), held: Vec::new(), spoiled: None }
@@ -59,12 +64,12 @@ impl Levels {
     /// A level that is undone only reads, so its transaction has one snapshot. One that is kept waits
     /// for locks, and must then see what their holders have committed.
     pub fn open(&mut self, ending: Ending) {
-        let sql = match ending {
-            _ if self.is_in_transaction() => "SAVEPOINT canary",
-            Ending::Undo => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            Ending::Keep => "BEGIN ISOLATION LEVEL READ COMMITTED",
+        let begin = match ending {
+            _ if self.is_in_transaction() => on_savepoint("SAVEPOINT", self.depth() + 1),
+            Ending::Undo => Statement::fixed("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
+            Ending::Keep => Statement::fixed("BEGIN ISOLATION LEVEL READ COMMITTED"),
         };
-        self.hold(Statement::fixed(sql));
+        self.hold(begin);
         self.is_begun.push(false);
     }
 
@@ -76,7 +81,11 @@ impl Levels {
     /// Holds what ends the innermost level and keeps its work. [`Self::close`] follows once that has run.
     pub fn keep(&mut self) {
         let is_savepoint = self.is_joined || self.depth() > 1;
-        self.hold(Statement::fixed(if is_savepoint { "RELEASE canary" } else { "COMMIT" }));
+        self.hold(if is_savepoint {
+            on_savepoint("RELEASE", self.depth())
+        } else {
+            Statement::fixed("COMMIT")
+        });
     }
 
     pub fn close(&mut self) {
@@ -95,8 +104,8 @@ impl Levels {
         if !is_begun {
             self.held.pop();
         } else if self.is_in_transaction() {
-            self.hold(Statement::fixed("ROLLBACK TO canary"));
-            self.hold(Statement::fixed("RELEASE canary"));
+            self.hold(on_savepoint("ROLLBACK TO", depth + 1));
+            self.hold(on_savepoint("RELEASE", depth + 1));
         } else {
             self.hold(Statement::fixed("ROLLBACK"));
         }

@@ -327,8 +327,8 @@ impl PostgresBackend for Plain<'_> {
         None
     }
 
-    fn deparse(&self, _: SqlOrigin, _: &str) -> Result<String> {
-        Err(Error::new(Kind::Unsupported, "this engine can't print a query"))
+    fn deparse(&self, _: SqlOrigin, _: &str) -> Result<Option<String>> {
+        Ok(None)
     }
 
     fn prefetch(&self, work: &mut dyn FnMut()) -> Result<()> {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use canary_core::engine::{Row, Sink};
 use canary_core::{Error, Kind, Result, Value, client};
 
-use super::levels::Levels;
+use super::levels::{Levels, on_savepoint};
 use super::query::{Query, only_value};
 use super::statement::Statement;
 use crate::Connection;
@@ -83,11 +83,13 @@ impl Prefetched {
         }
         // Each query's locks end with it, so one look at the whole catalog takes the place of each sandbox's.
         let has_guarded = questions.values().any(|question| question.query.is_guarded);
+        let roll_back = on_savepoint("ROLLBACK TO", levels.depth());
         let mut pipeline = levels.exchange(connection, &mut |pipeline| {
             for question in questions.values() {
+                roll_back.send(pipeline)?;
                 question.send(pipeline)?;
             }
-            pipeline.send("ROLLBACK TO canary", &[])?;
+            roll_back.send(pipeline)?;
             if has_guarded {
                 Statement::setting(&[("search_path", super::OWN_SEARCH_PATH)]).send(pipeline)?;
                 pipeline.send(&client::any_relation_redefined(), &[])?;
@@ -118,7 +120,6 @@ impl Prefetched {
 
 impl Question {
     fn send(&self, pipeline: &mut Pipeline) -> Result<()> {
-        pipeline.send("ROLLBACK TO canary", &[])?;
         for statement in &self.preamble {
             statement.send(pipeline)?;
         }
@@ -128,7 +129,8 @@ impl Question {
     }
 
     fn receive(&self, pipeline: &mut Pipeline, answer: &mut Answer) -> Result<u64> {
-        for _ in 0..self.preamble.len() + 2 {
+        // The rollback, the preamble and the limit.
+        for _ in 0..1 + self.preamble.len() + 1 {
             only_value(pipeline)?;
         }
         self.query.receive(pipeline, answer)

@@ -142,8 +142,9 @@ pub trait PostgresBackend {
     /// Text that changes when the role, any relation or a setting that gives constants their meaning does; `None` if that can't be known.
     fn schema_stamp(&self) -> Option<String>;
 
-    /// A SELECT as the server prints it once it has resolved its names and types.
-    fn deparse(&self, origin: SqlOrigin, select: &str) -> Result<String>;
+    /// A SELECT as the server prints it once it has resolved its names and types. `None` from a client,
+    /// which has no way to ask for that.
+    fn deparse(&self, origin: SqlOrigin, select: &str) -> Result<Option<String>>;
 
     /// Where each query is a round trip, this runs `work` a few times to learn which it asks, and asks them
     /// together. Meanwhile a query may fail as [`Kind::Deferred`]. The answers serve until the snapshot

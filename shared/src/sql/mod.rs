@@ -33,6 +33,7 @@ pub mod resolve;
 mod rewrite;
 pub mod script;
 pub mod time_reads;
+pub mod unplanned;
 pub mod user_query;
 mod value_numbers;
 pub mod words;

@@ -58,15 +58,12 @@ pub fn an_error_keeps_its_sqlstate_and_hint(db: &dyn Database) {
     assert_eq!(error.hint.as_deref(), Some("A hint."));
 }
 
-pub fn a_query_is_printed_or_that_is_refused(db: &dyn Database) {
+pub fn only_the_extension_prints_a_query(db: &dyn Database) {
     let Backend::Postgres(postgres) = db.backend() else { panic!("the backend is not Postgres") };
     let print = |select| sandboxed(db, None, || postgres.deparse(USER, select));
-    match print("select ID from ITEM where name='a'") {
-        Ok(printed) => {
-            assert_eq!(printed, print("SELECT item.id FROM item WHERE (name = 'a'::text)").unwrap())
-        }
-        Err(error) => assert_eq!(error.kind, Kind::Unsupported),
-    }
+    let written = print("select ID from ITEM where name='a'").unwrap();
+    assert_eq!(written, print("SELECT item.id FROM item WHERE (name = 'a'::text)").unwrap());
+    assert_eq!(written.is_some(), postgres.session().extension_schema.is_some());
 }
 
 pub fn one_call_inside_another_is_refused(db: &dyn Database) {

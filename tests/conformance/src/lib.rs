@@ -62,7 +62,7 @@ macro_rules! with_cases {
                 sandbox::a_sandbox_refuses_rows_that_a_policy_would_hide,
                 errors::an_ignored_error_still_fails_its_scope,
                 errors::an_error_keeps_its_sqlstate_and_hint,
-                errors::a_query_is_printed_or_that_is_refused,
+                errors::only_the_extension_prints_a_query,
             ],
             postgres_extension: [
                 errors::one_call_inside_another_is_refused,

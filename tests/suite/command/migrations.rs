@@ -48,8 +48,8 @@ fn emitted_probes_need_no_extension(db: &Db) {
     db.canary(&["migrate", "up.sql", "--apply"]).gave(0, "applied");
     let mut bare = match db.engine {
         Engine::Sqlite => canary_tests::Conn::Sqlite(rusqlite::Connection::open(&db.name).unwrap()),
-        Engine::Postgres => {
-            db.connect_as("postgres").exec("DROP EXTENSION canary");
+        Engine::Postgres | Engine::Plain => {
+            db.connect_as("postgres").exec("DROP EXTENSION IF EXISTS canary");
             db.connect()
         }
     };

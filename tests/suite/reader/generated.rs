@@ -9,7 +9,7 @@ use canary_tests::Db;
 use super::oracle::{self, Read};
 use super::{dialect, rounds};
 
-canary_tests::on_every_engine!(the_engine_reads_the_relations_and_columns_that_the_reader_finds);
+canary_tests::on_every_engine!(; not_plain: the_engine_reads_the_relations_and_columns_that_the_reader_finds);
 
 /// Every table and every generated query has these, so most queries are valid whatever a name means.
 const COLUMNS: [&str; 3] = ["id", "a", "b"];

@@ -20,6 +20,7 @@ pub struct Read {
 /// database should have none.
 pub fn reads(conn: &mut Conn, query: &str) -> Option<BTreeSet<Read>> {
     match conn {
+        Conn::Plain(_) => panic!("the reader is the same with or without the extension"),
         Conn::Sqlite(conn) => authorized_reads(conn, query),
         Conn::Postgres { .. } => dependencies(conn, query),
     }

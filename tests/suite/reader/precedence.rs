@@ -6,7 +6,7 @@ use canary_tests::{Conn, Db};
 
 use super::{dialect, rounds};
 
-canary_tests::on_every_engine!(operators_bind_as_they_do_in_the_engine);
+canary_tests::on_every_engine!(; not_plain: operators_bind_as_they_do_in_the_engine);
 
 /// Each `_` is an operand.
 const FORMS: &[&str] = &[

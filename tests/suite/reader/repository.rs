@@ -11,7 +11,7 @@ use proc_macro2::{TokenStream, TokenTree};
 
 use super::{dialect, oracle};
 
-canary_tests::on_every_engine!(the_engine_reads_the_relations_that_the_reader_finds);
+canary_tests::on_every_engine!(; not_plain: the_engine_reads_the_relations_that_the_reader_finds);
 
 const PLACES: [&str; 6] = ["sql", "docs", "tests", "shared/src", "cli/src", "README.md"];
 

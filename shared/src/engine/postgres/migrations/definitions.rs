@@ -179,7 +179,7 @@ impl Parts {
         };
         let table = index.table.relation().sql(Dialect::Postgres);
         let predicate = index.predicate.as_ref().map_or("true", |predicate| predicate.span.text(sql));
-        let query = format!("SELECT {} FROM {table} WHERE {predicate}", columns.join(", "));
+        let query = format!("SELECT {}, ({predicate}) AND true AS k FROM {table}", columns.join(", "));
         Ok(Self { clauses: Clauses::Index(clauses), query })
     }
 
@@ -205,7 +205,8 @@ impl Parts {
         let table = trigger.table.relation().sql(Dialect::Postgres);
         let condition = trigger.condition.as_ref().map_or("true", |condition| condition.span.text(sql));
         let query = format!(
-            "SELECT {function}::pg_catalog.regprocedure FROM {table} AS old, {table} AS new WHERE {condition}"
+            "SELECT {function}::pg_catalog.regprocedure AS f, ({condition}) AND true AS holds \
+             FROM {table} AS old, {table} AS new"
         );
         Ok(Self { clauses: Clauses::Trigger(clauses), query })
     }

@@ -20,7 +20,7 @@ impl Definition for Domain {
         let wanted_default = self.default.as_ref().or(plain.text.as_ref()).map_or("NULL", String::as_str);
         let stored_default = with_modifiers.text.as_deref().unwrap_or("NULL");
         Ok(server.is_same_value(&plain.about, wanted_default, stored_default)?
-            && has_same_checks(server, self, &oid, &format!("({}) AS domain", null_of(&self.base)))?)
+            && has_same_checks(server, self, &oid, &format!("({} OFFSET 0) AS domain", null_of(&self.base)))?)
     }
 }
 
@@ -46,7 +46,7 @@ fn base_and_defaults(server: Server, wanted: &Domain, oid: &str) -> Result<Vec<P
     ))
 }
 
-/// `source` has the column VALUE.
+/// `source` has the column VALUE, behind an OFFSET that keeps the planner from putting NULL for it.
 fn has_same_checks(server: Server, wanted: &Domain, oid: &str, source: &str) -> Result<bool> {
     let mut unmatched = server.printed(&format!(
         "SELECT conname::pg_catalog.text AS about, pg_catalog.pg_get_expr(conbin, 0) AS text \

@@ -8,6 +8,7 @@ mod dependents;
 mod domains;
 mod foreign_keys;
 mod objects;
+mod planned;
 mod policies;
 mod printed;
 mod properties;

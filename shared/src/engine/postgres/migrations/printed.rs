@@ -32,26 +32,36 @@ impl Server<'_> {
         self.sandbox.db.query_by(self.origin, sql, &[])
     }
 
-    pub fn deparse(self, select: &str) -> Result<String> {
+    pub fn is_same_query(self, wanted: &str, stored: &str) -> Result<bool> {
+        self.is_same_but_for_names(wanted, stored, 0, &|printed| Ok(printed.into()))
+    }
+
+    /// The names of the first `renamed` columns don't count, and `without_them` takes those from a printed query.
+    pub fn is_same_but_for_names(
+        self,
+        wanted: &str,
+        stored: &str,
+        renamed: usize,
+        without_them: &dyn Fn(&str) -> Result<String>,
+    ) -> Result<bool> {
+        if wanted == stored {
+            return Ok(true);
+        }
         let Backend::Postgres(server) = self.sandbox.db.backend() else {
             return Err(Error::internal("this is no Postgres connection"));
         };
-        server.deparse(self.origin, select)
+        let Some(printed) = server.deparse(self.origin, wanted)? else {
+            return super::planned::is_same_query(self, wanted, stored, renamed);
+        };
+        let compared = |sql: &str| without_them(&server.deparse(self.origin, sql)?.unwrap_or_default());
+        let stored = compared(stored)?;
+        // What Postgres prints can print differently when it is read again, and the stored text has been through that.
+        Ok(without_them(&printed)? == stored || compared(&printed)? == stored)
     }
 
-    /// What Postgres prints can print differently when it is read again. A stored text has been
-    /// through that once already, so the script's goes through it once more.
-    pub fn deparse_twice(self, select: &str) -> Result<String> {
-        self.deparse(&self.deparse(select)?)
-    }
-
-    pub fn is_same_query(self, wanted: &str, stored: &str) -> Result<bool> {
-        Ok(wanted == stored || self.deparse_twice(wanted)? == self.deparse(stored)?)
-    }
-
-    /// For conditions on the rows of `source`.
+    /// For conditions on the rows of `source`. In a WHERE, the planner would make more of them into one.
     pub fn is_same_condition(self, source: &str, wanted: &str, stored: &str) -> Result<bool> {
-        let query = |condition| format!("SELECT FROM {source} WHERE ({condition})");
+        let query = |condition| format!("SELECT ({condition}) AND true AS holds FROM {source}");
         self.is_same_query(&query(wanted), &query(stored))
     }
 

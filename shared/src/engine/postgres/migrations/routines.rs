@@ -238,6 +238,7 @@ fn stored_arguments(server: Server, oid: &str) -> Result<Vec<Printed>> {
 
 /// The arguments become the columns of an outer query that has the routine's name. There they are
 /// found as in the routine: by either name, and only where no column of the body's own has it.
+/// The OFFSET keeps the planner from putting NULL for them.
 fn body_as_query(create: &CreateRoutine, stored: &[Printed], body: &RoutineBody) -> Result<String> {
     let routine = quote(Dialect::Postgres, &create.name.name);
     let mut columns = Vec::new();
@@ -252,9 +253,11 @@ fn body_as_query(create: &CreateRoutine, stored: &[Printed], body: &RoutineBody)
     }
     let parts = match body {
         RoutineBody::Return(value) => format!("({value}) AS v"),
-        RoutineBody::Atomic(queries) => {
-            queries.iter().map(|query| format!("EXISTS ({query})")).collect::<Vec<_>>().join(", ")
-        }
+        RoutineBody::Atomic(queries) => queries
+            .iter()
+            .map(|query| format!("ARRAY(SELECT CAST(own AS pg_catalog.text) FROM ({query}) AS own)"))
+            .collect::<Vec<_>>()
+            .join(", "),
         RoutineBody::Strings(_) => return Err(Error::internal("a body in a string is no query")),
     };
     let mut rewriter = Rewriter::new(&parts);
@@ -264,5 +267,5 @@ fn body_as_query(create: &CreateRoutine, stored: &[Printed], body: &RoutineBody)
             rewriter.replace(parameter.span, reference.clone());
         }
     }
-    Ok(format!("SELECT {} FROM (SELECT {}) AS {routine}", rewriter.finish()?, columns.join(", ")))
+    Ok(format!("SELECT {} FROM (SELECT {} OFFSET 0) AS {routine}", rewriter.finish()?, columns.join(", ")))
 }

@@ -78,8 +78,8 @@ impl Definition for WantedView {
         if self.columns.is_empty() {
             return server.is_same_query(&self.query, &stored);
         }
-        let wanted = self.without_listed_names(&server.deparse_twice(&self.query)?)?;
-        Ok(wanted == self.without_listed_names(&server.deparse(&stored)?)?)
+        let without_them = |printed: &str| self.without_listed_names(printed);
+        server.is_same_but_for_names(&self.query, &stored, self.columns.len(), &without_them)
     }
 
     fn leave_to(&mut self, later: &str) {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::targets::{Rows, oid_of};
 use super::text;
-use crate::base::Result;
+use crate::base::{Kind, Result};
 use crate::engine::migrations::underivable;
 use crate::engine::postgres::migrations::printed::Server;
 use crate::engine::{Sandbox, Scope};
@@ -111,16 +111,13 @@ fn mean_the_same(sandbox: &Sandbox, written: &str, printed: &str) -> Result<Opti
     if written == printed {
         return Ok(Some(true));
     }
-    let deparse = |sql: &str| Server { sandbox, origin: sandbox.origin() }.deparse(sql);
+    let query = |expression| format!("SELECT ({expression}) AS v");
+    let server = Server { sandbox, origin: sandbox.origin() };
     // The scope is a subtransaction, so that the probe can go on after an error.
-    let answer = sandbox.db.within(Scope::Snapshot, || {
-        let ours = deparse(&format!("SELECT ({written}) AS v"))?;
-        let theirs = deparse(&format!("SELECT ({printed}) AS v"))?;
-        // What Postgres prints can print differently when it is read again, and theirs has been read twice.
-        Ok(ours == theirs || deparse(&ours)? == theirs)
-    });
+    let answer =
+        sandbox.db.within(Scope::Snapshot, || server.is_same_query(&query(written), &query(printed)));
     match answer {
-        Err(error) if error.fatal || error.is_contention() => Err(error),
+        Err(error) if error.fatal || error.is_contention() || error.kind == Kind::Deferred => Err(error),
         answer => Ok(answer.ok()),
     }
 }

@@ -1,0 +1,82 @@
+//! On Postgres without the extension: whether two queries mean the same. A client can have a query
+//! printed only by making a view of it, which is a write. So their plans are compared, along with what a
+//! plan leaves out. Two spellings that the planner makes into one, such as `1 + 1` and `2`, count as the same.
+
+use std::collections::BTreeSet;
+
+use super::printed::Server;
+use crate::base::{Dialect, Result};
+use crate::engine::migrations::{not_understood, underivable};
+use crate::engine::{Row, Scope, Sink};
+use crate::sql::resolve::{self, Reads};
+use crate::sql::{grammar, unplanned, words};
+
+/// The sandbox refuses a table that a policy would filter. Nothing is read here, and both sides get the same policy.
+const WITH_POLICIES: &str = "SELECT set_config('row_security', 'on', true)";
+
+struct Planned {
+    plan: Vec<String>,
+    columns: Vec<String>,
+    reads: Reads,
+    /// Those in its text and in its plan.
+    words: BTreeSet<String>,
+    unplanned: Vec<String>,
+}
+
+#[derive(Default)]
+struct ColumnNames(Vec<String>);
+
+impl Sink for ColumnNames {
+    fn columns(&mut self, names: Vec<String>) -> Result<()> {
+        self.0 = names;
+        Ok(())
+    }
+
+    fn row(&mut self, _: &dyn Row) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The names of the first `renamed` columns don't count.
+pub fn is_same_query(server: Server, wanted: &str, stored: &str, renamed: usize) -> Result<bool> {
+    let db = server.sandbox.db;
+    db.within(Scope::Snapshot, || {
+        db.send(WITH_POLICIES, &[])?;
+        // Both are asked before either is looked at, so that they can be prefetched together.
+        let [wanted, stored] = [wanted, stored].map(|sql| Planned::of(server, sql.trim_end_matches(';')));
+        let (wanted, stored) = (wanted?, stored?);
+        Ok(wanted.plan == stored.plan
+            && wanted.columns.get(renamed..) == stored.columns.get(renamed..)
+            && wanted.unplanned == stored.unplanned
+            && wanted.inlines_nothing_more_than(&stored)
+            && stored.inlines_nothing_more_than(&wanted))
+    })
+}
+
+impl Planned {
+    fn of(server: Server, sql: &str) -> Result<Self> {
+        let db = server.sandbox.db;
+        let query =
+            grammar::query(Dialect::Postgres, sql).map_err(|cause| underivable(&not_understood(&cause)))?;
+        let explain = format!("EXPLAIN (VERBOSE, COSTS OFF) {}", unplanned::without_missing_settings(sql)?);
+        let plan = db.query_by::<String>(server.origin, &explain, &[]);
+        let mut columns = ColumnNames::default();
+        let described =
+            db.run(server.origin, &format!("SELECT * FROM ({sql}\n) AS own WHERE false"), &[], &mut columns);
+        let mut plan = plan?;
+        described?;
+        plan.retain(|line| !line.starts_with("Query Identifier"));
+        let mut words: BTreeSet<_> = words::names(Dialect::Postgres, sql)?.into_iter().collect();
+        words.extend(words::names(Dialect::Postgres, &plan.join("\n"))?);
+        let reads = resolve::query(Dialect::Postgres, &query, resolve::UNKNOWN_SCHEMA);
+        Ok(Self { plan, columns: columns.0, reads, words, unplanned: unplanned::parts(sql)? })
+    }
+
+    /// A plan has the insides of a view or of a SQL function in place of its name.
+    fn inlines_nothing_more_than(&self, other: &Self) -> bool {
+        let is_read = |name: &str| other.reads.relations.iter().any(|used| used.relation.name == name);
+        let mut calls = self.reads.functions.iter().filter(|call| !call.is_operator);
+        self.reads.relations.iter().all(|used| is_read(&used.relation.name))
+            && calls.all(|call| other.words.contains(&call.function.name))
+    }
+}
