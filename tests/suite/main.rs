@@ -48,6 +48,7 @@ mod mutated;
 mod observers;
 mod outbox_model;
 mod pg_cron;
+mod plain_helpers;
 mod postgres_host;
 mod quoted_strings;
 mod read_only;

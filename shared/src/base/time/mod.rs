@@ -14,6 +14,7 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 pub use odd::OddTimes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+pub(crate) use zones::zone_offsets;
 
 use crate::base::Value;
 

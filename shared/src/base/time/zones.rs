@@ -26,9 +26,13 @@ const MINUTES_EAST: &[(&str, i32)] = &[
     ("HST", -600),
 ];
 
+/// Each abbreviation, with its offset.
+pub fn zone_offsets() -> impl Iterator<Item = (&'static str, i32)> {
+    MINUTES_EAST.iter().flat_map(|(names, minutes)| names.split(' ').map(move |name| (name, minutes * 60)))
+}
+
 pub fn offset_of_name(name: &str) -> Option<i32> {
-    let (_, minutes) = MINUTES_EAST.iter().find(|(names, _)| names.split(' ').any(|known| known == name))?;
-    Some(minutes * 60)
+    zone_offsets().find(|(known, _)| *known == name).map(|(_, offset)| offset)
 }
 
 /// Such as `CET`, `ChST` or `Europe/Paris`, but not the `BC` of a date.

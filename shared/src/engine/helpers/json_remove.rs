@@ -10,7 +10,7 @@ use crate::base::limits::JSON_DEPTH;
 use crate::base::{Error, Kind, Result, json};
 
 /// One step of a path: `.name` or `."name"`, `[3]`, or `[*]`.
-enum Step<'a> {
+pub enum Step<'a> {
     Member(&'a str),
     Element(usize),
     EveryElement,
@@ -18,12 +18,16 @@ enum Step<'a> {
 
 /// Text that isn't JSON, or has nothing at the path, comes back unchanged.
 pub fn remove(text: &str, path: &str) -> Result<String> {
+    Ok(without(text, &steps(path)?).unwrap_or_else(|| text.into()))
+}
+
+pub fn steps(path: &str) -> Result<Vec<Step<'_>>> {
     let Some(steps) = read_path(path) else {
         let message = format!("canary_json_remove: {path:?} is not a path such as $.images[*].data");
         return Err(Error::new(Kind::BadSql, message));
     };
     JSON_DEPTH.check(steps.len(), "canary_json_remove's path")?;
-    Ok(without(text, &steps).unwrap_or_else(|| text.into()))
+    Ok(steps)
 }
 
 /// A path is `$` and at least one step.

@@ -3,9 +3,10 @@
 //! session, so that it isn't lost behind a pass.
 
 mod generated_expression;
-mod json_remove;
+pub(crate) mod json_remove;
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use regex::{Regex, RegexBuilder};
 use serde::de::IgnoredAny;
@@ -63,7 +64,7 @@ fn text(value: &Value) -> Cow<'_, str> {
 }
 
 /// The call's clock inside a check, and the real one outside.
-fn clock(session: &Session) -> Instant {
+pub(crate) fn clock(session: &Session) -> Instant {
     session.context(|context| Some(context.now)).unwrap_or_else(Instant::now)
 }
 
@@ -127,9 +128,11 @@ impl Cached for Regex {
 }
 
 fn matches(session: &Session, args: &[Value]) -> Result<Value> {
-    let pattern = text(&args[1]);
-    let regex = session.cache::<Regex>().get_or_make(&pattern, || compile(&pattern))?;
-    Ok(regex.is_match(&text(&args[0])).into())
+    Ok(regex(session, &text(&args[1]))?.is_match(&text(&args[0])).into())
+}
+
+pub(crate) fn regex(session: &Session, pattern: &str) -> Result<Rc<Regex>> {
+    session.cache::<Regex>().get_or_make(pattern, || compile(pattern))
 }
 
 /// The limits bound the memory and the stack that a pattern can take from the host.

@@ -7,6 +7,7 @@ pub mod locks;
 pub mod migrations;
 pub mod own_schema;
 pub mod pg_cron;
+pub mod plain_helpers;
 mod plain_state;
 pub mod redefined;
 mod relations;
