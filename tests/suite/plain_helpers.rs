@@ -112,7 +112,7 @@ fn compare(conn: &mut Conn, helper: &str, second: Option<&str>, kind: &str, samp
             }
             Err(error) => {
                 let code = error.code().unwrap().code();
-                assert!(["42704", "22P02"].contains(&code), "{}: {error:?}", about(position));
+                assert!(["42704", "22008", "22P02"].contains(&code), "{}: {error:?}", about(position));
             }
         }
     }
@@ -186,6 +186,20 @@ fn times_in_text_are_read_alike() {
         let samples = texts((0..1500).map(|_| time_text(&mut rng)));
         compare(&mut conn, helper, None, "text", &samples);
     }
+}
+
+#[test]
+fn no_character_passes_for_a_digit_of_a_time() {
+    let mut changed = Vec::new();
+    for sound in ["2026-12-30T21:59:00Z", "2026-02-20 14:00:50.123456"] {
+        for position in 0..sound.len() {
+            for character in "02469:;?-.TZ ".chars() {
+                changed.push(format!("{}{character}{}", &sound[..position], &sound[position + 1..]));
+            }
+        }
+    }
+    changed.push("2026-12-30T24:00:00Z".into());
+    compare(&mut connect(), "canary_epoch", None, "text", &texts(changed));
 }
 
 /// For each type, some values of it.

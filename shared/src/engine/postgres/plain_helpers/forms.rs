@@ -118,11 +118,13 @@ impl<'a> Forms<'a> {
 
     /// `template` makes the result of a timestamp, and the one with `any-` before its name, of any value.
     fn time(&self, time: &Argument, template: &str, result_type: &str) -> Result<String> {
+        let reader = if self.computed.is_some() { "usual-time-text" } else { "quick-time-text" };
+        let of_text = fill(reader, &[&bytewise(&time.sql)])?;
         let usual = match time.known_type {
-            KnownType::Text => fill("usual-time-text", &[&bytewise(&time.sql)]),
-            KnownType::Float => fill("usual-seconds", &[&time.sql]),
-            KnownType::Other => fill("usual-time", &[&time.sql]),
-        }?;
+            KnownType::Text => of_text,
+            KnownType::Float => fill("usual-seconds", &[&time.sql])?,
+            KnownType::Other => fill("usual-time", &[&time.sql, &of_text])?,
+        };
         let now = cast(&self.now.micros().to_string(), "int8");
         let otherwise = self.unusual(&time.sql, result_type, || {
             let given = [

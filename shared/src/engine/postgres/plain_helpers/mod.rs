@@ -29,9 +29,10 @@ const BEGIN_NOTING: &str = include_str!("../../../../../sql/postgres/helpers/beg
 const READ_NOTES: &str = "SELECT current_setting('canary.odd_times')::int AS odd_times,
                                  current_setting('canary.patterns') AS patterns, current_setting('canary.paths') AS paths";
 
-/// How a quick form gives up: by asking for a setting that doesn't exist, or by a cast of JSON that is
-/// malformed or too deep. If the error was the user's own, the thorough forms meet it again.
-const SQLSTATES_OF_GIVING_UP: [&str; 3] = ["42704", "22P02", "54001"];
+/// How a quick form gives up: by asking for a setting that doesn't exist, or by a cast of a day that
+/// doesn't, or of JSON that is malformed or too deep. If the error was the user's own, the thorough forms
+/// meet it again.
+const SQLSTATES_OF_GIVING_UP: [&str; 4] = ["42704", "22008", "22P02", "54001"];
 
 /// Of the patterns and paths that one query computes.
 const MOST_COMPUTED: usize = 200;

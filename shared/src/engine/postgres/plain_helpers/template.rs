@@ -39,7 +39,7 @@ macro_rules! templates {
 templates! {
     "age" "any-age" "any-epoch" "any-iso" "ask" "between" "clock" "day" "decoded" "epoch" "fewest-digits" "in-unicode" "iso"
     "json-remove" "json-valid" "native-time" "noted-time" "odd-kind" "print-time" "printed-words"
-    "raise" "read-count" "read-iso" "read-printed" "read-real" "read-time" "rounded" "run-query"
+    "quick-time-text" "raise" "read-count" "read-iso" "read-printed" "read-real" "read-time" "rounded" "run-query"
     "space" "special-text" "text" "trimmed" "usual-date" "usual-json" "usual-seconds" "usual-time"
     "usual-time-text" "without-element" "without-member"
 }
