@@ -1,6 +1,6 @@
 //! On Postgres: what a read-only subtransaction doesn't guard against.
 
-use super::{Postgres, redefined};
+use super::{Postgres, plain_helpers, redefined};
 use crate::base::{Error, Kind, Result, json};
 use crate::engine::sandbox::{Guards, SpoiledBy};
 use crate::engine::session::Context;
@@ -15,6 +15,9 @@ impl Guards for Postgres {
     /// The server itself refuses a write, however it is reached.
     fn run_vetted(&self, sandbox: &Sandbox, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()> {
         super::own_schema::refuse_stand_ins(sandbox, &query.sql)?;
+        if sandbox.db.postgres().is_some_and(|session| session.extension_schema.is_none()) {
+            return plain_helpers::run(sandbox, query, sink);
+        }
         sandbox.db.run(sandbox.origin(), &query.sql, &query.params, sink).map(drop)
     }
 

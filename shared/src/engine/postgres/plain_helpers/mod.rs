@@ -9,15 +9,16 @@ mod calls;
 mod edits;
 mod forms;
 mod held;
+mod notes;
 mod path;
 mod pattern;
 mod template;
 
 use forms::{Computed, Forms, NEEDS_UNICODE};
 use held::HeldRows;
-use serde::Deserialize;
+use notes::NotedRows;
 
-use crate::base::time::{Instant, OddTimes};
+use crate::base::time::Instant;
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::helpers::{self, HELPERS};
 use crate::engine::{Sandbox, SandboxedQuery, Scope, Session, Sink};
@@ -26,9 +27,6 @@ use crate::sql::{NotUnderstood, grammar};
 
 const BEGIN_NOTING: &str = include_str!("../../../../../sql/postgres/helpers/begin-noting.sql");
 
-const READ_NOTES: &str = "SELECT current_setting('canary.odd_times')::int AS odd_times,
-                                 current_setting('canary.patterns') AS patterns, current_setting('canary.paths') AS paths";
-
 /// How a quick form gives up: by asking for a setting that doesn't exist, or by a cast of a day that
 /// doesn't, or of JSON that is malformed or too deep. If the error was the user's own, the thorough forms
 /// meet it again.
@@ -36,14 +34,6 @@ const SQLSTATES_OF_GIVING_UP: [&str; 4] = ["42704", "22008", "22P02", "54001"];
 
 /// Of the patterns and paths that one query computes.
 const MOST_COMPUTED: usize = 200;
-
-#[derive(Deserialize)]
-struct Notes {
-    odd_times: i64,
-    /// JSON strings, each with a comma after it.
-    patterns: String,
-    paths: String,
-}
 
 /// A query with both forms of its helpers, for the tests that hold them to the extension's.
 pub struct PlainForms {
@@ -100,17 +90,16 @@ fn run_thoroughly(sandbox: &Sandbox, query: &SandboxedQuery, tree: &Query, now: 
         let forms = Forms::new(sandbox.session, now, Some(&computed));
         let thorough = calls::rewrite(&query.sql, tree, &forms)?;
         let arguments = Vec::from_iter(forms.computed_arguments.take());
-        let mut held = HeldRows::new(db);
-        db.execute(BEGIN_NOTING, &[])?;
-        db.run(sandbox.origin(), &thorough, &query.params, &mut held)?;
-        let notes: Notes = db.query_one(READ_NOTES, &[])?;
-        if notes.patterns.is_empty() && notes.paths.is_empty() {
-            sandbox.session.note_odd_times(OddTimes(notes.odd_times as u8));
-            return Ok(held);
+        let mut result = NotedRows::new(db);
+        db.send(BEGIN_NOTING, &[])?;
+        db.run(sandbox.origin(), &notes::with_notes(&thorough), &query.params, &mut result)?;
+        if result.asked.patterns.is_empty() && result.asked.paths.is_empty() {
+            sandbox.session.note_odd_times(result.odd_times);
+            return Ok(result.rows);
         }
         let known_before = computed.patterns.len() + computed.paths.len();
-        computed.patterns.extend(listed(&notes.patterns)?);
-        computed.paths.extend(listed(&notes.paths)?);
+        computed.patterns.extend(result.asked.patterns);
+        computed.paths.extend(result.asked.paths);
         let known = computed.patterns.len() + computed.paths.len();
         // Only an argument that changes each time that it is evaluated can be asked for twice.
         if known > MOST_COMPUTED || known == known_before {
@@ -122,10 +111,6 @@ fn run_thoroughly(sandbox: &Sandbox, query: &SandboxedQuery, tree: &Query, now: 
             return Err(Error::new(Kind::Unsupported, message));
         }
     }
-}
-
-fn listed(note: &str) -> Result<Vec<String>> {
-    serde_json::from_str(&format!("[{}]", note.trim_end_matches(','))).map_err(Error::internal)
 }
 
 fn read(sql: &str) -> Result<Query> {
