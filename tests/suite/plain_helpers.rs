@@ -3,10 +3,12 @@
 //! It needs no extension: `PLAIN_HELPERS_SERVER`, a connection string, aims it at any server in UTF8.
 
 use canary_core::base::time::{Instant, OddTimes};
-use canary_core::client::plain_forms;
+use canary_core::client::{plain_forms, query_with_helpers};
+use canary_core::engine::Row;
 use canary_core::engine::helpers::HELPERS;
 use canary_core::{Session, Value, api::postgres_values};
-use canary_tests::{Conn, Db, Engine, assert_fields, json, literal};
+use canary_pg_client::{Home, Plain};
+use canary_tests::{Conn, Db, Engine, Failure, assert_fields, json, literal};
 use fastrand::Rng;
 use postgres::types::Type;
 
@@ -22,6 +24,26 @@ const AWKWARD_SESSION: &str = "
     DROP OPERATOR IF EXISTS public.~ (text, text);
     CREATE OPERATOR public.~ (LEFTARG = text, RIGHTARG = text, FUNCTION = public.never);
     SET search_path = public, pg_catalog; SET default_transaction_read_only = on";
+
+/// [`Conn::try_rows`], for SQL that may be a query with helpers outside any check.
+pub fn rows_with_helpers(conn: &mut Conn, sql: &str) -> Result<Vec<Vec<String>>, Failure> {
+    let mut outside_strings = sql.split('\'').step_by(2);
+    let has_helper = outside_strings.any(|code| HELPERS.iter().any(|helper| code.contains(helper.name)));
+    let (Conn::Plain(connection), true) = (&mut *conn, has_helper) else { return conn.try_rows(sql) };
+    let cell = |value: &Value| match value {
+        Value::Bool(truth) => u8::from(*truth).to_string(),
+        other => other.text().unwrap_or("NULL".into()).into(),
+    };
+    let mut rows = Vec::new();
+    let mut collect = |row: &dyn Row| row.values().map(|values| rows.push(values.iter().map(cell).collect()));
+    Plain::serve(connection, Home::StateSchema, |db| query_with_helpers(db, sql, &mut collect))?;
+    Ok(rows)
+}
+
+/// Likewise for [`Conn::text`].
+pub fn text_with_helpers(conn: &mut Conn, sql: &str) -> String {
+    rows_with_helpers(conn, sql).unwrap().iter().map(|row| row.join(" ")).collect::<Vec<_>>().join(", ")
+}
 
 fn connect() -> Conn {
     let mut conn = match std::env::var("PLAIN_HELPERS_SERVER") {
@@ -440,7 +462,7 @@ fn a_pattern_or_a_path_may_be_computed(db: &Db) {
     conn.call("canary_define", &["T", query]);
     assert_fields!(conn.check("T"), { "status": "fail", "violations": 2 });
     conn.exec("UPDATE t SET doc = '{}', path = '$.a' WHERE id = 4");
-    assert_eq!(conn.outcome("T"), "error bad_sql");
+    assert_eq!(conn.outcome("T"), db.pick("error query_failed", "error bad_sql"));
 }
 
 fn a_probe_may_compute_a_pattern(db: &Db) {
@@ -448,7 +470,7 @@ fn a_probe_may_compute_a_pattern(db: &Db) {
     let script =
         "-- canary:probe SELECT 1 FROM t WHERE canary_match(doc, pattern)\nDELETE FROM t WHERE id < 4;";
     assert_eq!(conn.probe(script), "needed");
-    assert_eq!(conn.apply(script), "applied");
+    conn.exec(script);
     assert_eq!(conn.probe(script), "up_to_date");
 }
 

@@ -9,6 +9,8 @@ use std::collections::BTreeSet;
 use canary_tests::{Conn, Db, Engine, FLEET_SCHEMA, Failure, assert_fields, json, pick, root};
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
 
+use crate::plain_helpers::rows_with_helpers;
+
 /// Makes the tests of the files `tests/sql/NAME.slt`, and lists those names in `SCRIPTS`.
 macro_rules! scripts {
     ($($name:ident),* $(,)?) => {
@@ -30,7 +32,7 @@ impl DB for Session {
     type ColumnType = DefaultColumnType;
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Failure> {
-        let mut rows = self.conn.try_rows(if sql == "-- fleet" { FLEET_SCHEMA } else { sql })?;
+        let mut rows = rows_with_helpers(&mut self.conn, if sql == "-- fleet" { FLEET_SCHEMA } else { sql })?;
         if let Some((_, paths)) = sql.rsplit_once("-- pick:") {
             rows = picked(rows, paths);
         }

@@ -2,6 +2,8 @@
 
 use canary_tests::{Conn, Db, Engine, Json, assert_fields, json, literal};
 
+use crate::plain_helpers::text_with_helpers;
+
 canary_tests::on_every_engine!(
     every_spelling_gives_the_same_instant,
     a_count_is_read_in_the_unit_that_fits,
@@ -60,14 +62,17 @@ fn every_spelling_gives_the_same_instant(db: &Db) {
         "1773143940000",
     ] {
         assert_eq!(
-            conn.text(&format!("SELECT canary_iso({})", literal(text))),
+            text_with_helpers(&mut conn, &format!("SELECT canary_iso({})", literal(text))),
             "2026-03-10T11:59:00Z",
             "{text}"
         );
     }
     let bytes = db.pick("CAST('2026-03-10' AS blob)", "'2026-03-10'::bytea");
-    assert_eq!(conn.text(&format!("SELECT canary_iso({bytes})")), "2026-03-10T00:00:00Z");
-    assert_eq!(conn.text("SELECT canary_iso('9999-12-31 23:59:59')"), "9999-12-31T23:59:59Z");
+    assert_eq!(text_with_helpers(&mut conn, &format!("SELECT canary_iso({bytes})")), "2026-03-10T00:00:00Z");
+    assert_eq!(
+        text_with_helpers(&mut conn, "SELECT canary_iso('9999-12-31 23:59:59')"),
+        "9999-12-31T23:59:59Z"
+    );
 }
 
 fn a_count_is_read_in_the_unit_that_fits(db: &Db) {
@@ -75,7 +80,8 @@ fn a_count_is_read_in_the_unit_that_fits(db: &Db) {
     for count in
         ["1773143940.25", "1773143940250", "1773143940250.0", "1773143940250000", "1773143940250000999"]
     {
-        let read = conn.text(&format!("SELECT canary_epoch({count}), canary_epoch('{count}')"));
+        let read =
+            text_with_helpers(&mut conn, &format!("SELECT canary_epoch({count}), canary_epoch('{count}')"));
         assert_eq!(read, "1773143940.25 1773143940.25", "{count}");
     }
     conn.call("canary_define", &["T", "SELECT at FROM t WHERE canary_age(at) > 3600"]);
@@ -98,15 +104,19 @@ fn judged(conn: &mut Conn, query: &str) -> Json {
 
 fn an_unreadable_time_is_never_behind_a_plain_pass(db: &Db) {
     let mut conn = with_an_unreadable_time(db);
-    conn.exec("CREATE VIEW aged AS SELECT id, canary_age(at) AS age FROM t");
-    for query in [
+    let mut queries = vec![
         "SELECT id FROM t WHERE canary_age(at) > 3600",
         "SELECT id FROM t WHERE canary_epoch(at) < 0",
         "SELECT id FROM t WHERE canary_iso(at) < '1970'",
         "SELECT id FROM t WHERE id > canary_epoch('hush')",
-        "SELECT id FROM aged WHERE age > 3600",
         "SELECT id FROM t WHERE canary_age(at) > 3600 OR (other IS NOT NULL AND canary_epoch(other) IS NULL)",
-    ] {
+    ];
+    // Only an extension has functions that a view can call.
+    if db.engine != Engine::Plain {
+        conn.exec("CREATE VIEW aged AS SELECT id, canary_age(at) AS age FROM t");
+        queries.push("SELECT id FROM aged WHERE age > 3600");
+    }
+    for query in queries {
         let verdict = judged(&mut conn, query);
         assert_fields!(verdict, { "status": "blind", "reason": "unreadable_timestamp" });
         assert!(!verdict.to_string().contains("hush"), "{verdict}");
@@ -116,7 +126,7 @@ fn an_unreadable_time_is_never_behind_a_plain_pass(db: &Db) {
     assert!(found["message"].as_str().unwrap().contains("there may be more"), "{found}");
 
     // Outside a check it is only NULL, and the next check doesn't inherit it. Nor is NULL unreadable.
-    assert_eq!(conn.text("SELECT canary_epoch('hush')"), "NULL");
+    assert_eq!(text_with_helpers(&mut conn, "SELECT canary_epoch('hush')"), "NULL");
     assert_fields!(judged(&mut conn, "SELECT id FROM t WHERE canary_age(other) > 0"), { "message": "no violations" });
 }
 
@@ -197,7 +207,10 @@ fn an_infinite_time_is_older_or_younger_than_any_other(db: &Db) {
             "DROP TABLE IF EXISTS t; CREATE TABLE t (early {kind}, late {kind});
              INSERT INTO t VALUES ('-infinity', 'infinity')"
         ));
-        assert_eq!(conn.text("SELECT canary_epoch(early), canary_iso(late) FROM t"), "NULL NULL");
+        assert_eq!(
+            text_with_helpers(&mut conn, "SELECT canary_epoch(early), canary_iso(late) FROM t"),
+            "NULL NULL"
+        );
         let mut finding =
             |condition: &str| judged(&mut conn, &format!("SELECT 1 AS n FROM t WHERE {condition}"));
         assert_fields!(finding("canary_age(early) > 3600"), { "status": "fail", "message": "1 violation" });

@@ -12,7 +12,7 @@ pub use crate::cycles::outage::outage;
 use crate::engine::Database;
 pub use crate::engine::locks::mask::command_line as mask;
 pub use crate::engine::locks::{NO_HOLDER, holders_of_files, name_holders};
-pub use crate::engine::postgres::plain_helpers::{PlainForms, plain_forms};
+pub use crate::engine::postgres::plain_helpers::{PlainForms, plain_forms, query_with_helpers};
 pub use crate::engine::postgres::redefined::any_relation_redefined;
 use crate::model::facts::FactInput;
 

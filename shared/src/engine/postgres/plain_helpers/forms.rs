@@ -50,6 +50,12 @@ pub struct Computed {
     pub paths: BTreeSet<String>,
 }
 
+impl Computed {
+    pub fn count(&self) -> usize {
+        self.patterns.len() + self.paths.len()
+    }
+}
+
 pub struct Forms<'a> {
     session: &'a Session,
     now: Instant,
@@ -101,19 +107,22 @@ impl<'a> Forms<'a> {
             ("canary_json_remove", [document, path]) => self.json_remove(document, path),
             ("canary_match", [subject, pattern]) => self.matches(subject, pattern),
             ("canary_observed_at", [name]) => {
-                Ok(cast(&self.about_fact(name, |fact| fact.observed_at.seconds().to_string()), "float8"))
+                Ok(self.about_fact(name, "float8", |fact| fact.observed_at.seconds().to_string()))
             }
-            ("canary_fact_source", [name]) => Ok(self.about_fact(name, |fact| fact.source.clone())),
+            ("canary_fact_source", [name]) => Ok(self.about_fact(name, "text", |fact| fact.source.clone())),
             _ => Err(Error::internal(format_args!("{helper} has no plain form"))),
         }
     }
 
-    fn about_fact(&self, name: &Argument, answer: fn(&FactOrigin) -> String) -> String {
+    fn about_fact(&self, name: &Argument, result_type: &str, answer: fn(&FactOrigin) -> String) -> String {
         let answers: Option<BTreeMap<_, _>> = self.session.context(|context| {
             Some(context.facts.iter().map(|(name, fact)| (name.clone(), answer(fact))).collect())
         });
         let answers = cast(&string(&json::write(&answers.unwrap_or_default())), "jsonb");
-        format!("pg_catalog.jsonb_object_field_text({answers}, {})", name.sql)
+        let answer =
+            cast(&format!("pg_catalog.jsonb_object_field_text({answers}, {})", name.sql), result_type);
+        // Given a constant, the planner could drop a part of the query in which the extension meets an odd time.
+        format!("CASE WHEN pg_catalog.now() IS NOT NULL THEN {answer} END")
     }
 
     /// `template` makes the result of a timestamp, and the one with `any-` before its name, of any value.

@@ -19,9 +19,9 @@ use held::HeldRows;
 use notes::NotedRows;
 
 use crate::base::time::Instant;
-use crate::base::{Dialect, Error, Kind, Result};
+use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::engine::helpers::{self, HELPERS};
-use crate::engine::{Sandbox, SandboxedQuery, Scope, Session, Sink};
+use crate::engine::{Database, Sandbox, SandboxedQuery, Scope, Session, Sink, SqlOrigin};
 use crate::sql::ast::Query;
 use crate::sql::{NotUnderstood, grammar};
 
@@ -53,62 +53,84 @@ pub fn plain_forms(sql: &str, now: Instant) -> Result<PlainForms> {
 
 /// Runs a query that may call helpers. Call it inside the sandbox.
 pub fn run(sandbox: &Sandbox, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()> {
-    let run =
-        |sql: &str, sink: &mut dyn Sink| sandbox.db.run(sandbox.origin(), sql, &query.params, sink).map(drop);
+    let runner =
+        Runner { db: sandbox.db, session: sandbox.session, origin: sandbox.origin(), params: &query.params };
     let calls_helper = |name: &str| query.parts.iter().any(|part| part.possible_calls.contains(name));
     if !HELPERS.iter().any(|helper| calls_helper(helper.name)) {
-        return run(&query.sql, sink);
+        return runner.send(&query.sql, sink);
     }
     // A part's own problem has the line that its author knows.
     if let Some(problem) = query.parts.iter().find_map(|part| part.reads.as_ref().err()) {
         return Err(not_understood(problem));
     }
-    let tree = read(&query.sql)?;
-    let now = helpers::clock(sandbox.session);
-    let forms = Forms::new(sandbox.session, now, None);
-    let quick = calls::rewrite(&query.sql, &tree, &forms)?;
-    if !forms.may_give_up.get() {
-        return run(&quick, sink).map_err(explain);
-    }
-    let mut held = HeldRows::new(sandbox.db);
-    // This scope survives an error. Unlike a sandbox it keeps its locks, which tell what was read.
-    match sandbox.db.within(Scope::Write { eager: false }, || run(&quick, &mut held)) {
-        Ok(()) => held.pass_on(sink),
-        Err(error) if !error.fatal && SQLSTATES_OF_GIVING_UP.contains(&error.sqlstate()) => {
-            drop(held);
-            run_thoroughly(sandbox, query, &tree, now).map_err(explain)?.pass_on(sink)
-        }
-        Err(error) => Err(error),
-    }
+    runner.run(&query.sql, sink).map_err(explain)
 }
 
-/// Repeats the query until it has had a translation of every pattern and path that it computes.
-fn run_thoroughly(sandbox: &Sandbox, query: &SandboxedQuery, tree: &Query, now: Instant) -> Result<HeldRows> {
-    let db = sandbox.db;
-    let mut computed = Computed::default();
-    loop {
-        let forms = Forms::new(sandbox.session, now, Some(&computed));
-        let thorough = calls::rewrite(&query.sql, tree, &forms)?;
-        let arguments = Vec::from_iter(forms.computed_arguments.take());
-        let mut result = NotedRows::new(db);
-        db.send(BEGIN_NOTING, &[])?;
-        db.run(sandbox.origin(), &notes::with_notes(&thorough), &query.params, &mut result)?;
-        if result.asked.patterns.is_empty() && result.asked.paths.is_empty() {
-            sandbox.session.note_odd_times(result.odd_times);
-            return Ok(result.rows);
+/// Runs a query with helpers that is no check's, so with the real clock and no facts.
+pub fn query_with_helpers(db: &dyn Database, sql: &str, sink: &mut dyn Sink) -> Result<()> {
+    let origin = SqlOrigin::User { search_path: db.postgres().map_or("", |session| &session.search_path) };
+    let runner = Runner { db, session: &Session::default(), origin, params: &[] };
+    db.within(Scope::Snapshot, || runner.run(sql, sink).map_err(explain))
+}
+
+struct Runner<'a> {
+    db: &'a dyn Database,
+    session: &'a Session,
+    origin: SqlOrigin<'a>,
+    params: &'a [Value],
+}
+
+impl Runner<'_> {
+    fn send(&self, sql: &str, sink: &mut dyn Sink) -> Result<()> {
+        self.db.run(self.origin, sql, self.params, sink).map(drop)
+    }
+
+    fn run(&self, sql: &str, sink: &mut dyn Sink) -> Result<()> {
+        let tree = read(sql)?;
+        let now = helpers::clock(self.session);
+        let forms = Forms::new(self.session, now, None);
+        let quick = calls::rewrite(sql, &tree, &forms)?;
+        if !forms.may_give_up.get() {
+            return self.send(&quick, sink);
         }
-        let known_before = computed.patterns.len() + computed.paths.len();
-        computed.patterns.extend(result.asked.patterns);
-        computed.paths.extend(result.asked.paths);
-        let known = computed.patterns.len() + computed.paths.len();
-        // Only an argument that changes each time that it is evaluated can be asked for twice.
-        if known > MOST_COMPUTED || known == known_before {
-            let message = format!(
-                "without the extension, a query can compute at most {MOST_COMPUTED} patterns and paths, \
-                 and `{}` gives more",
-                arguments.join("` or `")
-            );
-            return Err(Error::new(Kind::Unsupported, message));
+        let mut held = HeldRows::new(self.db);
+        // This scope survives an error. Unlike a sandbox it keeps its locks, which tell what was read.
+        match self.db.within(Scope::Write { eager: false }, || self.send(&quick, &mut held)) {
+            Ok(()) => held.pass_on(sink),
+            Err(error) if !error.fatal && SQLSTATES_OF_GIVING_UP.contains(&error.sqlstate()) => {
+                drop(held);
+                self.run_thoroughly(sql, &tree, now)?.pass_on(sink)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Repeats the query until it has had a translation of every pattern and path that it computes.
+    fn run_thoroughly(&self, sql: &str, tree: &Query, now: Instant) -> Result<HeldRows> {
+        let mut computed = Computed::default();
+        loop {
+            let forms = Forms::new(self.session, now, Some(&computed));
+            let thorough = calls::rewrite(sql, tree, &forms)?;
+            let arguments = Vec::from_iter(forms.computed_arguments.take());
+            let mut result = NotedRows::new(self.db);
+            self.db.send(BEGIN_NOTING, &[])?;
+            self.send(&notes::with_notes(&thorough), &mut result)?;
+            if result.asked.count() == 0 {
+                self.session.note_odd_times(result.odd_times);
+                return Ok(result.rows);
+            }
+            let known_before = computed.count();
+            computed.patterns.extend(result.asked.patterns);
+            computed.paths.extend(result.asked.paths);
+            // Only an argument that changes each time that it is evaluated can be asked for twice.
+            if computed.count() > MOST_COMPUTED || computed.count() == known_before {
+                let message = format!(
+                    "without the extension, a query can compute at most {MOST_COMPUTED} patterns and paths, \
+                     and `{}` gives more",
+                    arguments.join("` or `")
+                );
+                return Err(Error::new(Kind::Unsupported, message));
+            }
         }
     }
 }
