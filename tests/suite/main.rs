@@ -56,6 +56,7 @@ mod reader;
 mod recording;
 mod relations;
 mod roles;
+mod round_trips;
 mod rule_meanings;
 mod rule_model;
 mod rule_sizes;

@@ -78,7 +78,7 @@ impl Levels {
         self.is_begun.last() == Some(&true) || self.held.last().is_some_and(|held| held.depth == self.depth())
     }
 
-    /// Holds what ends the innermost level and keeps its work. [`Self::close`] follows once that has run.
+    /// Holds what ends the innermost level and keeps its work. [`Self::close`] follows.
     pub fn keep(&mut self) {
         let is_savepoint = self.is_joined || self.depth() > 1;
         self.hold(if is_savepoint {
@@ -88,8 +88,11 @@ impl Levels {
         });
     }
 
+    /// What is still held goes to the level outside.
     pub fn close(&mut self) {
         self.is_begun.pop();
+        let depth = self.depth();
+        self.held.iter_mut().rev().take_while(|held| held.depth > depth).for_each(|held| held.depth = depth);
     }
 
     pub fn undo(&mut self) {

@@ -41,7 +41,7 @@ impl Plain<'_> {
             // No other process runs the core, so none needs the context.
             Scope::Sandbox { timeout, context: _ } => self.sandbox(timeout, body),
             Scope::Write { .. } => {
-                self.surroundings.borrow_mut().in_write = true;
+                self.surroundings.borrow_mut().in_write |= !outer.in_snapshot;
                 self.level(Ending::Keep, body)
             }
             Scope::LockWait(limit) => {
@@ -78,7 +78,9 @@ impl Plain<'_> {
         let mut levels = self.levels.borrow_mut();
         if result.is_ok() && ending == Ending::Keep && levels.has_work_to_keep() {
             levels.keep();
-            match levels.flush(self.connection) {
+            // Inside a snapshot nothing is written, so nothing can fail to be kept.
+            let is_read_only = self.surroundings.borrow().in_snapshot;
+            match if is_read_only { Ok(()) } else { levels.flush(self.connection) } {
                 Ok(()) => {
                     levels.close();
                     return result;

@@ -95,6 +95,53 @@ fn no_mistake_prints_a_password() {
     }
 }
 
+/// `dsn` verifies the server's certificate, which is its own authority.
+fn honours_or_refuses_each_security_setting(db: &Db, dsn: &str) {
+    let dir = &db.cluster().dir;
+    let authority = "[ca]\ndefault_ca = own\n[own]\ndatabase = issued\ndefault_md = sha256\ndefault_crl_days = 9\n\
+                     certificate = data/server.crt\nprivate_key = data/server.key\n";
+    std::fs::write(dir.join("ca.cnf"), authority).unwrap();
+    let revoke = "touch issued && openssl ca -config ca.cnf -revoke data/server.crt \
+                  && openssl ca -config ca.cnf -gencrl -out revoked.crl";
+    output(Cluster::command_in(dir, "sh").args(["-c", revoke]));
+    let revoked = dir.join("revoked.crl").display().to_string();
+    for (variable, value, code, text) in [
+        ("PGSSLCRL", revoked.as_str(), 3, "certificate"),
+        ("PGREQUIREAUTH", "md5", 3, "authentication method requirement"),
+        ("PGREQUIREAUTH", "scram-sha-256", 0, "pass"),
+        ("PGGSSENCMODE", "require", 2, "GSSAPI"),
+        ("PGSSLCERT", "/nonexistent/client.crt", 0, "pass"),
+    ] {
+        Ran::of(db.command(&["check", "B-01", "--db", dsn]).env(variable, value)).gave(code, text);
+    }
+    std::fs::create_dir(db.beside(".postgresql")).unwrap();
+    std::fs::copy(&revoked, db.beside(".postgresql/root.crl")).unwrap();
+    check(db, dsn).gave(3, "certificate");
+    check(db, &format!("{dsn}&sslrootcert=system")).gave(2, "revocation list");
+    std::fs::remove_dir_all(db.beside(".postgresql")).unwrap();
+}
+
+#[test]
+fn a_standby_is_preferred_when_asked_and_options_are_read_as_sqlalchemy_writes_them() {
+    let cluster = Cluster::start("");
+    let db = Db::create(&cluster);
+    db.with("CREATE SCHEMA x; CREATE TABLE x.t (a int)");
+    let standby = cluster.standby();
+    db.write(
+        "where.toml",
+        "name = 'p'\n[[check]]\nid = 'T'\nquery = 'SELECT count(*) FROM t HAVING NOT pg_is_in_recovery()'",
+    );
+    let dsn = format!(
+        "postgresql+psycopg://app@/{}?host={}&host={}&options=-c+search_path%3Dx",
+        db.name,
+        cluster.dir.display(),
+        standby.dir.display()
+    );
+    let check = |dsn: &str| db.canary(&["check", "--pack", "where.toml", "--db", dsn]);
+    check(&dsn).gave(4, "fail");
+    check(&format!("{dsn}&target_session_attrs=prefer-standby")).gave(0, "pass");
+}
+
 #[test]
 fn postgres_is_reached_as_libpq_would_reach_it() {
     let cluster = Cluster::start("");
@@ -106,7 +153,10 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
     check(&db, &format!("postgresql+psycopg2://app@{}/{name}", dir.to_string().replace('/', "%2F")))
         .gave(0, name);
     check(&db, &format!("postgres://app@/nope?host={dir}")).gave(3, "does not exist");
-    check(&db, &format!("postgres://app@/postgres?host={dir}")).gave(5, "CREATE EXTENSION canary");
+    check(&db, &format!("postgres://app@/postgres?host={dir}")).gave(3, "does not exist");
+    let without_extension = format!("postgres://app@/postgres?host={dir}");
+    db.canary(&["check", "B-01", "--extension", "--db", &without_extension])
+        .gave(5, "CREATE EXTENSION canary");
 
     for (file, subject) in [("data/server", "localhost"), ("stranger", "localhost"), ("app", "app")] {
         let request = format!(
@@ -141,7 +191,7 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
         ("localhost", "sslmode=disable".into(), 3, "pg_hba.conf"),
         ("localhost", format!("sslmode=verify-full&{trusted}"), 0, "pass"),
         ("127.0.0.1", format!("sslmode=verify-ca&{trusted}"), 0, "pass"),
-        ("127.0.0.1", format!("sslmode=verify-full&{trusted}"), 3, "certificate verify failed"),
+        ("127.0.0.1", format!("sslmode=verify-full&{trusted}"), 3, "does not match host name"),
         ("localhost", format!("sslmode=require&{stranger}"), 3, "certificate verify failed"),
         ("localhost", "sslmode=verify-full".into(), 3, "certificate verify failed"),
         ("localhost", "sslmode=verify-ca".into(), 2, "needs sslrootcert"),
@@ -150,6 +200,12 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
     ] {
         check(&db, &url(host, &query)).gave(code, text);
     }
+    let verified = url("localhost", &format!("sslmode=verify-full&{trusted}"));
+    honours_or_refuses_each_security_setting(&db, &verified);
+    let system_roots = ("SSL_CERT_FILE", format!("{dir}/data/server.crt"));
+    let by_system = url("localhost", "sslmode=verify-full");
+    Ran::of(db.command(&["check", "B-01", "--db", &by_system]).envs([system_roots])).gave(0, "pass");
+
     let bare = format!("postgres://app@127.0.0.1:{port}/{name}");
     check(&db, &bare.replace("app@", "app:p@ss/w:rd@")).gave(0, "pass");
     check(&db, &bare).gave(3, "password");
@@ -157,6 +213,16 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
     db.write(".pgpass", format!("*:1:*:*:wrong\n127.0.0.1:{port}:*:app:p@ss/w\\:rd\n"));
     std::fs::set_permissions(db.beside(".pgpass"), PermissionsExt::from_mode(0o600)).unwrap();
     check(&db, &bare).gave(0, "pass");
+
+    // The first host takes the connection and never answers, and only the second has a password.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let hosts = format!("app@127.0.0.1:{},", silent.local_addr().unwrap().port());
+    check(&db, &format!("{}?connect_timeout=1", bare.replace("app@", &hosts))).gave(0, "pass");
+
+    db.write(".pg_service.conf", format!("[shop]\nhost=127.0.0.1\nport={port}\ndbname={name}\nuser=app\n"));
+    check(&db, "service=shop").gave(0, "pass");
+    Ran::of(db.command(&["check", "B-01", "--db", "postgres://"]).env("PGSERVICE", "shop")).gave(0, "pass");
+    check(&db, "service=nope").gave(2, "nope");
 
     std::fs::write(cluster.dir.join("data/pg_hba.conf"), "hostssl all all 127.0.0.1/32 cert\n").unwrap();
     cluster.stop("fast");

@@ -6,6 +6,7 @@ mod connecting;
 mod delivery;
 mod facts;
 mod files;
+mod managed;
 mod migrations;
 mod names;
 mod outage;

@@ -101,6 +101,12 @@ fn is_same_default(sandbox: &Sandbox, wanted: &str, stored: &str, column_type: &
         return Ok(true);
     }
     // A bare constant gets its type from the column, as in a cast. But the items of an ARRAY don't.
+    // A number isn't rounded until it is used.
+    let column_type = if column_type.starts_with("numeric(") && !column_type.ends_with(']') {
+        "numeric"
+    } else {
+        column_type
+    };
     let cast = |expression| format!("CAST(({expression}) AS {column_type})");
     Ok(mean_the_same(sandbox, &cast(wanted), &cast(stored))? == Some(true)
         || mean_the_same(sandbox, wanted, stored)? == Some(true))
