@@ -33,6 +33,7 @@ mod migration_forms;
 mod migration_header;
 mod migration_model;
 mod migration_once;
+mod migration_once_edits;
 mod migration_outlived;
 mod migration_plans;
 mod migration_properties;

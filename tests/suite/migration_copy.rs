@@ -94,6 +94,7 @@ fn what_cannot_be_loaded_as_copy_would_is_refused() {
     let mut conn = db.with(
         "CREATE TABLE t (v text); CREATE VIEW w AS TABLE t;
          CREATE TABLE ruled (v text); CREATE RULE r AS ON INSERT TO ruled DO INSTEAD INSERT INTO t VALUES ('r');
+         CREATE TRIGGER g BEFORE INSERT ON ruled FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
          CREATE TABLE guarded (v text); CREATE POLICY p ON guarded USING (true);
          ALTER TABLE guarded ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
     );

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::copy::CopyIn;
 use super::header::HeaderPragma;
 use crate::base::{Dialect, Error, Result};
-use crate::engine::migrations::{SchemaObject, Work};
-use crate::sql::ast::{Property, Setting, SettingChange, Statement, Write};
+use crate::engine::migrations::{ObjectClass, SchemaObject, Work, may_be_same};
+use crate::sql::ast::{Firing, Property, Setting, SettingChange, Statement, Triggers, Write};
 use crate::sql::grammar;
 
 pub enum Action {
@@ -101,6 +101,16 @@ impl Action {
         self.removed().iter().any(|removed| removed.may_be(object))
     }
 
+    /// How it enables or disables this trigger, if it may.
+    pub fn firing_of(&self, trigger: &SchemaObject) -> Option<&Firing> {
+        let Self::Properties(settings) = self else { return None };
+        let Setting { target, property: Property::Firing(firing), .. } = settings.first()? else {
+            return None;
+        };
+        let is_another = matches!(&firing.triggers, Triggers::Named(name) if *name != trigger.name.name);
+        (!is_another && may_be_same(target.relation()?, trigger.owner.as_ref()?)).then_some(firing)
+    }
+
     /// Whether it sets the same stored pragma as the earlier `other`, so that only this one counts.
     pub fn sets_same_pragma(&self, other: &Self) -> bool {
         match (self, other) {
@@ -141,6 +151,7 @@ impl Action {
             Self::Properties(settings) => match settings.first()?.property {
                 Property::Comment(_) => Work::Comment,
                 Property::Privileges(_) | Property::OwnedBy(_) => Work::Other,
+                Property::Firing(_) => Work::Create(ObjectClass::Trigger),
                 _ => Work::Alter,
             },
             Self::Header(_) | Self::Opaque(_) => Work::Other,

@@ -1,7 +1,7 @@
 //! Applying a script: take the lock, probe again, run what is needed, and prove that it converged.
 
 use super::action::Action;
-use super::foreign_keys::{Enforcement, Violations};
+use super::foreign_keys::Enforcement;
 use super::header;
 use super::once;
 use super::prober::Prober;
@@ -123,7 +123,7 @@ fn apply_under_lock(
     let mut runner = Runner::new(prober, lines);
     let Some(first_work) = runner.find_work()? else { return Ok(false) };
     refuse_failing_checks(store, options)?;
-    let violations_before = if enforcement.is_unguarded { Some(Violations::find(db)?) } else { None };
+    let violations_before = enforcement.violations_to_compare(db)?;
     let run = runner.run_from(first_work)?;
     if let Some(before) = violations_before {
         before.refuse_new(db)?;
@@ -139,9 +139,18 @@ fn record(prober: &Prober, run: &Run) -> Result<()> {
     ledger.record(connection, script, &run.once)?;
     if ledger.takes_unprobed {
         let steps = db.within(Scope::Snapshot, || prober.survey(Purpose::OwnAnswers))?;
-        let is_unsettled =
-            |step: &usize| !matches!(steps[*step].needed, Ok(false)) && ledger.name(script, *step).is_some();
-        let unsettled: Vec<_> = (0..steps.len()).filter(is_unsettled).collect();
+        let replaces_a_source =
+            script.order.removals.iter().any(|removal| once::growth::is_created_anew(script, removal));
+        let mut unsettled = Vec::new();
+        for (step, probed) in steps.iter().enumerate() {
+            let is_unsettled = !matches!(probed.needed, Ok(false))
+                || (replaces_a_source
+                    && !ledger.has(script, step)
+                    && once::growth::has_another_source_now(script, step)?);
+            if is_unsettled && ledger.name(script, step).is_some() {
+                unsettled.push(step);
+            }
+        }
         ledger.record(connection, script, &unsettled)?;
     }
     ledger.supersede(connection, script, &run.ran)

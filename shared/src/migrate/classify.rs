@@ -8,8 +8,8 @@ use crate::engine;
 use crate::engine::migrations::{ObjectClass, SchemaObject, not_understood};
 use crate::sql::ast::{
     AlterAction, AlterTable, Alteration, ColumnType, ConstraintKind, Control, Create, CreateBody, Drop, Expr,
-    ExprKind, Literal, Name, ObjectKind, Path, Property, RoutineStatement, Setting, Signature, Statement,
-    Target,
+    ExprKind, Firing, Literal, Name, ObjectKind, PartKind, Path, Property, RoutineStatement, Setting,
+    Signature, Statement, Target, Triggers,
 };
 use crate::sql::{Cause, NotUnderstood, Relation, grammar, resolve, words};
 
@@ -247,9 +247,12 @@ fn alteration(alter: &AlterTable, action: &AlterAction, sql: &str) -> Action {
             Action::Opaque(COMPUTED_USING.into())
         }
         Alteration::Set { column, property } => {
-            let target = match column {
-                Some(column) => Target::column(&table, &column.folded),
-                None => Target::Relation(table.clone()),
+            let target = match (column, property) {
+                (Some(column), _) => Target::column(&table, &column.folded),
+                (None, Property::Firing(Firing { triggers: Triggers::Named(name), .. })) => {
+                    Target::Part { kind: PartKind::Trigger, name: name.clone(), owner: table.clone() }
+                }
+                (None, _) => Target::Relation(table.clone()),
             };
             Action::Properties(vec![Setting {
                 target,

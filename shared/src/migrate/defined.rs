@@ -169,6 +169,13 @@ impl<'a> Deriver<'a> {
                 last_step = later.step;
             }
         }
+        if let (ObjectClass::Trigger, Some(table)) = (made.class, &made.owner) {
+            for later in Neighbours::of(self.look.script, last.step).later_setters(Some(&table.name)) {
+                if later.command.action.firing_of(made).is_some() {
+                    definition.leave_to(&later.command.sql);
+                }
+            }
+        }
         if made.class == ObjectClass::MaterializedView {
             for step in self.unexplained_changes(last.step, made) {
                 self.look.script.steps[*step]

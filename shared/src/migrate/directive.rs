@@ -13,12 +13,23 @@ pub fn above(piece: &Piece, text: &str) -> Result<Option<Explicit>> {
     if piece.comments_inside.iter().any(|comment| is_for_canary(comment.text(text))) {
         return Err(misplaced());
     }
-    let comments = piece.comments_above.iter().map(|comment| comment.text(text));
-    match comments.filter(|comment| is_for_canary(comment)).collect::<Vec<_>>()[..] {
+    let comments = piece.comments_above.iter().filter(|comment| is_for_canary(comment.text(text)));
+    match comments.collect::<Vec<_>>()[..] {
         [] => Ok(None),
-        [comment] => read(comment).map(Some),
+        [comment] => match read(comment.text(text))? {
+            Explicit::Once(_) if trails_a_statement(&text[..comment.start]) => Err(Error::input(
+                "this name follows a statement on its line, so it may be meant for that one or for the next",
+            )
+            .hint("Put it on a line of its own, above its statement.")),
+            explicit => Ok(Some(explicit)),
+        },
         _ => Err(misplaced()),
     }
+}
+
+/// `before` is the script up to a comment.
+fn trails_a_statement(before: &str) -> bool {
+    before.rsplit(['\n', '\r']).next().is_some_and(|line| line.contains(';'))
 }
 
 fn misplaced() -> Error {

@@ -15,7 +15,9 @@ pub struct Enforcement {
     /// The setting to apply the script under, if the connection has the other one.
     pub switch_to: Option<bool>,
     /// The engine can't be relied on to keep violations out.
-    pub is_unguarded: bool,
+    is_unguarded: bool,
+    /// The script turns enforcement off before its first write, and for all of them, as a dump does.
+    is_off_by_choice: bool,
 }
 
 /// Under which setting the parts of a script would run, if it were run bare.
@@ -27,6 +29,8 @@ struct BareRun {
     writes_while_off: bool,
     /// A write runs after the script has turned enforcement on.
     writes_while_on: bool,
+    /// A write runs before the script has said anything.
+    writes_unasked: bool,
 }
 
 impl BareRun {
@@ -38,7 +42,10 @@ impl BareRun {
                 (Action::ForeignKeys(on), _) => asked = Some(*on),
                 (_, Some(false)) => run.is_lifted = true,
                 (action, Some(true)) => run.writes_while_on |= may_write_rows(action),
-                (action, None) => run.writes_while_off |= may_write_rows(action) && !is_on_at_first,
+                (action, None) => {
+                    run.writes_unasked |= may_write_rows(action);
+                    run.writes_while_off |= may_write_rows(action) && !is_on_at_first;
+                }
             }
         }
         run
@@ -78,7 +85,7 @@ fn may_rebuild_a_table(script: &Script) -> bool {
 impl Enforcement {
     pub fn of(db: &dyn Database, script: &Script) -> Result<Self> {
         let Some(is_on) = db.engine().foreign_key_switch(db)? else {
-            return Ok(Self { switch_to: None, is_unguarded: false });
+            return Ok(Self { switch_to: None, is_unguarded: false, is_off_by_choice: false });
         };
         let bare = BareRun::of(script, is_on);
         let is_in_transaction = db.transaction() == Transaction::Open;
@@ -92,7 +99,17 @@ impl Enforcement {
         Ok(Self {
             switch_to: bare.setting().filter(|wanted| !is_in_transaction && *wanted != is_on),
             is_unguarded: bare.is_lifted || is_mixed || may_rebuild_a_table(script),
+            is_off_by_choice: bare.is_lifted && !bare.writes_while_on && !bare.writes_unasked,
         })
+    }
+
+    /// Those from before the script, if it may add none. A dump that is loaded into an empty database
+    /// brings its own, and breaks no row that was there.
+    pub fn violations_to_compare(&self, db: &dyn Database) -> Result<Option<Violations>> {
+        if !self.is_unguarded || (self.is_off_by_choice && !db.engine().has_tables(db)?) {
+            return Ok(None);
+        }
+        Violations::find(db).map(Some)
     }
 }
 
@@ -107,7 +124,7 @@ struct Children {
 }
 
 impl Violations {
-    pub fn find(db: &dyn Database) -> Result<Self> {
+    fn find(db: &dyn Database) -> Result<Self> {
         let mut found = BTreeMap::new();
         for reference in db.engine().broken_references(db)? {
             let none_yet = Children { count: 0, table: reference.child_table };

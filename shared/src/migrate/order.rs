@@ -7,6 +7,7 @@ use super::properties;
 use super::script::{Command, Script, Step};
 use crate::engine::migrations::{ObjectClass, SchemaObject, may_be_same};
 use crate::sql::Relation;
+use crate::sql::ast::{FiringMode, Triggers};
 
 /// A command, and the number of the step that it is in.
 #[derive(Clone, Copy)]
@@ -213,6 +214,12 @@ impl<'a> Neighbours<'a> {
         self.derived_before(object).find(|earlier| earlier.command.action.makes(object))
     }
 
+    /// The nearest earlier step that makes or removes the object.
+    pub fn latest_about(self, object: &SchemaObject) -> Option<Placed<'a>> {
+        self.derived_before(object)
+            .find(|earlier| earlier.command.action.makes(object) || earlier.command.action.removes(object))
+    }
+
     /// The later commands that may set a property of something of this name, or of any name, in order.
     pub fn later_setters(self, name: Option<&str>) -> Vec<Placed<'a>> {
         let setters = &self.script.order.setters;
@@ -241,12 +248,27 @@ impl<'a> Neighbours<'a> {
         undoers.min_by_key(|later| later.step).map(|later| later.command)
     }
 
-    /// Whether the trigger of this name on this table is out of the way whenever this step runs.
-    pub fn is_trigger_dropped(self, name: &str, table: &Relation) -> bool {
+    /// Whether the trigger of this name on this table is dropped or disabled whenever this step runs.
+    pub fn is_trigger_off(self, name: &str, table: &Relation) -> bool {
         let trigger = SchemaObject::part(ObjectClass::Trigger, name, table);
-        let mut actions = self.derived_before(&trigger).map(|earlier| &earlier.command.action);
-        let latest = actions.find(|action| action.makes(&trigger) || action.removes(&trigger));
-        latest.is_some_and(|action| action.removes(&trigger))
+        let latest = self.latest_about(&trigger);
+        if latest.is_some_and(|latest| latest.command.action.removes(&trigger)) {
+            return true;
+        }
+        let setters = self.script.order.setters.of(&table.name);
+        let earlier = setters[..setters.partition_point(|step| *step < self.step)].iter().rev();
+        for step in earlier.take_while(|step| latest.is_none_or(|latest| latest.step < **step)) {
+            let own = &self.script.steps[*step];
+            if let Some(firing) =
+                own.commands.iter().rev().find_map(|command| command.action.firing_of(&trigger))
+            {
+                // ALL, USER and ONLY may leave on a trigger of a partition.
+                let is_sure =
+                    own.explicit.is_none() && matches!(firing.triggers, Triggers::Named(_)) && !firing.only;
+                return is_sure && firing.mode == FiringMode::Disabled;
+            }
+        }
+        false
     }
 }
 
@@ -308,7 +330,7 @@ mod tests {
             "DROP TRIGGER g; DELETE FROM t; CREATE TRIGGER g DELETE ON t BEGIN SELECT 1; END; DELETE FROM t",
         );
         let is_dropped =
-            |step| Neighbours::of(&script, step).is_trigger_dropped("g", &Relation::unqualified("t"));
+            |step| Neighbours::of(&script, step).is_trigger_off("g", &Relation::unqualified("t"));
         assert!(is_dropped(1));
         assert!(!is_dropped(3));
     }

@@ -199,7 +199,7 @@ fn may_overlap(own: &Setting, other: &Setting, has_relatives: bool) -> bool {
     {
         return false;
     }
-    let is_privilege = matches!(own.property, Property::Privileges(_));
+    let reaches_parts = matches!(own.property, Property::Privileges(_) | Property::Firing(_));
     match (&own.target, &other.target) {
         (Target::All { schema, .. }, Target::All { schema: others, .. }) => schema == others,
         (Target::All { schema, .. }, one) | (one, Target::All { schema, .. }) => {
@@ -210,7 +210,7 @@ fn may_overlap(own: &Setting, other: &Setting, has_relatives: bool) -> bool {
             Target::Part { kind: other_kind, name: other_name, owner: other_owner },
         ) => kind == other_kind && name == other_name && (has_relatives || may_be_same(owner, other_owner)),
         (Target::Part { owner, .. }, Target::Relation(table))
-        | (Target::Relation(table), Target::Part { owner, .. }) => is_privilege && may_be_same(owner, table),
+        | (Target::Relation(table), Target::Part { owner, .. }) => reaches_parts && may_be_same(owner, table),
         (own, other) => match own.relation().zip(other.relation()) {
             Some((name, other_name)) => {
                 discriminant(own) == discriminant(other) && may_be_same(name, other_name)

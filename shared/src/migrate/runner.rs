@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::MigrationLine;
 use super::action::Action;
 use super::look::{Look, ProbedStep};
+use super::once::{self, Renewal, edits, growth};
 use super::order::Neighbours;
 use super::prober::Prober;
 use super::rebuild;
@@ -29,6 +30,7 @@ pub struct Runner<'a> {
     idle_ahead: Range<usize>,
     /// The latest such step that had work.
     work_ahead: Option<usize>,
+    renewal: Renewal,
     run: Run,
 }
 
@@ -36,7 +38,7 @@ pub struct Runner<'a> {
 #[derive(Default)]
 pub struct Run {
     pub ran: Vec<usize>,
-    /// Those of them that are known to run once.
+    /// Those that are known to run once and have no record yet, whether they ran or were found done.
     pub once: Vec<usize>,
 }
 
@@ -51,6 +53,7 @@ impl<'a> Runner<'a> {
             skipped: Vec::new(),
             idle_ahead: 0..0,
             work_ahead: None,
+            renewal: Renewal::default(),
             run: Run::default(),
         }
     }
@@ -91,6 +94,7 @@ impl<'a> Runner<'a> {
         for line in self.lines.iter_mut() {
             line.changes = Some(0);
         }
+        self.renewal = Renewal::new(&self.prober.ledger, script);
         let mut step = 0;
         while step < script.steps.len() {
             if step >= first
@@ -101,7 +105,8 @@ impl<'a> Runner<'a> {
                 step = run.steps.end;
                 continue;
             }
-            if step >= first && self.is_needed(step)? {
+            if step >= first && self.must_run(step)? {
+                self.refuse_threat(step)?;
                 self.run_needed(step)?;
             } else {
                 self.pass_over(step)?;
@@ -109,6 +114,57 @@ impl<'a> Runner<'a> {
             step += 1;
         }
         Ok(self.run)
+    }
+
+    /// Ask it when the step's turn has come.
+    fn must_run(&mut self, step: usize) -> Result<bool> {
+        let Prober { ledger, script, .. } = self.prober;
+        let is_needed = self.is_needed(step)?;
+        let is_due = self.run.once.last() == Some(&step);
+        if !is_needed || (is_due && self.is_done_already(step)?) {
+            let runs_again = self.may_run_again(step) && self.afresh(|runner| runner.must_run_again(step))?;
+            if is_due && !runs_again {
+                once::note_marked(script, &[step], self.lines);
+            }
+            return Ok(runs_again);
+        }
+        if is_due {
+            edits::refuse_edited_seed(ledger, script, step, &self.run.ran)?;
+        }
+        if let Some(drop) = edits::skipped_drop(ledger, script, step, &self.run.ran) {
+            self.examine(step, |look, _| edits::refuse_taken_name(look, step, drop))?;
+        }
+        Ok(true)
+    }
+
+    /// Whether a step that runs once has done so, though the record doesn't have it under its name.
+    fn is_done_already(&mut self, step: usize) -> Result<bool> {
+        let Prober { ledger, script, .. } = self.prober;
+        if ledger.former_name(script, step).is_some() {
+            return Ok(true);
+        }
+        Ok(growth::may_have_lost_its_probe(script, step)
+            && self.examine(step, |look, _| growth::is_done_already(look, step))?)
+    }
+
+    fn may_run_again(&self, step: usize) -> bool {
+        !self.renewal.is_empty() && self.prober.ledger.has_had_its_run(&self.prober.script, step)
+    }
+
+    /// Call it inside a snapshot.
+    fn must_run_again(&self, step: usize) -> Result<bool> {
+        let script = &*self.prober.script;
+        let other = self.look.under(script.session.stretch_of_step(&script.steps[step]))?;
+        self.renewal.must_run_again(other.as_ref().unwrap_or(&self.look), step)
+    }
+
+    /// Runs `body` with a look at the database as it is now, under the step's settings.
+    fn examine<T>(&mut self, step: usize, body: impl FnOnce(&Look, &mut Renewal) -> Result<T>) -> Result<T> {
+        let script = &*self.prober.script;
+        self.afresh(|runner| {
+            let other = runner.look.under(script.session.stretch_of_step(&script.steps[step]))?;
+            body(other.as_ref().unwrap_or(&runner.look), &mut runner.renewal)
+        })
     }
 
     /// `needed` is what each had to do before any of them ran.
@@ -156,9 +212,17 @@ impl<'a> Runner<'a> {
         self.idle_ahead = 0..0;
         rebuild::refuse_cascade(&self.look.sandbox, script, step, command)
             .map_err(|error| script.place(command.statement, error))?;
+        let changes_schema = command.action.made().is_some() || !command.action.removed().is_empty();
+        if changes_schema && self.renewal.follows(step) {
+            self.examine(step, |look, renewal| renewal.note_schema_change(look, command))
+                .map_err(|error| script.place(command.statement, error))?;
+        }
         let changes = self
             .execute_under_settings(&script.steps[step], command)
             .map_err(|error| script.place(command.statement, error))?;
+        if !changes_schema && self.renewal.follows(step) {
+            self.renewal.note_write(script.dialect, command, changes);
+        }
         *self.lines[command.statement].changes.get_or_insert(0) += changes;
         Ok(changes)
     }
@@ -231,17 +295,13 @@ impl<'a> Runner<'a> {
         if self.prober.script.steps[step].switches_journal_mode() {
             return Ok(false);
         }
-        let is_needed = if Neighbours::of(&self.prober.script, step).only_adds_a_name() {
+        if Neighbours::of(&self.prober.script, step).only_adds_a_name() {
             self.forget_changed_schema()?;
             let probed = self.look.without_sandboxes(|| self.look.probe(step))?;
-            self.has_work(step, probed)?
+            self.has_work(step, probed)
         } else {
-            self.afresh(|runner| runner.has_work(step, runner.look.probe(step)?))?
-        };
-        if is_needed {
-            self.refuse_threat(step)?;
+            self.afresh(|runner| runner.has_work(step, runner.look.probe(step)?))
         }
-        Ok(is_needed)
     }
 
     fn has_work(&mut self, step: usize, probed: ProbedStep) -> Result<bool> {
@@ -261,7 +321,9 @@ impl<'a> Runner<'a> {
             if self.idle_ahead.contains(&step) {
                 continue;
             }
-            if self.look.probe(step)?.needed.unwrap_or(true) {
+            if self.look.probe(step)?.needed.unwrap_or(true)
+                || (self.may_run_again(step) && self.must_run_again(step)?)
+            {
                 self.work_ahead = Some(step);
                 return Ok(true);
             }

@@ -1,7 +1,10 @@
 //! A script as steps: runs of statements that one probe decides. [`super::reader`] makes it.
 
+use std::cell::OnceCell;
+
 use super::MigrationLine;
 use super::action::Action;
+use super::once::Writes;
 use super::order::Order;
 use super::pragma;
 use super::seeds::SeedRun;
@@ -23,6 +26,8 @@ pub struct Script {
     pub settings: WriteSettings,
     pub order: Order,
     pub unexplained: Unexplained,
+    /// [`Writes::of`] fills it.
+    pub writes: OnceCell<Writes>,
     /// In the order of their steps.
     pub seeds: Vec<SeedRun>,
     pub session: ScriptSettings,
@@ -97,6 +102,7 @@ impl Script {
             settings: pragma::write_settings(actions),
             order: Order::of(&steps),
             unexplained: Unexplained::of(dialect, &steps),
+            writes: OnceCell::new(),
             statements,
             steps,
             seeds,

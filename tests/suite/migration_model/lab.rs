@@ -1,6 +1,6 @@
 //! A database that can be put into any state, and can run a script bare or through canary.
 
-use canary_tests::{Conn, Db, Failure, json};
+use canary_tests::{Conn, Db, Failure, Json, json};
 use rusqlite::OpenFlags;
 use rusqlite::config::DbConfig;
 
@@ -97,11 +97,15 @@ impl<'a> Lab<'a> {
 
     /// The status that canary gives.
     pub fn apply(&mut self, script: &str) -> Result<String, Failure> {
+        self.apply_with(script, json!({}))
+    }
+
+    pub fn apply_with(&mut self, script: &str, options: Json) -> Result<String, Failure> {
         if self.db.is_sqlite() {
-            return self.conn.try_apply(script, json!({}));
+            return self.conn.try_apply(script, options);
         }
         self.conn.exec("SAVEPOINT call");
-        let status = self.conn.try_apply(script, json!({}));
+        let status = self.conn.try_apply(script, options);
         self.conn.exec(if status.is_ok() { "RELEASE call" } else { "ROLLBACK TO call" });
         status
     }

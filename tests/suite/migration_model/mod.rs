@@ -1,11 +1,13 @@
 //! On random schemas, rows and scripts, a migration agrees with running the script bare.
 //!
 //! `rows` tries single writes against awkward keys and types. `scripts` tries whole scripts, which
-//! `generate` makes of the `forms`, in a `lab` that can return to any `state`.
+//! `generate` makes of the `forms`, in a `lab` that can return to any `state`. `releases` applies
+//! those as they grow.
 
 mod forms;
 mod generate;
 mod lab;
+mod releases;
 mod rows;
 mod scripts;
 mod state;

@@ -29,6 +29,9 @@ pub trait ForeignKeys {
     /// The other tables with rows that a foreign key would delete or change if this one were dropped now.
     fn children_changed_by_drop(&self, sandbox: &Sandbox, table: &Relation) -> Result<Vec<String>>;
 
+    /// Whether the database may have a table, besides the engine's and canary's own.
+    fn has_tables(&self, db: &dyn Database) -> Result<bool>;
+
     /// Those that got in while the switch was off.
     fn broken_references(&self, db: &dyn Database) -> Result<Vec<BrokenReference>>;
 }

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use sha2::{Digest, Sha256};
 
 use crate::base::value::hex;
-use crate::migrate::script::{Explicit, Script, Step};
-use crate::sql::words;
+use crate::migrate::script::{Script, Step};
+use crate::sql::{Relation, words};
 
 /// The name of a statement that the script doesn't name begins with this.
 pub const UNNAMED: &str = "text:";
@@ -19,7 +19,7 @@ const SAMPLED: usize = 8;
 type Fingerprint = [u8; 16];
 
 pub struct Identities {
-    /// One for each step, with which repeat of that text it is, from 1. Empty unless every step can run once.
+    /// One for each step, with which repeat of that text it is, from 1.
     texts: Vec<(Fingerprint, usize)>,
 }
 
@@ -29,8 +29,42 @@ pub struct Kin {
     statements: BTreeSet<String>,
 }
 
+/// What a record keeps of its own statement. Each is a word after those of its [`Kin`].
+pub struct Remarks<'a> {
+    /// The [`table_digest`] of what it writes. An old record doesn't say.
+    pub writes: Option<&'a str>,
+    /// The name of the record that it has inherited.
+    pub was: Option<&'a str>,
+}
+
+const WRITES: &str = "writes:";
+const WAS: &str = "was:";
+
+impl<'a> Remarks<'a> {
+    pub fn read(stored: &'a str) -> Self {
+        let find = |prefix: &str| stored.split(' ').find_map(|word| word.strip_prefix(prefix));
+        Self { writes: find(WRITES), was: find(WAS) }
+    }
+
+    pub fn after(&self, kin: &str) -> String {
+        let mut stored = kin.to_owned();
+        for (prefix, value) in [(WRITES, self.writes), (WAS, self.was)] {
+            if let Some(value) = value {
+                stored.extend([" ", prefix, value]);
+            }
+        }
+        stored
+    }
+}
+
+/// It is empty for a statement that is no write.
+pub fn table_digest(table: Option<&Relation>) -> String {
+    table.map_or(String::new(), |table| hex(&Sha256::digest(&table.name)[..4]))
+}
+
 impl Identities {
-    pub fn of_named_steps() -> Self {
+    /// For a script of which only the named steps run once.
+    pub fn of_no_steps() -> Self {
         Self { texts: Vec::new() }
     }
 
@@ -52,16 +86,10 @@ impl Identities {
         Self { texts }
     }
 
-    /// `None` if the step can't run once.
-    pub fn name(&self, script: &Script, step: usize) -> Option<String> {
-        match &script.steps[step].explicit {
-            Some(Explicit::Once(name)) => Some(name.clone()),
-            Some(Explicit::Probe(_)) => None,
-            None => {
-                let (fingerprint, repeat) = self.texts.get(step).filter(|_| stores(&script.steps[step]))?;
-                Some(format!("{UNNAMED}{}:{repeat}", hex(fingerprint)))
-            }
-        }
+    /// The name that the step has unless the script gives it one. `None` if it stores nothing.
+    pub fn name_by_text(&self, script: &Script, step: usize) -> Option<String> {
+        let (fingerprint, repeat) = self.texts.get(step).filter(|_| stores(&script.steps[step]))?;
+        Some(format!("{UNNAMED}{}:{repeat}", hex(fingerprint)))
     }
 
     pub fn kin(&self, script: &Script) -> Kin {
@@ -121,7 +149,7 @@ impl Kin {
     /// It is if their statements begin alike, one for one, or if it has half of the other's.
     /// `new_shapes` are those of the single statements that it has just run.
     pub fn is_version_of(&self, name: &str, stored: &str, new_shapes: &BTreeSet<String>) -> bool {
-        let mut parts = stored.split(' ');
+        let mut parts = stored.split(' ').take_while(|word| !word.contains(':'));
         if parts.next().is_some_and(|shape| shape == self.shape || new_shapes.contains(shape)) {
             return true;
         }
@@ -141,7 +169,7 @@ mod tests {
     fn names(text: &str) -> Vec<String> {
         let script = reader::read(Dialect::Postgres, text, None, &[]).unwrap();
         let identities = Identities::of_all_steps(&script);
-        (0..script.steps.len()).filter_map(|step| identities.name(&script, step)).collect()
+        (0..script.steps.len()).filter_map(|step| identities.name_by_text(&script, step)).collect()
     }
 
     /// Databases hold these names.

@@ -1,15 +1,23 @@
 //! Statements that run once in a database's life: those that the script names, and under the option
 //! `unprobed` those that no probe can decide.
 
+pub mod edits;
+mod gist;
+pub mod growth;
+mod heirs;
 mod identity;
+mod renewal;
 mod settling;
+mod writes;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use identity::Identities;
 pub use identity::UNNAMED;
+use identity::{Identities, Remarks};
+pub use renewal::Renewal;
 pub use settling::never_settles;
+pub use writes::Writes;
 
 use super::action::Action;
 use super::options::Unprobed;
@@ -40,6 +48,17 @@ pub struct Ledger {
     marks_applied: bool,
     identities: OnceCell<Identities>,
     recorded: RefCell<RecordedStatements>,
+    /// Emptied whenever `recorded` changes.
+    findings: RefCell<Findings>,
+}
+
+/// What comes of holding the whole record against the whole script. Each is worked out when it is needed.
+#[derive(Default)]
+struct Findings {
+    heirs: OnceCell<BTreeMap<usize, String>>,
+    /// The digests of the tables written by statements that only an earlier version of the script has.
+    /// `None` stands for any table.
+    writes_left_out: OnceCell<BTreeSet<Option<String>>>,
 }
 
 impl Ledger {
@@ -52,6 +71,7 @@ impl Ledger {
             marks_applied: options.mark_applied,
             identities: OnceCell::new(),
             recorded: RefCell::default(),
+            findings: RefCell::default(),
         }
     }
 
@@ -59,37 +79,89 @@ impl Ledger {
     pub fn read(&self, connection: &Connection) -> Result<()> {
         if self.is_used {
             self.recorded.replace(connection.recorded_statements()?);
+            self.findings.take();
         }
         Ok(())
     }
 
     fn identities(&self, script: &Script) -> &Identities {
-        self.identities.get_or_init(|| {
-            if self.takes_unprobed { Identities::of_all_steps(script) } else { Identities::of_named_steps() }
-        })
+        self.identities.get_or_init(|| Identities::of_all_steps(script))
     }
 
     /// `None` if the step can't run once.
     pub fn name(&self, script: &Script, step: usize) -> Option<String> {
-        if self.is_used { self.identities(script).name(script, step) } else { None }
+        match &script.steps[step].explicit {
+            Some(Explicit::Once(name)) => Some(name.clone()),
+            None if self.takes_unprobed => self.identities(script).name_by_text(script, step),
+            _ => None,
+        }
     }
 
     pub fn standing(&self, script: &Script, step: usize) -> Result<Standing> {
         let Some(name) = self.name(script, step) else { return Ok(Standing::Probed) };
+        let is_named = script.steps[step].explicit.is_some();
+        let has_changed =
+            |record: &RecordedStatement| is_named && record.sha256 != identity::sha256(script, step);
         match self.recorded.borrow().get(&name) {
-            Some(record) if !record.is_superseded => Ok(Standing::Done),
-            Some(_) if self.marks_applied => Ok(Standing::Due),
-            Some(_) => Err(script.place_step(step, superseded())),
-            None if script.steps[step].explicit.is_some() || never_settles(script, step)? => {
+            Some(record) if self.marks_applied && (record.is_superseded || has_changed(record)) => {
+                Ok(Standing::Due)
+            }
+            Some(record) if record.is_superseded => Err(script.place_step(step, superseded())),
+            Some(_) => Ok(Standing::Done),
+            None if is_named || self.former_name(script, step).is_some() || never_settles(script, step)? => {
                 Ok(Standing::Due)
             }
             None => Ok(Standing::Probed),
         }
     }
 
+    /// The name under which the step has run, if it has yet to be recorded under its new one.
+    pub fn former_name(&self, script: &Script, step: usize) -> Option<String> {
+        let findings = self.findings.borrow();
+        findings.heirs.get_or_init(|| heirs::find(self, script, &self.recorded.borrow())).get(&step).cloned()
+    }
+
     /// Whether the record has the step, in any state.
     pub fn has(&self, script: &Script, step: usize) -> bool {
-        self.name(script, step).is_some_and(|name| self.recorded.borrow().contains_key(&name))
+        self.name(script, step).is_some_and(|name| {
+            self.recorded.borrow().contains_key(&name) || self.former_name(script, step).is_some()
+        })
+    }
+
+    /// The same, for a step that has no name of the script's.
+    pub fn has_had_its_run(&self, script: &Script, step: usize) -> bool {
+        script.steps[step].explicit.is_none() && self.has(script, step)
+    }
+
+    /// The records of unnamed statements that still stand, and that this script lacks.
+    fn absent(&self, script: &Script) -> RecordedStatements {
+        let mut absent = self.recorded.borrow().clone();
+        for step in 0..script.steps.len() {
+            if let Some(name) = self.identities(script).name_by_text(script, step) {
+                absent.remove(&name);
+            }
+        }
+        absent.retain(|name, record| name.starts_with(UNNAMED) && !record.is_superseded);
+        absent
+    }
+
+    /// Whether an earlier version of the script has run a write that this one lacks, to this table or to any.
+    fn has_left_out_a_write(&self, script: &Script, table: Option<&Relation>) -> bool {
+        let findings = self.findings.borrow();
+        let tables = findings.writes_left_out.get_or_init(|| {
+            let kin = self.identities(script).kin(script);
+            let mut tables = BTreeSet::new();
+            for (name, record) in self.absent(script) {
+                if kin.is_version_of(&name, &record.kin, &BTreeSet::new()) {
+                    tables.insert(Remarks::read(&record.kin).writes.map(String::from));
+                }
+            }
+            tables
+        });
+        match table {
+            Some(_) => tables.contains(&None) || tables.contains(&Some(identity::table_digest(table))),
+            None => !tables.is_empty(),
+        }
     }
 
     /// Call it under the lock.
@@ -97,14 +169,22 @@ impl Ledger {
         if steps.is_empty() {
             return Ok(());
         }
-        let kin = self.identities(script).kin(script).stored();
+        let kin = if self.takes_unprobed {
+            self.identities(script).kin(script).stored()
+        } else {
+            Identities::of_no_steps().kin(script).stored()
+        };
         let applied_at = Instant::now();
         let mut rows = Vec::new();
         for step in steps {
             let name = self.name(script, *step).ok_or_else(|| Error::internal("a step has no name"))?;
             let sha256 = identity::sha256(script, *step);
-            let record =
-                RecordedStatement { revision: 0, sha256, applied_at, kin: kin.clone(), is_superseded: false };
+            let command = script.steps[*step].derived();
+            let table = command.and_then(|command| gist::written_table(script.dialect, command));
+            let writes = identity::table_digest(table.as_ref());
+            let was = self.former_name(script, *step);
+            let kin = Remarks { writes: Some(&writes), was: was.as_deref() }.after(&kin);
+            let record = RecordedStatement { revision: 0, sha256, applied_at, kin, is_superseded: false };
             rows.push((name, record));
         }
         self.store(connection, rows)
@@ -120,11 +200,7 @@ impl Ledger {
         if !self.takes_unprobed || ran.iter().all(only_adds) {
             return Ok(());
         }
-        let mut absent = self.recorded.borrow().clone();
-        for name in (0..script.steps.len()).filter_map(|step| self.name(script, step)) {
-            absent.remove(&name);
-        }
-        absent.retain(|name, record| name.starts_with(UNNAMED) && !record.is_superseded);
+        let absent = self.absent(script);
         if absent.is_empty() {
             return Ok(());
         }
@@ -147,6 +223,7 @@ impl Ledger {
         }
         connection.record_statements(&rows)?;
         recorded.extend(rows);
+        self.findings.take();
         Ok(())
     }
 
@@ -213,16 +290,12 @@ pub fn may_be_undone(script: &Script, step: usize) -> Result<bool> {
     let Action::Rows(tree) = &command.action else { return Ok(false) };
     let write = tree.get(script.dialect, &command.sql)?;
     let table = write.table.relation();
-    let mut later_actions = script.steps[step + 1..].iter().flat_map(|later| &later.commands);
-    if matches!(write.change, Change::Delete { .. })
-        && later_actions
-            .any(|later| matches!(later.action, Action::OpaqueRows(_) | Action::Opaque(_) | Action::Copy(_)))
-    {
-        return Ok(true);
-    }
-    settling::any_later_write(script, step, &|later| {
-        let are_both_seeds = fills(&write, &table) && fills(later, &table);
-        may_be_same(&later.table.relation(), &table) && !are_both_seeds
+    let writes = Writes::of(script)?;
+    Ok(match write.change {
+        // Seeds don't undo each other.
+        Change::Insert(_) => writes.changes_after(step, &table),
+        Change::Delete { .. } if writes.has_unread_after(step) => true,
+        _ => writes.changes_after(step, &table) || writes.inserts_after(step, &table),
     })
 }
 

@@ -3,6 +3,7 @@
 //! Trying one isn't enough to learn that. On an empty table `SET price = price * 100` has nothing to
 //! do, and if it weren't recorded then, it would convert the new rows at the next start.
 
+use super::writes::Writes;
 use crate::base::Result;
 use crate::engine::migrations::may_be_same;
 use crate::migrate::action::Action;
@@ -47,20 +48,8 @@ fn can_run_out_of_rows(script: &Script, step: usize, write: &Write, reads: &Read
     if is_source(&table) || !Neighbours::of(script, step).later_removals(&sources).is_empty() {
         return Ok(true);
     }
-    any_later_write(script, step, &|later| {
-        !matches!(later.change, Change::Insert(_)) && is_source(&later.table.relation())
-    })
-}
-
-pub fn any_later_write(script: &Script, step: usize, is_it: &dyn Fn(&Write) -> bool) -> Result<bool> {
-    for command in script.steps[step + 1..].iter().flat_map(|later| &later.commands) {
-        if let Action::Rows(tree) = &command.action
-            && is_it(&*tree.get(script.dialect, &command.sql)?)
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    let writes = Writes::of(script)?;
+    Ok(sources.iter().any(|source| writes.changes_after(step, source)))
 }
 
 /// Whether a column gets the time, or a sum of its own value, and no row leaves the filter by that.

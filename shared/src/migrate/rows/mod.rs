@@ -194,14 +194,14 @@ impl<'a> Builder<'a> {
                 || hook.columns.is_empty()
                 || assigned.any(|column| hook.columns.contains(&column.folded))
         };
-        let is_dropped = |hook: &Hook| {
-            hook.trigger.as_ref().is_some_and(|name| self.neighbours.is_trigger_dropped(name, &self.table))
+        let is_off = |hook: &Hook| {
+            hook.trigger.as_ref().is_some_and(|name| self.neighbours.is_trigger_off(name, &self.table))
         };
         let hooks: Vec<_> = self
             .target
             .hooks
             .iter()
-            .filter(|hook| hook.events.contains(&event) && is_watching(hook) && !is_dropped(hook))
+            .filter(|hook| hook.events.contains(&event) && is_watching(hook) && !is_off(hook))
             .collect();
         match hooks.iter().find(|hook| !hook.is_for_each_row) {
             Some(hook) => Err(underivable(&format!("{} fires even when no row changes", hook.description))),

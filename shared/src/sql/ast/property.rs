@@ -78,6 +78,32 @@ pub enum Property {
     OwnedBy(Option<Target>),
     /// That this table or index is attached to the target.
     Partition(Relation),
+    Firing(Firing),
+}
+
+/// `ENABLE TRIGGER` or `DISABLE TRIGGER`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Firing {
+    pub triggers: Triggers,
+    pub mode: FiringMode,
+    /// It leaves the table's partitions as they are.
+    pub only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Triggers {
+    Named(String),
+    User,
+    /// Those of foreign keys too.
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FiringMode {
+    Disabled,
+    Enabled,
+    Replica,
+    Always,
 }
 
 #[derive(Clone, Debug, PartialEq)]

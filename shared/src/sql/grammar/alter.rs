@@ -69,7 +69,7 @@ impl Parser<'_> {
     }
 
     fn alteration(&mut self, only: bool) -> Parsed<Alteration> {
-        if let Some(property) = self.table_property()? {
+        if let Some(property) = self.table_property(only)? {
             Ok(Alteration::Set { column: None, property })
         } else if self.eat("add") {
             self.addition()

@@ -19,6 +19,13 @@ const TABLE_PROPERTIES: [(&str, Property); 7] = [
     ("replica identity nothing", Property::ReplicaIdentity(ReplicaIdentity::Nothing)),
 ];
 
+const FIRING_MODES: [(&str, FiringMode); 4] = [
+    ("disable trigger", FiringMode::Disabled),
+    ("enable trigger", FiringMode::Enabled),
+    ("enable replica trigger", FiringMode::Replica),
+    ("enable always trigger", FiringMode::Always),
+];
+
 impl Parser<'_> {
     /// `None`, with nothing read, unless a whole statement of these kinds comes next.
     pub fn property_statement(&mut self) -> Option<Vec<Setting>> {
@@ -120,13 +127,16 @@ impl Parser<'_> {
         Ok(Setting { target, property, if_exists })
     }
 
-    /// An action of ALTER TABLE, if it sets a property of the table itself.
-    pub fn table_property(&mut self) -> Parsed<Option<Property>> {
+    /// An action of ALTER TABLE, if it sets a property of the table itself or of its triggers.
+    pub fn table_property(&mut self, only: bool) -> Parsed<Option<Property>> {
         if !self.is_postgres() {
             return Ok(None);
         }
         if let Some((_, property)) = TABLE_PROPERTIES.into_iter().find(|(words, _)| self.eat(words)) {
             return Ok(Some(property));
+        }
+        if let Some((_, mode)) = FIRING_MODES.into_iter().find(|(words, _)| self.eat(words)) {
+            return Ok(Some(Property::Firing(Firing { triggers: self.switched_triggers()?, mode, only })));
         }
         Ok(Some(if self.eat("owner to") {
             Property::Owner(self.grantee()?)
@@ -139,6 +149,16 @@ impl Parser<'_> {
         } else {
             return Ok(None);
         }))
+    }
+
+    fn switched_triggers(&mut self) -> Parsed<Triggers> {
+        Ok(if self.eat("all") {
+            Triggers::All
+        } else if self.eat("user") {
+            Triggers::User
+        } else {
+            Triggers::Named(self.name()?.folded)
+        })
     }
 
     fn partition_bounds(&mut self) -> Parsed<()> {

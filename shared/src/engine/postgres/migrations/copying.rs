@@ -20,6 +20,10 @@ const STAGE: &str = "pg_temp.canary_copy";
 struct Target {
     /// Why an INSERT would not do what COPY does.
     obstacle: Option<String>,
+    /// COPY ignores rules. These are the actions of an ALTER TABLE that put them out of an INSERT's way,
+    disabling_rules: Option<String>,
+    /// and those that put them back as they were.
+    enabling_rules: Option<String>,
     /// Its triggers or foreign keys could tell several statements from one.
     needs_one_statement: bool,
 }
@@ -57,7 +61,15 @@ pub fn load(
     } else {
         format!("INSERT INTO {name} ({names}) OVERRIDING SYSTEM VALUE")
     };
-    Loader { db, origin, columns, insert }.load(rows, target.needs_one_statement)
+    let loader = Loader { db, origin, columns, insert };
+    let alter = |actions: &Option<String>| match actions {
+        Some(actions) => loader.execute(&format!("ALTER TABLE {name} {actions}")).map(drop),
+        None => Ok(()),
+    };
+    alter(&target.disabling_rules)?;
+    let loaded = loader.load(rows, target.needs_one_statement)?;
+    alter(&target.enabling_rules)?;
+    Ok(loaded)
 }
 
 fn chosen<'a>(all: &'a [Column], listed: &[String]) -> Result<Vec<&'a Column>> {

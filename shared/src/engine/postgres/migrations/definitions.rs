@@ -22,6 +22,8 @@ use crate::sql::{NotUnderstood, grammar, literal, words};
 struct WantedParts {
     wanted: Parts,
     stored: LastRead<Parts>,
+    /// A later statement enables or disables the trigger.
+    is_altered_later: bool,
 }
 
 struct Parts {
@@ -87,7 +89,11 @@ impl StoredDefinitions for Postgres {
             CreateBody::View(view) => Box::new(WantedView::of(sql, create.kind, &view)),
             CreateBody::Policy(policy) => Box::new(policy),
             CreateBody::Domain(domain) => Box::new(domain),
-            _ => Box::new(WantedParts { wanted: Parts::of(sql)?, stored: LastRead::none() }),
+            _ => Box::new(WantedParts {
+                wanted: Parts::of(sql)?,
+                stored: LastRead::none(),
+                is_altered_later: false,
+            }),
         })
     }
 
@@ -118,16 +124,22 @@ fn refusal(cause: NotUnderstood) -> Error {
 
 impl Definition for WantedParts {
     fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<bool> {
-        let Some(definition) = stored_definition(sandbox, origin, object)? else { return Ok(false) };
+        let stored = stored_definition(sandbox, origin, object)?;
+        let stored = stored.filter(|stored| !stored.is_altered || self.is_altered_later);
+        let Some(definition) = stored.and_then(|stored| stored.definition) else { return Ok(false) };
         let stored = self.stored.get_or_read(&definition, Parts::of)?;
         let server = Server { sandbox, origin };
         Ok(self.wanted.clauses == stored.clauses
             && server.is_same_query(&self.wanted.query, &stored.query)?)
     }
+
+    fn leave_to(&mut self, _later: &str) {
+        self.is_altered_later = true;
+    }
 }
 
-/// `None` if the object is absent, or has been altered since it was made.
-fn stored_definition(sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<Option<String>> {
+/// `None` if the object is absent.
+fn stored_definition(sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<Option<Stored>> {
     let columns = match object.class {
         ObjectClass::Trigger => {
             "pg_catalog.pg_get_triggerdef(oid) AS definition, tgenabled <> 'O' AS is_altered"
@@ -135,8 +147,7 @@ fn stored_definition(sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject
         _ => "pg_catalog.pg_get_indexdef(oid) AS definition, false AS is_altered",
     };
     let sql = select_object(columns, object, Lookup::AsCreated);
-    let stored = sandbox.db.query_by::<Stored>(origin, &sql, &[])?.pop();
-    Ok(stored.filter(|stored| !stored.is_altered).and_then(|stored| stored.definition))
+    Ok(sandbox.db.query_by::<Stored>(origin, &sql, &[])?.pop())
 }
 
 impl Parts {

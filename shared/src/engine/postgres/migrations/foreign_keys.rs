@@ -18,6 +18,10 @@ impl ForeignKeys for Postgres {
         Ok(Vec::new())
     }
 
+    fn has_tables(&self, _: &dyn Database) -> Result<bool> {
+        Ok(true)
+    }
+
     fn broken_references(&self, _: &dyn Database) -> Result<Vec<BrokenReference>> {
         Ok(Vec::new())
     }

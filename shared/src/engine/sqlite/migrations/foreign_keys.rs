@@ -69,6 +69,12 @@ impl ForeignKeys for Sqlite {
         Ok(children)
     }
 
+    fn has_tables(&self, db: &dyn Database) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM pragma_table_list WHERE type = 'table' \
+                   AND name NOT GLOB 'sqlite_*' AND ltrim(name, '_') NOT GLOB 'canary_*')";
+        db.query_one(sql, &[])
+    }
+
     fn broken_references(&self, db: &dyn Database) -> Result<Vec<BrokenReference>> {
         let tables: Vec<ListedTable> = db.query(
             "SELECT schema AS schema, name AS name FROM pragma_table_list WHERE type = 'table'",

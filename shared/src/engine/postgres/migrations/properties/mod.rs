@@ -13,7 +13,7 @@ use crate::base::{Error, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{Properties, ScriptedSetting};
 use crate::engine::postgres::Postgres;
-use crate::sql::ast::{Property, ReplicaIdentity, Setting, Target};
+use crate::sql::ast::{FiringMode, Property, ReplicaIdentity, Setting, Target};
 use crate::sql::write::join_conditions;
 
 impl Properties for Postgres {
@@ -71,6 +71,10 @@ fn cells(sandbox: &Sandbox, Setting { target, property, .. }: &Setting) -> Resul
             }
             columns::has_default(sandbox, &rows, expression.as_deref())?
         }
+        Property::Firing(firing) => {
+            rows = Rows::triggers(target, firing);
+            format!("o.tgenabled = '{}'", firing_letter(firing.mode))
+        }
         Property::Identity { always } => format!("a.attidentity = '{}'", if *always { 'a' } else { 'd' }),
         Property::OwnedBy(column) => is_owned_by(column.as_ref()),
         Property::Partition(partition) => format!(
@@ -83,6 +87,15 @@ fn cells(sandbox: &Sandbox, Setting { target, property, .. }: &Setting) -> Resul
     Ok(format!(
         "SELECT pg_catalog.concat_ws(' ', o.tableoid, o.oid, {column}) AS cell, {holds} AS holds FROM {from}"
     ))
+}
+
+fn firing_letter(mode: FiringMode) -> char {
+    match mode {
+        FiringMode::Disabled => 'D',
+        FiringMode::Enabled => 'O',
+        FiringMode::Replica => 'R',
+        FiringMode::Always => 'A',
+    }
 }
 
 fn stored_comment(target: &Target, rows: &Rows) -> String {

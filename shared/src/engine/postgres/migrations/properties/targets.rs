@@ -5,7 +5,7 @@ use crate::base::Dialect;
 use crate::engine::migrations::Lookup;
 use crate::engine::postgres::migrations::routine_names::routine_oid;
 use crate::sql::Relation;
-use crate::sql::ast::{Grantee, PartKind, Plural, Target};
+use crate::sql::ast::{Firing, Grantee, PartKind, Plural, Target, Triggers};
 
 /// The catalog's rows for a target. Each is `o`; for a column, `o` is its table's and `a` its own.
 pub struct Rows {
@@ -60,6 +60,24 @@ impl Rows {
             oid_of("to_regclass", owner)
         );
         Self::columns(&format!("o.oid = ANY (ARRAY({family})) AND a.attname = {}", text(name)))
+    }
+
+    /// The triggers that a statement switches on the target's table, with their copies on its partitions.
+    pub fn triggers(target: &Target, firing: &Firing) -> Self {
+        let Some(table) = target.relation() else { return Self::of(target) };
+        let is_chosen = match &firing.triggers {
+            Triggers::Named(name) => format!("tgname = {}", text(name)),
+            Triggers::User => "NOT tgisinternal".into(),
+            Triggers::All => "true".into(),
+        };
+        let family = format!(
+            "WITH RECURSIVE f(oid) AS (SELECT oid FROM pg_catalog.pg_trigger WHERE tgrelid = {} AND {is_chosen} \
+             UNION SELECT t.oid FROM pg_catalog.pg_trigger t JOIN f ON t.tgparentid = f.oid WHERE {}) \
+             SELECT oid FROM f",
+            oid_of("to_regclass", table),
+            !firing.only
+        );
+        Self::plain(&format!("pg_trigger o WHERE o.oid = ANY (ARRAY({family}))"))
     }
 
     /// Every column of a target that is one relation or more.
