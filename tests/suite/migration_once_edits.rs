@@ -6,6 +6,7 @@ use canary_tests::{Conn, Db, Engine, json, on_both_engines, pick};
 on_both_engines!(
     a_statement_that_an_appended_one_undoes_does_not_run_again,
     a_second_rebuild_can_be_appended,
+    the_sources_of_a_copy_can_go_one_by_one_and_one_that_is_back_is_copied,
     a_copy_never_reads_the_table_that_takes_its_sources_name,
     a_table_that_is_made_anew_gets_its_seed_and_no_other_does,
     a_write_through_a_new_view_or_to_a_rebuilt_table_is_not_repeated,
@@ -65,6 +66,18 @@ fn a_second_rebuild_can_be_appended(db: &Db) {
     release(&mut conn, &format!("{REBUILD} {second}"));
     assert_eq!(conn.text(ROWS), "1, 2");
     conn.fails("INSERT INTO t VALUES (0)");
+}
+
+fn the_sources_of_a_copy_can_go_one_by_one_and_one_that_is_back_is_copied(db: &Db) {
+    let sources = "CREATE TABLE r AS SELECT @ AS a; CREATE TABLE s AS SELECT -@ AS a";
+    let mut conn = db.with(&format!("{TABLE} {}", sources.replace('@', "1")));
+    let first = "INSERT INTO t SELECT a FROM r UNION SELECT a FROM s; DROP TABLE r;";
+    let second = format!("{first} DROP TABLE s");
+    release(&mut conn, first);
+    release(&mut conn, &second);
+    conn.exec(&sources.replace('@', "2"));
+    release(&mut conn, &second);
+    assert_eq!(conn.text(ROWS), "-2, -1, 1, 2");
 }
 
 fn a_copy_never_reads_the_table_that_takes_its_sources_name(db: &Db) {

@@ -3,7 +3,7 @@
 use super::action::Action;
 use super::foreign_keys::Enforcement;
 use super::header;
-use super::once;
+use super::once::{self, Standing};
 use super::prober::Prober;
 use super::refusal::refuse_failed_steps;
 use super::required::refuse_failing_checks;
@@ -142,16 +142,23 @@ fn record(prober: &Prober, run: &Run) -> Result<()> {
         let replaces_a_source =
             script.order.removals.iter().any(|removal| once::growth::is_created_anew(script, removal));
         let mut unsettled = Vec::new();
+        let mut spent = Vec::new();
         for (step, probed) in steps.iter().enumerate() {
             let is_unsettled = !matches!(probed.needed, Ok(false))
                 || (replaces_a_source
-                    && !ledger.has(script, step)
+                    && ledger.standing(script, step)? == Standing::Probed
                     && once::growth::has_another_source_now(script, step)?);
             if is_unsettled && ledger.name(script, step).is_some() {
                 unsettled.push(step);
+            } else if let Some(write) = &probed.skipped
+                && run.ran.binary_search(&write.removed_by).is_ok()
+                && ledger.name(script, step).is_some()
+            {
+                spent.push(step);
             }
         }
         ledger.record(connection, script, &unsettled)?;
+        ledger.record_spent(connection, script, &spent)?;
     }
     ledger.supersede(connection, script, &run.ran)
 }

@@ -193,6 +193,13 @@ impl<'a> Look<'a> {
             standing => return Ok(once(standing.map(|standing| standing == Standing::Due))),
         }
         let probed = probe(self.for_step(step)?.as_ref().unwrap_or(self), step)?;
+        let is_missing = |error: &Error| matches!(error.kind, Kind::MissingTable | Kind::MissingColumn);
+        // A step that is both probed and recorded is a write whose source the script has used up.
+        if (probed.skipped.is_some() || probed.needed.as_ref().is_err_and(is_missing))
+            && ledger.has(self.script, step)
+        {
+            return Ok(once(Ok(false)));
+        }
         let has_none = probed.needed.as_ref().is_err_and(|error| error.kind == Kind::NeedsProbe);
         Ok(if has_none && ledger.name(self.script, step).is_some() { once(Ok(true)) } else { probed })
     }

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::{Lookup, SchemaObject};
-use crate::base::{Dialect, Error, Result};
+use super::{Lookup, SchemaObject, underivable};
+use crate::base::{Dialect, Result};
 use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::ast::{Create, Statement};
 use crate::sql::{Understood, grammar};
@@ -44,11 +44,11 @@ pub trait StoredDefinitions {
     ) -> Result<Vec<SchemaObject>>;
 }
 
-/// Reads a statement that is known to be a CREATE.
+/// Any other kind of statement is refused a probe.
 pub fn read_create(dialect: Dialect, sql: &str) -> Result<Understood<Create>> {
     match grammar::statement(dialect, sql) {
         Ok(Statement::Create(create)) => Ok(Ok(*create)),
-        Ok(_) => Err(Error::internal("a definition is no CREATE statement")),
+        Ok(_) => Err(underivable("it is no CREATE, and has no definition to compare")),
         Err(cause) => Ok(Err(cause)),
     }
 }

@@ -35,20 +35,24 @@ pub struct Remarks<'a> {
     pub writes: Option<&'a str>,
     /// The name of the record that it has inherited.
     pub was: Option<&'a str>,
+    /// It is a write that keeps its probe. The record counts only while that finds a source missing.
+    pub is_spent: bool,
 }
 
 const WRITES: &str = "writes:";
 const WAS: &str = "was:";
+const SPENT: &str = "spent:";
 
 impl<'a> Remarks<'a> {
     pub fn read(stored: &'a str) -> Self {
         let find = |prefix: &str| stored.split(' ').find_map(|word| word.strip_prefix(prefix));
-        Self { writes: find(WRITES), was: find(WAS) }
+        Self { writes: find(WRITES), was: find(WAS), is_spent: find(SPENT).is_some() }
     }
 
     pub fn after(&self, kin: &str) -> String {
         let mut stored = kin.to_owned();
-        for (prefix, value) in [(WRITES, self.writes), (WAS, self.was)] {
+        for (prefix, value) in [(WRITES, self.writes), (WAS, self.was), (SPENT, self.is_spent.then_some(""))]
+        {
             if let Some(value) = value {
                 stored.extend([" ", prefix, value]);
             }

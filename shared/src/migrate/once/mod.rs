@@ -103,6 +103,7 @@ impl Ledger {
         let has_changed =
             |record: &RecordedStatement| is_named && record.sha256 != identity::sha256(script, step);
         match self.recorded.borrow().get(&name) {
+            Some(record) if Remarks::read(&record.kin).is_spent => Ok(Standing::Probed),
             Some(record) if self.marks_applied && (record.is_superseded || has_changed(record)) => {
                 Ok(Standing::Due)
             }
@@ -166,6 +167,22 @@ impl Ledger {
 
     /// Call it under the lock.
     pub fn record(&self, connection: &Connection, script: &Script, steps: &[usize]) -> Result<()> {
+        self.record_as(connection, script, steps, false)
+    }
+
+    /// For writes that were done when this run removed a source of theirs. A later release may then remove
+    /// the others. They keep their probes, so that a source which comes back is copied before it goes again.
+    pub fn record_spent(&self, connection: &Connection, script: &Script, steps: &[usize]) -> Result<()> {
+        self.record_as(connection, script, steps, true)
+    }
+
+    fn record_as(
+        &self,
+        connection: &Connection,
+        script: &Script,
+        steps: &[usize],
+        is_spent: bool,
+    ) -> Result<()> {
         if steps.is_empty() {
             return Ok(());
         }
@@ -183,7 +200,7 @@ impl Ledger {
             let table = command.and_then(|command| gist::written_table(script.dialect, command));
             let writes = identity::table_digest(table.as_ref());
             let was = self.former_name(script, *step);
-            let kin = Remarks { writes: Some(&writes), was: was.as_deref() }.after(&kin);
+            let kin = Remarks { writes: Some(&writes), was: was.as_deref(), is_spent }.after(&kin);
             let record = RecordedStatement { revision: 0, sha256, applied_at, kin, is_superseded: false };
             rows.push((name, record));
         }
