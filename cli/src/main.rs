@@ -21,7 +21,7 @@ mod stop;
 use std::process::ExitCode;
 
 use args::{Cli, Command};
-use canary_core::Result;
+use canary_core::{Kind, Result};
 use clap::CommandFactory;
 use commands::{attest, checks, cycles, migrations, schema, status};
 use exit::Exit;
@@ -60,7 +60,13 @@ fn main() -> ExitCode {
         (Ok(exit), _) => ExitCode::from(exit as u8),
         (Err(error), None) => {
             let exit = Exit::of(&error);
-            output::warn(&advice::for_terminal(error).to_string());
+            let is_a_list = error.kind == Kind::NeedsProbe;
+            let message = advice::for_terminal(error).to_string();
+            if is_a_list {
+                message.lines().for_each(output::warn);
+            } else {
+                output::warn(&message);
+            }
             ExitCode::from(exit as u8)
         }
     }

@@ -1,9 +1,9 @@
 //! Later releases of a script, in which a statement that has had its one run is passed over while its
 //! neighbours run.
 
-use canary_tests::{Conn, Db, Engine, json, on_both_engines, pick};
+use canary_tests::{Conn, Db, Engine, json, on_every_engine, pick};
 
-on_both_engines!(
+on_every_engine!(
     a_statement_that_an_appended_one_undoes_does_not_run_again,
     a_second_rebuild_can_be_appended,
     the_sources_of_a_copy_can_go_one_by_one_and_one_that_is_back_is_copied,

@@ -63,6 +63,9 @@ fn picked(mut rows: Vec<Vec<String>>, paths: &str) -> Vec<Vec<String>> {
 fn run_script(db: &Db, name: &str) {
     let connect = || Session { conn: db.connect(), engine_name: db.pick("sqlite", "postgres") };
     let mut runner = Runner::new(|| std::future::ready(Ok(connect())));
+    if db.engine == Engine::Plain {
+        runner.add_label("plain");
+    }
     if let Err(error) = runner.run_file(root().join(format!("tests/sql/{name}.slt"))) {
         panic!("{}", error.display(false));
     }

@@ -1,14 +1,14 @@
 //! A script that grows: each of its prefixes is a release, applied with `unprobed: once` on the last.
 //! It ends as that prefix does bare, or is refused with nothing changed.
 
-use canary_tests::{Db, json, on_both_engines};
+use canary_tests::{Db, json, on_every_engine};
 
 use super::generate::Generator;
 use super::lab::{Lab, Statement, text_of};
 use super::state::State;
 use super::{Tally, seeds};
 
-on_both_engines!(each_release_of_a_growing_script_ends_as_it_does_bare);
+on_every_engine!(each_release_of_a_growing_script_ends_as_it_does_bare);
 
 const REACHED: &str = "ended as the bare script";
 const REFUSED: &str = "refused";

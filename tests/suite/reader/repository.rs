@@ -54,6 +54,7 @@ fn compare(db: &Db, conn: &mut Conn, sql: &str) -> Option<usize> {
     let relations: BTreeSet<_> = found.relations.iter().map(|used| usual_name(&used.relation.name)).collect();
     // A view also depends on a table that it only names, as in `'t'::regclass`.
     for name in found.strings.iter().map(|span| span.text(sql).trim_matches('\'')) {
+        let name = name.rsplit('.').next().unwrap();
         if !db.is_sqlite() && !relations.contains(name) {
             expected.remove(name);
         }

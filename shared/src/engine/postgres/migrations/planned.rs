@@ -58,11 +58,16 @@ impl Planned {
         let db = server.sandbox.db;
         let query =
             grammar::query(Dialect::Postgres, sql).map_err(|cause| underivable(&not_understood(&cause)))?;
-        let explain = format!("EXPLAIN (VERBOSE, COSTS OFF) {}", unplanned::without_missing_settings(sql)?);
+        let plannable = unplanned::without_missing_settings(sql)?;
+        let explain = format!("EXPLAIN (VERBOSE, COSTS OFF) {plannable}");
         let plan = db.query_by::<String>(server.origin, &explain, &[]);
         let mut columns = ColumnNames::default();
-        let described =
-            db.run(server.origin, &format!("SELECT * FROM ({sql}\n) AS own WHERE false"), &[], &mut columns);
+        let described = db.run(
+            server.origin,
+            &format!("SELECT * FROM ({plannable}\n) AS own WHERE false"),
+            &[],
+            &mut columns,
+        );
         let mut plan = plan?;
         described?;
         plan.retain(|line| !line.starts_with("Query Identifier"));
