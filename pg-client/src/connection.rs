@@ -124,7 +124,9 @@ impl Connection {
         let link = apart(move || Link::open(&options), &|| patience.look(began))?;
         let link = link.ok_or_else(|| Error::internal("libpq has no memory"))?;
         if !link.is_open() || !link.begin_pipelining() {
-            return Err(connect_failure(&link.message()));
+            let limit = link.options().remove("connect_timeout").unwrap_or_default();
+            let silence = format!("the server gave no answer within {limit}s");
+            return Err(connect_failure(&link.message().replace("timeout expired", &silence)));
         }
         let mut connection = Self {
             link,

@@ -10,6 +10,7 @@ mod growth;
 mod measure;
 mod migrations;
 mod peers;
+mod plain;
 mod scripts;
 
 use canary_tests::{Db, Engine};
@@ -28,6 +29,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("scripts", scripts::long),
     ("catalog", catalog::whole),
     ("fleet", fleet::pack),
+    ("plain", plain::against_the_extension),
     ("command", command::start_up),
     ("watch", command::watch),
     ("peers", peers::whole_processes),

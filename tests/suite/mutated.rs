@@ -3,6 +3,7 @@
 #[path = "../fuzz/targets.rs"]
 mod targets;
 
+use crate::plain_helpers::rows_with_helpers;
 use canary_tests::{Db, literal, root};
 
 canary_tests::on_every_engine!(no_mutated_input_panics);
@@ -58,7 +59,8 @@ fn no_mutated_input_panics(db: &Db) {
             let input = literal(&mutated(&seeds, &mut random));
             conn.exec("BEGIN");
             for sql in statements {
-                let result = conn.try_rows(&sql.replace("$1", &format!("CAST({input} AS text)")));
+                let result =
+                    rows_with_helpers(&mut conn, &sql.replace("$1", &format!("CAST({input} AS text)")));
                 let said = result.as_ref().map_or_else(ToString::to_string, |rows| rows.concat().concat());
                 assert!(!targets::is_a_fault(target, &said), "{target}: {input}: {said}");
                 if result.is_err() {

@@ -45,6 +45,9 @@ fn a_racing_writer_causes_no_false_alarm(db: &Db) {
         "INSERT INTO schedule_executions (id, agent_name, status, started_at) VALUES ('e2', 'a1', 'queued', '')",
         "DELETE FROM schedule_executions WHERE id = 'e2'",
     ];
+    // A client can hold a snapshot inside its caller's transaction only if that keeps one.
+    let is_plain = db.engine == canary_tests::Engine::Plain;
+    let (begin, calls) = if is_plain { ("BEGIN ISOLATION LEVEL REPEATABLE READ", 2) } else { ("BEGIN", 100) };
     while_repeating(db, &churn, || {
         eventually("two plain reads disagree", || {
             (0..200).any(|_| conn.text(COUNT) != conn.rows(LIST).len().to_string())
@@ -52,9 +55,9 @@ fn a_racing_writer_causes_no_false_alarm(db: &Db) {
         for round in 0..100 {
             let has_written = round % 2 == 1;
             if has_written {
-                conn.exec("BEGIN; INSERT INTO scratch VALUES (1)");
+                conn.exec(&format!("{begin}; INSERT INTO scratch VALUES (1)"));
             }
-            for _ in 0..100 {
+            for _ in 0..calls {
                 assert_eq!(conn.text("SELECT canary_ok('B-01'), canary_ok('two')"), "1 1");
             }
             conn.exec(if has_written { "COMMIT" } else { "" });

@@ -11,6 +11,7 @@ use canary_core::sql::quote;
 use canary_core::{Database, Dialect, Error, Kind, Result, Value};
 use canary_pg_client::{Connection, Home, Parameter, Patience, Plain, Settings};
 use serde::Deserialize;
+use serde_json::Value as Json;
 
 use super::{Attempt, only_text, select};
 use crate::{args, stop};
@@ -46,6 +47,26 @@ pub struct Postgres {
     rival_schema: Option<String>,
 }
 
+/// The extension's results are `jsonb`, which has its own order of keys. Reports print the same either way.
+fn in_jsonb_order(value: Value) -> Value {
+    fn sort(json: &mut Json) {
+        match json {
+            Json::Array(elements) => elements.iter_mut().for_each(sort),
+            Json::Object(members) => {
+                let mut sorted: Vec<_> = std::mem::take(members).into_iter().collect();
+                sorted.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
+                members.extend(sorted);
+                members.values_mut().for_each(sort);
+            }
+            _ => {}
+        }
+    }
+    let Value::Json(text) = &value else { return value };
+    let Ok(mut json) = serde_json::from_str(text) else { return value };
+    sort(&mut json);
+    Value::Json(json.to_string())
+}
+
 impl Postgres {
     pub fn connect(settings: &Settings, choice: &Choice, limit: Option<Duration>) -> Result<Self> {
         let connection =
@@ -65,8 +86,12 @@ impl Postgres {
     }
 
     pub fn rows(&self, call: &'static Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
-        if self.home == Home::StateSchema || call.needs == Needs::Connection {
+        if call.needs == Needs::Connection {
             return Plain::invoke(&self.connection, self.home, call, args)?.rows().collect();
+        }
+        if self.home == Home::StateSchema {
+            let table = Plain::invoke(&self.connection, self.home, call, args)?;
+            return table.rows().map(|row| Ok(row?.into_iter().map(in_jsonb_order).collect())).collect();
         }
         // Under a stricter default a call could neither start again behind a migration, nor apply one.
         if self.connection.about.default_isolation != "read committed" {

@@ -9,11 +9,13 @@ use super::{Evaluation, kinds};
 use crate::base::spool::Spool;
 use crate::base::time::Instant;
 use crate::base::{Error, Result};
+use crate::engine::session::Context;
 use crate::engine::{Sandbox, search_path};
 use crate::model::facts::{BlindSpot, Body, Reading};
 use crate::model::marker::Readings;
 use crate::model::pack::{Check, Need};
 use crate::model::verdict::{Status, Verdict};
+use crate::sql::Relation;
 use crate::store::Entry;
 
 /// What the caller needs of an evaluation.
@@ -119,6 +121,17 @@ pub fn look_up(inputs: &dyn Inputs, entry: &Entry) {
             let _ = inputs.fact(&used.name, fact, &sandbox);
         }
     }
+    let _ = sandbox.enter(Context::at(inputs.now()), || {
+        if entry.check.has_fixed_settings() {
+            sandbox.db.engine().fix_settings(sandbox.db)?;
+        }
+        let named = kinds::tables_named(&entry.check).into_iter();
+        let named = named.filter_map(|name| Relation::read(sandbox.db.dialect(), name).ok());
+        for table in named.chain(entry.scope().optional_columns.keys().map(Relation::unqualified)) {
+            let _ = sandbox.locate(&table);
+        }
+        Ok(())
+    });
 }
 
 fn read_facts<'a>(inputs: &dyn Inputs, entry: &'a Entry, sandbox: &Sandbox) -> Result<Vec<Reading<'a>>> {

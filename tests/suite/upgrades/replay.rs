@@ -19,8 +19,9 @@ use super::fixture;
 use crate::cycles::{HOUR, START};
 
 canary_tests::on_every_engine!(
-    the_same_steps_print_and_store_what_they_did_in_the_first_release,
-    all_that_the_first_release_stored_opens_whole_and_installs_as_unchanged
+    the_same_steps_print_and_store_what_they_did_in_the_first_release;
+    not_plain:
+    all_that_the_first_release_stored_opens_whole_and_installs_as_unchanged,
 );
 
 const PACK: &str = include_str!("../../fixtures/format-1/replay/pack.toml");

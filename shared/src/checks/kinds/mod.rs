@@ -39,3 +39,14 @@ pub fn of(check: &Check) -> Result<&dyn KindOfCheck> {
         CheckKind::Unreadable(cause) => Err(cause.clone()),
     }
 }
+
+/// The tables whose columns it asks for before it runs.
+pub fn tables_named(check: &Check) -> Vec<&str> {
+    match &check.kind {
+        CheckKind::Rule(rule) => vec![&rule.table],
+        CheckKind::Orphans(orphans) => {
+            orphans.from.iter().map(|child| child.table.as_str()).chain([orphans.parent.as_str()]).collect()
+        }
+        _ => Vec::new(),
+    }
+}

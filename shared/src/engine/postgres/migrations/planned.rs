@@ -18,7 +18,7 @@ struct Planned {
     plan: Vec<String>,
     columns: Vec<String>,
     reads: Reads,
-    /// Those in its text and in its plan.
+    /// Those in its plan, and the functions that it calls.
     words: BTreeSet<String>,
     unplanned: Vec<String>,
 }
@@ -71,9 +71,9 @@ impl Planned {
         let mut plan = plan?;
         described?;
         plan.retain(|line| !line.starts_with("Query Identifier"));
-        let mut words: BTreeSet<_> = words::names(Dialect::Postgres, sql)?.into_iter().collect();
-        words.extend(words::names(Dialect::Postgres, &plan.join("\n"))?);
         let reads = resolve::query(Dialect::Postgres, &query, resolve::UNKNOWN_SCHEMA);
+        let mut words: BTreeSet<_> = words::names(Dialect::Postgres, &plan.join("\n"))?.into_iter().collect();
+        words.extend(reads.functions.iter().map(|call| call.function.name.clone()));
         Ok(Self { plan, columns: columns.0, reads, words, unplanned: unplanned::parts(sql)? })
     }
 
