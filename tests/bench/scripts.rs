@@ -7,6 +7,9 @@ use crate::measure::{median, milliseconds, ratio};
 /// A script, as its statements.
 type Script = Vec<String>;
 
+/// From its size.
+type MakeScript = fn(usize) -> Script;
+
 /// Five statements for each table, all of which can be run bare again.
 fn mixed(statements: usize) -> Script {
     let five = |n| {
@@ -98,7 +101,7 @@ fn times(db: &Db, script: &Script) -> Times {
 }
 
 pub fn long(db: &Db) {
-    let mut kinds: Vec<(&str, fn(usize) -> Script)> =
+    let mut kinds: Vec<(&str, MakeScript)> =
         vec![("mixed statements", mixed), ("one-row seeds", seeds), ("one-row upserts", upserts)];
     if !db.is_sqlite() {
         kinds.push(("rows, NULLS NOT DISTINCT", rows_with_null_keys));
@@ -126,11 +129,20 @@ pub fn new_connection(db: &Db) {
         let conn = rusqlite::Connection::open(&db.name).unwrap();
         script.iter().for_each(|sql| conn.execute_batch(sql).unwrap());
     };
+    let run_ours = || {
+        milliseconds(|| {
+            time_call(&mut db.connect(), &call, "up_to_date");
+        })
+    };
     let mut ours = Vec::new();
+    let mut first = Vec::new();
     let mut bare = Vec::new();
     for _ in 0..501 {
-        ours.push(milliseconds(|| drop(time_call(&mut db.connect(), &call, "up_to_date"))));
+        ours.push(run_ours());
+        first.push(std::thread::scope(|scope| scope.spawn(run_ours).join().unwrap()));
         bare.push(milliseconds(run_bare));
     }
-    ratio("200 statements with nothing to do", median(ours), median(bare), 1.5, 0.0);
+    let bare = median(bare);
+    ratio("200 statements with nothing to do", median(ours), bare, 1.5, 0.0);
+    ratio("  the first on its thread", median(first), bare, 1.5, 0.0);
 }

@@ -102,8 +102,8 @@ impl Trial {
         for done in 0..=self.script.len() {
             let damage = generator.damage(lab, &self.script[..done], &self.states[..done]);
             let mut cases = vec![Case { trial: self, done, damage: Vec::new() }];
-            if !damage.is_empty() && !(lab.db.is_sqlite() && self.turns_name_into_string(done, &lab.state()))
-            {
+            let is_unfair = lab.db.is_sqlite() && self.turns_name_into_string(done, &lab.state());
+            if !damage.is_empty() && !is_unfair {
                 cases.push(Case { trial: self, done, damage });
             }
             for case in cases {
