@@ -203,7 +203,34 @@ fn an_edit_that_no_plan_shows_is_applied() {
             "SELECT k FROM t WHERE k = current_setting('app.tenant', true)::int",
             "SELECT s.f(n) FROM t",
             "SELECT 1 AS f FROM t",
+            "SELECT k FROM ONLY t",
+            "SELECT k FROM t",
+            "SELECT DISTINCT ON (k) k, n FROM t ORDER BY k, n",
+            "SELECT DISTINCT ON (k, n) k, n FROM t ORDER BY k, n",
+            "WITH RECURSIVE r AS (SELECT 1 AS i UNION ALL SELECT i FROM r) SELECT i FROM r",
+            "WITH RECURSIVE r AS (SELECT 1 AS i UNION SELECT i FROM r) SELECT i FROM r",
+            "SELECT a FROM s.one EXCEPT SELECT k FROM t",
         ],
+    );
+}
+
+#[test]
+fn an_edit_to_a_condition_on_a_table_that_can_have_no_rows_is_applied() {
+    let edits = ["a > 1", "a > 2", "a IN (30, 31)", "a != 30"];
+    let view = "CREATE OR REPLACE VIEW x AS SELECT a FROM whole WHERE {}";
+    apply_edits(view, &edits);
+    apply_edits(
+        &format!("CREATE TABLE IF NOT EXISTS low PARTITION OF whole FOR VALUES FROM (0) TO (1); {view}"),
+        &edits,
+    );
+}
+
+#[test]
+fn a_policy_that_binds_the_owner_may_read_a_setting_that_is_not_there() {
+    apply_edits(
+        "ALTER TABLE s.one ENABLE ROW LEVEL SECURITY; ALTER TABLE s.one FORCE ROW LEVEL SECURITY;
+         DROP POLICY IF EXISTS own ON s.one; CREATE POLICY own ON s.one USING ({})",
+        &["a = current_setting('app.tenant')::int", "a = current_setting('app.other')::int"],
     );
 }
 

@@ -1,13 +1,14 @@
-//! The parts of a Postgres query that EXPLAIN doesn't print: limits, lists of VALUES, windows, and what is
-//! compared with a subquery. Each is reduced to words that are the same as written and as Postgres prints it.
+//! The parts of a Postgres query that EXPLAIN doesn't print: limits, lists of VALUES, windows, DISTINCT ON,
+//! ONLY, and what is compared with a subquery. Each is reduced to words that are the same as written and as Postgres prints it.
 
 use super::Rewriter;
 use super::ast::Span;
 use super::lexer::{self, Class, Token};
 use crate::base::{Dialect, Result};
 
-/// One of these ends a limit, a list of VALUES or a WINDOW clause.
-const CLAUSES: [&str; 8] = ["order", "limit", "offset", "fetch", "for", "union", "intersect", "except"];
+/// One of these ends a clause.
+const CLAUSES: [&str; 10] =
+    ["where", "group", "order", "limit", "offset", "fetch", "for", "union", "intersect", "except"];
 /// One of these comes before the left side of a comparison.
 const BEFORE_OPERAND: [&str; 12] =
     ["select", "where", "on", "having", "and", "or", "not", "when", "then", "else", "by", ","];
@@ -28,6 +29,13 @@ pub fn parts(sql: &str) -> Result<Vec<String>> {
                 parts.push(format!("{word} {}", words(clause(after), true)))
             }
             "over" => parts.push(format!("over {}", words(&after[..group_length(after)], true))),
+            "distinct" if after.first().is_some_and(|next| next.is("on")) => {
+                parts.push(format!("distinct on {}", words(&after[1..][..group_length(&after[1..])], true)));
+            }
+            "union" if after.first().is_some_and(|next| next.is("all")) => parts.push("union all".into()),
+            "only" if !tokens[..at].last().is_some_and(|last| last.is("row") || last.is("rows")) => {
+                parts.push(format!("only {}", words(relation_name(after), false)));
+            }
             "for"
                 if after
                     .first()
@@ -45,6 +53,27 @@ pub fn parts(sql: &str) -> Result<Vec<String>> {
     Ok(parts)
 }
 
+/// Each WHERE, ON and HAVING, in order. Two spellings of one condition may differ here.
+pub fn conditions(sql: &str) -> Result<Vec<String>> {
+    let tokens = lexer::code(Dialect::Postgres, sql)?;
+    let begins_one = |at: &usize| ["where", "on", "having"].iter().any(|word| tokens[*at].is(word));
+    let condition = |at: usize| {
+        let words = words(clause(&tokens[at + 1..]), true).replace("! =", "< >");
+        words.split_whitespace().filter_map(as_printed).collect::<Vec<_>>().join(" ")
+    };
+    Ok((0..tokens.len()).filter(begins_one).map(condition).collect())
+}
+
+/// What Postgres prints for a word of a condition. An IN list becomes `= ANY (ARRAY[…])`.
+fn as_printed(word: &str) -> Option<&str> {
+    match word {
+        "any" | "array" | "[" | "]" | "inner" | "outer" => None,
+        "in" => Some("="),
+        "like" => Some("~~"),
+        word => Some(word),
+    }
+}
+
 /// The planner calls `current_setting` for its estimates, and that raises if the setting isn't there.
 /// So each call with one argument gets a second. It is spelt apart from any that a user writes.
 pub fn without_missing_settings(sql: &str) -> Result<String> {
@@ -60,6 +89,12 @@ pub fn without_missing_settings(sql: &str) -> Result<String> {
         }
     }
     rewriter.finish()
+}
+
+/// The one at the start, with its schema.
+fn relation_name<'a>(tokens: &'a [Token<'a>]) -> &'a [Token<'a>] {
+    let length = if tokens.get(1).is_some_and(|next| next.is(".")) { 3 } else { group_length(tokens) };
+    tokens.get(..length).unwrap_or(tokens)
 }
 
 fn is_subquery(after: &[Token]) -> bool {

@@ -3,6 +3,9 @@
 //! plan leaves out. Two spellings that the planner makes into one, such as `1 + 1` and `2`, count as the same.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::printed::Server;
 use crate::base::{Dialect, Result};
@@ -12,7 +15,17 @@ use crate::sql::resolve::{self, Reads};
 use crate::sql::{grammar, unplanned, words};
 
 /// The sandbox refuses a table that a policy would filter. Nothing is read here, and both sides get the same policy.
-const WITH_POLICIES: &str = "SELECT set_config('row_security', 'on', true)";
+/// A partition or a child that is left out of a plan takes the condition with it.
+const SETTINGS: &str = "SELECT set_config('row_security', 'on', true), \
+                        set_config('enable_partition_pruning', 'off', true), \
+                        set_config('constraint_exclusion', 'off', true)";
+
+/// All that a plan says of a scan that can have no rows, such as that of a table with no partitions yet.
+const EMPTY_SCAN: &str = "One-Time Filter: false";
+
+/// A column of a set operation's branch. Postgres stores those of a later branch under the names of the first.
+static BRANCH_COLUMN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"("\*SELECT\* [\d_]+")\.("[^"]*"|\w+)"#).expect("it is valid"));
 
 struct Planned {
     plan: Vec<String>,
@@ -41,7 +54,7 @@ impl Sink for ColumnNames {
 pub fn is_same_query(server: Server, wanted: &str, stored: &str, renamed: usize) -> Result<bool> {
     let db = server.sandbox.db;
     db.within(Scope::Snapshot, || {
-        db.send(WITH_POLICIES, &[])?;
+        db.send(SETTINGS, &[])?;
         // Both are asked before either is looked at, so that they can be prefetched together.
         let [wanted, stored] = [wanted, stored].map(|sql| Planned::of(server, sql.trim_end_matches(';')));
         let (wanted, stored) = (wanted?, stored?);
@@ -51,6 +64,17 @@ pub fn is_same_query(server: Server, wanted: &str, stored: &str, renamed: usize)
             && wanted.inlines_nothing_more_than(&stored)
             && stored.inlines_nothing_more_than(&wanted))
     })
+}
+
+/// The query's conditions count too, if the plan has an empty scan that none of them asks for.
+fn left_out_of(plan: &[String], sql: &str) -> Result<Vec<String>> {
+    let mut parts = unplanned::parts(sql)?;
+    let conditions = unplanned::conditions(sql)?;
+    let asked_for = conditions.iter().filter(|condition| *condition == "false").count();
+    if plan.iter().filter(|line| line.ends_with(EMPTY_SCAN)).count() > asked_for {
+        parts.extend(conditions);
+    }
+    Ok(parts)
 }
 
 impl Planned {
@@ -68,13 +92,15 @@ impl Planned {
             &[],
             &mut columns,
         );
-        let mut plan = plan?;
+        let mut plan: Vec<_> =
+            plan?.iter().map(|line| BRANCH_COLUMN.replace_all(line, "$1").into_owned()).collect();
         described?;
         plan.retain(|line| !line.starts_with("Query Identifier"));
         let reads = resolve::query(Dialect::Postgres, &query, resolve::UNKNOWN_SCHEMA);
         let mut words: BTreeSet<_> = words::names(Dialect::Postgres, &plan.join("\n"))?.into_iter().collect();
         words.extend(reads.functions.iter().map(|call| call.function.name.clone()));
-        Ok(Self { plan, columns: columns.0, reads, words, unplanned: unplanned::parts(sql)? })
+        let unplanned = left_out_of(&plan, sql)?;
+        Ok(Self { plan, columns: columns.0, reads, words, unplanned })
     }
 
     /// A plan has the insides of a view or of a SQL function in place of its name.

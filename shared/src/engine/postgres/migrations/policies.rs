@@ -5,6 +5,7 @@ use super::printed::{Server, same_elements, text};
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{Definition, Lookup, SchemaObject};
 use crate::engine::{Sandbox, SqlOrigin};
+use crate::sql::Relation;
 use crate::sql::ast::{Policy, PolicyRole};
 
 impl Definition for Policy {
@@ -21,12 +22,25 @@ impl Definition for Policy {
             same_elements("polroles", &format!("ARRAY[{}]::pg_catalog.oid[]", roles.join(", ")))
         );
         let [using, with_check] = &server.printed(&sql)?[..] else { return Ok(false) };
-        let table = format!("ONLY {}", self.table.sql(Dialect::Postgres));
         let is_same = |wanted: &Option<String>, stored: &Option<String>| match (wanted, stored) {
-            (Some(wanted), Some(stored)) => server.is_same_condition(&table, wanted, stored),
+            (Some(wanted), Some(stored)) => is_same_on(server, &self.table, wanted, stored),
             _ => Ok(wanted == stored),
         };
         Ok(is_same(&self.using, &using.text)? && is_same(&self.with_check, &with_check.text)?)
+    }
+}
+
+/// Planning a scan of the table runs the policies that bind this role, and one may ask for a setting that
+/// isn't there. Rows of the table's type have no policy.
+fn is_same_on(server: Server, table: &Relation, wanted: &str, stored: &str) -> Result<bool> {
+    let alias = Relation::unqualified(&table.name).sql(Dialect::Postgres);
+    let table = table.sql(Dialect::Postgres);
+    match server.is_same_condition(&format!("ONLY {table}"), wanted, stored) {
+        Err(error) if error.is_unresolved() => {
+            let rows = format!("pg_catalog.json_populate_recordset(NULL::{table}, '[]') AS {alias}");
+            server.is_same_condition(&rows, wanted, stored)
+        }
+        compared => compared,
     }
 }
 
