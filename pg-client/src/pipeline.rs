@@ -124,9 +124,12 @@ impl<'a> Pipeline<'a> {
         let mut outcome = Ok(0);
         let mut types = None;
         let mut cancel_at = None;
+        let mut has_answer = false;
         while let Some(answer) = self.next_answer()? {
-            if outcome.is_ok() {
-                outcome = self.take(&answer, &mut types, receive);
+            has_answer = true;
+            if let Ok(changed) = outcome {
+                // The count comes with the last chunk of rows, which an empty answer may follow.
+                outcome = self.take(&answer, &mut types, receive).map(|count| count.max(changed));
                 cancel_at = Some(Instant::now() + LONGEST_DRAIN);
             } else if cancel_at.take_if(|at| Instant::now() > *at).is_some() && !self.connection.cancel() {
                 return outcome.map_err(|error| self.connection.break_off(error));
@@ -136,7 +139,8 @@ impl<'a> Pipeline<'a> {
                 return outcome.map_err(|error| self.connection.break_off(error));
             }
         }
-        outcome
+        // Every statement has an answer, unless libpq has dropped its queue along with the connection.
+        if has_answer { outcome } else { Err(self.connection.lost()) }
     }
 
     fn take(

@@ -24,13 +24,17 @@ fn escaped(text: &str) -> String {
     utf8_percent_encode(&percent_decode_str(text).decode_utf8_lossy(), ESCAPED).to_string()
 }
 
-/// People leave `?`, `/` and `@` unescaped in passwords, so a query is known by its first `name=`.
+/// People leave `?`, `/` and `@` unescaped in passwords, so a query is known by its names.
 fn split_off_query<'a>(rest: &'a str, is_setting: &dyn Fn(&str) -> bool) -> (&'a str, &'a str) {
     for (at, _) in rest.match_indices('?') {
         let query = &rest[at + 1..];
+        // A later `?` may begin the query, and then the settings are that one's.
+        let up_to_next = query.split('?').next().unwrap_or_default();
         let Some((name, _)) = query.split_once('=') else { continue };
-        let looks_like_a_name = name.chars().all(|c| c.is_ascii_lowercase() || c == '_');
-        if is_setting(name) || name == "ssl" || (looks_like_a_name && !query.contains('@')) {
+        let looks_like_a_name = name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+        let mut names = up_to_next.split('&').filter_map(|setting| Some(setting.split_once('=')?.0));
+        if names.any(|name| is_setting(name) || name == "ssl") || (looks_like_a_name && !query.contains('@'))
+        {
             return (&rest[..at], query);
         }
     }
@@ -74,7 +78,7 @@ fn settings(query: &str, usual_port: &str, has_driver: bool) -> Result<Vec<Strin
     let mut names = Vec::new();
     let mut ports = Vec::new();
     for host in &hosts {
-        let port = port_of(host).filter(|_| !host.contains('/'));
+        let port = port_of(host).filter(|port| !host.contains('/') || port.parse::<u16>().is_ok());
         names.push(port.map_or(&**host, |port| host[..host.len() - port.len() - 1].trim_matches(['[', ']'])));
         ports.push(port.unwrap_or(usual_port));
     }
@@ -125,5 +129,14 @@ mod tests {
         let options = read("//ignored:6000/shop?host=db1:5433&host=/run/postgresql");
         assert_eq!(options["host"], "db1,/run/postgresql");
         assert_eq!(options["port"], "5433,6000");
+        assert_eq!(read("///shop?host=/run/postgresql:5433")["port"], "5433");
+    }
+
+    #[test]
+    fn an_unknown_setting_hides_none_that_follows_it() {
+        let is_setting = |name: &str| ["sslmode", "password"].contains(&name);
+        for query in ["currentSchema=x", "currentSchema=x&sslmode=verify-full", "a.b=x&password=p@ss"] {
+            assert_eq!(split_off_query(&format!("app@db/shop?{query}"), &is_setting), ("app@db/shop", query));
+        }
     }
 }

@@ -105,6 +105,7 @@ impl Levels {
         }
         self.spoiled = None;
         if !is_begun {
+            // Its BEGIN or SAVEPOINT was never sent.
             self.held.pop();
         } else if self.is_in_transaction() {
             self.hold(on_savepoint("ROLLBACK TO", depth + 1));

@@ -132,7 +132,7 @@ impl<'a> Plain<'a> {
         Statement::setting(&[&[("search_path", search_path)], &self.fixed_settings[..], more].concat())
     }
 
-    /// The statement under the limits of the scopes that are open.
+    /// The statement under the limits of the scopes that are open. It must be sent: its lock limit is noted as set.
     fn query(&self, search_path: &str, statement: Statement, is_guarded: bool) -> Result<Query> {
         let surroundings = self.surroundings.borrow();
         let mut limits = Vec::new();

@@ -109,10 +109,14 @@ impl Prefetched {
             }
             pipeline.skip_to_sync()?;
         }
-        only_value(&mut pipeline)?;
-        if has_guarded && only_value(&mut pipeline).and_then(|_| only_value(&mut pipeline))? != false.into() {
-            self.answers.clear();
-            return Ok(false);
+        let _rolled_back = only_value(&mut pipeline)?;
+        if has_guarded {
+            let _search_path = only_value(&mut pipeline)?;
+            let is_any_redefined = only_value(&mut pipeline)?;
+            if is_any_redefined != false.into() {
+                self.answers.clear();
+                return Ok(false);
+            }
         }
         Ok(!was_held_up)
     }
