@@ -65,6 +65,7 @@ macro_rules! with_cases {
                 errors::only_the_extension_prints_a_query,
             ],
             postgres_extension: [
+                scopes::every_snapshot_is_that_of_the_calling_statement,
                 errors::one_call_inside_another_is_refused,
             ],
         }

@@ -112,9 +112,16 @@ pub fn a_renewed_snapshot_sees_what_was_committed_before_it(db: &dyn Database) {
     let read = || db.within(Scope::Snapshot, || Ok(ids(db))).unwrap();
     assert_eq!(read(), [1, 2, 3]);
     Rival::of(db).run("INSERT INTO item (id) VALUES (4)");
-    assert_eq!(read(), [1, 2, 3]);
     let expected: &[_] = if postgres.renew_snapshot() { &[1, 2, 3, 4] } else { &[1, 2, 3] };
     assert_eq!(read(), expected);
+}
+
+/// A client has no calling statement, and each of its snapshots is a transaction of its own.
+pub fn every_snapshot_is_that_of_the_calling_statement(db: &dyn Database) {
+    let read = || db.within(Scope::Snapshot, || Ok(ids(db))).unwrap();
+    assert_eq!(read(), [1, 2, 3]);
+    Rival::of(db).run("INSERT INTO item (id) VALUES (4)");
+    assert_eq!(read(), [1, 2, 3]);
 }
 
 pub fn a_statement_cannot_end_the_transaction(db: &dyn Database) {
