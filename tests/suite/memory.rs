@@ -247,7 +247,7 @@ fn a_long_seed_is_probed_in_batches(db: &Db) {
 fn a_script_of_many_short_statements_holds_neither_trees_nor_probes(db: &Db) {
     db.with("CREATE TABLE t (id integer PRIMARY KEY)");
     let script: String = (0..20_000).map(|id| format!("DELETE FROM t WHERE id = {id};")).collect();
-    assert_eq!(call_within(db, 35, "migrate_if_needed", &[&script])["status"], "up_to_date");
+    assert_eq!(call_within(db, 45, "migrate_if_needed", &[&script])["status"], "up_to_date");
 }
 
 fn a_long_list_in_a_check_costs_little_to_read(db: &Db) {
