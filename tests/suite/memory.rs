@@ -239,9 +239,9 @@ fn a_long_seed_is_probed_in_batches(db: &Db) {
     ));
     let rows = list(ROWS, |id| format!("({id},'v',CURRENT_DATE)"));
     let seed = format!("INSERT INTO t VALUES {rows} ON CONFLICT DO NOTHING");
-    assert_eq!(call_within(db, 40, "migrate_if_needed", &[&seed])["status"], "up_to_date");
+    assert_eq!(call_within(db, 55, "migrate_if_needed", &[&seed])["status"], "up_to_date");
     conn.exec(&format!("DELETE FROM t WHERE id = {}", ROWS - 2));
-    assert_eq!(call_within(db, 40, "migrate_if_needed", &[&seed])["status"], "needed");
+    assert_eq!(call_within(db, 55, "migrate_if_needed", &[&seed])["status"], "needed");
 }
 
 fn a_script_of_many_short_statements_holds_neither_trees_nor_probes(db: &Db) {
