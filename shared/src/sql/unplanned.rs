@@ -23,24 +23,21 @@ pub fn parts(sql: &str) -> Result<Vec<String>> {
     let mut parts = Vec::new();
     for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.class == Class::Word) {
         let after = &tokens[at + 1..];
+        let is_next = |word: &str| after.first().is_some_and(|next| next.is(word));
         match token.text.to_ascii_lowercase().as_str() {
             "limit" | "fetch" => parts.push(format!("limit {}", words(clause(after), false))),
             word @ ("offset" | "values" | "window") => {
                 parts.push(format!("{word} {}", words(clause(after), true)))
             }
             "over" => parts.push(format!("over {}", words(&after[..group_length(after)], true))),
-            "distinct" if after.first().is_some_and(|next| next.is("on")) => {
+            "distinct" if is_next("on") => {
                 parts.push(format!("distinct on {}", words(&after[1..][..group_length(&after[1..])], true)));
             }
-            "union" if after.first().is_some_and(|next| next.is("all")) => parts.push("union all".into()),
+            "union" if is_next("all") => parts.push("union all".into()),
             "only" if !tokens[..at].last().is_some_and(|last| last.is("row") || last.is("rows")) => {
                 parts.push(format!("only {}", words(relation_name(after), false)));
             }
-            "for"
-                if after
-                    .first()
-                    .is_some_and(|next| ["update", "share", "no", "key"].iter().any(|w| next.is(w))) =>
-            {
+            "for" if ["update", "share", "no", "key"].into_iter().any(is_next) => {
                 parts.push(format!("for {}", after[0].text.to_ascii_lowercase()));
             }
             "in" | "any" | "some" | "all" if is_subquery(after) => {

@@ -69,9 +69,13 @@ pub fn is_same_query(server: Server, wanted: &str, stored: &str, renamed: usize)
 /// The query's conditions count too, if the plan has an empty scan that none of them asks for.
 fn left_out_of(plan: &[String], sql: &str) -> Result<Vec<String>> {
     let mut parts = unplanned::parts(sql)?;
+    let empty_scans = plan.iter().filter(|line| line.ends_with(EMPTY_SCAN)).count();
+    if empty_scans == 0 {
+        return Ok(parts);
+    }
     let conditions = unplanned::conditions(sql)?;
     let asked_for = conditions.iter().filter(|condition| *condition == "false").count();
-    if plan.iter().filter(|line| line.ends_with(EMPTY_SCAN)).count() > asked_for {
+    if empty_scans > asked_for {
         parts.extend(conditions);
     }
     Ok(parts)
