@@ -21,6 +21,7 @@ mod encodings;
 mod fleet;
 mod floods;
 mod health;
+mod helper_patterns;
 mod input;
 mod layers;
 mod limits;
