@@ -1,15 +1,21 @@
 //! The command line.
 
+mod daily;
+mod databases;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use canary_core::api::results::Severity;
 use canary_core::base::time::TimeSpan;
-use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+pub use daily::*;
+pub use databases::*;
 
 use crate::exit::Exit;
-use crate::output::{self, Format};
+use crate::output::{self, Format, Printing};
 use crate::secrets;
 
 const EXIT_CODES: &str = "Exit codes: 0 holds or equal, 2 bad usage or input, 3 could not observe, \
@@ -33,10 +39,30 @@ pub enum Command {
     Watch(Watch),
     /// Show each check's latest verdict and recent history
     Status(Status),
+    /// Write one HTML page about what is wrong now, and each check's history
+    Report(Page),
+    /// List the installed checks
+    List(List),
+    /// Print every violation of one check
+    Findings(Findings),
+    /// Print what a check reads, and a query for its violations that any client can run
+    Explain(Explain),
+    /// Show what cycles have recorded, as runs of equal verdicts
+    History(History),
+    /// Show the alerts that cycles have raised
+    Alerts(Alerts),
+    /// Accept present violations as known, so that only new ones count
+    Accept(Accept),
+    /// Make a check's accepted violations count again
+    Unaccept(Unaccept),
+    /// Hold back a check's alerts for a time
+    Mute(Mute),
     /// Print a starter pack for the live schema and data
     Init(Init),
     /// Install a pack of checks
     Install(Install),
+    /// Remove a pack and its checks
+    Uninstall(Uninstall),
     /// Judge checks on their examples, to see that they can fire
     Prove(Prove),
     /// Find out whether a script has work to do, and do it if asked
@@ -80,33 +106,34 @@ pub enum MessageFormat {
 }
 
 #[derive(Args)]
-pub struct Database {
-    /// A SQLite file, a sqlite: or postgres: URL, or a libpq keyword string [default: $DATABASE_URL]
-    #[arg(long, value_name = "DSN")]
-    pub db: Option<String>,
-    /// Attach another SQLite file, by its path or file: URI; one named canary holds canary's state
-    #[arg(long, value_name = "NAME=FILE", value_parser = named)]
-    pub attach: Vec<Named>,
-    /// On Postgres, do without the extension even if it is installed
-    #[arg(long, env = "CANARY_NO_EXTENSION", value_parser = FalseyValueParser::new())]
-    pub no_extension: bool,
-    /// On Postgres, insist on the extension, even beside state that was kept without it
-    #[arg(long, conflicts_with = "no_extension")]
-    pub extension: bool,
-    /// Where state is kept on Postgres without the extension
-    #[arg(long, value_name = "SCHEMA", env = "CANARY_STATE_SCHEMA", default_value = STATE_SCHEMA, value_parser = NonEmptyStringValueParser::new())]
-    pub state_schema: String,
-}
-
-pub const STATE_SCHEMA: &str = "canary_state";
-
-#[derive(Args)]
 pub struct Judging {
     /// Only these checks, installed or bundled [default: all that are installed]
     #[arg(value_name = "ID")]
     pub ids: Vec<String>,
+    /// Only checks that have this tag, or another that is given
+    #[arg(long = "tag", value_name = "TAG")]
+    pub tags: Vec<String>,
+    /// Leave out this check
+    #[arg(long, value_name = "ID")]
+    pub skip: Vec<String>,
+    /// How many violations to show or send for a check; with 0, no text that could quote a row either [default: 10]
+    #[arg(long, value_name = "N")]
+    pub sample: Option<u32>,
     #[command(flatten)]
-    pub database: Database,
+    pub reading: Reading,
+}
+
+/// What any command that judges a check can be given.
+#[derive(Args)]
+pub struct Reading {
+    #[command(flatten)]
+    pub databases: Databases,
+    /// Use this pack instead of what is installed; a cycle then keeps all state in the state file
+    #[arg(long, value_name = "FILE_OR_NAME")]
+    pub pack: Option<PathBuf>,
+    /// A file of accepted keys, which `accept` writes
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
     /// Collect a fact from a shell command, or from @FILE: JSON, JSON Lines, or CSV with a header
     #[arg(long = "fact", value_name = "NAME=COMMAND", value_parser = named)]
     pub facts: Vec<Named>,
@@ -119,32 +146,44 @@ pub struct Judging {
     /// How long each check may take
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
-    /// How many violations to show or send for a check; with 0, no text that could quote a row either [default: 10]
-    #[arg(long, value_name = "N")]
-    pub sample: Option<u32>,
+}
+
+/// How a command whose result has a status for each check ends.
+#[derive(Args)]
+pub struct Ending {
+    /// Exit with 4 only for a failure of this severity or a higher one
+    #[arg(long, value_name = "SEVERITY", default_value = "minor", ignore_case = true,
+          value_parser = PossibleValuesParser::new(["minor", "major", "critical"]).map(severity))]
+    pub fail_on: Severity,
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
+
+impl Ending {
+    pub fn printing(&self) -> Printing {
+        Printing { format: self.format, fail_on: self.fail_on }
+    }
+}
+
+fn severity(name: String) -> Severity {
+    Severity::parse(&name.to_lowercase()).unwrap_or(Severity::Minor)
 }
 
 #[derive(Args)]
 pub struct Check {
     #[command(flatten)]
     pub judging: Judging,
-    /// Try this pack instead of what is installed
-    #[arg(long, value_name = "FILE_OR_NAME")]
-    pub pack: Option<PathBuf>,
     /// A fixed clock, for tests and replays
     #[arg(long, value_name = "TIME")]
     pub now: Option<String>,
-    #[arg(long, default_value = "table")]
-    pub format: Format,
+    #[command(flatten)]
+    pub ending: Ending,
 }
 
 #[derive(Args)]
 pub struct Cycling {
     #[command(flatten)]
     pub judging: Judging,
-    /// Judge this pack instead of what is installed, and keep all state in the state file
-    #[arg(long, value_name = "FILE_OR_NAME")]
-    pub pack: Option<PathBuf>,
     /// Deliver alerts to this URL
     #[arg(long, value_name = "URL", env = "CANARY_WEBHOOK", hide_env_values = true)]
     pub webhook: Option<String>,
@@ -154,7 +193,7 @@ pub struct Cycling {
     /// How long the webhook may take to answer
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     pub webhook_timeout: Duration,
-    /// Where to keep what the database can't [default: under $STATE_DIRECTORY or ~/.local/state/canary]
+    /// Where to keep what the database can't; for many databases, a folder [default: under $STATE_DIRECTORY or ~/.local/state/canary]
     #[arg(long, value_name = "FILE", alias = "state-file")]
     pub state: Option<PathBuf>,
     /// A database that takes longer over one cycle counts as down
@@ -172,8 +211,8 @@ pub struct Run {
     /// A fixed clock, for tests and replays
     #[arg(long, value_name = "TIME")]
     pub now: Option<String>,
-    #[arg(long, default_value = "table")]
-    pub format: Format,
+    #[command(flatten)]
+    pub ending: Ending,
 }
 
 #[derive(Args)]
@@ -191,9 +230,9 @@ pub struct Watch {
 #[derive(Args)]
 pub struct Status {
     #[command(flatten)]
-    pub database: Database,
-    #[arg(long, default_value = "table")]
-    pub format: Format,
+    pub databases: Databases,
+    #[command(flatten)]
+    pub ending: Ending,
 }
 
 #[derive(Args)]
@@ -212,7 +251,7 @@ pub struct Install {
     #[arg(value_name = "FILE_OR_NAME")]
     pub pack: PathBuf,
     #[command(flatten)]
-    pub database: Database,
+    pub databases: Databases,
     #[arg(long, default_value = "table")]
     pub format: Listing,
 }
@@ -236,7 +275,7 @@ pub struct Migrate {
     /// The script, or - for standard input
     pub file: PathBuf,
     #[command(flatten)]
-    pub database: Database,
+    pub databases: Databases,
     /// Do the work, if there is any
     #[arg(long)]
     pub apply: bool,
@@ -250,7 +289,7 @@ pub struct Migrate {
     #[arg(long, requires = "apply")]
     pub create: bool,
     /// Print the probes as plain SQL, for drivers that can't load extensions
-    #[arg(long, conflicts_with_all = ["apply", "require", "format", "mark_applied"])]
+    #[arg(long, conflicts_with_all = ["apply", "require", "format", "mark_applied", "each_db", "each_schema"])]
     pub emit_probes: bool,
     /// Bind :NAME to a JSON value, or else to text. 1.10 is text, which keeps its last zero
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = named)]
@@ -330,6 +369,11 @@ pub struct Attest {
     pub sqlite: Option<String>,
     #[arg(long, value_name = "DSN")]
     pub postgres: Option<String>,
+    /// Under --each-schema, the same as --postgres [default: $DATABASE_URL]
+    #[arg(long, value_name = "DSN", requires = "each_schema", conflicts_with = "postgres")]
+    pub db: Option<String>,
+    #[command(flatten)]
+    pub each: Each,
     /// The declaration
     #[arg(long, value_name = "FILE")]
     pub compare: PathBuf,

@@ -4,6 +4,7 @@
 
 mod advice;
 mod args;
+mod baseline;
 mod commands;
 mod db;
 mod delivery;
@@ -13,17 +14,19 @@ mod facts;
 mod failure;
 mod input;
 mod output;
+mod page;
 mod sample;
 mod secrets;
 mod state;
 mod stop;
+mod tenants;
 
 use std::process::ExitCode;
 
 use args::{Cli, Command};
 use canary_core::{Kind, Result};
 use clap::CommandFactory;
-use commands::{attest, checks, cycles, migrations, schema, status};
+use commands::{accept, attest, checks, cycles, findings, migrations, records, schema, status, steer};
 use exit::Exit;
 
 fn dispatch(command: Command) -> Result<Exit> {
@@ -35,6 +38,16 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Run(args) => cycles::run(&args),
         Command::Watch(args) => cycles::watch(&args),
         Command::Status(args) => status::status(&args),
+        Command::Report(args) => page::report(&args),
+        Command::List(args) => records::list(&args),
+        Command::History(args) => records::history(&args),
+        Command::Alerts(args) => records::alerts(&args),
+        Command::Findings(args) => findings::findings(&args),
+        Command::Explain(args) => findings::explain(&args),
+        Command::Accept(args) => accept::accept(&args),
+        Command::Unaccept(args) => accept::unaccept(&args),
+        Command::Mute(args) => steer::mute(&args),
+        Command::Uninstall(args) => steer::uninstall(&args),
         Command::Migrate(args) => migrations::migrate(&args),
         Command::Locks(args) => migrations::locks(&args),
         Command::JournalMode(args) => migrations::journal_mode(&args),

@@ -16,8 +16,8 @@ pub const TICK: Duration = Duration::from_millis(50);
 /// The number of the signal that has come, or zero.
 static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
-/// Set inside [`regardless`].
-static FINISHING: AtomicBool = AtomicBool::new(false);
+/// How many threads are inside [`regardless`].
+static FINISHING: AtomicUsize = AtomicUsize::new(0);
 
 /// A second signal ends the process at once.
 pub fn listen() -> Result<()> {
@@ -39,14 +39,16 @@ pub fn signal() -> Option<u8> {
 
 /// Runs something short that must not be left undone, such as noting that an alert was sent.
 pub fn regardless<T>(work: impl FnOnce() -> T) -> T {
-    FINISHING.store(true, Ordering::Relaxed);
-    let _end = Finally(|| FINISHING.store(false, Ordering::Relaxed));
+    FINISHING.fetch_add(1, Ordering::Relaxed);
+    let _end = Finally(|| {
+        FINISHING.fetch_sub(1, Ordering::Relaxed);
+    });
     work()
 }
 
 /// Fails once a signal has come.
 pub fn check() -> Result<()> {
-    if signal().is_some() && !FINISHING.load(Ordering::Relaxed) {
+    if signal().is_some() && FINISHING.load(Ordering::Relaxed) == 0 {
         return Err(Error::new(Kind::Canceled, "stopped by a signal"));
     }
     Ok(())

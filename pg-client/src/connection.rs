@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use canary_core::base::time::TimeSpan;
 use canary_core::engine::rows::Decoded;
 use canary_core::engine::{Row, Sink};
-use canary_core::{Error, Kind, Result};
+use canary_core::sql::quote;
+use canary_core::{Dialect, Error, Kind, Result};
 use serde::Deserialize;
 
 use crate::ffi::{self, Link, TransactionStatus};
@@ -75,6 +76,7 @@ pub struct Connection {
     pub(crate) is_in_use: Cell<bool>,
     pub(crate) round_trips: Cell<u64>,
     pub(crate) state_schema: String,
+    pub(crate) is_tenants: bool,
     pub about: About,
 }
 
@@ -137,6 +139,7 @@ impl Connection {
             is_in_use: false.into(),
             round_trips: 0.into(),
             state_schema: state_schema.into(),
+            is_tenants: false,
             about: About::default(),
         };
         connection.ask_about()?;
@@ -144,6 +147,21 @@ impl Connection {
             return Err(Error::new(Kind::Unsupported, "canary needs Postgres 14 or later"));
         }
         Ok(connection)
+    }
+
+    /// Makes the state schema a tenant's, in which alone canary looks for the application's tables.
+    pub fn into_tenants(self) -> Self {
+        Self { is_tenants: true, ..self }
+    }
+
+    pub(crate) fn search_path(&self) -> String {
+        let usual = &self.about.search_path;
+        let tenant = quote(Dialect::Postgres, &self.state_schema);
+        match usual.trim() {
+            _ if !self.is_tenants => usual.clone(),
+            "" | "\"\"" => tenant,
+            usual => format!("{tenant}, {usual}"),
+        }
     }
 
     /// Reads [`Self::about`] again, for a caller that has changed its session.

@@ -20,6 +20,7 @@ const PASSWORD_FROM_FILE: &str = "password from file";
 
 const DEBIAN_SOCKETS: &str = "/var/run/postgresql";
 
+#[derive(Clone)]
 pub struct Settings {
     /// Those that were written, and canary's defaults. The files are read anew for each connection.
     pub(crate) options: Options,

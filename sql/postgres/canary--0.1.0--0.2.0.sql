@@ -3,6 +3,44 @@
 -- Only pg_catalog is searched, so that nothing planted in the target schema runs as a superuser.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- Accepted keys ----------------------------------------------------------------------------------
+--
+-- The table and its view are made as those of 0.1 were, and the next section then treats them all alike.
+
+CREATE TABLE canary.acceptances (
+    owner regrole,
+    key text COLLATE "C",
+    place bigint,
+    why text NOT NULL,
+    accepted_at bigint NOT NULL,
+    until bigint,
+    content bytea NOT NULL,
+    PRIMARY KEY (owner, key, place)
+);
+COMMENT ON TABLE canary.acceptances IS
+    'A row for each call of canary_accept. content has its keys, packed, each with the number of its violations.';
+CREATE VIEW canary.own_acceptances AS
+    SELECT key, place, why, accepted_at, until, content FROM canary.acceptances WHERE false;
+COMMENT ON VIEW canary.own_acceptances IS 'The rows of canary.acceptances that the current role owns.';
+SELECT pg_extension_config_dump('canary.acceptances', '');
+
+-- ALTER DEFAULT PRIVILEGES may have granted something on what was just made.
+CREATE PROCEDURE canary.revoke_defaults(name text) LANGUAGE plpgsql AS $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT DISTINCT CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
+        FROM pg_class c, aclexplode(c.relacl) acl
+        WHERE c.oid = ('canary.' || name)::regclass AND acl.grantee <> c.relowner
+    LOOP
+        EXECUTE format('REVOKE ALL ON canary.%1$s, canary.own_%1$s FROM %2$s', name, grantee);
+    END LOOP;
+END
+$$;
+CALL canary.revoke_defaults('acceptances');
+GRANT SELECT, INSERT, UPDATE, DELETE ON canary.own_acceptances TO PUBLIC;
+
 -- State, in a dump and in a restore --------------------------------------------------------------
 --
 -- A regrole whose role has been dropped is dumped as a number, which in another cluster is another
@@ -129,20 +167,8 @@ CREATE VIEW canary.own_migrations WITH (security_barrier) AS
     WHERE author = CURRENT_USER OR schemas && current_schemas(false);
 COMMENT ON VIEW canary.own_migrations IS 'The rows of canary.migrations that count for the current role.';
 
-DO $$
-DECLARE
-    grantee text;
-BEGIN
-    -- ALTER DEFAULT PRIVILEGES may have granted something on what was just made.
-    FOR grantee IN
-        SELECT DISTINCT CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
-        FROM pg_class c, aclexplode(c.relacl) acl
-        WHERE c.oid = 'canary.migrations'::regclass AND acl.grantee <> c.relowner
-    LOOP
-        EXECUTE format('REVOKE ALL ON canary.migrations, canary.own_migrations FROM %s', grantee);
-    END LOOP;
-END
-$$;
+CALL canary.revoke_defaults('migrations');
+DROP PROCEDURE canary.revoke_defaults;
 GRANT SELECT, INSERT ON canary.own_migrations TO PUBLIC;
 GRANT SELECT, INSERT ON canary.migrations TO pg_database_owner;
 SELECT pg_extension_config_dump('canary.migrations', '');
@@ -223,6 +249,7 @@ GRANT SELECT ON canary.own_queue, canary.own_queue_firsts TO PUBLIC;
 DO $$
 DECLARE
     home CONSTANT regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'canary');
+    f record;
     signature text;
 BEGIN
     FOREACH signature IN ARRAY ARRAY['text', 'text, text', 'text, jsonb'] LOOP
@@ -231,14 +258,37 @@ BEGIN
             'Raises unless the check passes. It sees this transaction''s writes, but not those that '
             'another has yet to commit, so it doesn''t stop a race.');
     END LOOP;
-    EXECUTE format(
-        'CREATE FUNCTION %1$s.canary_migrations() RETURNS TABLE (name text, sha256 text, applied_at text)
-             LANGUAGE c AS ''MODULE_PATHNAME'', ''canary_call'';
-         COMMENT ON FUNCTION %1$s.canary_migrations() IS %2$L;
-         CREATE VIEW %1$s.canary_migrations AS SELECT * FROM %1$s.canary_migrations();
-         GRANT SELECT ON %1$s.canary_migrations TO PUBLIC;
-         COMMENT ON VIEW %1$s.canary_migrations IS %2$L',
-        home, 'The statements of migrations that have run once.');
+    -- As in the script of 0.1, an argument written as json exists once as text and once as jsonb.
+    FOR f IN SELECT * FROM (VALUES
+        ('canary_migrations', ARRAY[''], 'TABLE (name text, sha256 text, applied_at text)',
+         'The statements of migrations that have run once.'),
+        ('canary_explain', ARRAY['id text', 'id text, options json'], 'jsonb',
+         'What a check reads, and one query for its violations that needs no extension.'),
+        ('canary_accept', ARRAY['id text, why text', 'id text, why text, options json'], 'jsonb',
+         'Accepts the present violations of a check, by key, so that they no longer count.'),
+        ('canary_unaccept', ARRAY['id text'], 'jsonb',
+         'Makes the accepted violations of a check count again.'),
+        ('canary_accepted', ARRAY[''], 'TABLE (id text, key jsonb, why text, accepted_at text, until text)',
+         'The accepted keys of each check.')
+    ) AS calls (name, signatures, result, comment)
+    LOOP
+        FOR signature IN
+            SELECT DISTINCT regexp_replace(s, ' json\M', spelling, 'g')
+            FROM unnest(f.signatures) s, (VALUES (' text'), (' jsonb')) AS json (spelling)
+        LOOP
+            EXECUTE format(
+                'CREATE FUNCTION %5$s.%1$I(%2$s) RETURNS %3$s LANGUAGE c AS ''MODULE_PATHNAME'', ''canary_call'';
+                 COMMENT ON FUNCTION %5$s.%1$I(%2$s) IS %4$L',
+                f.name, signature, f.result, f.comment, home);
+        END LOOP;
+        IF f.result LIKE 'TABLE%' THEN
+            EXECUTE format(
+                'CREATE VIEW %3$s.%1$I AS SELECT * FROM %3$s.%1$I();
+                 GRANT SELECT ON %3$s.%1$I TO PUBLIC;
+                 COMMENT ON VIEW %3$s.%1$I IS %2$L',
+                f.name, f.comment, home);
+        END IF;
+    END LOOP;
 END
 $$;
 

@@ -5,6 +5,7 @@ mod catalog;
 mod checks;
 mod command;
 mod cycles;
+mod daily;
 mod fleet;
 mod growth;
 mod measure;
@@ -23,6 +24,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("violations", checks::violations),
     ("rules", checks::rules),
     ("coherence", checks::coherence),
+    ("accepted", daily::accepted),
+    ("tenants", daily::tenants),
     ("cycles", cycles::recording),
     ("migration", migrations::no_op),
     ("connection", scripts::new_connection),

@@ -1,6 +1,7 @@
 //! The black-box suite. What one connection can show is in `tests/sql`, once for both engines; the
 //! modules here need several connections, or an engine's own features.
 
+mod acceptance;
 mod alert_samples;
 mod alerts;
 mod assert_race;
@@ -13,11 +14,13 @@ mod canonical_forms;
 mod catalog;
 mod catalog_fields;
 mod catalog_model;
+mod choosing;
 mod coherence_model;
 mod command;
 mod confirmation;
 mod cycles;
 mod encodings;
+mod explain;
 mod fleet;
 mod floods;
 mod health;

@@ -10,10 +10,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::schema::{difference_table, target_of_engine};
-use crate::args::{Attest, Engine};
+use crate::args::{Attest, Database, Engine, Listing};
 use crate::db::Target;
 use crate::exit::Exit;
-use crate::{input, output, stop};
+use crate::output::Answer;
+use crate::{input, output, stop, tenants};
 
 /// What is wrong with one artifact on one engine.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -138,6 +139,9 @@ fn targets(args: &Attest) -> Result<Vec<Target>> {
 }
 
 pub fn attest(args: &Attest) -> Result<Exit> {
+    if args.each.is_asked() {
+        return attest_each(args);
+    }
     let targets = targets(args)?;
     let declaration = input::file(&args.compare)?;
     for target in &targets {
@@ -156,19 +160,52 @@ pub fn attest(args: &Attest) -> Result<Exit> {
             }
         }
     }
-    let entries = proof.differences.entries();
-    let status = match proof.failure {
-        Some(_) => ProofStatus::Unobserved,
-        None if entries.is_empty() => ProofStatus::Equal,
-        None => ProofStatus::Different,
-    };
-    output::json(&json!({
-        "status": status,
-        "complete": targets.len() == 2 && proof.failure.is_none(),
-        "declared_only": proof.declared_only.entries(),
-        "entries": entries,
-    }))?;
-    Ok(proof.failure.unwrap_or(Exit::violated_if(!entries.is_empty())))
+    proof.answer(targets.len() == 2).print(Listing::Json)
+}
+
+/// Each database is held to the declaration by itself. One that can't be read outweighs any difference.
+fn attest_each(args: &Attest) -> Result<Exit> {
+    let is_server_misplaced = args.postgres.is_some() && args.each.each_schema.is_empty();
+    if args.sqlite.is_some() || args.check_markdown.is_some() || is_server_misplaced {
+        return Err(Error::input(
+            "many databases are attested by themselves, with no other engine or inventory",
+        ));
+    }
+    let declaration = input::file(&args.compare)?;
+    let found = tenants::find(&Database::named(args.postgres.clone().or(args.db.clone())), &args.each)?;
+    let done = tenants::side_by_side(found, &args.each, &|target| {
+        let dialect = target.dsn.dialect();
+        client::validate(&declaration, dialect)?;
+        let mut proof = Proof::default();
+        let report = args.catalog.attest(target, &declaration)?;
+        if !report.differences.is_empty() {
+            output::warn("it differs from the declaration:");
+        }
+        proof.add_report(dialect, report);
+        Ok(proof.answer(false))
+    })?;
+    let has_failure = done.iter().any(|done| done.result.is_err());
+    let exit = tenants::print_answers(done, Listing::Json)?;
+    Ok(if has_failure && exit == Exit::Violated { Exit::Unobserved } else { exit })
+}
+
+impl Proof {
+    fn answer(self, has_both_engines: bool) -> Answer {
+        let entries = self.differences.entries();
+        let status = match self.failure {
+            Some(_) => ProofStatus::Unobserved,
+            None if entries.is_empty() => ProofStatus::Equal,
+            None => ProofStatus::Different,
+        };
+        let json = json!({
+            "status": status,
+            "complete": has_both_engines && self.failure.is_none(),
+            "declared_only": self.declared_only.entries(),
+            "entries": entries,
+        });
+        let exit = self.failure.unwrap_or(Exit::violated_if(!entries.is_empty()));
+        Answer { exit, ..Answer::new(json, String::new()) }
+    }
 }
 
 #[cfg(test)]

@@ -6,34 +6,42 @@ use std::path::Path;
 
 use canary_core::api::calls;
 use canary_core::api::results::{
-    self, FactSource, FactState, PackChange, ProofRow, Received, Status, Verdict, VerdictRow,
+    self, FactSource, FactState, LeftOut, PackChange, ProofRow, Received, Severity, Status, Verdict,
+    VerdictRow,
 };
 use canary_core::{Result, Value};
 use serde_json::json;
 
 use super::ids::refuse_misplaced_secrets;
-use crate::args::{Check, Init, Install, Judging, Listing, Prove};
-use crate::db::{AWAITS_COMMIT, Target};
+use super::steer::pack_change;
+use crate::args::{Check, Init, Install, Judging, Prove, Reading};
+use crate::db::{AWAITS_COMMIT, Db, Target};
 use crate::exit::Exit;
 use crate::facts::{self, CallOptions};
-use crate::output::{self, Case, Progress, Report, TextTable};
+use crate::output::{self, Case, Printing, Progress, Report, TextTable};
 use crate::sample::SampleLimit;
-use crate::{advice, failure, input, secrets};
+use crate::{advice, failure, input, secrets, tenants};
 
-pub fn check(args: &Check) -> Result<Exit> {
-    Report::print(check_report(args), args.format, args.judging.database.db.as_deref())
+/// What `canary_checks` gave.
+pub struct Judged {
+    pub verdicts: Vec<Received<Verdict>>,
+    pub left_out: Vec<LeftOut>,
 }
 
-fn check_report(args: &Check) -> Result<Report> {
-    let target = Target::chosen(&args.judging.database)?;
-    let mut options = CallOptions::new(&args.judging, args.now.as_deref())?;
-    options.pack = args.pack.as_deref().map(input::pack).transpose()?;
-    let mut received = evaluate(&target, &mut options, &args.judging)?;
-    let is_in_doubt = received.iter().any(|verdict| may_be_a_race(&verdict.value));
-    if is_in_doubt && facts::readable_once(&args.judging).is_none() {
-        received = evaluate(&target, &mut options, &args.judging)?;
+pub fn check(args: &Check) -> Result<Exit> {
+    let options = CallOptions::for_judging(&args.judging).and_then(|options| options.at(args.now.as_deref()));
+    let (databases, printing) = (&args.judging.reading.databases, args.ending.printing());
+    match options {
+        Ok(options) => tenants::report(databases, printing, &|target| {
+            check_report(target, options.for_target(target), &args.judging)
+        }),
+        Err(error) => Report::print(Err(error), printing, databases.one.db.as_deref()),
     }
-    let limit = SampleLimit::of(&args.judging);
+}
+
+fn check_report(target: &Target, mut options: CallOptions, args: &Judging) -> Result<Report> {
+    let Judged { verdicts: received, left_out } = evaluate(target, &mut options, &args.reading)?;
+    let limit = SampleLimit::of(args);
     let worst = received.iter().map(|verdict| verdict.value.status).max();
     let mut verdicts = Vec::new();
     let mut checks = Vec::new();
@@ -42,25 +50,50 @@ fn check_report(args: &Check) -> Result<Report> {
         verdicts.push(results::read(&json.to_string())?);
         checks.push(json);
     }
-    let json = [("status", json!(worst)), ("checks", checks.into())].into_iter().collect();
-    Ok(Report::of_verdicts(&verdicts, json))
+    let json = [("status", json!(worst)), ("checks", checks.into()), ("left_out", json!(left_out))];
+    Ok(Report::of_verdicts(&verdicts, left_out, json.into_iter().collect()))
+}
+
+/// A failure that rests on a fact is reported only if it is still there after a second reading.
+pub fn evaluate(target: &Target, options: &mut CallOptions, args: &Reading) -> Result<Judged> {
+    let judged = evaluate_once(target, options, args)?;
+    let is_in_doubt = judged.verdicts.iter().any(|verdict| may_be_a_race(&verdict.value));
+    if is_in_doubt && facts::readable_once(args).is_none() {
+        evaluate_once(target, options, args)
+    } else {
+        Ok(judged)
+    }
 }
 
 /// The facts are collected once the database has answered, and only once, since one may come from a pipe.
-fn evaluate(target: &Target, options: &mut CallOptions, args: &Judging) -> Result<Vec<Received<Verdict>>> {
+fn evaluate_once(target: &Target, options: &mut CallOptions, args: &Reading) -> Result<Judged> {
     let mut has_facts = false;
-    let verdicts = target.with_retries(|db, attempt| {
-        refuse_misplaced_secrets(db, &args.ids, options.pack.as_deref())?;
+    let judged = target.with_retries(|db, attempt| {
+        refuse_misplaced_secrets(db, &options.ids(), options.pack.as_deref())?;
         if !has_facts {
             options.collect(args)?;
             has_facts = true;
         }
         let _progress = Progress::start("checking");
-        let rows = options.pass_to(|json| db.table::<VerdictRow>(&calls::CHECKS, &[json.into()]))?;
-        attempt.accept(rows.iter().map(|row| &row.verdict.value))?;
-        Ok(rows.into_iter().map(|row| row.verdict).collect())
+        let judged = judge_all(db, options)?;
+        attempt.accept(judged.verdicts.iter().map(|verdict| &verdict.value))?;
+        Ok(judged)
     });
-    verdicts.map_err(advice::after_judging)
+    judged.map_err(advice::after_judging)
+}
+
+pub fn judge_all(db: &Db, options: &mut CallOptions) -> Result<Judged> {
+    options.left_out = !db.is_first_release()?;
+    let rows = options.pass_to(|json| db.table::<VerdictRow>(&calls::CHECKS, &[json.into()]));
+    options.left_out = false;
+    let mut judged = Judged { verdicts: Vec::new(), left_out: Vec::new() };
+    for VerdictRow { id, reason, verdict } in rows? {
+        match verdict {
+            Some(verdict) => judged.verdicts.push(verdict),
+            None => judged.left_out.push(LeftOut { id, why: results::read(&reason.to_string())? }),
+        }
+    }
+    Ok(judged)
 }
 
 /// A fact of ours and the database were read at different instants.
@@ -99,23 +132,17 @@ fn write_new(path: &Path, text: &str) -> io::Result<()> {
 
 pub fn install(args: &Install) -> Result<Exit> {
     let pack = input::pack(&args.pack)?;
-    let mut result: Received<PackChange> = Target::chosen(&args.database)?
-        .with_retries(|db, _| db.call(&calls::INSTALL, &[pack.as_str().into()]))?;
-    result.remove_field(AWAITS_COMMIT);
-    match args.format {
-        Listing::Json => output::json(&result.json)?,
-        Listing::Table => {
-            let PackChange { status, pack, checks, moved } = result.value;
-            let plural = if checks == 1 { "" } else { "s" };
-            let moved = moved.map(|moved| format!("; {moved}")).unwrap_or_default();
-            output::line(&format!("{pack}: {}, {checks} check{plural}{moved}", status.name()))?;
-        }
-    }
-    Ok(Exit::Holds)
+    tenants::answer(&args.databases, args.format, &|target| {
+        let mut result: Received<PackChange> =
+            target.with_retries(|db, _| db.call(&calls::INSTALL, &[pack.as_str().into()]))?;
+        result.remove_field(AWAITS_COMMIT);
+        Ok(pack_change(result))
+    })
 }
 
 pub fn prove(args: &Prove) -> Result<Exit> {
-    Report::print(proofs(args).map(|rows| proof_report(&rows)), args.format, args.database.db.as_deref())
+    let printing = Printing { format: args.format, fail_on: Severity::Minor };
+    Report::print(proofs(args).map(|rows| proof_report(&rows)), printing, args.database.db.as_deref())
 }
 
 fn proofs(args: &Prove) -> Result<Vec<Received<ProofRow>>> {
@@ -149,5 +176,5 @@ fn proof_report(rows: &[Received<ProofRow>]) -> Report {
         cases.push(Case::new(&row.id, example, if row.ok { Status::Pass } else { Status::Fail }, detail));
     }
     let json = json!({ "status": cases.iter().map(|case| case.status).max(), "examples": rows });
-    Report { suite: "canary.prove", cases, json, text: table.render(), is_up: true }
+    Report { suite: "canary.prove", cases, left_out: Vec::new(), json, text: table.render(), is_up: true }
 }

@@ -10,15 +10,14 @@ use serde_json::{Value as Json, json};
 use crate::args::{JournalMode, Listing, Locks, Migrate};
 use crate::db::{AWAITS_COMMIT, Db, Target};
 use crate::exit::Exit;
-use crate::input;
-use crate::output::{self, Progress, TextTable, or_blank};
+use crate::output::{self, Answer, Progress, TextTable, or_blank};
+use crate::{input, tenants};
 
 /// How much of a statement a table shows.
 const STATEMENT_CHARS: usize = 100;
 
 pub fn migrate(args: &Migrate) -> Result<Exit> {
     let script = input::file(&args.file)?;
-    let target = Target::chosen(&args.database)?;
     let params: Json = args.params.iter().map(|param| (&param.name, param_value(&param.value))).collect();
     let mut options = json!({
         "apply": args.apply,
@@ -33,11 +32,13 @@ pub fn migrate(args: &Migrate) -> Result<Exit> {
     if args.mark_applied {
         options["mark_applied"] = json!(true);
     }
-    if args.create {
-        target.create()?;
-    }
     let arguments = [script.into(), Value::json(&options)];
-    let call = |call| {
+    let call = |target: &Target, call| {
+        if args.create {
+            target.create()?;
+        }
+        let mut target = target.clone();
+        target.timeout = target.timeout.and(args.databases.each.tenant_timeout);
         target.with_retries(|db, _| {
             if let Db::Sqlite(sqlite) = db {
                 sqlite.enforce_foreign_keys(args.foreign_keys)?;
@@ -47,17 +48,20 @@ pub fn migrate(args: &Migrate) -> Result<Exit> {
         })
     };
     if args.emit_probes {
-        output::print(&call(&calls::MIGRATION_PROBES)?)?;
+        output::print(&call(&Target::chosen(&args.databases.one)?, &calls::MIGRATION_PROBES)?)?;
         return Ok(Exit::Holds);
     }
-    let mut outcome: Received<MigrationOutcome> =
-        results::read(&Progress::during("migrating", || call(&calls::MIGRATE_IF_NEEDED))?)?;
-    outcome.remove_field(AWAITS_COMMIT);
-    match args.format {
-        Listing::Json => output::json(&outcome.json)?,
-        Listing::Table => output::print(&migration_text(&outcome.value))?,
-    }
-    Ok(Exit::violated_if(outcome.value.status == MigrationStatus::Needed))
+    tenants::answer(&args.databases, args.format, &|target| {
+        let mut outcome: Received<MigrationOutcome> =
+            results::read(&Progress::during("migrating", || call(target, &calls::MIGRATE_IF_NEEDED))?)?;
+        outcome.remove_field(AWAITS_COMMIT);
+        Ok(Answer {
+            exit: Exit::violated_if(outcome.value.status == MigrationStatus::Needed),
+            text: migration_text(&outcome.value),
+            summary: Some(outcome.value.message),
+            json: outcome.json,
+        })
+    })
 }
 
 /// JSON, or else text. As a number, 1.10 would lose its last digit.

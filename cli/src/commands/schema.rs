@@ -27,6 +27,16 @@ impl Catalog {
         options.to_string()
     }
 
+    /// A tenant's schema is read alone, and its names aren't qualified.
+    fn options_for(&self, target: &Target) -> Result<String> {
+        let options = self.options(target.dsn.dialect());
+        let Some(schema) = target.schema() else { return Ok(options) };
+        let mut options: Json = results::read(&options)?;
+        options["schemas"] = json!([schema]);
+        options["default_schema"] = json!(schema);
+        Ok(options.to_string())
+    }
+
     fn export(&self, target: &Target) -> Result<Json> {
         let _progress = Progress::start("reading the schema");
         let options = [self.options(target.dsn.dialect()).into()];
@@ -38,7 +48,7 @@ impl Catalog {
     /// The checks that a declaration names are judged wherever any can be installed.
     pub(super) fn attest(&self, target: &Target, declaration: &str) -> Result<AttestationReport> {
         let _progress = Progress::start("reading the schema");
-        let options = self.options(target.dsn.dialect());
+        let options = self.options_for(target)?;
         target.with_retries(|db, _| {
             let names_checks = db.can_have_checks() && declaration.contains("\"invariants\"");
             let report = if !names_checks

@@ -2,63 +2,93 @@
 
 use std::collections::BTreeMap;
 
-use canary_core::Result;
 use canary_core::api::calls;
-use canary_core::api::results::{HistoryRow, Received, RecordedStatus, Status, StatusRow};
+use canary_core::api::results::{
+    HistoryRow, LeftOut, Received, RecordedStatus, Status, StatusRow, WhyLeftOut,
+};
+use canary_core::{Error, Kind, Result};
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::db::Target;
 use crate::exit::Exit;
-use crate::output::{Case, Report, TextTable, or_blank};
-use crate::{advice, args};
+use crate::output::{Case, Report, TextTable, or_blank, to_the_second};
+use crate::{advice, args, tenants};
 
 /// How many of a check's latest cycles are shown.
 const CYCLES: usize = 40;
 const LEGEND: &str = "History, newest last:  . pass  X fail  ~ pending  ? blind  ! error\n";
 
 pub fn status(args: &args::Status) -> Result<Exit> {
-    Report::print(report(&args.database), args.format, args.database.db.as_deref())
+    tenants::report(&args.databases, args.ending.printing(), &report)
 }
 
-fn report(database: &args::Database) -> Result<Report> {
-    let target = Target::chosen(database)?;
-    let (rows, strips) = target.with_retries(|db, _| {
+fn report(target: &Target) -> Result<Report> {
+    let (rows, runs) = target.with_retries(|db, _| {
         let rows: Vec<Received<StatusRow>> = db.table(&calls::STATUS, &[])?;
-        Ok((rows, strips(db.table(&calls::HISTORY, &[])?)))
+        Ok((rows, db.table::<HistoryRow>(&calls::HISTORY, &[])?))
     })?;
     if rows.is_empty() {
-        return Err(advice::no_checks(&target.dsn.name()));
+        return Err(advice::no_checks(&target.name()));
     }
+    let accepted = latest_accepted(&runs);
+    let strips = strips(runs);
+    let mut left_out = Vec::new();
     let mut table = TextTable::new(&["id", "status", "severity", "violations", "since", "history", "note"]);
     let mut cases = Vec::new();
     let mut checks = Vec::new();
     for mut received in rows {
         let row = &received.value;
         let history = strips.get(&row.id.to_lowercase()).map_or("", String::as_str);
-        let case = case(row);
+        if row.status == RecordedStatus::Disabled {
+            table.add(&[&row.id, row.status.name(), row.severity.name(), "", "", history, ""]);
+            left_out.push(LeftOut { id: row.id.clone(), why: WhyLeftOut::Disabled });
+            continue;
+        }
+        let accepted =
+            accepted.get(&row.id.to_lowercase()).copied().filter(|_| row.checked_at.is_some()).unwrap_or(0);
+        let mut case = Case { accepted: Some(accepted as f64), ..case(row) };
+        if accepted > 0 {
+            case.message = format!("{accepted} accepted; {}", case.message).trim_end_matches("; ").into();
+        }
         let is_stale_pass = row.stale && row.status == RecordedStatus::Checked(Status::Pass);
         table.add(&[
             &row.id,
             if is_stale_pass { "stale" } else { row.status.name() },
             row.severity.name(),
             &or_blank(row.violations),
-            &to_the_second(or_blank(row.since)),
+            &to_the_second(row.since),
             history,
             &case.message,
         ]);
         received.set_field("history", history);
+        received.set_field("accepted", accepted);
         checks.push(received);
         cases.push(case);
     }
-    let json = json!({ "status": cases.iter().map(|case| case.status).max(), "checks": checks });
-    Ok(Report { suite: "canary", cases, json, text: format!("{}\n{LEGEND}", table.render()), is_up: true })
+    if cases.is_empty() {
+        return Err(Error::new(Kind::NoChecks, "every check is disabled"));
+    }
+    let json = json!({ "status": cases.iter().map(|case| case.status).max(), "checks": checks, "left_out": left_out });
+    Ok(Report {
+        suite: "canary",
+        cases,
+        left_out,
+        json,
+        text: format!("{}\n{LEGEND}", table.render()),
+        is_up: true,
+    })
 }
 
-fn to_the_second(time: String) -> String {
-    match time.split_once('.') {
-        Some((seconds, _)) => format!("{seconds}Z"),
-        None => time,
+/// By a check's id in lower case, how many violations its latest cycle found accepted.
+fn latest_accepted(runs: &[HistoryRow]) -> BTreeMap<String, u64> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Counts {
+        accepted: u64,
     }
+    let accepted = |run: &HistoryRow| run.verdict.read::<Counts>().unwrap_or_default().accepted;
+    runs.iter().map(|run| (run.id.to_lowercase(), accepted(run))).collect()
 }
 
 /// A mark for each of a check's latest cycles, by the check's id in lower case.
@@ -87,9 +117,10 @@ fn case(row: &StatusRow) -> Case {
         RecordedStatus::Checked(Status::Fail) => Status::Fail,
         _ if row.stale => Status::Blind,
         RecordedStatus::Checked(status) => status,
-        RecordedStatus::Unchecked => Status::Error,
+        RecordedStatus::Unchecked | RecordedStatus::Disabled => Status::Error,
     };
     Case {
+        severity: row.severity,
         violations: row.violations.map(|count| count as f64),
         is_stale: Some(row.stale),
         checked_at: row.checked_at,

@@ -23,8 +23,11 @@ use crate::dsn::{Dsn, SqliteFile};
 pub const AWAITS_COMMIT: &str = "awaits_commit";
 
 /// A database, and how to connect to it. Holding one holds no connection.
+#[derive(Clone)]
 pub struct Target {
     pub dsn: Dsn,
+    /// Its name, if it is one of many.
+    pub tenant: Option<String>,
     attach: Vec<Attachment>,
     choice: Choice,
     /// How long any one call may take.
@@ -33,13 +36,16 @@ pub struct Target {
 
 impl From<Dsn> for Target {
     fn from(dsn: Dsn) -> Self {
-        Self { dsn, attach: Vec::new(), choice: Choice::default(), timeout: None }
+        Self { dsn, tenant: None, attach: Vec::new(), choice: Choice::default(), timeout: None }
     }
 }
 
 impl Target {
     pub fn chosen(args: &args::Database) -> Result<Self> {
-        let dsn = Dsn::chosen(args.db.as_deref())?;
+        Self::at(Dsn::chosen(args.db.as_deref())?, args)
+    }
+
+    pub fn at(dsn: Dsn, args: &args::Database) -> Result<Self> {
         if dsn.dialect() == Dialect::Postgres && !args.attach.is_empty() {
             return Err(Error::input("--attach is for SQLite"));
         }
@@ -49,7 +55,29 @@ impl Target {
                 .map_err(|error| error.at(format_args!("--attach {}", named.name)))?;
             attach.push(Attachment { name: named.name.clone(), file });
         }
-        Ok(Self { dsn, attach, choice: Choice::of(args), timeout: None })
+        Ok(Self { dsn, tenant: None, attach, choice: Choice::of(args), timeout: None })
+    }
+
+    /// The tenant that is this schema of the database.
+    pub fn in_schema(&self, schema: String) -> Self {
+        Self { choice: Choice::of_tenant(schema), ..self.clone() }
+    }
+
+    pub fn of_tenant(self, name: &str, timeout: Option<Duration>) -> Self {
+        Self { tenant: Some(name.into()), timeout, ..self }
+    }
+
+    /// The schema that it is, if it is no whole database.
+    pub fn schema(&self) -> Option<&str> {
+        self.choice.tenants_schema()
+    }
+
+    /// For people, and as its key in the state file.
+    pub fn name(&self) -> String {
+        match self.schema() {
+            Some(schema) => format!("the schema {schema} of {}", self.dsn.name()),
+            None => self.dsn.name(),
+        }
     }
 
     /// Makes an empty SQLite file, unless there is one. A Postgres database is for its server to make.
@@ -97,10 +125,22 @@ impl Db {
         }
     }
 
-    fn rows(&self, call: &'static Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
+    pub fn has_extension(&self) -> bool {
+        matches!(self, Self::Postgres(postgres) if postgres.has_extension())
+    }
+
+    /// Whether calls are answered by the library of release 0.1, which refuses an option that it doesn't know.
+    pub fn is_first_release(&self) -> Result<bool> {
         match self {
-            Self::Sqlite(sqlite) => sqlite.query(&select(call, "", args), args),
-            Self::Postgres(postgres) => postgres.rows(call, args),
+            Self::Sqlite(_) => Ok(false),
+            Self::Postgres(postgres) => postgres.is_first_release(),
+        }
+    }
+
+    fn stream(&self, call: &'static Call, args: &[Value], receive: Receiver) -> Result<()> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.stream(&select(call, "", args), args, receive),
+            Self::Postgres(postgres) => postgres.stream(call, args, receive),
         }
     }
 
@@ -115,7 +155,7 @@ impl Db {
 
     /// The result of one of canary's scalar calls, as text.
     pub fn text(&self, call: &'static Call, args: &[Value]) -> Result<String> {
-        only_text(self.rows(call, args)?)
+        only_text(collect(|receive| self.stream(call, args, receive))?)
     }
 
     /// The result of one of canary's scalar calls that give JSON.
@@ -125,17 +165,39 @@ impl Db {
 
     /// The rows of one of canary's tables, each read as a JSON object of its columns.
     pub fn table<T: DeserializeOwned>(&self, call: &'static Call, args: &[Value]) -> Result<Vec<T>> {
-        let Body::Table(columns, _) = call.body else { return Err(Error::internal("the call is no table")) };
         let mut rows = Vec::new();
-        for values in self.rows(call, args)? {
-            let mut fields = Map::new();
-            for ((column, kind), value) in columns.iter().zip(call.returns).zip(values) {
-                fields.insert(column.to_string(), field(*kind, value));
-            }
+        self.each_row(call, args, &mut |fields| {
             rows.push(results::read(&Json::Object(fields).to_string())?);
-        }
+            Ok(())
+        })?;
         Ok(rows)
     }
+
+    /// The same, for more rows than should be held.
+    pub fn each_row(
+        &self,
+        call: &'static Call,
+        args: &[Value],
+        receive: &mut dyn FnMut(Map<String, Json>) -> Result<()>,
+    ) -> Result<()> {
+        let Body::Table(columns, _) = call.body else { return Err(Error::internal("the call is no table")) };
+        self.stream(call, args, &mut |values| {
+            let cells = columns.iter().zip(call.returns).zip(values);
+            receive(cells.map(|((column, kind), value)| (column.to_string(), field(*kind, value))).collect())
+        })
+    }
+}
+
+/// Takes each row of a result as it comes.
+type Receiver<'a> = &'a mut dyn FnMut(Vec<Value>) -> Result<()>;
+
+fn collect(stream: impl FnOnce(Receiver) -> Result<()>) -> Result<Vec<Vec<Value>>> {
+    let mut rows = Vec::new();
+    stream(&mut |row| {
+        rows.push(row);
+        Ok(())
+    })?;
+    Ok(rows)
 }
 
 fn select(call: &Call, qualifier: &str, args: &[Value]) -> String {

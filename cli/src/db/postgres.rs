@@ -13,19 +13,24 @@ use canary_pg_client::{Connection, Home, Parameter, Patience, Plain, Settings};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Attempt, only_text, select};
+use super::{Attempt, Receiver, collect, only_text, select};
 use crate::{args, stop};
 
+const NO_SUCH_FUNCTION: &str = "42883";
+
 /// What the user has said about where state is kept.
+#[derive(Clone)]
 pub struct Choice {
     /// `None` is the extension, if that is installed.
     home: Option<Home>,
     state_schema: String,
+    /// That schema is a tenant, with the application's tables.
+    is_tenants: bool,
 }
 
 impl Default for Choice {
     fn default() -> Self {
-        Self { home: None, state_schema: args::STATE_SCHEMA.into() }
+        Self { home: None, state_schema: args::STATE_SCHEMA.into(), is_tenants: false }
     }
 }
 
@@ -36,7 +41,16 @@ impl Choice {
             (false, true) => Some(Home::StateSchema),
             (false, false) => None,
         };
-        Self { home, state_schema: args.state_schema.clone() }
+        Self { home, state_schema: args.state_schema.clone(), is_tenants: false }
+    }
+
+    /// A tenant's state is in its own schema, so it is dumped, copied and dropped with its tables.
+    pub fn of_tenant(schema: String) -> Self {
+        Self { home: Some(Home::StateSchema), state_schema: schema, is_tenants: true }
+    }
+
+    pub fn tenants_schema(&self) -> Option<&str> {
+        self.is_tenants.then_some(&self.state_schema)
     }
 }
 
@@ -71,6 +85,7 @@ impl Postgres {
     pub fn connect(settings: &Settings, choice: &Choice, limit: Option<Duration>) -> Result<Self> {
         let connection =
             Connection::open(settings, &choice.state_schema, Patience { limit, check: stop::check })?;
+        let connection = if choice.is_tenants { connection.into_tenants() } else { connection };
         let has_extension = connection.about.extension_schema.is_some();
         let home = choice.home.unwrap_or(if has_extension { Home::Extension } else { Home::StateSchema });
         let rival_schema = (has_extension && choice.home.is_none()).then(|| choice.state_schema.clone());
@@ -85,19 +100,33 @@ impl Postgres {
         self.home == Home::Extension || self.connection.about.has_state
     }
 
-    pub fn rows(&self, call: &'static Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
+    pub fn has_extension(&self) -> bool {
+        self.connection.about.extension_schema.is_some()
+    }
+
+    pub fn is_first_release(&self) -> Result<bool> {
+        let (Home::Extension, Some(schema)) = (self.home, &self.connection.about.extension_schema) else {
+            return Ok(false);
+        };
+        let sql = format!("SELECT {}.canary_version()", quote(Dialect::Postgres, schema));
+        Ok(only_text(collect(|receive| self.query(&sql, &[], receive))?)?.starts_with("0.1."))
+    }
+
+    pub fn stream(&self, call: &'static Call, args: &[Value], receive: Receiver) -> Result<()> {
         if call.needs == Needs::Connection {
-            return Plain::invoke(&self.connection, self.home, call, args)?.rows().collect();
+            return Plain::invoke(&self.connection, self.home, call, args)?
+                .rows()
+                .try_for_each(|row| receive(row?));
         }
         if self.home == Home::StateSchema {
             let table = Plain::invoke(&self.connection, self.home, call, args)?;
-            return table.rows().map(|row| Ok(row?.into_iter().map(in_jsonb_order).collect())).collect();
+            return table.rows().try_for_each(|row| receive(row?.into_iter().map(in_jsonb_order).collect()));
         }
         // Under a stricter default a call could neither start again behind a migration, nor apply one.
         if self.connection.about.default_isolation != "read committed" {
-            return self.connection.read_committed(|| self.call_extension(call, args));
+            return self.connection.read_committed(|| self.call_extension(call, args, receive));
         }
-        self.call_extension(call, args)
+        self.call_extension(call, args, receive)
     }
 
     pub fn cycle(&self, args: &[Value], attempt: Attempt) -> Result<String> {
@@ -116,14 +145,14 @@ impl Postgres {
             Ok(cycle)
         };
         match self.home {
-            Home::Extension => {
-                self.connection.read_committed(|| run(self.call_extension(&calls::RUN, args)?, true))
-            }
-            Home::StateSchema => run(self.rows(&calls::RUN, args)?, false),
+            Home::Extension => self.connection.read_committed(|| {
+                run(collect(|receive| self.call_extension(&calls::RUN, args, receive))?, true)
+            }),
+            Home::StateSchema => run(collect(|receive| self.stream(&calls::RUN, args, receive))?, false),
         }
     }
 
-    fn call_extension(&self, call: &Call, args: &[Value]) -> Result<Vec<Vec<Value>>> {
+    fn call_extension(&self, call: &Call, args: &[Value], receive: Receiver) -> Result<()> {
         let about = &self.connection.about;
         let Some(schema) = &about.extension_schema else {
             let message = format!("the extension canary is not installed in {}", about.database);
@@ -133,17 +162,18 @@ impl Postgres {
         self.refuse_two_homes(call)?;
         let sql = select(call, &format!("{}.", quote(Dialect::Postgres, schema)), args);
         let args = self.with_ascii_options(call, args);
-        self.query(&sql, &args)
+        self.query(&sql, &args, receive).map_err(|error| {
+            if error.sqlstate() != NO_SUCH_FUNCTION || !error.message.contains(&format!(".{}(", call.name)) {
+                return error;
+            }
+            Error::new(Kind::Unsupported, format!("the extension in {} has no {}", about.database, call.name))
+                .hint("Install its new package on the server, and run ALTER EXTENSION canary UPDATE.")
+        })
     }
 
-    fn query(&self, sql: &str, args: &[Value]) -> Result<Vec<Vec<Value>>> {
+    fn query(&self, sql: &str, args: &[Value], receive: Receiver) -> Result<()> {
         let params: Vec<_> = args.iter().map(Parameter::typed).collect();
-        let mut rows = Vec::new();
-        self.connection.run(sql, &params, &mut |row: &dyn Row| {
-            rows.push(row.values()?);
-            Ok(())
-        })?;
-        Ok(rows)
+        self.connection.run(sql, &params, &mut |row: &dyn Row| receive(row.values()?)).map(drop)
     }
 
     /// The extension knows nothing of the state schema. It would judge other checks, and run a recorded
@@ -154,7 +184,9 @@ impl Postgres {
         let is_at_stake = match call.name {
             name if name == calls::MIGRATE_IF_NEEDED.name => about.has_migrations,
             name if name == calls::INSTALL.name => {
-                about.has_state && !self.query("SELECT 1 FROM canary.own_state", &[])?.is_empty()
+                about.has_state
+                    && !collect(|receive| self.query("SELECT 1 FROM canary.own_state", &[], receive))?
+                        .is_empty()
             }
             _ => about.has_state,
         };

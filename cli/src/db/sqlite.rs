@@ -10,6 +10,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Value as SqliteValue, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::Receiver;
 use crate::advice;
 use crate::dsn::SqliteFile;
 use crate::failure::unreachable;
@@ -113,8 +114,12 @@ impl Sqlite {
         client::holders_of_files(&self.paths)
     }
 
-    /// A signal, or the end of the time limit, interrupts it.
     pub(super) fn query(&self, sql: &str, args: &[Value]) -> Result<Vec<Vec<Value>>> {
+        super::collect(|receive| self.stream(sql, args, receive))
+    }
+
+    /// A signal, or the end of the time limit, interrupts it.
+    pub(super) fn stream(&self, sql: &str, args: &[Value], receive: Receiver) -> Result<()> {
         let interrupt = self.connection.get_interrupt_handle();
         let deadline = self.timeout.map(|timeout| Instant::now() + timeout);
         let (done, finished) = mpsc::channel();
@@ -124,7 +129,7 @@ impl Sqlite {
                     interrupt.interrupt();
                 }
             });
-            let rows = self.rows(sql, args).map_err(failure);
+            let rows = self.step_through(sql, args, receive);
             let _ = done.send(());
             rows
         });
@@ -143,11 +148,15 @@ impl Sqlite {
         }
     }
 
-    fn rows(&self, sql: &str, args: &[Value]) -> rusqlite::Result<Vec<Vec<Value>>> {
-        let mut statement = self.connection.prepare(sql)?;
+    fn step_through(&self, sql: &str, args: &[Value], receive: Receiver) -> Result<()> {
+        let mut statement = self.connection.prepare(sql).map_err(failure)?;
         let width = statement.column_count();
         let values = |row: &rusqlite::Row| (0..width).map(|column| row.get_ref(column).map(read)).collect();
-        statement.query_map(rusqlite::params_from_iter(args.iter().map(argument)), values)?.collect()
+        let params = rusqlite::params_from_iter(args.iter().map(argument));
+        statement
+            .query_map(params, values)
+            .map_err(failure)?
+            .try_for_each(|row| receive(row.map_err(failure)?))
     }
 }
 

@@ -30,6 +30,7 @@ struct PayloadParts {
     confirmed: Option<bool>,
     runbook: Option<String>,
     violations: Option<u64>,
+    accepted: u64,
     sample: Vec<Json>,
     facts: BTreeMap<String, FactPart>,
     database: Option<Received<Identity>>,
@@ -88,10 +89,13 @@ struct Event<'a> {
     confirmed: Option<bool>,
     runbook: Option<String>,
     violations: Option<u64>,
+    accepted: u64,
     sample: Vec<Json>,
     #[serde(serialize_with = "by_name")]
     sources: Vec<Source>,
     database: Option<Received<Identity>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenant: Option<&'a str>,
     created_at: Option<Instant>,
 }
 
@@ -111,7 +115,7 @@ fn sources(payload: &PayloadParts) -> Vec<Source> {
 }
 
 impl<'a> Event<'a> {
-    fn of(alert: &'a Alert, limit: SampleLimit) -> Self {
+    fn of(alert: &'a Alert, limit: SampleLimit, tenant: Option<&'a str>) -> Self {
         let mut verdict: Json = alert.payload.read().unwrap_or_default();
         limit.apply_to_verdict(&mut verdict);
         let mut payload: PayloadParts = results::read(&verdict.to_string()).unwrap_or_default();
@@ -119,7 +123,9 @@ impl<'a> Event<'a> {
         let database = payload.database.as_ref().map(|database| &database.value.name);
         let identity = json!([database, alert.check_id, alert.kind, alert.id, alert.created_at]);
         Self {
-            event_id: client::fingerprint(&identity.to_string()),
+            event_id: client::fingerprint(&format!("{identity}{}", tenant.unwrap_or_default())),
+            tenant,
+            accepted: payload.accepted,
             kind: alert.kind,
             check_id: &alert.check_id,
             severity: alert.severity,
@@ -141,6 +147,9 @@ impl<'a> Event<'a> {
         let mut title = format!("[{}] {}", self.severity.name(), self.check_id);
         if self.name.as_deref() != Some(self.check_id) {
             title += &format!(" {}", or_blank(self.name.as_ref()));
+        }
+        if let Some(tenant) = self.tenant {
+            title += &format!(" in {tenant}");
         }
         printable(&format!("{title}: {}", self.kind.name()))
     }
@@ -177,13 +186,13 @@ impl<'a> Event<'a> {
     }
 }
 
-pub fn json(alert: &Alert, limit: SampleLimit) -> Json {
-    json!(Event::of(alert, limit))
+pub fn json(alert: &Alert, limit: SampleLimit, tenant: Option<&str>) -> Json {
+    json!(Event::of(alert, limit, tenant))
 }
 
 /// Every block is `plain_text`, in which Slack reads no markup.
-pub fn slack(alert: &Alert, limit: SampleLimit) -> Json {
-    let event = Event::of(alert, limit);
+pub fn slack(alert: &Alert, limit: SampleLimit, tenant: Option<&str>) -> Json {
+    let event = Event::of(alert, limit, tenant);
     let plain_text =
         |text: &str, most| json!({ "type": "plain_text", "text": inert(text, most), "emoji": false });
     let mut blocks = vec![json!({ "type": "header", "text": plain_text(&event.title(), HEADER_CHARS) })];
@@ -228,7 +237,7 @@ mod tests {
     use super::*;
 
     fn json(alert: &Alert) -> Json {
-        super::json(alert, SampleLimit::default())
+        super::json(alert, SampleLimit::default(), None)
     }
 
     fn alert(payload: &str) -> Alert {
@@ -253,7 +262,10 @@ mod tests {
     fn an_alert_with_a_damaged_payload_still_names_its_check() {
         let damaged = alert(r#""not an object""#);
         assert_eq!(json(&damaged)["check_id"], "T");
-        assert_eq!(slack(&damaged, SampleLimit::default())["blocks"][0]["text"]["text"], "[major] T : fired");
+        assert_eq!(
+            slack(&damaged, SampleLimit::default(), None)["blocks"][0]["text"]["text"],
+            "[major] T : fired"
+        );
     }
 
     #[test]

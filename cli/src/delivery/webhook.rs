@@ -26,6 +26,8 @@ pub struct Webhook {
     format: MessageFormat,
     sample: SampleLimit,
     pub timeout: Duration,
+    /// Whose alerts it gets, among many databases.
+    tenant: Option<String>,
 }
 
 pub enum Answer {
@@ -40,7 +42,7 @@ fn web_url(text: &str) -> Option<Uri> {
 }
 
 impl Webhook {
-    pub fn chosen(args: &Cycling) -> Result<Option<Self>> {
+    pub fn chosen(args: &Cycling, tenant: Option<String>) -> Result<Option<Self>> {
         let Some(text) = args.webhook.as_deref().map(str::trim) else { return Ok(None) };
         let url = web_url(text).ok_or_else(|| Error::input("the webhook is not an http or https URL"))?;
         secrets::keep(text);
@@ -51,6 +53,7 @@ impl Webhook {
             format: args.webhook_format.unwrap_or(usual),
             sample: SampleLimit::of(&args.judging),
             timeout: args.webhook_timeout,
+            tenant,
         }))
     }
 
@@ -80,8 +83,8 @@ impl Webhook {
     /// It fails only for a signal.
     pub fn send(&self, alert: &Alert) -> Result<Answer> {
         let body = match self.format {
-            MessageFormat::Slack => message::slack(alert, self.sample),
-            MessageFormat::Json => message::json(alert, self.sample),
+            MessageFormat::Slack => message::slack(alert, self.sample, self.tenant.as_deref()),
+            MessageFormat::Json => message::json(alert, self.sample, self.tenant.as_deref()),
         };
         // A proxy that can't be used is no reason to stop checking, nor to go around it.
         let proxy = match Proxy::for_url(&self.url, |name| std::env::var(name).ok()) {

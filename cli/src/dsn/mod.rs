@@ -9,6 +9,7 @@ use canary_pg_client::Settings;
 use percent_encoding::percent_decode_str;
 pub use sqlite::SqliteFile;
 
+#[derive(Clone)]
 pub enum Dsn {
     Sqlite(SqliteFile),
     Postgres(Settings),

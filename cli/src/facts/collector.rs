@@ -58,10 +58,10 @@ pub struct Collected {
 }
 
 /// `source` is `@FILE`, or a shell command.
-pub fn collect(source: &str, timeout: Duration) -> Result<Collected> {
+pub fn collect(source: &str, timeout: Duration, tenant: Option<&str>) -> Result<Collected> {
     match source.strip_prefix('@') {
         Some(file) => read(file.into(), timeout),
-        None => Ok(Collected { text: run(source, timeout)?, written_at: None }),
+        None => Ok(Collected { text: run(source, timeout, tenant)?, written_at: None }),
     }
 }
 
@@ -80,10 +80,11 @@ fn read(path: PathBuf, timeout: Duration) -> Result<Collected> {
     }
 }
 
-fn run(script: &str, timeout: Duration) -> Result<String> {
+fn run(script: &str, timeout: Duration, tenant: Option<&str>) -> Result<String> {
     let mut command = Command::new("/bin/sh");
     // A group of its own, so that a whole pipeline can be ended.
     command.args(["-c", script]).env_remove("CANARY_WEBHOOK").process_group(0);
+    command.envs(tenant.map(|name| ("CANARY_TENANT", name)));
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = child.map_err(|error| unreachable(format!("its collector could not start: {error}")))?;
     let stderr = child.stderr.take();

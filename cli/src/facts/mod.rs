@@ -4,21 +4,25 @@ mod collector;
 mod formats;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use canary_core::api::results::BaselineKey;
 use canary_core::base::Subject;
 use canary_core::base::time::Instant;
 use canary_core::client::{ClientState, validate_fact};
 use canary_core::{Error, Kind, Result};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Number, json};
+use serde_json::{Number, Value as Json, json};
 
-use crate::args::{Judging, Named};
+use crate::args::{Judging, Named, Reading};
+use crate::baseline::Baseline;
+use crate::db::Target;
 use crate::output::{self, Progress};
-use crate::stop;
+use crate::{input, stop};
 
 /// The name of a fact that comes from a pipe, which a second reading would find empty.
-pub fn readable_once(args: &Judging) -> Option<&str> {
+pub fn readable_once(args: &Reading) -> Option<&str> {
     let is_pipe =
         |file: &str| file == "-" || std::fs::metadata(file).is_ok_and(|metadata| !metadata.is_file());
     let fact = args.facts.iter().find(|fact| fact.value.strip_prefix('@').is_some_and(is_pipe))?;
@@ -26,21 +30,45 @@ pub fn readable_once(args: &Judging) -> Option<&str> {
 }
 
 /// The options of a call that judges.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct CallOptions {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     only: Vec<String>,
+    // A 0.1 extension refuses an option that it doesn't know, so none of these is sent unasked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    skip: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub left_out: bool,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    baseline: BTreeMap<String, Vec<BaselineKey>>,
+    #[serde(flatten)]
+    pub acceptance: Option<Acceptance>,
     facts: BTreeMap<String, Box<RawValue>>,
     params: BTreeMap<String, Number>,
     timeout_ms: Option<u128>,
     sample: Option<u32>,
-    now: Option<Instant>,
+    pub now: Option<Instant>,
     pub pack: Option<String>,
     #[serde(rename = "ledger")]
     pub client_state: Option<ClientState>,
     /// A fact that no pack declares is left out, rather than refused as a misspelling.
     #[serde(skip)]
     pub is_lenient: bool,
+    /// The keys of every database, of which `baseline` has one's.
+    #[serde(skip)]
+    baseline_file: Arc<Baseline>,
+    #[serde(skip)]
+    tenant: Option<String>,
+}
+
+/// The options that only `canary_accept` has.
+#[derive(Clone, Serialize)]
+pub struct Acceptance {
+    pub keys: Option<Vec<Json>>,
+    pub until: Option<String>,
+    pub store: bool,
 }
 
 fn refuse_unusable_facts(facts: &[Named]) -> Result<()> {
@@ -69,24 +97,58 @@ fn fixed_clock(text: &str) -> Result<Instant> {
 }
 
 impl CallOptions {
-    pub fn new(args: &Judging, now: Option<&str>) -> Result<Self> {
+    /// It reads the files that the arguments name. Each database then takes [`Self::for_target`].
+    pub fn new(args: &Reading) -> Result<Self> {
+        let baseline_file =
+            args.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default().into();
+        Ok(Self { baseline_file, ..Self::without_baseline(args)? })
+    }
+
+    pub fn without_baseline(args: &Reading) -> Result<Self> {
         refuse_unusable_facts(&args.facts)?;
+        if let Some(name) = readable_once(args).filter(|_| args.databases.each.is_asked()) {
+            return Err(Error::input(format!(
+                "--fact {name} is not a regular file, so it can't be read for every database"
+            )));
+        }
         Ok(Self {
-            only: args.ids.clone(),
             params: numbers(&args.params)?,
             timeout_ms: args.timeout.map(|timeout| timeout.as_millis()),
-            sample: args.sample,
-            now: now.map(fixed_clock).transpose()?,
+            pack: args.pack.as_deref().map(input::pack).transpose()?,
             ..Self::default()
         })
     }
 
+    pub fn for_judging(args: &Judging) -> Result<Self> {
+        Ok(Self {
+            only: args.ids.clone(),
+            tags: args.tags.clone(),
+            skip: args.skip.clone(),
+            sample: args.sample,
+            ..Self::new(&args.reading)?
+        })
+    }
+
+    pub fn at(self, now: Option<&str>) -> Result<Self> {
+        Ok(Self { now: now.map(fixed_clock).transpose()?, ..self })
+    }
+
+    pub fn for_target(&self, target: &Target) -> Self {
+        let baseline = self.baseline_file.keys_of(target.tenant.as_deref());
+        Self { baseline, tenant: target.tenant.clone(), ..self.clone() }
+    }
+
+    /// The ids that the database would quote in an error.
+    pub fn ids(&self) -> Vec<String> {
+        [&self.only[..], &self.skip].concat()
+    }
+
     /// Runs the collectors side by side, so that their readings are close in time.
-    pub fn collect(&mut self, args: &Judging) -> Result<()> {
+    pub fn collect(&mut self, args: &Reading) -> Result<()> {
         let _progress = if args.facts.is_empty() { None } else { Some(Progress::start("collecting facts")) };
         let start = Instant::now();
         let read = |source: &str| {
-            let collected = collector::collect(source, args.fact_timeout)?;
+            let collected = collector::collect(source, args.fact_timeout, self.tenant.as_deref())?;
             let observed_at = self.now.or(collected.written_at).unwrap_or(start);
             let envelope = formats::envelope(&collected.text, observed_at)?;
             validate_fact(envelope.get())?;

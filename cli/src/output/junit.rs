@@ -2,7 +2,7 @@
 
 use canary_core::api::results::Status;
 
-use super::{Case, Report, printable};
+use super::{Case, Labelled, printable};
 use crate::dsn::Label;
 
 /// XML can't hold most control characters even as references.
@@ -41,19 +41,30 @@ fn properties(labels: &[Label]) -> String {
     if out.is_empty() { out } else { format!("    <properties>{out}</properties>\n") }
 }
 
-pub fn render(report: &Report, labels: &[Label]) -> String {
-    let count = |name| report.cases.iter().filter(|case| element(case.status) == Some(name)).count();
+fn test_suite(Labelled { report, labels, tenant }: &Labelled) -> String {
+    let suite =
+        tenant.as_ref().map_or(report.suite.into(), |tenant| format!("{}.{}", report.suite, escaped(tenant)));
+    let left_out = report
+        .left_out
+        .iter()
+        .map(|check| Case::new(&check.id, &check.id, Status::Pending, check.why.name()));
+    let left_out: Vec<_> = left_out.collect();
+    let cases = || report.cases.iter().chain(&left_out);
+    let count = |name| cases().filter(|case| element(case.status) == Some(name)).count();
     format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
-         <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}{}  </testsuite>\n</testsuites>\n",
-        report.suite,
-        report.cases.len(),
+        "  <testsuite name=\"{suite}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}{}  </testsuite>\n",
+        cases().count(),
         count("failure"),
         count("error"),
         count("skipped"),
         properties(labels),
-        report.cases.iter().map(|case| test_case(report.suite, case)).collect::<String>()
+        cases().map(|case| test_case(&suite, case)).collect::<String>()
     )
+}
+
+pub fn render(all: &[Labelled]) -> String {
+    let suites: String = all.iter().map(test_suite).collect();
+    format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n{suites}</testsuites>\n")
 }
 
 #[cfg(test)]
@@ -64,7 +75,7 @@ mod tests {
     fn each_status_is_counted_as_what_it_means_to_a_test_runner() {
         let statuses = [Status::Pass, Status::Pending, Status::Blind, Status::Error, Status::Fail];
         let xml =
-            render(&Report::of_cases(statuses.map(|status| Case::new("a", "a", status, "")).into()), &[]);
+            render(&[Labelled::of_cases(statuses.map(|status| Case::new("a", "a", status, "")).into())]);
         assert!(xml.contains(r#"tests="5" failures="1" errors="2" skipped="1""#), "{xml}");
     }
 

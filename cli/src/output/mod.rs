@@ -1,17 +1,25 @@
 //! Everything that is printed. Users' text reaches a terminal only through [`printable`].
 
+mod answer;
 mod junit;
 mod progress;
 mod prometheus;
 mod report;
+mod rows;
 mod table;
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
+pub use answer::Answer;
 use canary_core::Result;
-pub use progress::Progress;
-pub use report::{Case, Format, Report, counts, violation_line};
+use canary_core::base::time::Instant;
+pub use progress::{Progress, ProgressBar};
+pub use report::{
+    Case, Format, Labelled, Printing, Report, counts, for_programs, left_out_text, violation_line,
+};
+pub use rows::RowWriter;
 use serde_json::Value as Json;
 pub use table::TextTable;
 
@@ -38,6 +46,45 @@ pub fn printable(text: &str) -> String {
     out
 }
 
+/// Like [`printable`], for text that may have lines and tabs.
+pub fn printable_lines(text: &str) -> String {
+    let piece = |piece: &str| match piece.strip_suffix(['\n', '\t']) {
+        Some(before) => printable(before) + &piece[before.len()..],
+        None => printable(piece),
+    };
+    text.split_inclusive(['\n', '\t']).map(piece).collect()
+}
+
+/// Text without its quotes, null as nothing, and anything else as JSON.
+pub fn plain(value: &Json) -> String {
+    match value {
+        Json::Null => String::new(),
+        Json::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// A key as `accept --key` takes it.
+pub fn key_text(key: &Json) -> String {
+    match key.as_array().map(Vec::as_slice) {
+        Some([only]) if !only.is_null() => plain(only),
+        _ => key.to_string(),
+    }
+}
+
+/// Such as "1 check" or "2 checks".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn to_the_second(time: Option<Instant>) -> String {
+    let time = or_blank(time);
+    match time.split_once('.') {
+        Some((seconds, _)) => format!("{seconds}Z"),
+        None => time,
+    }
+}
+
 /// A value that may be missing, as a person would write it.
 pub fn or_blank(value: Option<impl Display>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
@@ -59,7 +106,7 @@ pub fn line(text: &str) -> Result<()> {
 }
 
 /// JSON escapes only some control characters by itself.
-fn printable_json(json: &str) -> String {
+pub fn printable_json(json: &str) -> String {
     let mut out = String::with_capacity(json.len());
     for c in json.chars() {
         if is_control(c) && c != '\n' {
@@ -79,8 +126,22 @@ pub fn json_line(value: &Json) -> Result<()> {
     print(&(printable_json(&value.to_string()) + "\n"))
 }
 
+thread_local! {
+    /// What this thread's warnings begin with.
+    static SUBJECT: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Makes each warning of `work` name the tenant that it is about.
+pub fn speaking_of<T>(tenant: &str, work: impl FnOnce() -> T) -> T {
+    let outer = SUBJECT.replace(format!("{tenant}: "));
+    let result = work();
+    SUBJECT.set(outer);
+    result
+}
+
 pub fn warn(message: &str) {
-    let _ = writeln!(std::io::stderr(), "{}canary: {}", progress::erase(), printable(message));
+    let message = SUBJECT.with_borrow(|subject| printable(&format!("{subject}{message}")));
+    let _ = writeln!(std::io::stderr(), "{}canary: {message}", progress::erase());
 }
 
 #[cfg(test)]

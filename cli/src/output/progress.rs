@@ -1,7 +1,7 @@
 //! A line on a terminal that says what is taking so long.
 
 use std::io::{IsTerminal, Write, stderr};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -11,6 +11,44 @@ static SHOWN: AtomicBool = AtomicBool::new(false);
 /// What to write to take the line away.
 pub(super) fn erase() -> &'static str {
     if SHOWN.swap(false, Ordering::Relaxed) { "\r\x1b[K" } else { "" }
+}
+
+fn can_show() -> bool {
+    stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// How many of the databases are done. It is shown until it is dropped.
+pub struct ProgressBar {
+    total: usize,
+    done: AtomicUsize,
+}
+
+impl ProgressBar {
+    pub fn start(total: usize) -> Self {
+        let bar = Self { total, done: AtomicUsize::new(0) };
+        bar.draw(0);
+        bar
+    }
+
+    pub fn advance(&self) {
+        self.draw(self.done.fetch_add(1, Ordering::Relaxed) + 1);
+    }
+
+    fn draw(&self, done: usize) {
+        const WIDTH: usize = 30;
+        if self.total > 0 && can_show() {
+            let filled = "#".repeat(WIDTH * done / self.total);
+            let _ =
+                stderr().write_all(format!("\r[{filled:-<WIDTH$}] {done}/{}\x1b[K", self.total).as_bytes());
+            SHOWN.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+impl Drop for ProgressBar {
+    fn drop(&mut self) {
+        let _ = write!(stderr(), "{}", erase());
+    }
 }
 
 /// Shown until it is dropped.
@@ -36,7 +74,8 @@ fn spin(doing: &str, finished: &Receiver<()>) {
 
 impl Progress {
     pub fn start(doing: &'static str) -> Self {
-        if !stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
+        // Among many databases, the work of each is done by a thread of its own.
+        if !can_show() || std::thread::current().name() != Some("main") {
             return Self(None);
         }
         let (done, finished) = mpsc::channel();

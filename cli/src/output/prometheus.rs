@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use canary_core::api::results::Status;
 
-use super::{Case, Report, printable};
+use super::{Case, Labelled, Report, printable};
 use crate::dsn::Label;
 
 /// A gauge that has a sample for each check that it applies to.
@@ -14,13 +14,18 @@ struct Gauge {
     read: fn(&Case) -> Option<f64>,
 }
 
-const GAUGES: [Gauge; 5] = [
+const GAUGES: [Gauge; 6] = [
     Gauge {
         name: "ok",
         help: "1 only for a pass",
         read: |case| Some(f64::from(case.status == Status::Pass)),
     },
     Gauge { name: "violations", help: "How many it found", read: |case| case.violations },
+    Gauge {
+        name: "accepted",
+        help: "How many more it found, which are accepted",
+        read: |case| case.accepted,
+    },
     Gauge {
         name: "duration_seconds",
         help: "How long it took",
@@ -49,17 +54,19 @@ fn label(name: &str, value: &str) -> String {
     format!("{name}=\"{}\"", printable(value).replace('\\', "\\\\").replace('"', "\\\""))
 }
 
-/// Every series also gets the labels of the `database`. Of two equal series in the files of one
+/// Every series also gets the labels of its database. Of two equal series in the files of one
 /// textfile collector, only the first is served.
-fn write_gauge(out: &mut String, name: &str, help: &str, samples: &[Sample], database: &[String]) {
-    if !samples.is_empty() {
-        *out += &format!("# HELP {name} {help}.\n# TYPE {name} gauge\n");
+fn gauge(name: &str, help: &str, all: &[Labelled], samples: &dyn Fn(&Report) -> Vec<Sample>) -> String {
+    let mut out = String::new();
+    for each in all {
+        let database: Vec<_> = each.labels.iter().map(|Label { name, value }| label(name, value)).collect();
+        for Sample { labels, value } in samples(&each.report) {
+            let labels = [&labels[..], &database].concat().join(",");
+            let braced = if labels.is_empty() { labels } else { format!("{{{labels}}}") };
+            out += &format!("{name}{braced} {value}\n");
+        }
     }
-    for Sample { labels, value } in samples {
-        let labels = [labels, database].concat().join(",");
-        let braced = if labels.is_empty() { labels } else { format!("{{{labels}}}") };
-        *out += &format!("{name}{braced} {value}\n");
-    }
+    if out.is_empty() { out } else { format!("# HELP {name} {help}.\n# TYPE {name} gauge\n{out}") }
 }
 
 /// A series may appear only once, so a check with several examples shows its worst.
@@ -74,32 +81,34 @@ fn worst_by_label(cases: &[Case]) -> BTreeMap<String, &Case> {
     worst
 }
 
-pub fn render(report: &Report, database: &[Label]) -> String {
-    let database: Vec<_> = database.iter().map(|Label { name, value }| label(name, value)).collect();
-    let mut out = String::new();
-    let up = Sample { labels: Vec::new(), value: report.is_up.into() };
-    write_gauge(&mut out, "canary_up", "1 if the database answered", &[up], &database);
-
-    let cases = worst_by_label(&report.cases);
-    let mut statuses = Vec::new();
-    for (id, case) in &cases {
+fn statuses(report: &Report) -> Vec<Sample> {
+    let mut samples = Vec::new();
+    for (id, case) in worst_by_label(&report.cases) {
         for status in STATUSES {
             let labels = vec![id.clone(), label("status", status.name())];
-            statuses.push(Sample { labels, value: (case.status == status).into() });
+            samples.push(Sample { labels, value: (case.status == status).into() });
         }
     }
-    write_gauge(&mut out, "canary_check_status", "1 for the check's status", &statuses, &database);
+    samples
+}
 
+fn left_out(report: &Report) -> Vec<Sample> {
+    let labels =
+        report.left_out.iter().map(|check| vec![label("id", &check.id), label("why", check.why.name())]);
+    labels.map(|labels| Sample { labels, value: 1.0 }).collect()
+}
+
+pub fn render(all: &[Labelled]) -> String {
+    let up = |report: &Report| vec![Sample { labels: Vec::new(), value: report.is_up.into() }];
+    let mut out = gauge("canary_up", "1 if the database answered", all, &up);
+    out += &gauge("canary_check_status", "1 for the check's status", all, &statuses);
     for Gauge { name, help, read } in GAUGES {
-        let mut samples = Vec::new();
-        for (id, case) in &cases {
-            if let Some(value) = read(case) {
-                samples.push(Sample { labels: vec![id.clone()], value });
-            }
-        }
-        write_gauge(&mut out, &format!("canary_check_{name}"), help, &samples, &database);
+        out += &gauge(&format!("canary_check_{name}"), help, all, &|report| {
+            let cases = worst_by_label(&report.cases).into_iter();
+            cases.filter_map(|(id, case)| Some(Sample { labels: vec![id], value: read(case)? })).collect()
+        });
     }
-    out
+    out + &gauge("canary_check_left_out", "1 for a check that was not judged, with why", all, &left_out)
 }
 
 #[cfg(test)]
@@ -109,14 +118,14 @@ mod tests {
     #[test]
     fn a_check_with_several_cases_is_one_series_with_its_worst() {
         let cases = [Status::Fail, Status::Pass].map(|status| Case::new(r#"a"b"#, "", status, ""));
-        let text = render(&Report::of_cases(cases.into()), &[]);
+        let text = render(&[Labelled::of_cases(cases.into())]);
         let samples: Vec<_> = text.lines().filter(|line| line.starts_with("canary_check_ok")).collect();
         assert_eq!(samples, [r#"canary_check_ok{id="a\"b"} 0"#]);
     }
 
     #[test]
     fn a_gauge_without_samples_is_left_out() {
-        let text = render(&Report::of_cases(Vec::new()), &[]);
+        let text = render(&[Labelled::of_cases(Vec::new())]);
         assert_eq!(
             text,
             "# HELP canary_up 1 if the database answered.\n# TYPE canary_up gauge\ncanary_up 1\n"

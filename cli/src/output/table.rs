@@ -12,6 +12,8 @@ const WIDEST: usize = 60;
 pub struct TextTable {
     header: Vec<String>,
     rows: Vec<Vec<String>>,
+    /// Set once some lines have been taken.
+    widths: Option<Vec<usize>>,
 }
 
 fn colour(word: &str) -> Option<u8> {
@@ -45,7 +47,11 @@ fn stdout_takes_colour() -> bool {
 
 impl TextTable {
     pub fn new(header: &[&str]) -> Self {
-        Self { header: header.iter().map(|name| name.to_uppercase()).collect(), rows: Vec::new() }
+        Self {
+            header: header.iter().map(|name| printable(&name.to_uppercase())).collect(),
+            rows: Vec::new(),
+            widths: None,
+        }
     }
 
     /// The row has a cell for each heading.
@@ -58,13 +64,37 @@ impl TextTable {
         self.lines(stdout_takes_colour())
     }
 
-    pub fn lines(&self, in_colour: bool) -> String {
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn render_or(&self, if_empty: &str) -> String {
+        if self.is_empty() { format!("{if_empty}\n") } else { self.render() }
+    }
+
+    /// The rows that have been added since the last time. The first come with the header, and set the widths.
+    pub fn take_lines(&mut self) -> String {
+        let lines = match &self.widths {
+            Some(widths) => self.rows.iter().map(|row| self.line(row, widths, false)).collect(),
+            None => self.lines(false),
+        };
+        self.widths = Some(self.widths.take().unwrap_or_else(|| self.needed_widths()));
+        self.rows.clear();
+        lines
+    }
+
+    fn needed_widths(&self) -> Vec<usize> {
         let mut widths = vec![0; self.header.len()];
         for row in std::iter::once(&self.header).chain(&self.rows) {
             for (width, cell) in widths.iter_mut().zip(row) {
                 *width = cell.width().min(WIDEST).max(*width);
             }
         }
+        widths
+    }
+
+    pub fn lines(&self, in_colour: bool) -> String {
+        let widths = self.needed_widths();
         let mut out = self.line(&self.header, &widths, false);
         for row in &self.rows {
             out += &self.line(row, &widths, in_colour);

@@ -120,6 +120,12 @@ impl StateFile {
         Self { path, database, lock_timeout, state: State::default(), is_ahead: false }
     }
 
+    /// For one of many databases. Each has a file of its own, so that none waits for another's lock.
+    pub fn in_folder(folder: Option<&Path>, database: String, lock_timeout: Duration) -> Self {
+        let path = folder.map(|folder| folder.join(fingerprint(&database) + ".json"));
+        Self::new(path.as_deref(), database, lock_timeout)
+    }
+
     /// Runs `change` on the state, as the only watcher to have it, and writes it back. If that won't
     /// be possible, the client state says so first.
     pub fn update<T>(&mut self, change: impl FnOnce(&mut State) -> T) -> T {

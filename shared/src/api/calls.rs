@@ -2,7 +2,7 @@
 //! declares it in its install script, and a test keeps the two equal.
 
 use super::SqlType::{Bool, Int, Json, Text};
-use super::{Body, Call, Needs, Table, catalog, checks, cycles, migrations};
+use super::{Body, Call, Needs, Table, acceptances, catalog, checks, cycles, explain, migrations};
 use crate::cycles::results::StatusRow;
 use crate::store::{Alert, HistoryRow};
 
@@ -20,6 +20,10 @@ pub static CALLS: &[Call] = &[
     INVARIANTS,
     PROVE,
     SUGGEST,
+    EXPLAIN,
+    ACCEPT,
+    UNACCEPT,
+    ACCEPTED,
     RUN,
     REPORT,
     STATUS,
@@ -157,6 +161,44 @@ pub const SUGGEST: Call = Call {
     returns: &[Text],
     needs: Needs::Extension,
     body: Body::Scalar(checks::suggest),
+};
+
+pub const EXPLAIN: Call = Call {
+    name: "canary_explain",
+    parameters: &["id", "options"],
+    required: 1,
+    returns: &[Json],
+    needs: Needs::Extension,
+    body: Body::Scalar(explain::explain),
+};
+
+// Known violations
+
+pub const ACCEPT: Call = Call {
+    name: "canary_accept",
+    parameters: &["id", "why", "options"],
+    required: 2,
+    returns: &[Json],
+    needs: Needs::Extension,
+    body: Body::Scalar(acceptances::accept),
+};
+
+pub const UNACCEPT: Call = Call {
+    name: "canary_unaccept",
+    parameters: &["id"],
+    required: 1,
+    returns: &[Json],
+    needs: Needs::Extension,
+    body: Body::Scalar(acceptances::unaccept),
+};
+
+pub const ACCEPTED: Call = Call {
+    name: "canary_accepted",
+    parameters: &[],
+    required: 0,
+    returns: &[Text, Json, Text, Text, Text],
+    needs: Needs::Extension,
+    body: Body::Table(&["id", "key", "why", "accepted_at", "until"], acceptances::list),
 };
 
 // Cycles

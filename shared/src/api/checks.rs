@@ -10,8 +10,8 @@ use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Subject, Value};
 use crate::checks::install::{self, Change};
 use crate::checks::{
-    self, Batch, CheckSource, CommonOptions, LiveInputs, ManyChecksOptions, OneCheckOptions, Proof, Purpose,
-    TriedPack,
+    self, Batch, CheckSource, CommonOptions, LeftOut, LiveInputs, ManyChecksOptions, OneCheckOptions, Proof,
+    Purpose, TriedPack,
 };
 use crate::model::pack::{self, Check};
 use crate::model::verdict::{Identity, Status, Verdict};
@@ -41,8 +41,17 @@ pub fn assert(request: &Request) -> Result<Value> {
 }
 
 pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
-    let ManyChecksOptions { common, pack, only } = ManyChecksOptions::read(request.optional(0)?)?;
-    let batch = judge(&mut request.store()?, only.as_deref(), &common, pack.as_deref(), Purpose::Verdict)?;
+    let ManyChecksOptions { common, pack, choice, lists_left_out } =
+        ManyChecksOptions::read(request.optional(0)?)?;
+    let mut left_out = Vec::new();
+    let batch = judge(&mut request.store()?, &common, pack.as_deref(), Purpose::Verdict, &mut |inputs| {
+        // Whoever names a disabled check wants to see it.
+        let settings = inputs.store.head_or_default().settings;
+        let chosen =
+            choice.apply(&inputs.checks, if choice.only.is_some() { &[] } else { settings.disabled() })?;
+        left_out = chosen.left_out;
+        Ok(chosen.entries)
+    })?;
     let mut rows = Vec::new();
     for verdict in batch.verdicts() {
         warn(request, &verdict);
@@ -55,14 +64,24 @@ pub fn all(request: &Request) -> Result<Vec<Vec<Value>>> {
             Value::json(&verdict),
         ]);
     }
+    for LeftOut { id, why } in left_out.into_iter().filter(|_| lists_left_out) {
+        rows.push(vec![
+            id.into(),
+            "left_out".into(),
+            Value::Null,
+            Value::Null,
+            why.name().into(),
+            Value::Null,
+        ]);
+    }
     Ok(rows)
 }
 
 pub fn findings(request: &Request) -> Result<Table> {
     let id = request.text(0)?;
     let OneCheckOptions { common, pack } = OneCheckOptions::read(request.optional(1)?)?;
-    let batch =
-        judge(&mut request.store()?, Some(&[id.into()]), &common, pack.as_deref(), Purpose::Findings)?;
+    let mut select = |inputs: &mut LiveInputs| Ok(vec![inputs.checks.find(id)?]);
+    let batch = judge(&mut request.store()?, &common, pack.as_deref(), Purpose::Findings, &mut select)?;
     let row = |violation: Violation| {
         let key: Vec<_> = violation.key.iter().map(Value::evidence).collect();
         vec![
@@ -157,24 +176,26 @@ pub fn warn(request: &Request, verdict: &Verdict) {
     }
 }
 
-fn tried_pack(store: &Store, text: Option<&str>) -> Result<Option<TriedPack>> {
+pub(super) fn tried_pack(store: &Store, text: Option<&str>) -> Result<Option<TriedPack>> {
     text.map(|text| TriedPack::read(text, store.db().dialect())).transpose()
 }
 
-/// Judges the named checks, or all of them, under one snapshot.
-fn judge(
+/// Judges the checks that `select` gives, under one snapshot.
+pub(super) fn judge(
     store: &mut Store,
-    ids: Option<&[String]>,
     options: &CommonOptions,
     pack: Option<&str>,
     purpose: Purpose,
+    select: &mut dyn FnMut(&mut LiveInputs) -> Result<Vec<Entry>>,
 ) -> Result<Batch> {
     let tried = tried_pack(store, pack)?;
     checks::until_schema_settles(store.db(), options, || {
         store.read(|store| {
             let source = CheckSource::new(store, tried.as_ref());
-            let inputs = LiveInputs::new(store, options).with_checks(source);
-            Batch::judge(&inputs, source.select(ids)?, purpose)
+            let mut inputs = LiveInputs::new(store, options).with_checks(source);
+            let entries = select(&mut inputs)?;
+            inputs.accept_options(&entries)?;
+            Batch::judge(&inputs, entries, purpose)
         })
     })
 }
@@ -184,7 +205,9 @@ fn judge_one(request: &Request) -> Result<Verdict> {
     let OneCheckOptions { common, pack } = OneCheckOptions::read(request.optional(1)?)?;
     let mut store = request.store_within(Duration::ZERO);
     let judged = match &mut store {
-        Ok(store) => judge(store, Some(&[id.into()]), &common, pack.as_deref(), Purpose::Verdict),
+        Ok(store) => judge(store, &common, pack.as_deref(), Purpose::Verdict, &mut |inputs| {
+            Ok(vec![inputs.checks.find(id)?])
+        }),
         Err(error) => Err(error.clone()),
     };
     match judged {

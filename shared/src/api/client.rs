@@ -33,6 +33,20 @@ pub fn validate_fact(json: &str) -> Result<()> {
     FactInput::read(json).map(drop)
 }
 
+/// The values of a key in a baseline.
+pub fn key_values(key: &serde_json::Value) -> Result<Vec<crate::base::Value>> {
+    crate::model::acceptance::key_from_json(key)
+}
+
+/// The id and the runbook of each check of a pack.
+pub fn runbooks(pack: &str) -> Result<Vec<(String, Option<String>)>> {
+    Ok(crate::model::pack::read_pack(pack)?
+        .checks
+        .into_iter()
+        .map(|check| (check.id, check.runbook))
+        .collect())
+}
+
 /// The first 128 bits of a text's SHA-256, in hex.
 pub fn fingerprint(text: &str) -> String {
     hex(&Sha256::digest(text)[..16])

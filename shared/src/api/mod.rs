@@ -1,12 +1,14 @@
 //! What a call is, and how it reads its arguments. [`calls`] lists them all, and [`results`] has
 //! the types of what they return.
 
+mod acceptances;
 pub mod bound_rows;
 pub mod calls;
 mod catalog;
 mod checks;
 pub mod client;
 mod cycles;
+mod explain;
 mod migrations;
 pub mod postgres_values;
 pub mod results;

@@ -4,15 +4,22 @@ use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
 
+pub use super::explain::Explanation;
 pub use super::migrations::{JournalModeOutcome, JournalModeStatus};
+use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, json};
 pub use crate::catalog::attest::{
     AttestationReport, AttestationStatus, DeclaredOnly, Difference, JsonText, Problem,
 };
+pub use crate::checks::accept::{AcceptOutcome, AcceptStatus};
 pub use crate::checks::install::{Change, PackChange};
-pub use crate::cycles::results::{AlertUpdate, Cause, Claimed, Cycle, Payload, RecordedStatus, StatusRow};
+pub use crate::checks::{LeftOut, WhyLeftOut};
+pub use crate::cycles::results::{
+    AlertUpdate, Cause, Claimed, Configured, Cycle, Muted, Payload, RecordedStatus, StatusRow,
+};
 pub use crate::engine::locks::{Holder, JournalMode};
 pub use crate::migrate::{MigrationLine, MigrationOutcome, MigrationStatus};
+pub use crate::model::acceptance::BaselineKey;
 pub use crate::model::alert_state::AlertKind;
 pub use crate::model::facts::{FactState, Source as FactSource};
 pub use crate::model::pack::Severity;
@@ -33,7 +40,32 @@ pub struct ProofRow {
 /// A row of `canary_checks`. Its other columns repeat parts of the verdict.
 #[derive(Deserialize)]
 pub struct VerdictRow {
-    pub verdict: Received<Verdict>,
+    pub id: String,
+    pub reason: Json,
+    /// `None` if the check was left out, for that reason.
+    pub verdict: Option<Received<Verdict>>,
+}
+
+/// A row of `canary_invariants`.
+#[derive(Deserialize)]
+pub struct InvariantRow {
+    pub id: String,
+    pub pack: Option<String>,
+    pub name: String,
+    pub severity: Severity,
+    pub kind: Option<String>,
+    pub runbook: Option<String>,
+    pub definition: Json,
+}
+
+/// A row of `canary_accepted`.
+#[derive(Deserialize)]
+pub struct AcceptedRow {
+    pub id: String,
+    pub key: Json,
+    pub why: String,
+    pub accepted_at: Instant,
+    pub until: Option<Instant>,
 }
 
 /// A result together with the JSON that it was read from. It is written as that JSON, so a client

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::accepted::Accepted;
 use super::collector::ViolationCollector;
 use super::confirm::{Confirmed, Mode, confirm, date};
-use super::evaluator::{self, Demand, evaluate, evaluate_into};
+use super::evaluator::{self, Demand};
 use super::inputs::Inputs;
 use super::kinds::rule::share_scans;
 use super::reserve::Reserve;
@@ -61,7 +62,7 @@ pub struct BatchItem {
 pub struct Findings {
     violations: SortedViolations,
     markers: Markers,
-    checked_at: Instant,
+    pub checked_at: Instant,
 }
 
 pub struct Outcome {
@@ -98,9 +99,14 @@ fn may_wait(entry: &Entry) -> bool {
 
 impl Batch {
     pub fn judge(inputs: &LiveInputs, entries: Vec<Entry>, purpose: Purpose) -> Result<Self> {
-        inputs.accept_options(&entries)?;
         inputs.store.db().prefetch(|| entries.iter().for_each(|entry| look_up(inputs, entry, purpose)))?;
-        share_scans(inputs, &entries, &|entry| purpose.demand(entry, inputs.options().sample).violations)?;
+        let mut sharers = Vec::new();
+        for entry in entries.iter().filter(|entry| entries.len() > 1 && entry.check.as_rule().is_some()) {
+            if Accepted::of(inputs, entry)?.is_empty() {
+                sharers.push(entry.clone());
+            }
+        }
+        share_scans(inputs, &sharers, &|entry| purpose.demand(entry, inputs.options().sample).violations)?;
         let mut items = Vec::with_capacity(entries.len());
         let mut weight = 0;
         for entry in entries {
@@ -191,6 +197,7 @@ fn look_up(inputs: &LiveInputs, entry: &Entry, purpose: Purpose) {
     if purpose == Purpose::Cycle {
         let _ = inputs.store.record(&entry.key());
     }
+    let _ = Accepted::of(inputs, entry);
     let _ = inputs.checks.observers_of(entry);
     evaluator::look_up(inputs, entry);
 }
@@ -215,7 +222,9 @@ fn judge_guards(inputs: &LiveInputs, items: &[BatchItem], purpose: Purpose) -> R
 
 impl BatchItem {
     fn judge(inputs: &LiveInputs, entry: Entry, purpose: Purpose) -> Result<Self> {
-        let evaluation = evaluate(inputs, &entry, purpose.demand(&entry, inputs.options().sample))?;
+        let demand = purpose.demand(&entry, inputs.options().sample);
+        let collector = || ViolationCollector::keeping(demand.violations);
+        let evaluation = Accepted::of(inputs, &entry)?.evaluate(&collector, inputs, &entry, demand)?;
         let markers_matter = may_wait(&entry) && evaluation.verdict.status == Status::Fail;
         let mut record = if purpose == Purpose::Cycle || markers_matter {
             inputs.store.record(&entry.key())?
@@ -269,12 +278,12 @@ impl BatchItem {
     /// with them.
     fn judge_with_reserve(&mut self, inputs: &LiveInputs, purpose: Purpose) -> Result<()> {
         let demand = purpose.demand(&self.entry, inputs.options().sample);
-        let reserve = Reserve::new(TRACKED, self.markers.clone(), inputs.now);
-        let collector = ViolationCollector::keeping(demand.violations).with_reserve(reserve);
+        let reserve = || Reserve::new(TRACKED, self.markers.clone(), inputs.now);
+        let collector = || ViolationCollector::keeping(demand.violations).with_reserve(reserve());
         let spent_ms = self.evaluation.verdict.duration_ms;
-        self.evaluation = evaluate_into(collector, inputs, &self.entry, demand)?;
-        let total_ms = spent_ms + self.evaluation.verdict.duration_ms;
-        self.evaluation.verdict.duration_ms = (total_ms * 1000.0).round() / 1000.0;
+        self.evaluation =
+            Accepted::of(inputs, &self.entry)?.evaluate(&collector, inputs, &self.entry, demand)?;
+        self.evaluation.add_duration(spent_ms);
         Ok(())
     }
 

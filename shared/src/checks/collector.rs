@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::reserve::Reserve;
+use super::sieve::Sieve;
 use super::sorter::{SortedViolations, Sorter};
 use crate::base::limits::{KEPT_VIOLATIONS, need_room};
 use crate::base::spool::Spool;
@@ -26,6 +27,8 @@ pub struct ViolationCollector {
     reserve: Option<Reserve>,
     /// Set if every violation is wanted, besides those that are kept.
     every: Option<Box<Sorter>>,
+    /// What it takes is neither counted nor kept.
+    sieve: Option<Box<Sieve>>,
 }
 
 /// The most severe violation, and among those the first in key order.
@@ -57,6 +60,7 @@ impl ViolationCollector {
             weight: 0,
             reserve: None,
             every: None,
+            sieve: None,
         }
     }
 
@@ -67,6 +71,14 @@ impl ViolationCollector {
 
     pub fn with_reserve(self, reserve: Reserve) -> Self {
         Self { reserve: Some(reserve), ..self }
+    }
+
+    pub fn with_sieve(self, sieve: Option<Box<Sieve>>) -> Self {
+        Self { sieve, ..self }
+    }
+
+    pub fn take_sieve(&mut self) -> Option<Box<Sieve>> {
+        self.sieve.take()
     }
 
     pub fn reserve(&self) -> Option<&Reserve> {
@@ -89,6 +101,9 @@ impl ViolationCollector {
         reason: Option<&str>,
         evidence: impl FnOnce() -> Result<Evidence>,
     ) -> Result<()> {
+        if self.sieve.as_mut().is_some_and(|sieve| sieve.takes(key)) {
+            return Ok(());
+        }
         self.count += 1;
         if self.worst.as_ref().is_none_or(|worst| worst.gives_way_to(key, severity, reason)) {
             self.worst = Some(Worst { severity, reason: reason.map(String::from), key: key.into() });

@@ -32,6 +32,8 @@ pub struct Composer<'a> {
     pub readings: &'a [Reading<'a>],
     pub caveats: Caveats,
     params: Params,
+    /// Its statements are for a client that may lack the extension.
+    is_for_any_client: bool,
     /// What the verdict's message should add.
     notes: RefCell<BTreeSet<String>>,
     /// The statements that may call a time helper, since the sandbox was entered.
@@ -74,9 +76,14 @@ impl<'a> Composer<'a> {
             readings,
             caveats: Caveats::default(),
             params: inputs.params(entry),
+            is_for_any_client: false,
             notes: RefCell::default(),
             time_readers: RefCell::default(),
         }
+    }
+
+    pub fn for_any_client(self) -> Self {
+        Self { is_for_any_client: true, ..self }
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -162,8 +169,31 @@ impl<'a> Composer<'a> {
         Ok(draft.statement)
     }
 
+    /// Like [`Self::compose`], but a query that needs no clause stays as it is.
+    pub fn standalone(&self, sql: &Sql) -> Result<SandboxedQuery> {
+        let mut statement = self.compose(sql)?;
+        if !statement.sql.starts_with("WITH") {
+            statement.sql = self.read(sql)?.text.clone();
+        }
+        Ok(statement)
+    }
+
+    /// The query, fit to stand inside another that is yet to be composed.
+    pub fn unqualified_text(&self, sql: &Sql) -> Result<String> {
+        Ok(self.read_for_any_client(sql)?.text)
+    }
+
+    fn read_for_any_client(&self, sql: &Sql) -> Result<UserQuery> {
+        let dialect = self.dialect();
+        let text = params::substitute(dialect, sql.on(dialect)?, &self.params)?;
+        UserQuery::parse(dialect, &text, Parameters::Refused, None)
+    }
+
     /// Reads a query, with the pack's parameters in place. A connection reads each text once.
     pub fn read(&self, sql: &Sql) -> Result<Rc<UserQuery>> {
+        if self.is_for_any_client {
+            return self.read_for_any_client(sql).map(Rc::new);
+        }
         let db = self.sandbox.db;
         let text = sql.on(db.dialect())?;
         let helper_schema =

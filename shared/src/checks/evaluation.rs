@@ -3,6 +3,7 @@
 use super::collector::ViolationCollector;
 use crate::base::Error;
 use crate::base::time::Instant;
+use crate::model::acceptance::Acceptance;
 use crate::model::marker::Readings;
 use crate::model::verdict::Verdict;
 use crate::model::violation::{Race, Violation};
@@ -20,6 +21,8 @@ pub struct Evaluation {
     pub(super) wall_clock: Instant,
     /// What a cycle should store as the check's memory.
     pub memory: Option<String>,
+    /// What a cycle should store as its acceptances, if some have ended.
+    pub acceptances: Option<Vec<Acceptance>>,
 }
 
 impl Evaluation {
@@ -34,6 +37,7 @@ impl Evaluation {
             read_at: None,
             wall_clock: Instant::now(),
             memory: None,
+            acceptances: None,
         }
     }
 
@@ -52,11 +56,17 @@ impl Evaluation {
         self.collector.conclude(&mut self.verdict, sample);
     }
 
+    /// For the time of an earlier attempt.
+    pub(super) fn add_duration(&mut self, milliseconds: f64) {
+        self.verdict.duration_ms = ((self.verdict.duration_ms + milliseconds) * 1000.0).round() / 1000.0;
+    }
+
     /// Drops all that was found before the error.
     pub(super) fn abandon(&mut self, error: Error) {
         self.verdict.broke(&error);
         self.collector = ViolationCollector::keeping(0);
         self.memory = None;
+        self.acceptances = None;
         self.error = Some(error);
     }
 }

@@ -23,7 +23,7 @@ use crate::store::Entry;
 pub struct Demand {
     /// How many violations to keep, or [`Self::EVERY_VIOLATION`].
     pub violations: usize,
-    /// Whether to work out what the check will remember for the next cycle.
+    /// Whether to work out what the check will remember, and what stays accepted, for the next cycle.
     pub next_memory: bool,
 }
 
@@ -55,7 +55,7 @@ pub fn evaluate(inputs: &dyn Inputs, entry: &Entry, demand: Demand) -> Result<Ev
 
 /// Like [`evaluate`], with a collector of the caller's.
 pub fn evaluate_into(
-    collector: ViolationCollector,
+    mut collector: ViolationCollector,
     inputs: &dyn Inputs,
     entry: &Entry,
     demand: Demand,
@@ -65,6 +65,7 @@ pub fn evaluate_into(
     let mut evaluation = Evaluation::new(verdict, demand.violations);
     evaluation.collector = if demand.violations == Demand::EVERY_VIOLATION {
         ViolationCollector::spooling(Spool::new(inputs.connection().db.temporary_file()))
+            .with_sieve(collector.take_sieve())
     } else {
         collector
     };
@@ -134,7 +135,11 @@ pub fn look_up(inputs: &dyn Inputs, entry: &Entry) {
     });
 }
 
-fn read_facts<'a>(inputs: &dyn Inputs, entry: &'a Entry, sandbox: &Sandbox) -> Result<Vec<Reading<'a>>> {
+pub(super) fn read_facts<'a>(
+    inputs: &dyn Inputs,
+    entry: &'a Entry,
+    sandbox: &Sandbox,
+) -> Result<Vec<Reading<'a>>> {
     let mut readings = Vec::new();
     for used in entry.check.uses() {
         let name = used.name.as_str();

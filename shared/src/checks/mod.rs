@@ -4,8 +4,11 @@
 //! facts and tables from its `inputs`, which are live or an example's, and hands over to the check's
 //! file in `kinds`. That runs SQL through `compose`, and gives what it finds to a `collector`.
 
+pub mod accept;
+mod accepted;
 mod batch;
 mod caveats;
+mod choice;
 mod collector;
 mod columns;
 mod compose;
@@ -13,6 +16,7 @@ mod confirm;
 mod declared_facts;
 mod evaluation;
 mod evaluator;
+mod explain;
 mod inputs;
 pub mod install;
 mod kinds;
@@ -20,20 +24,25 @@ mod memory;
 mod options;
 mod prove;
 mod reserve;
+mod results_of;
 mod retry;
 mod select;
+mod sieve;
 mod sorter;
 pub mod suggest;
 mod thinning;
 mod validate;
 
+pub use accepted::Accepted;
 pub use batch::{Batch, BatchItem, Outcome, Purpose};
+pub use choice::{Choice, Chosen, LeftOut, WhyLeftOut};
 pub use confirm::{Confirmed, Firing, Mode, confirm};
 pub use evaluation::Evaluation;
+pub use explain::restate;
 pub use inputs::{KeptByClient, LiveInputs};
 pub use kinds::attestation::attest;
 pub use kinds::observer::unreachable;
-pub use options::{CommonOptions, CycleOptions, ManyChecksOptions, OneCheckOptions};
+pub use options::{AcceptOptions, CommonOptions, CycleOptions, ManyChecksOptions, OneCheckOptions};
 pub use prove::{Proof, prove};
 pub use retry::until_schema_settles;
 pub use select::{CheckSource, TriedPack, declarations, select};

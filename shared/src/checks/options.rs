@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value as Json;
 
+use super::Choice;
+use super::accept::Terms;
 use crate::base::json::{self, Map};
 use crate::base::limits::{OPTIONS, SAMPLE};
 use crate::base::time::Instant;
 use crate::base::{Error, Result};
+use crate::model::acceptance::BaselineKey;
 use crate::model::facts::FactInput;
-use crate::model::pack::Params;
+use crate::model::pack::{Names, Params};
 use crate::store::LOCK_TIMEOUT;
 
 const DEFAULT_SAMPLE: usize = 10;
@@ -25,6 +29,8 @@ pub struct CommonOptions<'a> {
     pub timeout: Option<Duration>,
     /// How many violations a verdict shows.
     pub sample: usize,
+    /// By a check's id, keys that are accepted for this call.
+    pub baseline: Map<Vec<BaselineKey>>,
 }
 
 impl Default for CommonOptions<'_> {
@@ -35,6 +41,7 @@ impl Default for CommonOptions<'_> {
             now: None,
             timeout: None,
             sample: DEFAULT_SAMPLE,
+            baseline: Map::default(),
         }
     }
 }
@@ -51,7 +58,15 @@ pub struct ManyChecksOptions<'a> {
     pub common: CommonOptions<'a>,
     /// A pack that stands in for all that is installed.
     pub pack: Option<String>,
-    pub only: Option<Vec<String>>,
+    pub choice: Choice,
+    /// Each check that is left out has a row too.
+    pub lists_left_out: bool,
+}
+
+/// Those of `canary_accept`.
+pub struct AcceptOptions<'a> {
+    pub check: OneCheckOptions<'a>,
+    pub terms: Terms,
 }
 
 /// Those of `canary_run`. `State` is what the client keeps between cycles.
@@ -59,24 +74,49 @@ pub struct CycleOptions<'a, State> {
     pub common: CommonOptions<'a>,
     /// A pack that stands in for all that is installed. The client then keeps all the state.
     pub pack: Option<String>,
-    pub only: Option<Vec<String>>,
+    pub choice: Choice,
     pub lock_timeout: Duration,
     pub client_state: Option<State>,
 }
 
 impl<'a> OneCheckOptions<'a> {
     pub fn read(text: Option<&'a str>) -> Result<Self> {
-        let ManyChecksOptions { common, pack, only } = ManyChecksOptions::read(text)?;
-        if only.is_some() {
+        Self::of(Options::read(text)?)
+    }
+
+    fn of(written: Options<'a, IgnoredAny>) -> Result<Self> {
+        let ManyChecksOptions { common, pack, choice, lists_left_out } = ManyChecksOptions::of(written)?;
+        if choice.only.is_some() {
             return Err(Error::input("options: `only` is for calls that judge several checks"));
+        }
+        if choice.is_made() || lists_left_out {
+            return Err(Error::input(
+                "options: `tags`, `skip` and `left_out` are for calls that judge several checks",
+            ));
         }
         Ok(Self { common, pack })
     }
 }
 
+impl<'a> AcceptOptions<'a> {
+    pub fn read(text: Option<&'a str>) -> Result<Self> {
+        let mut written = Options::read(text)?;
+        let is_stored = written.store.take().unwrap_or(true);
+        let terms = Terms { keys: written.keys.take(), until: written.until.take(), is_stored };
+        if is_stored && written.pack.is_some() {
+            return Err(Error::input("options: nothing is stored for a `pack` that is only tried")
+                .hint("Install it, or keep its keys in a baseline."));
+        }
+        Ok(Self { check: OneCheckOptions::of(written)?, terms })
+    }
+}
+
 impl<'a> ManyChecksOptions<'a> {
     pub fn read(text: Option<&'a str>) -> Result<Self> {
-        let mut written = Options::<IgnoredAny>::read(text)?;
+        Self::of(Options::read(text)?)
+    }
+
+    fn of(mut written: Options<'a, IgnoredAny>) -> Result<Self> {
         let common = written.take_common()?;
         if written.lock_timeout_ms.is_some() {
             return Err(Error::input("options: `lock_timeout_ms` is for calls that write"));
@@ -84,7 +124,12 @@ impl<'a> ManyChecksOptions<'a> {
         if written.client_state.is_some() {
             return Err(Error::input("options: `ledger` is for cycles"));
         }
-        Ok(Self { common, pack: written.pack, only: written.only })
+        Ok(Self {
+            common,
+            choice: written.take_choice(),
+            pack: written.pack,
+            lists_left_out: written.left_out,
+        })
     }
 }
 
@@ -97,8 +142,8 @@ impl<'a, State: DeserializeOwned> CycleOptions<'a, State> {
         }
         Ok(Self {
             common,
+            choice: written.take_choice(),
             pack: written.pack,
-            only: written.only,
             lock_timeout: written.lock_timeout_ms.map_or(LOCK_TIMEOUT, milliseconds),
             client_state: written.client_state,
         })
@@ -116,7 +161,17 @@ struct Options<'a, State> {
     now: Option<Instant>,
     timeout_ms: Option<NonZeroU32>,
     sample: Option<usize>,
+    #[serde(default)]
+    baseline: Map<Vec<BaselineKey>>,
     only: Option<Vec<String>>,
+    tags: Option<Names>,
+    #[serde(default)]
+    skip: Names,
+    #[serde(default)]
+    left_out: bool,
+    keys: Option<Vec<Json>>,
+    until: Option<Json>,
+    store: Option<bool>,
     lock_timeout_ms: Option<u32>,
     pack: Option<String>,
     #[serde(rename = "ledger")]
@@ -128,7 +183,18 @@ impl<'a, State: DeserializeOwned> Options<'a, State> {
         json::read_uncounted(text.unwrap_or("{}"), "options", &OPTIONS)
     }
 
+    fn take_choice(&mut self) -> Choice {
+        Choice {
+            only: self.only.take(),
+            tags: self.tags.take().map(|tags| tags.0),
+            skip: std::mem::take(&mut self.skip.0),
+        }
+    }
+
     fn take_common(&mut self) -> Result<CommonOptions<'a>> {
+        if self.keys.is_some() || self.until.is_some() || self.store.is_some() {
+            return Err(Error::input("options: `keys`, `until` and `store` are for canary_accept"));
+        }
         let sample = self.sample.unwrap_or(DEFAULT_SAMPLE);
         SAMPLE.check(sample, "options: `sample`")?;
         Ok(CommonOptions {
@@ -137,6 +203,7 @@ impl<'a, State: DeserializeOwned> Options<'a, State> {
             now: self.now,
             timeout: self.timeout_ms.map(|limit| milliseconds(limit.get())),
             sample,
+            baseline: std::mem::take(&mut self.baseline),
         })
     }
 }

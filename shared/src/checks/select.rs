@@ -99,6 +99,11 @@ impl<'a> CheckSource<'a> {
             .suggest(id, known.iter().map(|entry| entry.check.id.as_str())))
     }
 
+    /// Whether the entry is of the pack that is only tried, so that nothing stored is about it.
+    pub fn is_tried(&self, entry: &Entry) -> bool {
+        self.tried.is_some_and(|pack| pack.entry(&entry.check.id).is_some())
+    }
+
     /// The observers of the pack that `entry` came from.
     pub(super) fn observers_of(&self, entry: &Entry) -> Result<Vec<Entry>> {
         let Some(pack) = &entry.pack else { return Ok(Vec::new()) };

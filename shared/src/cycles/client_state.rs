@@ -7,13 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::alerts;
 use super::outage::OutageState;
-use crate::base::Dialect;
+use crate::base::key_encoding::digest;
 use crate::base::time::Instant;
-use crate::checks::{Batch, BatchItem, KeptByClient, Mode, Outcome};
+use crate::base::{Dialect, Value};
+use crate::checks::{Batch, BatchItem, KeptByClient, LeftOut, Mode, Outcome};
 use crate::model::alert_state::{Alerted, Failure, Tracking};
 use crate::model::marker::Markers;
+use crate::model::pack::fold;
 use crate::model::remembered::Remembered;
-use crate::store::{Alert, Mute};
+use crate::model::verdict::Status;
+use crate::store::{Alert, Entry, Mute};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -38,6 +41,20 @@ struct KeptCheck {
     generation: Option<i64>,
     tracking: Tracking,
     memory: Option<Remembered>,
+    /// Only of a check that has `every`, and that passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pass: Option<KeptPass>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct KeptPass {
+    at: Instant,
+    /// A digest of the check as it was then defined.
+    definition: String,
+}
+
+fn definition_digest(entry: &Entry) -> String {
+    digest([&Value::json(entry.check.definition()), &Value::json(entry.scope())])
 }
 
 /// The rows that checks remember, by key: all that a [`ClientState`] holds of the database's data.
@@ -95,6 +112,16 @@ impl ClientState {
         }
     }
 
+    pub(super) fn keeps(&self, entry: &Entry) -> bool {
+        self.checks.contains_key(&entry.key())
+    }
+
+    /// When it last passed, unless it has done otherwise or been changed since.
+    pub(super) fn last_pass(&self, entry: &Entry) -> Option<Instant> {
+        let pass = self.checks.get(&entry.key())?.pass.as_ref()?;
+        (pass.definition == definition_digest(entry)).then_some(pass.at)
+    }
+
     pub(super) fn outage(&mut self) -> &mut OutageState {
         &mut self.outage
     }
@@ -120,6 +147,7 @@ impl ClientState {
     pub(super) fn answered(
         &mut self,
         batch: &Batch,
+        left_out: &[LeftOut],
         has_every_check: bool,
         dialect: Dialect,
         now: Instant,
@@ -127,10 +155,11 @@ impl ClientState {
         self.known = true;
         let recovery = self.outage.recover(dialect, now);
         if has_every_check {
-            let installed: BTreeSet<_> = batch.items().iter().map(|item| item.entry.key()).collect();
+            let judged = batch.items().iter().map(|item| item.entry.key());
+            let installed: BTreeSet<_> = judged.chain(left_out.iter().map(|check| fold(&check.id))).collect();
             self.checks.retain(|key, _| installed.contains(key));
         }
-        self.outage.appoint(batch.observer(), has_every_check);
+        self.outage.appoint(batch.observer(), has_every_check && left_out.is_empty());
         recovery
     }
 
@@ -168,7 +197,13 @@ impl ClientState {
                 memory = Some(Remembered { at: outcome.confirmed.verdict.checked_at, rows: rows.clone() });
             }
             let tracking = Tracking { markers: outcome.confirmed.markers.clone(), alerted };
-            self.checks.insert(key, KeptCheck { generation: recorded_generation(item), tracking, memory });
+            let verdict = &outcome.confirmed.verdict;
+            let mut pass = None;
+            if verdict.status == Status::Pass && item.entry.check.every().is_some() {
+                pass = Some(KeptPass { at: verdict.checked_at, definition: definition_digest(&item.entry) });
+            }
+            self.checks
+                .insert(key, KeptCheck { generation: recorded_generation(item), tracking, memory, pass });
         }
         raised
     }

@@ -34,6 +34,7 @@ pub fn mute(store: &mut Store, id: &str, duration: TimeSpan, why: &str, now: Ins
 pub fn configure(store: &mut Store, changes: &Settings) -> Result<Configured> {
     let is_done = |store: &Store| {
         refuse_unknown_params(store, changes)?;
+        refuse_unknown_ids(store, changes)?;
         let settings = store.head_or_default().settings;
         Ok(settings.with(changes) == settings)
     };
@@ -51,8 +52,21 @@ pub fn configure(store: &mut Store, changes: &Settings) -> Result<Configured> {
         retention: settings.retention(),
         history_limit: settings.history_limit(),
         stale_after: settings.stale_after(),
+        disabled: settings.disabled().into(),
         params: settings.params,
     })
+}
+
+/// An id that is disabled already may stay so while its check is gone.
+fn refuse_unknown_ids(store: &Store, changes: &Settings) -> Result<()> {
+    let settings = store.head_or_default().settings;
+    for id in changes.disabled() {
+        if !settings.disabled().iter().any(|known| fold(known) == fold(id)) {
+            select(store, Some(std::slice::from_ref(id)))
+                .map_err(|error| error.at("settings: `disabled`"))?;
+        }
+    }
+    Ok(())
 }
 
 /// An override can be removed even after its parameter has gone.

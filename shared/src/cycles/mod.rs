@@ -3,6 +3,7 @@
 mod alerts;
 pub mod client_state;
 pub mod configure;
+mod due;
 pub mod outage;
 pub mod outbox;
 mod recording;

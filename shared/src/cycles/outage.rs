@@ -109,7 +109,7 @@ fn stand_in() -> CheckDefinition {
 /// The observer of a database that has never answered: a bundled one that the call names or has a fact for.
 fn likely_observer(options: &CycleOptions<ClientState>) -> CheckDefinition {
     for entry in Entry::bundled().filter(|entry| entry.is_observer) {
-        let is_named = options.only.iter().flatten().any(|id| fold(id) == entry.key());
+        let is_named = options.choice.only.iter().flatten().any(|id| fold(id) == entry.key());
         let has_a_fact = entry.check.uses().iter().any(|used| options.common.facts.contains_key(&used.name));
         if is_named || has_a_fact {
             return self_contained(&entry);

@@ -48,6 +48,10 @@ impl Recording<'_> {
             if let Some(rows) = &item.evaluation().memory {
                 store.put_memory(&key, now, rows)?;
             }
+            // Under an observer's alarm, not seeing a key says nothing.
+            if let Some(lasting) = item.evaluation().acceptances.as_ref().filter(|_| !outcome.guarded) {
+                store.put_acceptances(&key, lasting)?;
+            }
         }
         store.prune(&mut head, now)?;
         store.put_head(&head)?;
@@ -118,7 +122,9 @@ fn signature(verdict: &Verdict, violations: &[Violation]) -> String {
         verdict.violations.into(),
     ];
     let keys = violations.iter().take(STORED_SAMPLE).flat_map(|violation| &violation.key);
-    digest(summary.iter().chain(keys))
+    // Without any, it stays what it was before violations could be accepted.
+    let accepted = Some(Value::from(verdict.accepted)).filter(|_| verdict.accepted > 0);
+    digest(summary.iter().chain(keys).chain(&accepted))
 }
 
 fn as_stored(verdict: &Verdict) -> JsonText {

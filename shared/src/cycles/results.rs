@@ -7,6 +7,7 @@ pub use super::alerts::Payload;
 use super::client_state::ClientState;
 use crate::base::Value;
 use crate::base::time::{Instant, TimeSpan};
+use crate::checks::LeftOut;
 use crate::model::pack::Severity;
 use crate::model::verdict::{Status, Verdict};
 use crate::store::{Alert, ParamOverrides};
@@ -21,6 +22,8 @@ pub struct Cycle {
     pub cause: Option<Cause>,
     pub message: Option<String>,
     pub checks: Vec<Verdict>,
+    #[serde(default)]
+    pub left_out: Vec<LeftOut>,
     /// Those that this cycle raised.
     pub alerts: Vec<Alert>,
     /// Present if the call was given one.
@@ -124,6 +127,8 @@ pub struct Configured {
     pub history_limit: i64,
     pub stale_after: TimeSpan,
     pub params: ParamOverrides,
+    #[serde(default)]
+    pub disabled: Vec<String>,
 }
 
 /// The result of `canary_schedule`.
@@ -163,6 +168,8 @@ pub struct StatusRow {
 pub enum RecordedStatus {
     /// No cycle has recorded the check.
     Unchecked,
+    /// The settings keep cycles from it.
+    Disabled,
     #[serde(untagged)]
     Checked(Status),
 }
@@ -171,6 +178,7 @@ impl RecordedStatus {
     pub fn name(self) -> &'static str {
         match self {
             Self::Unchecked => "unchecked",
+            Self::Disabled => "disabled",
             Self::Checked(status) => status.name(),
         }
     }

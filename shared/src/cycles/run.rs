@@ -8,7 +8,7 @@ use super::results::{Cause, Cycle};
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result};
 use crate::checks::{
-    Batch, CheckSource, CycleOptions, KeptByClient, LiveInputs, Mode, Outcome, Purpose, TriedPack,
+    Batch, CheckSource, CycleOptions, KeptByClient, LeftOut, LiveInputs, Mode, Outcome, Purpose, TriedPack,
     until_schema_settles,
 };
 use crate::engine::Database;
@@ -19,6 +19,7 @@ use crate::store::{Alert, Head, Mute, Store};
 pub(super) struct Snapshot {
     pub head: Head,
     pub batch: Batch,
+    left_out: Vec<LeftOut>,
     /// The cycle's clock.
     pub now: Instant,
     /// Read only for a client that may have to record in the database's stead.
@@ -58,7 +59,13 @@ pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycl
 
     let mut alerts = Vec::new();
     if let Some(client) = &mut client_state
-        && let Some(recovery) = client.answered(batch, options.only.is_none(), db.dialect(), snapshot.now)
+        && let Some(recovery) = client.answered(
+            batch,
+            &snapshot.left_out,
+            options.choice.only.is_none(),
+            db.dialect(),
+            snapshot.now,
+        )
     {
         alerts.push(recovery);
     }
@@ -91,16 +98,21 @@ pub fn run(store: &mut Store, options: CycleOptions<ClientState>) -> Result<Cycl
             Some(Unrecorded { cause, message: error.to_string() })
         }
     };
-    Ok(Cycle::of(outcomes, alerts, unrecorded, client_state))
+    Ok(Cycle { left_out: snapshot.left_out, ..Cycle::of(outcomes, alerts, unrecorded, client_state) })
 }
 
 fn judge(store: &Store, options: &CycleOptions<ClientState>, tried: Option<&TriedPack>) -> Result<Snapshot> {
     let client = options.client_state.as_ref().map(|state| state as &dyn KeptByClient);
     let source = CheckSource::new(store, tried);
     let inputs = LiveInputs::new(store, &options.common).with_checks(source).with_client(client);
-    let batch = Batch::judge(&inputs, source.select(options.only.as_deref())?, Purpose::Cycle)?;
+    let head = store.head_or_default();
+    let mut chosen = options.choice.apply(&source, head.settings.disabled())?;
+    inputs.accept_options(&chosen.entries)?;
+    super::due::leave_out_resting(&mut chosen, &inputs, options.client_state.as_ref())?;
+    chosen.left_out.sort_by(|a, b| a.id.cmp(&b.id));
+    let batch = Batch::judge(&inputs, chosen.entries, Purpose::Cycle)?;
     let mutes = if client.is_some() { store.mutes(inputs.now)? } else { BTreeMap::new() };
-    Ok(Snapshot { head: store.head_or_default(), batch, now: inputs.now, mutes })
+    Ok(Snapshot { head, batch, left_out: chosen.left_out, now: inputs.now, mutes })
 }
 
 impl Unrecorded {
@@ -130,7 +142,9 @@ impl Cycle {
     ) -> Self {
         let checks: Vec<_> = outcomes.into_iter().map(|outcome| outcome.confirmed.verdict).collect();
         Self {
-            status: checks.iter().map(|verdict| verdict.status).max().unwrap_or(Status::Error),
+            // It has no verdict only if every check has passed, and none is due.
+            status: checks.iter().map(|verdict| verdict.status).max().unwrap_or(Status::Pass),
+            left_out: Vec::new(),
             recorded: unrecorded.is_none(),
             cause: unrecorded.as_ref().map(|unrecorded| unrecorded.cause),
             message: unrecorded.map(|unrecorded| unrecorded.message),

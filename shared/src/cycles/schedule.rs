@@ -3,7 +3,7 @@
 use super::client_state::ClientState;
 use super::results::{Effect, Scheduled, Unscheduled};
 use crate::base::{Error, Result};
-use crate::checks::{CycleOptions, select};
+use crate::checks::{CheckSource, CycleOptions};
 use crate::engine::Database;
 use crate::store::Store;
 
@@ -18,8 +18,8 @@ pub fn schedule(store: &mut Store, cron: &str, options: Option<&str>) -> Result<
     let db = store.db();
     let scheduler = db.engine().scheduler(db)?;
     let command = scheduler.command(db, options)?;
-    if let Some(ids) = &parsed.only {
-        store.read(|store| select(store, Some(ids)))?;
+    if parsed.choice.is_made() {
+        store.read(|store| parsed.choice.apply(&CheckSource::new(store, None), &[]))?;
     }
     let job_id = scheduler.schedule(db, cron, &command)?;
     Ok(Scheduled { status: Effect::Scheduled, job_id, cron: cron.into(), command })

@@ -1,18 +1,26 @@
 //! `canary_status`: what cycles have recorded of each installed check.
 
+use std::collections::BTreeSet;
+
 use super::results::{RecordedStatus, StatusRow};
 use crate::base::Result;
 use crate::base::time::{Instant, TimeSpan};
+use crate::model::pack::fold;
+use crate::model::verdict::Status;
 use crate::store::{Entry, Record, Store};
 
 pub fn list(store: &Store, now: Instant) -> Result<Vec<StatusRow>> {
     let mut mutes = store.mutes(now)?;
-    let stale_after = store.head_or_default().settings.stale_after();
+    let settings = store.head_or_default().settings;
+    let disabled: BTreeSet<_> = settings.disabled().iter().map(|id| fold(id)).collect();
     let mut rows = Vec::new();
     for entry in store.entries()? {
         let key = entry.key();
         let mut row = match store.record(&key)? {
-            Some(record) => checked(&entry, record, now, stale_after),
+            _ if disabled.contains(&key) => {
+                StatusRow { status: RecordedStatus::Disabled, stale: false, ..unchecked(&entry) }
+            }
+            Some(record) => checked(&entry, record, now, settings.stale_after()),
             None => unchecked(&entry),
         };
         if let Some(mute) = mutes.remove(&key) {
@@ -46,7 +54,7 @@ fn checked(entry: &Entry, record: Record, now: Instant, stale_after: TimeSpan) -
         violations: Some(record.violations),
         since: Some(record.since),
         checked_at: Some(record.checked_at),
-        stale: is_stale(&record, now, stale_after),
+        stale: is_stale(entry, &record, now, stale_after),
         reason: record.reason,
         ..unchecked(entry)
     }
@@ -54,6 +62,8 @@ fn checked(entry: &Entry, record: Record, now: Instant, stale_after: TimeSpan) -
 
 /// A status is stale unless a recent cycle judged the check as it is defined. A cycle from far in the
 /// future is not recent either.
-fn is_stale(record: &Record, now: Instant, stale_after: TimeSpan) -> bool {
-    record.signature.is_none() || now.distance_to(record.checked_at) > stale_after
+fn is_stale(entry: &Entry, record: &Record, now: Instant, stale_after: TimeSpan) -> bool {
+    let rest = entry.check.every().filter(|_| record.status == Status::Pass).unwrap_or(TimeSpan::ZERO);
+    let is_too_old = now - (record.checked_at + rest) > stale_after;
+    record.signature.is_none() || is_too_old || record.checked_at - now > stale_after
 }

@@ -47,7 +47,20 @@ pub struct ForeignKey<'a> {
     pub parent_columns: &'a [String],
 }
 
+/// Values can be compared with each other only if they have the same.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ComparedAs {
+    /// Each value has a type of its own.
+    AnyValue,
+    Number,
+    Text,
+    Instant,
+}
+
 pub trait CheckSql {
+    /// A value of this type, in a form that is equal to another when canary takes them for equal.
+    fn comparable(&self, value: &str, type_name: &str) -> (String, ComparedAs);
+
     /// What follows `AS` in a WITH clause that has these rows. Values never become SQL text: any
     /// that the statement needs are added to `params`.
     fn bound_rows(&self, bound: &BoundRows, params: &mut Vec<Value>) -> String;

@@ -114,6 +114,8 @@ pub struct PlainState {
     pub has_tables: bool,
     /// Likewise the record of migrations, whoever made it.
     pub has_migrations: bool,
+    /// The schema is a tenant's: it has the application's tables too, and no other schema's stand in for them.
+    pub is_tenants: bool,
 }
 
 /// Which engine is behind a connection, with what only that engine can be asked.
@@ -196,6 +198,12 @@ impl dyn Database + '_ {
             Backend::Sqlite(_) => None,
             Backend::Postgres(postgres) => Some(postgres.session()),
         }
+    }
+
+    /// The schema of the tenant whose call this is.
+    pub fn tenant(&self) -> Option<&str> {
+        let state = &self.postgres()?.plain_state;
+        state.is_tenants.then_some(&state.schema)
     }
 
     /// Whether the schema may be newer than the snapshot. SQLite's is part of the snapshot.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::helpers::HELPERS;
+use super::helpers::{HELPERS, SQLITE_HELPERS};
 use super::relations::{Located, Location};
 use super::session::{CallShape, Context, nested};
 use super::sqlite::master::Master;
@@ -49,6 +49,12 @@ pub struct SandboxedQuery {
 }
 
 impl SandboxedQuery {
+    /// The first helper that it may call.
+    pub fn helper(&self) -> Option<&'static str> {
+        let mut names = HELPERS.iter().chain(SQLITE_HELPERS).map(|helper| helper.name);
+        names.find(|name| self.parts.iter().any(|part| part.possible_calls.contains(*name)))
+    }
+
     pub fn then(mut self, clause: &str) -> Self {
         self.sql += clause;
         self
@@ -77,6 +83,9 @@ pub trait Guards {
 
     /// Runs the query, unless it could write in a way that the engine wouldn't stop.
     fn run_vetted(&self, sandbox: &Sandbox, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()>;
+
+    /// The query, for a client that has no helpers. It is an error if they can't be done without.
+    fn without_helpers(&self, query: &SandboxedQuery) -> Result<String>;
 
     /// Fails if what has been read may not be what the snapshot holds.
     fn confirm_reads(&self, sandbox: &Sandbox) -> Result<()>;

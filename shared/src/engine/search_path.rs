@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::postgres::own_schema::{self, OWN_SCHEMA, Tenants};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::{Database, PostgresSession, SqlOrigin};
+use crate::sql::write::quote_all;
 use crate::sql::{Relation, quote};
 
 /// What a setting lists for the schema that is named as the role is.
@@ -84,7 +85,8 @@ fn without_own_schema(setting: &str, session: &PostgresSession) -> Option<String
 /// Empty on SQLite.
 pub fn for_check(db: &dyn Database, installed: Option<&SearchPath>) -> Result<String> {
     let Some(caller) = db.postgres() else { return Ok(String::new()) };
-    let setting = match installed {
+    // A tenant's schema may be a copy of the one in which its checks were installed.
+    let setting = match installed.filter(|_| db.tenant().is_none()) {
         Some(installed) => installed.verified(db, caller)?,
         None => caller.search_path.clone(),
     };
@@ -111,10 +113,17 @@ pub fn set_by_script(db: &dyn Database, setting: String) -> Result<String> {
     }
 }
 
+/// The schemas that `setting` reaches, but for these.
+pub fn without(db: &dyn Database, setting: &str, left_out: &[String]) -> Result<String> {
+    let mut schemas = reached(db, setting)?;
+    schemas.retain(|schema| !left_out.contains(schema));
+    Ok(quote_all(Dialect::Postgres, schemas))
+}
+
 impl SearchPath {
-    /// The caller's; `None` on SQLite.
+    /// The caller's; `None` on SQLite, and for a tenant.
     pub fn current(db: &dyn Database) -> Result<Option<Self>> {
-        let Some(session) = db.postgres() else { return Ok(None) };
+        let Some(session) = db.postgres().filter(|_| db.tenant().is_none()) else { return Ok(None) };
         let setting = without_temp(&session.search_path).join(", ");
         Ok(Some(Self { schemas: reached(db, &setting)?, setting }))
     }

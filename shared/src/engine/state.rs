@@ -32,6 +32,9 @@ pub trait StateTables {
     /// Its first statement is a write. If a table is there already, the error is a `Duplicate`.
     fn create_state_tables(&self, db: &dyn Database, location: &Location) -> Result<()>;
 
+    /// Makes the table that format 2 adds, unless it comes with the extension.
+    fn create_acceptances_table(&self, db: &dyn Database, location: &Location) -> Result<()>;
+
     /// The table of the statements that have run once, as SQL; `None` if it isn't there.
     fn migrations_table(&self, db: &dyn Database) -> Result<Option<String>>;
 

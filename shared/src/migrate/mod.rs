@@ -43,6 +43,7 @@ mod settings;
 mod sqlite_dump;
 mod survey;
 mod survivors;
+mod tenant;
 mod turn;
 mod unexplained;
 

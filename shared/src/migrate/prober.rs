@@ -16,7 +16,7 @@ use crate::base::cache::{Cache, Cached};
 use crate::base::limits::PACK;
 use crate::base::{Error, Result, Value, json};
 use crate::engine::migrations::SchemaStamp;
-use crate::engine::{Database, Master, Sandbox, Scope, SpoiledBy, search_path};
+use crate::engine::{Database, Master, Sandbox, Scope, SpoiledBy};
 use crate::store::{Connection, Store};
 
 /// The probes of a script that had nothing to do, and the schema that they were derived for.
@@ -81,10 +81,10 @@ impl<'a> Prober<'a> {
             connection: Connection { db, session, location: store.connection.location.clone() },
             ledger: Ledger::new(&script, options),
             notes: RefCell::default(),
+            search_path: super::tenant::search_path(db, &script)?,
             script,
             params,
             cache_key,
-            search_path: search_path::for_script(db)?,
         })
     }
 

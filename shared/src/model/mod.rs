@@ -1,5 +1,6 @@
 //! What users write and what they get back: packs, facts, verdicts, and the state of alerts.
 
+pub mod acceptance;
 pub mod alert_state;
 pub mod catalog_options;
 pub mod facts;

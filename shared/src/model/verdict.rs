@@ -49,6 +49,12 @@ pub struct Verdict {
     pub reason: Option<String>,
     pub message: String,
     pub violations: u64,
+    /// How many more it found, which are known and don't count.
+    #[serde(default)]
+    pub accepted: u64,
+    /// It found violations, but couldn't see everything.
+    #[serde(skip)]
+    pub may_be_more: bool,
     /// For a rule: how many rows it looked at.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub examined: Option<u64>,
@@ -82,6 +88,8 @@ impl Verdict {
             reason: Some(Kind::Internal.reason().into()),
             message: "the check was not judged".into(),
             violations: 0,
+            accepted: 0,
+            may_be_more: false,
             examined: None,
             sample: Vec::new(),
             confirmed: true,
@@ -166,7 +174,7 @@ pub(crate) mod tests {
 
     const SHOWN: &str = concat!(
         r#"{"id":"a","name":"A","status":"fail","severity":"major","reason":null,"message":"1 violation","#,
-        r#""violations":1,"examined":3,"sample":[{"key":[1,"x",0.10000000000000000001,null,{"b":1,"a":2}],"#,
+        r#""violations":1,"accepted":0,"examined":3,"sample":[{"key":[1,"x",0.10000000000000000001,null,{"b":1,"a":2}],"#,
         r#""severity":"major","reason":"why","evidence":{"z":12345678901234567890123,"a":1.50}}],"#,
         r#""confirmed":true,"facts":{"f":{"state":"not_read","from":null},"#,
         r#""g":{"state":"unavailable","from":"report","observed_at":"2026-01-01T00:00:00Z","error":"down"}},"#,

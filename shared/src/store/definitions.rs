@@ -255,8 +255,9 @@ impl Store<'_> {
 impl Store<'_> {
     /// Adds or replaces a check. One that belongs elsewhere is never taken over.
     pub fn put_check(&self, check: &StoredCheck) -> Result<()> {
-        let sql = match self.stored_check(&check.id)? {
-            Some(old) if old == *check => return Ok(()),
+        let stored = self.stored_check(&check.id)?;
+        let sql = match &stored {
+            Some(old) if old == check => return Ok(()),
             Some(old) if old.pack != check.pack => return Err(id_is_taken(&check.id, old.pack.as_deref())),
             Some(_) => {
                 "UPDATE @checks SET (id, pack, definition, search_path, observer) = ($2, $3, $4, $5, $6) WHERE key = $1"
@@ -274,9 +275,18 @@ impl Store<'_> {
             check.observer.into(),
         ];
         self.refuse_unstorable_name(&check.id)?;
+        if stored.is_some_and(|old| self.has_other_keys(&old, check)) {
+            self.put_acceptances(&check.key, &[])?;
+        }
         self.outdate_record(&check.key)?;
         self.execute(sql, &row)?;
         Ok(())
+    }
+
+    /// Whether what was accepted of the one would mean other rows to the other.
+    fn has_other_keys(&self, old: &StoredCheck, new: &StoredCheck) -> bool {
+        let (old, new) = (self.load_check(old), self.load_check(new));
+        old.key_columns() != new.key_columns() || old.definition().table != new.definition().table
     }
 
     pub fn delete_check(&self, key: &str) -> Result<()> {

@@ -1,9 +1,11 @@
 //! The one row that describes a store: its format, counters and settings. Writers lock it.
 
+use std::cell::Cell;
+
 use serde::Deserialize;
 
 use super::columns::{MaybeDamaged, stored_json};
-use super::{FORMAT, Settings, Store};
+use super::{FIRST_FORMAT, FORMAT, Settings, Store};
 use crate::base::error::Subject;
 use crate::base::time::Instant;
 use crate::base::{Error, Kind, Result, Value};
@@ -12,6 +14,7 @@ use crate::engine::{Row, Sink, SqlOrigin};
 
 #[derive(Clone, Default)]
 pub struct Head {
+    pub(super) format: Cell<i64>,
     /// Counts changes to the installed checks.
     pub revision: i64,
     /// Counts recorded cycles. It orders them, where a clock could not.
@@ -25,8 +28,7 @@ pub struct Head {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct HeadRow {
-    #[serde(rename = "format")]
-    _format: Value,
+    format: MaybeDamaged<i64>,
     revision: MaybeDamaged<i64>,
     generation: MaybeDamaged<i64>,
     last_alert: MaybeDamaged<i64>,
@@ -70,6 +72,7 @@ impl Store<'_> {
             Error::new(Kind::Corrupt, "canary's state table has other columns than its format promises")
         })?;
         Ok(Some(Head {
+            format: row.format.or(FIRST_FORMAT).into(),
             revision: row.revision.or(0),
             generation: row.generation.or(0),
             last_alert: row.last_alert.or(0),
@@ -96,11 +99,21 @@ impl Store<'_> {
     pub(super) fn lock_head(&mut self) -> Result<()> {
         const LOCK: &str = "UPDATE @state SET format = format";
         if self.execute_counting(LOCK, &[])? == 0 {
-            self.execute("INSERT INTO @state (format) VALUES ($1) ON CONFLICT DO NOTHING", &[FORMAT.into()])?;
+            self.execute(
+                "INSERT INTO @state (format) VALUES ($1) ON CONFLICT DO NOTHING",
+                &[FIRST_FORMAT.into()],
+            )?;
             self.execute(LOCK, &[])?;
         }
         self.head = self.read_head()?;
         Ok(())
+    }
+
+    pub(super) fn raise_format(&self, format: i64) -> Result<()> {
+        if let Some(head) = &self.head {
+            head.format.set(format);
+        }
+        self.execute("UPDATE @state SET format = $1", &[format.into()])
     }
 
     /// Stores all but the revision, which [`Self::revise`] counts.

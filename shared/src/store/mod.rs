@@ -1,6 +1,7 @@
 //! canary's own tables. This file opens them and takes the right to write them; each of the others
 //! reads and writes some of them.
 
+mod acceptances;
 mod alerts;
 mod columns;
 mod connection;
@@ -31,7 +32,10 @@ use self::columns::stored_json;
 use crate::base::{Kind, Result, Value};
 use crate::engine::{Database, Scope, Session, Sink, SqlOrigin};
 
-const FORMAT: i64 = 1;
+/// A store stays in the first format, which every release reads, until it has something that needs a later one.
+const FIRST_FORMAT: i64 = 1;
+const FORMAT_WITH_ACCEPTANCES: i64 = 2;
+const FORMAT: i64 = FORMAT_WITH_ACCEPTANCES;
 
 /// How long a write waits for its lock, unless the call says otherwise.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(5);

@@ -129,7 +129,7 @@ impl Store<'_> {
     }
 
     /// A changed check keeps its markers, memory and open alert, but its status is stale.
-    pub(super) fn outdate_record(&self, key: &str) -> Result<()> {
+    pub fn outdate_record(&self, key: &str) -> Result<()> {
         self.execute("UPDATE @records SET signature = '' WHERE key = $1", &[key.into()])?;
         Ok(())
     }
@@ -137,6 +137,7 @@ impl Store<'_> {
     /// A removed check leaves only its history and its alerts.
     pub(super) fn retire(&self, key: &str) -> Result<()> {
         self.end_run(key)?;
+        self.put_acceptances(key, &[])?;
         for table in ["records", "memories", "mutes"] {
             self.execute(&format!("DELETE FROM @{table} WHERE key = $1"), &[key.into()])?;
         }

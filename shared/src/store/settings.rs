@@ -19,6 +19,8 @@ pub struct Settings {
     history_limit: Option<NonZeroU32>,
     stale_after: Option<TimeSpan>,
     pub params: ParamOverrides,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    disabled: Option<Vec<String>>,
 }
 
 impl Settings {
@@ -37,6 +39,11 @@ impl Settings {
         self.stale_after.unwrap_or(TimeSpan::seconds(15 * 60))
     }
 
+    /// The ids of the checks that are left out.
+    pub fn disabled(&self) -> &[String] {
+        self.disabled.as_deref().unwrap_or_default()
+    }
+
     pub fn with(&self, changes: &Self) -> Self {
         let mut params = self.params.clone();
         for (pack, overrides) in changes.params.iter() {
@@ -47,6 +54,11 @@ impl Settings {
         params.retain(|_, overrides| !overrides.is_empty());
         Self {
             params,
+            disabled: changes
+                .disabled
+                .clone()
+                .or_else(|| self.disabled.clone())
+                .filter(|ids| !ids.is_empty()),
             retention: changes.retention.or(self.retention),
             history_limit: changes.history_limit.or(self.history_limit),
             stale_after: changes.stale_after.or(self.stale_after),

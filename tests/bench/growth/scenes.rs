@@ -44,10 +44,17 @@ pub const SCENES: &[Scene] = &[
         case!("canary_check", "orphans", |_, _| ["ORPHANS"], FAIL),
         case!("canary_checks", "rules", |_, _| [json!({ "only": ["HOLDS", "UNIQUE", "REFERENCES"] })], FAIL),
         case!("canary_findings", "", |_, _| ["QUERY"], "major"),
+        case!("canary_accept", "", |_, _| ["QUERY", "old"], "accepted"),
+        case!("canary_explain", "", |_, _| ["SIDES"], "left_rows"),
         case!("canary_run", "waiting", |_, _| [json!({ "only": ["WAITING"] })], "pending"),
         case!("canary_run", "memory", |_, _| [json!({ "only": ["MEMORY"] })], PASS),
         case!("canary_suggest", "", |_, _| [], "one_of"),
         case!("migrate_if_needed", "backfill", |_, _| ["UPDATE item SET total = 0 WHERE total < 0", APPLY], "applied"),
+    ] },
+    Scene { unit: "accepted keys", usual: 20_000, build: accepted_keys, cases: &[
+        case!("canary_check", "", |_, _| ["QUERY"], PASS),
+        case!("canary_accepted", "", |_, _| [], "old"),
+        case!("canary_unaccept", "", |_, _| ["QUERY"], "unaccepted"),
     ] },
     Scene { unit: "columns", usual: 100, build: columns, cases: &[
         case!("canary_check", "query", |_, _| ["QUERY"], FAIL),
@@ -174,6 +181,11 @@ fn rows(db: &Db, conn: &mut Conn, size: usize) {
 }
 
 // Columns
+
+fn accepted_keys(db: &Db, conn: &mut Conn, size: usize) {
+    rows(db, conn, size);
+    conn.call("canary_accept", &["QUERY", "old"]);
+}
 
 fn columns(db: &Db, conn: &mut Conn, size: usize) {
     let names = each(size, |n| format!("c{n}"));

@@ -3,6 +3,7 @@
 mod checks;
 mod collector;
 mod connecting;
+mod daily;
 mod delivery;
 mod facts;
 mod files;
@@ -10,7 +11,9 @@ mod managed;
 mod migrations;
 mod names;
 mod outage;
+mod page;
 mod retries;
 mod sample;
 mod schema;
+mod tenants;
 mod webhooks;

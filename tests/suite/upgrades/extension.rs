@@ -33,7 +33,9 @@ fn stored_state_goes_on_before_the_update() {
 #[test]
 fn every_call_works_before_the_update() {
     let mut conn = of_version("0.1.0").connect();
-    let comes_with_the_update = |line: &str| line.contains("FROM canary_migrations");
+    let comes_with_the_update = |line: &str| {
+        ["FROM canary_migrations", "canary_explain", "accept"].iter().any(|new| line.contains(new))
+    };
     for line in TOUR
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with("--") && !comes_with_the_update(line))

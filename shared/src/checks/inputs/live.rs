@@ -43,9 +43,11 @@ pub struct LiveInputs<'a> {
     pub store: &'a Store<'a>,
     pub now: Instant,
     options: &'a CommonOptions<'a>,
-    pub(in crate::checks) checks: CheckSource<'a>,
+    pub checks: CheckSource<'a>,
     pub(in crate::checks) client: Option<&'a dyn KeptByClient>,
     pub(in crate::checks) shared_findings: SharedFindings,
+    /// Accepted violations count like any other.
+    pub shows_accepted: bool,
     tables: RealTables,
     views: StoredViews,
     /// Many checks share a fact, which is converted only once for each set of columns.
@@ -65,6 +67,7 @@ impl<'a> LiveInputs<'a> {
             options,
             checks: CheckSource::new(store, None),
             client: None,
+            shows_accepted: false,
             shared_findings: SharedFindings::default(),
             tables: RealTables::default(),
             views: StoredViews::default(),
@@ -83,7 +86,7 @@ impl<'a> LiveInputs<'a> {
 
     /// Refuses the call's parameters and facts if one has a wrong type, or a name that no pack
     /// declares: a misspelt fact would otherwise give way to a default, and pass.
-    pub(in crate::checks) fn accept_options(&self, entries: &[Entry]) -> Result<()> {
+    pub fn accept_options(&self, entries: &[Entry]) -> Result<()> {
         let declared: Vec<_> = entries.iter().map(|entry| &entry.scope().params).collect();
         params::refuse_unknown(self.options.params.keys(), &declared).map_err(|error| error.at("options"))?;
         if self.options.facts.is_empty() {

@@ -6,7 +6,9 @@ use super::KindOfCheck;
 use crate::base::{Dialect, Kind, Result, Value};
 use crate::catalog::attest::{self, AttestationReport, Declaration};
 use crate::checks::Evaluation;
+use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
+use crate::checks::explain::{ViolationQuery, no_query};
 use crate::checks::validate::Validator;
 use crate::checks::{Batch, LiveInputs, Purpose};
 use crate::model::catalog_options::CatalogOptions;
@@ -23,6 +25,10 @@ impl KindOfCheck for Attestation {
     /// It reads only the catalog.
     fn queries(&self, _: &Check, _: Dialect) -> Option<Vec<Sql>> {
         Some(Vec::new())
+    }
+
+    fn restate(&self, _: &Composer) -> Result<ViolationQuery> {
+        Err(no_query("it compares the catalog with a declaration"))
     }
 
     /// Each difference is a violation.

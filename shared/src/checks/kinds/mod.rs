@@ -9,7 +9,9 @@ mod query;
 pub mod rule;
 
 use super::Evaluation;
+use super::compose::Composer;
 use super::evaluator::Evaluator;
+use super::explain::ViolationQuery;
 use super::validate::Validator;
 use crate::base::{Dialect, Result};
 use crate::model::pack::kinds::CheckKind;
@@ -21,6 +23,9 @@ pub trait KindOfCheck {
 
     /// Queries that between them read all that it may read; `None` if only running it can tell.
     fn queries(&self, check: &Check, dialect: Dialect) -> Option<Vec<Sql>>;
+
+    /// One query for all its violations. Call it inside the sandbox.
+    fn restate(&self, composer: &Composer) -> Result<ViolationQuery>;
 
     /// Finds the violations and draws the verdict.
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()>;

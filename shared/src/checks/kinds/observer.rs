@@ -13,6 +13,7 @@ use crate::checks::CommonOptions;
 use crate::checks::Evaluation;
 use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
+use crate::checks::explain::{ViolationQuery, no_query};
 use crate::checks::validate::Validator;
 use crate::engine::Row;
 use crate::model::facts::{Body, FactState, Provenance, Source};
@@ -72,6 +73,10 @@ impl KindOfCheck for Observer {
 
     fn queries(&self, _: &Check, _: Dialect) -> Option<Vec<Sql>> {
         Some(vec![self.roster.clone()])
+    }
+
+    fn restate(&self, _: &Composer) -> Result<ViolationQuery> {
+        Err(no_query("it is an observer, which hears witnesses"))
     }
 
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {

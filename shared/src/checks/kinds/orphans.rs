@@ -11,6 +11,7 @@ use crate::checks::Evaluation;
 use crate::checks::collector::ViolationCollector;
 use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
+use crate::checks::explain::ViolationQuery;
 use crate::checks::validate::Validator;
 use crate::engine::check_sql::ForeignKey;
 use crate::engine::{self, Row};
@@ -37,6 +38,15 @@ impl KindOfCheck for Orphans {
     fn queries(&self, _: &Check, dialect: Dialect) -> Option<Vec<Sql>> {
         let query = |index| select_orphans(self, index, "", dialect).ok().map(|sql| Sql::portable(&sql));
         (0..self.from.len()).map(query).collect()
+    }
+
+    fn restate(&self, composer: &Composer) -> Result<ViolationQuery> {
+        let union = union_of_children(self, composer)?;
+        let key = quote(composer.dialect(), &self.column);
+        let sql = format!(
+            "SELECT canary_key AS {key}, count(*) AS row_count FROM ({union}) AS canary_orphans GROUP BY canary_key"
+        );
+        Ok(ViolationQuery::keyed_by_first(&sql, 1))
     }
 
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
@@ -75,10 +85,18 @@ fn select_orphans(orphans: &Orphans, index: usize, key_type: &str, dialect: Dial
     ))
 }
 
-/// The query for the orphans of every child, but for the optional ones that are missing. Each row has
-/// a number for its missing key, the key as its child holds it, and the fields of an [`Orphan`]. The
-/// engine gives the numbers, since only it knows which values the parent's column takes for equal.
+/// Each row has a number for its missing key, the key as its child holds it, and the fields of an [`Orphan`].
+/// The engine gives the numbers, since only it knows which values the parent's column takes for equal.
 fn select_all(orphans: &Orphans, composer: &Composer) -> Result<Sql> {
+    Ok(Sql::portable(&format!(
+        "SELECT dense_rank() OVER (ORDER BY canary_key), canary_written, canary_child, canary_id
+         FROM ({}) AS canary_orphans",
+        union_of_children(orphans, composer)?
+    )))
+}
+
+/// The orphans of every child, but for the optional ones that are missing.
+fn union_of_children(orphans: &Orphans, composer: &Composer) -> Result<String> {
     let dialect = composer.dialect();
     let parent = Relation::read(dialect, &orphans.parent)?;
     let column = Relation::read(dialect, &orphans.column)?;
@@ -100,11 +118,7 @@ fn select_all(orphans: &Orphans, composer: &Composer) -> Result<Sql> {
     if selects.len() == 1 {
         return Err(Error::new(Kind::MissingTable, "none of the tables that it reads exists"));
     }
-    Ok(Sql::portable(&format!(
-        "SELECT dense_rank() OVER (ORDER BY canary_key), canary_written, canary_child, canary_id
-         FROM ({}) AS canary_orphans",
-        engine::of(dialect).union_all(&selects)
-    )))
+    Ok(engine::of(dialect).union_all(&selects))
 }
 
 /// The declared type of the parent's column, if the engine has affinities and the column has one.

@@ -5,7 +5,9 @@ use super::query::ViolationReader;
 use crate::base::limits::CHECKS;
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::checks::Evaluation;
+use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
+use crate::checks::explain::{ViolationQuery, no_query};
 use crate::checks::validate::Validator;
 use crate::engine::Row;
 use crate::model::facts::BlindSpot;
@@ -20,6 +22,10 @@ impl KindOfCheck for GeneratedQueries {
     /// What is written while it runs can read anything.
     fn queries(&self, _: &Check, _: Dialect) -> Option<Vec<Sql>> {
         None
+    }
+
+    fn restate(&self, _: &Composer) -> Result<ViolationQuery> {
+        Err(no_query("its queries are written while it runs"))
     }
 
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {

@@ -9,7 +9,9 @@ use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::checks::Evaluation;
 use crate::checks::collector::ViolationCollector;
 use crate::checks::columns::{distinct, position, positions, unqualified};
+use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
+use crate::checks::explain::ViolationQuery;
 use crate::checks::validate::Validator;
 use crate::engine::{Row, Sink};
 use crate::model::pack::kinds::PlainQuery;
@@ -24,6 +26,11 @@ impl KindOfCheck for PlainQuery {
 
     fn queries(&self, _: &Check, _: Dialect) -> Option<Vec<Sql>> {
         Some(vec![self.sql.clone()])
+    }
+
+    fn restate(&self, composer: &Composer) -> Result<ViolationQuery> {
+        let layout = Layout::of(&composer.entry.check, &composer.columns_of(&self.sql)?)?;
+        Ok(ViolationQuery { sql: self.sql.clone(), key: layout.key })
     }
 
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {

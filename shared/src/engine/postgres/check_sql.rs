@@ -3,12 +3,26 @@
 use super::{Postgres, bound_rows};
 use crate::base::{Result, Value};
 use crate::engine::Database;
-use crate::engine::check_sql::{BoundRows, CheckSql, ForeignKey};
+use crate::engine::check_sql::{BoundRows, CheckSql, ComparedAs, ForeignKey};
 use crate::sql::Relation;
 
 const FIX_SETTINGS: &str = include_str!("../../../../sql/postgres/fixed-settings.sql");
 
 impl CheckSql for Postgres {
+    fn comparable(&self, value: &str, type_name: &str) -> (String, ComparedAs) {
+        match type_name {
+            "smallint" | "integer" | "bigint" | "numeric" => {
+                (format!("{value}::numeric"), ComparedAs::Number)
+            }
+            // By way of its shortest digits, which a direct cast would round.
+            "real" | "double precision" | "oid" => (format!("{value}::text::numeric"), ComparedAs::Number),
+            "boolean" => (format!("{value}::int::numeric"), ComparedAs::Number),
+            "timestamp with time zone" => (value.into(), ComparedAs::Instant),
+            "timestamp without time zone" => (format!("({value} AT TIME ZONE 'UTC')"), ComparedAs::Instant),
+            _ => (format!("{value}::text COLLATE \"C\""), ComparedAs::Text),
+        }
+    }
+
     fn bound_rows(&self, bound: &BoundRows, params: &mut Vec<Value>) -> String {
         bound_rows::relation(bound, params)
     }

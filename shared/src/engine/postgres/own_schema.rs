@@ -36,6 +36,7 @@ pub fn tenants(db: &dyn Database) -> Result<Tenants> {
 }
 
 /// Whether this bare name would find one of canary's relations, for want of one of the application's.
+/// For a tenant, any relation outside its schema is such a stand-in.
 pub fn would_stand_in(db: &dyn Database, origin: SqlOrigin, name: &str) -> Result<bool> {
     Ok(stand_ins(db, origin)?.iter().any(|own| own == name))
 }
@@ -49,7 +50,11 @@ pub fn refuse_stand_ins(sandbox: &Sandbox, sql: &str) -> Result<()> {
     let query = read_query(sandbox.db, sql, Parameters::Allowed)?;
     match own.iter().find(|name| query.possible_relations.contains(*name)) {
         Some(name) => {
-            Err(Error::new(Kind::MissingTable, format!("the only relation {name:?} is canary's own")))
+            let message = match sandbox.db.tenant() {
+                Some(tenant) => format!("the tenant's schema {tenant:?} has no relation {name:?}"),
+                None => format!("the only relation {name:?} is canary's own"),
+            };
+            Err(Error::new(Kind::MissingTable, message))
         }
         None => Ok(()),
     }
@@ -59,6 +64,10 @@ fn stand_ins(db: &dyn Database, origin: SqlOrigin) -> Result<Vec<String>> {
     let (SqlOrigin::User { search_path } | SqlOrigin::Repeated { search_path }) = origin else {
         return Ok(Vec::new());
     };
+    if db.tenant().is_some() {
+        let outside = super::tenant::outside_relations(db, search_path)?;
+        return Ok(outside.into_iter().filter(|other| !other.is_hidden).map(|other| other.name).collect());
+    }
     if !search_path.strip_suffix(SHARED_ENDING).is_some_and(|rest| rest.is_empty() || rest.ends_with(", ")) {
         return Ok(Vec::new());
     }

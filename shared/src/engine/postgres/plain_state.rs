@@ -6,6 +6,7 @@ use crate::engine::{Database, PlainState};
 use crate::sql::quote;
 
 pub const STATE_TABLES: &str = include_str!("../../../../sql/postgres/plain-state.sql");
+pub const ACCEPTANCES_TABLE: &str = include_str!("../../../../sql/postgres/plain-acceptances.sql");
 pub const MIGRATIONS_TABLE: &str = include_str!("../../../../sql/postgres/plain-migrations.sql");
 
 /// "canary" and an "s", in ASCII. Racing calls queue on it to make the tables.

@@ -21,6 +21,14 @@ impl Guards for Postgres {
         sandbox.db.run(sandbox.origin(), &query.sql, &query.params, sink).map(drop)
     }
 
+    fn without_helpers(&self, query: &SandboxedQuery) -> Result<String> {
+        if query.helper().is_some() {
+            plain_helpers::for_any_client(&query.sql)
+        } else {
+            Ok(query.sql.clone())
+        }
+    }
+
     fn confirm_reads(&self, sandbox: &Sandbox) -> Result<()> {
         if !sandbox.db.schema_may_have_moved() {
             return Ok(());

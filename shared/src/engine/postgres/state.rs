@@ -2,7 +2,7 @@
 
 use super::Postgres;
 use super::pg_cron::PgCron;
-use super::plain_state::{MIGRATIONS_TABLE, STATE_TABLES};
+use super::plain_state::{ACCEPTANCES_TABLE, MIGRATIONS_TABLE, STATE_TABLES};
 use crate::base::{Error, Kind, Result, Value};
 use crate::engine::relations::Location;
 use crate::engine::state::{OutboxQueues, Scheduler, StateTables};
@@ -18,6 +18,11 @@ fn extension_has(db: &dyn Database, relation: &str) -> Result<bool> {
         "SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, pg_extension e
                               WHERE nspname = 'canary' AND relname = $1::name AND extname = 'canary')";
     db.query_one(sql, &[relation.into()])
+}
+
+fn needs_update(to: &str) -> Error {
+    Error::new(Kind::Unsupported, format!("this version of the extension can't {to}"))
+        .hint("Run ALTER EXTENSION canary UPDATE.")
 }
 
 impl StateTables for Postgres {
@@ -41,6 +46,14 @@ impl StateTables for Postgres {
         state.create(db, STATE_TABLES, "state")
     }
 
+    fn create_acceptances_table(&self, db: &dyn Database, _: &Location) -> Result<()> {
+        match plain_state(db) {
+            Some(state) => state.create(db, ACCEPTANCES_TABLE, "acceptances"),
+            None if extension_has(db, "own_acceptances")? => Ok(()),
+            None => Err(needs_update("keep accepted keys")),
+        }
+    }
+
     /// A statement must not run again for want of its record, so the extension's serves a plain call too.
     fn migrations_table(&self, db: &dyn Database) -> Result<Option<String>> {
         if let Some(state) = plain_state(db)
@@ -48,7 +61,8 @@ impl StateTables for Postgres {
         {
             return Ok(Some(state.prefix() + "migrations"));
         }
-        Ok(extension_has(db, "own_migrations")?.then(|| "canary.own_migrations".into()))
+        let is_shared = db.tenant().is_none() && extension_has(db, "own_migrations")?;
+        Ok(is_shared.then(|| "canary.own_migrations".into()))
     }
 
     fn make_migrations_table(&self, db: &dyn Database) -> Result<String> {
@@ -56,8 +70,7 @@ impl StateTables for Postgres {
             return Ok(table);
         }
         let Some(state) = plain_state(db) else {
-            let message = "this version of the extension can't record a statement that runs once";
-            return Err(Error::new(Kind::Unsupported, message).hint("Run ALTER EXTENSION canary UPDATE."));
+            return Err(needs_update("record a statement that runs once"));
         };
         state.create(db, MIGRATIONS_TABLE, "migrations")?;
         Ok(state.prefix() + "migrations")

@@ -3,7 +3,7 @@
 use super::Sqlite;
 use crate::base::{Result, Value};
 use crate::engine::Database;
-use crate::engine::check_sql::{BoundRows, CheckSql, ColumnType, ForeignKey};
+use crate::engine::check_sql::{BoundRows, CheckSql, ColumnType, ComparedAs, ForeignKey};
 use crate::sql::{Affinity, Relation};
 
 const PURE_TABLE_FUNCTIONS: [&str; 5] =
@@ -13,6 +13,11 @@ const PURE_TABLE_FUNCTIONS: [&str; 5] =
 const MOST_IN_A_UNION: usize = 100;
 
 impl CheckSql for Sqlite {
+    /// A call takes away a column's affinity and its collation.
+    fn comparable(&self, value: &str, _: &str) -> (String, ComparedAs) {
+        (format!("coalesce({value}, NULL)"), ComparedAs::AnyValue)
+    }
+
     /// They come from a virtual table, and are materialized so that SQLite can build an index.
     fn bound_rows(&self, bound: &BoundRows, _: &mut Vec<Value>) -> String {
         let columns: Vec<_> =

@@ -47,6 +47,15 @@ impl Guards for Sqlite {
         Ok(())
     }
 
+    fn without_helpers(&self, query: &SandboxedQuery) -> Result<String> {
+        match query.helper() {
+            Some(name) => {
+                Err(Error::new(Kind::Unsupported, format!("it calls {name}, which needs the extension")))
+            }
+            None => Ok(query.sql.clone()),
+        }
+    }
+
     /// The schema is part of the snapshot.
     fn confirm_reads(&self, _: &Sandbox) -> Result<()> {
         Ok(())

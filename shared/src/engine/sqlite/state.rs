@@ -21,6 +21,8 @@ const OUTBOX_INDEXES: [&str; 2] = [
 const MIGRATIONS: &str = "main._canary_migrations";
 const MIGRATIONS_TABLE: &str = include_str!("../../../../sql/sqlite/migrations.sql");
 
+const ACCEPTANCES_TABLE: &str = include_str!("../../../../sql/sqlite/acceptances.sql");
+
 fn has_file_of_its_own(location: &Location) -> bool {
     location.is_attached("canary")
 }
@@ -44,6 +46,10 @@ impl StateTables for Sqlite {
             db.execute(&statement.replace('@', &self.state_prefix(db, location)), &[])?;
         }
         Ok(())
+    }
+
+    fn create_acceptances_table(&self, db: &dyn Database, location: &Location) -> Result<()> {
+        db.send(&ACCEPTANCES_TABLE.replace('@', &self.state_prefix(db, location)), &[])
     }
 
     fn migrations_table(&self, db: &dyn Database) -> Result<Option<String>> {

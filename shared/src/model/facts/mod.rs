@@ -188,6 +188,7 @@ impl BlindSpot {
         if verdict.status == Status::Pass {
             verdict.set(Status::Blind, &self.reason, &self.message);
         } else {
+            verdict.may_be_more = true;
             verdict.note(&format!("there may be more, since {}", cut(&self.message)));
         }
     }

@@ -4,10 +4,14 @@ use super::kinds::{CheckKind, Observer, Rule};
 use super::{CheckDefinition, Example, Fact, Memory, PackScope, Severity, Sql};
 use crate::base::json::Map;
 use crate::base::time::TimeSpan;
+use crate::base::value::exact_digits;
 use crate::base::{Error, Result};
 
 /// How long an observer's finding must last, unless it says otherwise.
 const OBSERVER_WAIT: TimeSpan = TimeSpan::seconds(60);
+
+/// A check that has fallen due may have to wait this long for a cycle, which is no gap in its memory.
+const NEXT_CYCLE: TimeSpan = TimeSpan::seconds(15 * 60);
 
 #[derive(Debug)]
 pub struct Check {
@@ -150,7 +154,18 @@ impl Check {
 
     /// How old the last cycle may be for the memory to be trusted. It is set if there is a memory.
     pub fn max_gap(&self) -> Option<TimeSpan> {
-        self.definition.max_gap
+        let max_gap = self.definition.max_gap?;
+        let due_by = self.every().map(|every| TimeSpan::from(every.duration() + NEXT_CYCLE.duration()));
+        Some(due_by.map_or(max_gap, |due_by| due_by.max(max_gap)))
+    }
+
+    pub fn tags(&self) -> &[String] {
+        &self.definition.tags
+    }
+
+    /// How long a cycle leaves it alone after a pass.
+    pub fn every(&self) -> Option<TimeSpan> {
+        self.definition.every
     }
 
     /// Whether it gives `confirm_after`.
@@ -175,6 +190,25 @@ fn kind_of(definition: &CheckDefinition) -> Result<CheckKind> {
     }
     if definition.allow_empty && definition.queries.is_none() {
         return Err(Error::input("`allow_empty` goes with `queries`"));
+    }
+    if let (Some(max_gap), Some(every)) = (definition.max_gap, definition.every)
+        && max_gap < every
+    {
+        return Err(Error::input("`max_gap` is below `every`, so its memory could never be trusted"));
+    }
+    if definition.every.is_some() && definition.observer.is_some() {
+        return Err(Error::input("an observer is judged whenever its pack is, so it can't have `every`"));
+    }
+    if definition.tags.iter().any(|tag| tag.trim().is_empty()) {
+        return Err(Error::input("one of its `tags` is empty"));
+    }
+    if let Some(within) = &definition.within {
+        if definition.left.is_none() {
+            return Err(Error::input("`within` goes with `left` and `right`"));
+        }
+        if within.as_str().starts_with('-') || exact_digits(within.as_str()).is_none() {
+            return Err(Error::input("`within` must be a number such as 0.005, and not below zero"));
+        }
     }
     CheckKind::of(definition)
 }

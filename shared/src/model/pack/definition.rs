@@ -144,6 +144,14 @@ pub struct CheckDefinition {
     /// How old the last cycle may be for the memory to be trusted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_gap: Option<TimeSpan>,
+    /// In `left` and `right`, numbers this close are equal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<serde_json::Number>,
+    #[serde(skip_serializing_if = "Names::is_empty")]
+    pub tags: Names,
+    /// How long a cycle leaves it alone after a pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every: Option<TimeSpan>,
 }
 
 impl CheckDefinition {

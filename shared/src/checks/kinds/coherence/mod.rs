@@ -2,6 +2,8 @@
 //! join, since each engine's `=` has its own affinities and collations.
 
 mod pairs;
+mod restated;
+mod tolerance;
 
 use std::rc::Rc;
 
@@ -12,7 +14,9 @@ use crate::base::{Dialect, Error, Kind, Result, Value, key_encoding};
 use crate::checks::Evaluation;
 use crate::checks::collector::ViolationCollector;
 use crate::checks::columns::{distinct, position, positions, unqualified};
+use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
+use crate::checks::explain::ViolationQuery;
 use crate::checks::validate::Validator;
 use crate::engine::{Row, SandboxedQuery, Sink};
 use crate::model::pack::kinds::Coherence;
@@ -39,11 +43,15 @@ impl KindOfCheck for Coherence {
         Some(vec![self.left.clone(), self.right.clone()])
     }
 
+    fn restate(&self, composer: &Composer) -> Result<ViolationQuery> {
+        restated::query(self, composer)
+    }
+
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
         evaluator.search(evaluation, &|evaluation| {
             let left = evaluator.composer.compose(&self.left)?;
             let right = evaluator.composer.compose(&self.right)?;
-            compare(evaluator, &left, &right, &mut evaluation.collector)?;
+            compare(evaluator, self.within.as_ref(), &left, &right, &mut evaluation.collector)?;
             evaluation.race = match (left.outside, right.outside) {
                 (true, true) => Some(Race::Whole),
                 (true, false) => Some(Race::Left),
@@ -59,6 +67,7 @@ impl KindOfCheck for Coherence {
 /// each part. The snapshot makes every read the same.
 fn compare(
     evaluator: &Evaluator,
+    within: Option<&Value>,
     left: &SandboxedQuery,
     right: &SandboxedQuery,
     collector: &mut ViolationCollector,
@@ -87,6 +96,12 @@ fn compare(
             continue;
         }
         for mismatch in pairs.mismatches() {
+            if let (Some(within), Some(left), Some(right)) = (within, mismatch.left, mismatch.right)
+                && mismatch.reason == pairs::VALUE_DIFFERS
+                && tolerance::agree(left, right, within)
+            {
+                continue;
+            }
             let key: Vec<_> = key_encoding::unpack(mismatch.key).collect();
             collector.add(&key, check.severity, Some(mismatch.reason), || {
                 let left = mismatch.left.map(decode);
@@ -111,6 +126,19 @@ struct Layout {
     value_names: Rc<[String]>,
 }
 
+impl Layout {
+    /// That of the left side.
+    fn of(check: &Check, columns: Vec<String>) -> Result<Self> {
+        let mut key = positions(&columns, "key", check.key_columns())?;
+        if key.is_empty() && !columns.is_empty() {
+            key.push(0);
+        }
+        let values: Vec<_> = (0..columns.len()).filter(|column| !key.contains(column)).collect();
+        let value_names = distinct(values.iter().map(|column| &columns[*column]));
+        Ok(Self { left_columns: columns, key, values, value_names })
+    }
+}
+
 /// Reads the left side into the pairs, and then the right.
 struct Loader<'a> {
     check: &'a Check,
@@ -131,13 +159,7 @@ impl Sink for Loader<'_> {
             }
             return Ok(());
         }
-        let mut key = positions(&columns, "key", self.check.key_columns())?;
-        if key.is_empty() && !columns.is_empty() {
-            key.push(0);
-        }
-        let values: Vec<_> = (0..columns.len()).filter(|column| !key.contains(column)).collect();
-        let value_names = distinct(values.iter().map(|column| &columns[*column]));
-        self.layout = Layout { left_columns: columns, key, values, value_names };
+        self.layout = Layout::of(self.check, columns)?;
         Ok(())
     }
 

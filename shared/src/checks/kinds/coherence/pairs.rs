@@ -16,6 +16,7 @@ const BUDGET: usize = 64 << 20;
 const PER_KEY: usize = size_of::<Pair>() + 16;
 /// The offset of a side that has no row for the key.
 const ABSENT: u32 = u32::MAX;
+pub const VALUE_DIFFERS: &str = "value_differs";
 const MOST_PARTS: u64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -203,7 +204,7 @@ impl Pairs {
                 _ if pair.is_duplicate => "duplicate_key",
                 [_, ABSENT] => "left_only",
                 [ABSENT, _] => "right_only",
-                [left, right] if left != right => "value_differs",
+                [left, right] if left != right => VALUE_DIFFERS,
                 _ => return None,
             };
             let values = |offset| if offset == ABSENT { None } else { Some(at(&self.arena, offset)) };

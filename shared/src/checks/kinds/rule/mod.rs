@@ -1,6 +1,7 @@
 //! Rules: checks on one table that need no query.
 
 mod newest;
+mod restated;
 mod scan;
 mod shape;
 mod sharing;
@@ -16,7 +17,9 @@ use super::KindOfCheck;
 use crate::base::time::Instant;
 use crate::base::{Dialect, Result};
 use crate::checks::Evaluation;
+use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
+use crate::checks::explain::ViolationQuery;
 use crate::checks::validate::Validator;
 use crate::model::pack::kinds::{Rule, Test};
 use crate::model::pack::{Check, Sql};
@@ -32,6 +35,10 @@ impl KindOfCheck for Rule {
 
     fn queries(&self, check: &Check, dialect: Dialect) -> Option<Vec<Sql>> {
         Some(vec![RuleSql::new(self, dialect).with_every_part(check.key_columns()).ok()?])
+    }
+
+    fn restate(&self, composer: &Composer) -> Result<ViolationQuery> {
+        restated::query(self, composer)
     }
 
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {

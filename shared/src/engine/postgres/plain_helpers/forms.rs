@@ -58,7 +58,8 @@ impl Computed {
 
 pub struct Forms<'a> {
     session: &'a Session,
-    now: Instant,
+    /// `None` for the time at which the statement begins.
+    now: Option<Instant>,
     /// `None` for the quick forms.
     computed: Option<&'a Computed>,
     /// Whether a quick form has been made that doesn't take every value.
@@ -93,13 +94,35 @@ fn type_of(argument: &Argument) -> String {
 
 impl<'a> Forms<'a> {
     pub fn new(session: &'a Session, now: Instant, computed: Option<&'a Computed>) -> Self {
-        Self { session, now, computed, may_give_up: Cell::new(false), computed_arguments: RefCell::default() }
+        Self {
+            session,
+            now: Some(now),
+            computed,
+            may_give_up: Cell::new(false),
+            computed_arguments: RefCell::default(),
+        }
+    }
+
+    pub fn by_servers_clock(self) -> Self {
+        Self { now: None, ..self }
+    }
+
+    fn seconds_now(&self) -> String {
+        match self.now {
+            Some(now) => cast(&string(&now.seconds().to_string()), "float8"),
+            None => "pg_catalog.date_part('epoch', pg_catalog.statement_timestamp())".into(),
+        }
+    }
+
+    fn microseconds_now(&self) -> String {
+        let scaled = || format!("{} OPERATOR(pg_catalog.*) 1000000", self.seconds_now());
+        cast(&self.now.map_or_else(scaled, |now| now.micros().to_string()), "int8")
     }
 
     pub fn of(&self, helper: &str, arguments: &[Argument]) -> Result<String> {
         match (helper, arguments) {
             ("canary_version", []) => Ok(cast(&string(env!("CARGO_PKG_VERSION")), "text")),
-            ("canary_now", []) => Ok(cast(&string(&self.now.seconds().to_string()), "float8")),
+            ("canary_now", []) => Ok(self.seconds_now()),
             ("canary_epoch", [time]) => self.time(time, "epoch", "float8"),
             ("canary_age", [time]) => self.time(time, "age", "float8"),
             ("canary_iso", [time]) => self.time(time, "iso", "text"),
@@ -134,7 +157,7 @@ impl<'a> Forms<'a> {
             KnownType::Float => fill("usual-seconds", &[&time.sql])?,
             KnownType::Other => fill("usual-time", &[&time.sql, &of_text])?,
         };
-        let now = cast(&self.now.micros().to_string(), "int8");
+        let now = self.microseconds_now();
         let otherwise = self.unusual(&time.sql, result_type, || {
             let given = [
                 Given { name: "text", sql: &self.text(time, SPOILER)?, type_name: "text" },

@@ -20,7 +20,7 @@ use notes::NotedRows;
 
 use crate::base::time::Instant;
 use crate::base::{Dialect, Error, Kind, Result, Value};
-use crate::engine::helpers::{self, HELPERS};
+use crate::engine::helpers;
 use crate::engine::{Database, Sandbox, SandboxedQuery, Scope, Session, Sink, SqlOrigin};
 use crate::sql::ast::Query;
 use crate::sql::{NotUnderstood, grammar};
@@ -51,12 +51,17 @@ pub fn plain_forms(sql: &str, now: Instant) -> Result<PlainForms> {
     Ok(PlainForms { quick, setup: BEGIN_NOTING, thorough })
 }
 
+/// The quick form, by the server's clock. It raises on a value that it doesn't take.
+pub fn for_any_client(sql: &str) -> Result<String> {
+    let session = Session::default();
+    calls::rewrite(sql, &read(sql)?, &Forms::new(&session, Instant::EPOCH, None).by_servers_clock())
+}
+
 /// Runs a query that may call helpers. Call it inside the sandbox.
 pub fn run(sandbox: &Sandbox, query: &SandboxedQuery, sink: &mut dyn Sink) -> Result<()> {
     let runner =
         Runner { db: sandbox.db, session: sandbox.session, origin: sandbox.origin(), params: &query.params };
-    let calls_helper = |name: &str| query.parts.iter().any(|part| part.possible_calls.contains(name));
-    if !HELPERS.iter().any(|helper| calls_helper(helper.name)) {
+    if query.helper().is_none() {
         return runner.send(&query.sql, sink);
     }
     // A part's own problem has the line that its author knows.

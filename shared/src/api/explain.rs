@@ -1,0 +1,37 @@
+//! `canary_explain`: what is behind a check.
+
+use serde::{Deserialize, Serialize};
+
+use super::Request;
+use super::checks::tried_pack;
+use crate::base::{Result, Value};
+use crate::checks::{self, CheckSource, LiveInputs, OneCheckOptions};
+
+#[derive(Serialize, Deserialize)]
+pub struct Explanation {
+    pub id: String,
+    /// The tables and views that it names; `None` if only running it can tell.
+    pub reads: Option<Vec<String>>,
+    /// One query for its violations, which needs no extension.
+    pub sql: Option<String>,
+    pub why_no_sql: Option<String>,
+}
+
+pub fn explain(request: &Request) -> Result<Value> {
+    let id = request.text(0)?;
+    let OneCheckOptions { common, pack } = OneCheckOptions::read(request.optional(1)?)?;
+    let mut store = request.store()?;
+    let tried = tried_pack(&store, pack.as_deref())?;
+    store.read(|store| {
+        let inputs = LiveInputs::new(store, &common).with_checks(CheckSource::new(store, tried.as_ref()));
+        let entry = inputs.checks.find(id)?;
+        inputs.accept_options(std::slice::from_ref(&entry))?;
+        let restated = checks::restate(&inputs, &entry)?;
+        Ok(Value::json(&Explanation {
+            id: entry.check.id.clone(),
+            reads: restated.reads,
+            why_no_sql: restated.sql.as_ref().err().map(ToString::to_string),
+            sql: restated.sql.ok(),
+        }))
+    })
+}
