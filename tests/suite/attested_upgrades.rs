@@ -2,7 +2,7 @@
 
 use canary_tests::{ABSENT, Conn, Db, Engine, Json, assert_fields, json, on_every_engine, root};
 
-on_every_engine!(an_accepted_long_name_is_a_note);
+on_every_engine!(an_accepted_long_name_is_a_note, an_accepted_column_that_another_has_passed_is_a_note);
 
 fn fixture(name: &str) -> String {
     std::fs::read_to_string(root().join("tests/fixtures/attested").join(name)).unwrap()
@@ -81,4 +81,24 @@ fn an_accepted_long_name_is_a_note(db: &Db) {
     let ran =
         db.canary(&["attest", "--only", engine, &format!("--{engine}"), &db.dsn(), "--compare=schema.json"]);
     ran.gave(0, db.pick("", "the accepted entry for index job(due) can be removed"));
+}
+
+/// The first release reported each column whose position differed, so a declaration had to accept them all.
+fn an_accepted_column_that_another_has_passed_is_a_note(db: &Db) {
+    let mut conn = db.with("CREATE TABLE t (a TEXT, b TEXT, c TEXT)");
+    let mut declaration = conn.export();
+    conn.exec("DROP TABLE t; CREATE TABLE t (b TEXT, c TEXT, a TEXT)");
+    assert_eq!(conn.differences(&declaration), ["column t.a changed position 1 3"]);
+
+    let accept = |key, observed| json!({ "artifact": "column", "key": key, "field": "position", "observed": observed, "reason": "rebuilt" });
+    declaration["accepted"] = json!([accept("t.a", 3), accept("t.b", 1), accept("t.c", 2)]);
+    assert_fields!(conn.call("canary_attest_report", &[&declaration.to_string()]), {
+        "status": "equal",
+        "accepted.0.key": "t.a",
+        "accepted.1": ABSENT,
+        "notes": [
+            "the accepted entry for column t.b can be removed: it is another column that has moved",
+            "the accepted entry for column t.c can be removed: it is another column that has moved",
+        ],
+    });
 }

@@ -126,7 +126,7 @@ fn a_change_to_one_field_is_reported_with_both_values(db: &Db) {
             (conn.differences(&declared), conn.export())
         });
         // A swap moves two columns, and a portable type has a native one.
-        let most = if expected.contains("position") || expected.contains("changed type") { 2 } else { 1 };
+        let most = if expected.contains("changed type") { 2 } else { 1 };
         if differences.len() != most || !differences.iter().any(|difference| difference.contains(expected)) {
             wrong.push(format!("{ddl}: {differences:?}"));
         }

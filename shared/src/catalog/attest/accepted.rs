@@ -36,10 +36,16 @@ impl Accepted {
             && self.observed.as_ref().is_none_or(|observed| is_what_was_seen(observed, difference))
     }
 
-    /// Whether it is for two spellings of one thing, or for a table that is excluded under its other spelling.
-    fn is_needless(&self, options: &CatalogOptions, found: &Discrepancies) -> bool {
-        options.excludes_by_long_name(&self.key)
-            || found.in_canonical_form.iter().any(|difference| self.covers(difference))
+    /// Why an entry that covers nothing is harmless, if it is for what release 0.1 took for a difference.
+    fn why_needless(&self, options: &CatalogOptions, found: &Discrepancies) -> Option<&'static str> {
+        let covers_any = |differences: &[Difference]| differences.iter().any(|one| self.covers(one));
+        if covers_any(&found.passed) {
+            Some("it is another column that has moved")
+        } else if options.excludes_by_long_name(&self.key) || covers_any(&found.in_canonical_form) {
+            Some("what it covers differs only in spelling")
+        } else {
+            None
+        }
     }
 
     fn no_longer_occurs(&self) -> Difference {
@@ -83,11 +89,9 @@ pub fn set_apart(
         if accepted.iter().any(|difference| entry.covers(difference)) {
             continue;
         }
-        if entry.is_needless(options, found) {
+        if let Some(why) = entry.why_needless(options, found) {
             let Accepted { artifact, key, .. } = entry;
-            found.notes.push(format!(
-                "the accepted entry for {artifact} {key} can be removed: what it covers differs only in spelling"
-            ));
+            found.notes.push(format!("the accepted entry for {artifact} {key} can be removed: {why}"));
         } else {
             found.differences.push(entry.no_longer_occurs());
         }

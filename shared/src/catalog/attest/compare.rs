@@ -139,11 +139,12 @@ impl Comparison<'_> {
             ));
         }
 
-        let in_canonical_form = sides.differences(self.dialect, table);
-        if in_canonical_form.is_empty() {
+        let in_canonical_form = sides.compare(self.dialect, table);
+        if in_canonical_form.differences.is_empty() {
             return Ok(Agreement::InCanonicalForm);
         }
-        self.found.in_canonical_form.extend(in_canonical_form);
+        self.found.in_canonical_form.extend(in_canonical_form.differences);
+        self.found.passed.extend(in_canonical_form.passed);
         let rereader = Rereader {
             dialect: self.dialect,
             respeller,
@@ -152,9 +153,11 @@ impl Comparison<'_> {
             is_from_elsewhere: !sides.is_from_this_engine,
         };
         rereader.reread(&mut sides.declared, &mut sides.live)?;
-        let in_meaning = sides.differences(self.dialect, table);
-        let agreement = if in_meaning.is_empty() { Agreement::InMeaning } else { Agreement::Differs };
-        self.found.differences.extend(in_meaning);
+        let in_meaning = sides.compare(self.dialect, table);
+        let agreement =
+            if in_meaning.differences.is_empty() { Agreement::InMeaning } else { Agreement::Differs };
+        self.found.differences.extend(in_meaning.differences);
+        self.found.passed.extend(in_meaning.passed);
         Ok(agreement)
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::moves::{self, Placement, Positions};
 use super::pairing::{self, Paired};
 use super::report::{Difference, Problem};
 use super::reread::Reading;
@@ -18,40 +19,51 @@ pub struct Sides {
     pub is_from_this_engine: bool,
 }
 
+/// How the two sides differ.
+pub struct Outcome {
+    pub differences: Vec<Difference>,
+    /// The positions of the columns that a moved one has passed. They are no differences of their own.
+    pub passed: Vec<Difference>,
+}
+
 /// What decides whether a field that differs in a part of one table is a difference.
 struct Allowances<'a> {
     dialect: Dialect,
     is_from_this_engine: bool,
     primary_key: Vec<&'a str>,
-    moved_columns: Vec<&'a str>,
 }
 
 impl Sides {
     /// `table` is what the keys of its parts begin with.
-    pub fn differences(&self, dialect: Dialect, table: &str) -> Vec<Difference> {
-        let mut found = changes("", &self.declared[0], &self.live[0], &|_| false);
+    pub fn compare(&self, dialect: Dialect, table: &str) -> Outcome {
+        let allowances = Allowances {
+            dialect,
+            is_from_this_engine: self.is_from_this_engine,
+            primary_key: self.live[0].as_ref().list("primary_key"),
+        };
+        let mut differences = changes("", &self.declared[0], &self.live[0], &|_| false);
+        let mut passed = Vec::new();
         for artifact in Artifact::NESTED {
             let pairs =
                 pairing::parts(artifact, of_kind(&self.declared, artifact), of_kind(&self.live, artifact));
-            let allowances = Allowances {
-                dialect,
-                is_from_this_engine: self.is_from_this_engine,
-                primary_key: self.live[0].as_ref().list("primary_key"),
-                moved_columns: moved_columns(&pairs),
-            };
-            for paired in &pairs {
+            for (paired, placement) in pairs.iter().zip(placements(&pairs)) {
                 match *paired {
-                    Paired::Left(declared) => found.push(missing(table, &declared.shown)),
-                    Paired::Right(live) => found.push(unexpected(table, &live.shown)),
+                    Paired::Left(declared) => differences.push(missing(table, &declared.shown)),
+                    Paired::Right(live) => differences.push(unexpected(table, &live.shown)),
                     Paired::Both(declared, live) => {
-                        let is_excused =
-                            |field: &str| allowances.excuse(field, declared.as_ref(), live.as_ref());
-                        found.extend(changes(table, declared, live, &is_excused));
+                        let is_excused = |field: &str| match field {
+                            "position" => placement != Placement::Moved,
+                            _ => allowances.excuse(field, declared.as_ref(), live.as_ref()),
+                        };
+                        differences.extend(changes(table, declared, live, &is_excused));
+                        if placement == Placement::Passed {
+                            passed.extend(changes(table, declared, live, &|field| field != "position"));
+                        }
                     }
                 }
             }
         }
-        found
+        Outcome { differences, passed }
     }
 }
 
@@ -155,7 +167,6 @@ pub fn unconfirmed(declared: &Item, live: &Item) -> Vec<&'static str> {
 impl Allowances<'_> {
     fn excuse(&self, field: &str, declared: &Item, live: &Item) -> bool {
         match field {
-            "position" => !self.moved_columns.contains(&declared.text("name")),
             // Only SQLite lets a primary key hold NULL.
             "nullable" => !self.is_from_this_engine && self.primary_key.contains(&live.text("name")),
             "identity" => self.identities_agree(declared.text(field), live.text(field)),
@@ -178,25 +189,23 @@ impl Allowances<'_> {
     }
 }
 
-/// The declared columns whose position counts. One that is missing or extra shifts those after it, and
-/// then they have moved only if their order differs.
-fn moved_columns<'a>(pairs: &[Paired<'a, Reading>]) -> Vec<&'a str> {
-    let mut in_declared_order = Vec::new();
-    for paired in pairs {
-        if let Paired::Both(declared, live) = *paired {
-            in_declared_order.push((declared.as_ref(), live.as_ref()));
+/// The placement of each pair. All but a column that is on both sides count as kept.
+fn placements(pairs: &[Paired<Reading>]) -> Vec<Placement> {
+    let position = |part: &Reading| part.shown.get("position").as_u64();
+    let mut columns = Vec::new();
+    for (index, paired) in pairs.iter().enumerate() {
+        if let Paired::Both(declared, live) = *paired
+            && let (Some(declared), Some(live)) = (position(declared), position(live))
+        {
+            columns.push((index, Positions { declared, live }));
         }
     }
-    let is_complete = in_declared_order.len() == pairs.len();
-    let mut in_live_order = in_declared_order.clone();
-    in_declared_order.sort_by_key(|(declared, _)| declared.get("position").as_u64());
-    in_live_order.sort_by_key(|(_, live)| live.get("position").as_u64());
-
-    let mut moved = Vec::new();
-    for ((column, _), (in_its_place, _)) in in_declared_order.into_iter().zip(in_live_order) {
-        if is_complete || !std::ptr::eq(column, in_its_place) {
-            moved.push(column.text("name"));
-        }
+    columns.sort_by_key(|(_, positions)| positions.declared);
+    let (indexes, positions): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+    let is_complete = positions.len() == pairs.len();
+    let mut placements = vec![Placement::Kept; pairs.len()];
+    for (index, placement) in indexes.into_iter().zip(moves::placements(&positions, is_complete)) {
+        placements[index] = placement;
     }
-    moved
+    placements
 }

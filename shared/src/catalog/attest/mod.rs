@@ -6,6 +6,7 @@ mod declaration;
 mod differences;
 pub mod inventory;
 pub mod merge;
+mod moves;
 mod pairing;
 mod report;
 mod reread;

@@ -96,6 +96,8 @@ pub(super) struct Discrepancies {
     pub declared_only: Vec<DeclaredOnly>,
     /// What differs in canonical form, whether or not it does in meaning.
     pub in_canonical_form: Vec<Difference>,
+    /// The positions of the columns that a moved one has passed.
+    pub passed: Vec<Difference>,
     pub notes: Vec<String>,
 }
 

@@ -70,9 +70,9 @@ fn a_missing_column_moves_no_other() {
 }
 
 #[test]
-fn columns_that_change_places_have_both_moved() {
+fn two_neighbours_that_change_places_are_one_move() {
     let report = attested(&[("t", "b, a")], json!([{ "name": "t", "columns": untyped(&["a", "b"]) }]));
-    assert_eq!(with_problem(&report, Problem::Changed), [("t.a", "position"), ("t.b", "position")]);
+    assert_eq!(with_problem(&report, Problem::Changed), [("t.a", "position")]);
 }
 
 #[test]
