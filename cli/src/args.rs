@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use canary_core::base::time::TimeSpan;
+use canary_core::client;
 use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -339,6 +340,9 @@ pub struct Attest {
     /// Fail if this table inventory is stale; by itself it needs no database
     #[arg(long, value_name = "FILE")]
     pub check_markdown: Option<PathBuf>,
+    /// Leave this field, such as position or index.name, out of the comparison
+    #[arg(long, value_name = "FIELD", value_parser = client::ignorable_field)]
+    pub ignore: Vec<String>,
     #[command(flatten)]
     pub catalog: Catalog,
 }
@@ -349,6 +353,9 @@ pub struct Diff {
     pub a: String,
     /// The database whose differences are shown
     pub b: String,
+    /// Leave this field, such as position or index.name, out of the comparison
+    #[arg(long, value_name = "FIELD", value_parser = client::ignorable_field)]
+    pub ignore: Vec<String>,
     #[command(flatten)]
     pub catalog: Catalog,
     #[arg(long, default_value = "table")]

@@ -125,7 +125,7 @@ fn a_change_to_one_field_is_reported_with_both_values(db: &Db) {
         let (differences, live) = with_schema(&mut conn, &format!("{head}{after}{tail}"), |conn| {
             (conn.differences(&declared), conn.export())
         });
-        // A swap moves two columns, and a portable type has a native one.
+        // A portable type has a native one.
         let most = if expected.contains("changed type") { 2 } else { 1 };
         if differences.len() != most || !differences.iter().any(|difference| difference.contains(expected)) {
             wrong.push(format!("{ddl}: {differences:?}"));

@@ -6,6 +6,7 @@ mod alerts;
 mod assert_race;
 mod attestation;
 mod attested_effects;
+mod attested_ignoring;
 mod attested_spellings;
 mod attested_upgrades;
 mod backups;

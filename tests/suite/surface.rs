@@ -118,7 +118,9 @@ fn command_surface(surface: &mut BTreeSet<String>) {
         "migrate up.sql --format=json",
         "migrate up.sql --apply --format=json",
         "attest --compare=a.json --only=sqlite --sqlite=app.db",
+        "attest --compare=a.json --only=sqlite --sqlite=app.db --ignore=position",
         "diff app.db app.db --format=json",
+        "diff app.db app.db --format=json --ignore=position",
     ] {
         let args: Vec<_> = line.split(' ').collect();
         let ran = canary_tests::Ran::of(db.command(&args).env("CANARY_WEBHOOK", &hook.url));

@@ -9,7 +9,7 @@ use canary_core::{Dialect, Error, Result, client};
 use serde::Serialize;
 use serde_json::json;
 
-use super::schema::{difference_table, target_of_engine};
+use super::schema::{difference_table, target_of_engine, with_ignored};
 use crate::args::{Attest, Engine};
 use crate::db::Target;
 use crate::exit::Exit;
@@ -66,6 +66,7 @@ enum ProofStatus {
 struct Proof {
     differences: Faults,
     declared_only: Faults,
+    ignored: Vec<String>,
     /// The worst way in which an engine could not be attested.
     failure: Option<Exit>,
 }
@@ -79,6 +80,7 @@ impl Proof {
         for note in &report.notes {
             output::warn(&format!("on {}, {note}", engine.name()));
         }
+        self.ignored = report.ignored;
         let dialect = Some(engine.name());
         for found in report.differences {
             let fault =
@@ -148,7 +150,7 @@ pub fn attest(args: &Attest) -> Result<Exit> {
         proof.check_inventory(&declaration, file)?;
     }
     for target in &targets {
-        match args.catalog.attest(target, &declaration) {
+        match args.catalog.attest(target, &declaration, &args.ignore) {
             Ok(report) => proof.add_report(target.dsn.dialect(), report),
             Err(error) => {
                 stop::check()?;
@@ -162,12 +164,13 @@ pub fn attest(args: &Attest) -> Result<Exit> {
         None if entries.is_empty() => ProofStatus::Equal,
         None => ProofStatus::Different,
     };
-    output::json(&json!({
+    let result = json!({
         "status": status,
         "complete": targets.len() == 2 && proof.failure.is_none(),
         "declared_only": proof.declared_only.entries(),
         "entries": entries,
-    }))?;
+    });
+    output::json(&with_ignored(result, &proof.ignored))?;
     Ok(proof.failure.unwrap_or(Exit::violated_if(!entries.is_empty())))
 }
 

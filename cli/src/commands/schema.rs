@@ -14,8 +14,13 @@ use crate::output::{self, Progress, TextTable};
 
 impl Catalog {
     pub fn options(&self, dialect: Dialect) -> String {
+        self.options_with(dialect, "", &[])
+    }
+
+    /// An extension of release 0.1 refuses an option that it doesn't know, so an empty list isn't sent.
+    fn options_with(&self, dialect: Dialect, name: &str, list: &[String]) -> String {
         let lock_timeout_ms = self.lock_timeout.as_millis();
-        let options = match dialect {
+        let mut options = match dialect {
             Dialect::Sqlite => json!({ "exclude": self.exclude, "lock_timeout_ms": lock_timeout_ms }),
             Dialect::Postgres => json!({
                 "exclude": self.exclude,
@@ -24,6 +29,9 @@ impl Catalog {
                 "default_schema": self.default_schema,
             }),
         };
+        if !list.is_empty() {
+            options[name] = json!(list);
+        }
         options.to_string()
     }
 
@@ -36,9 +44,14 @@ impl Catalog {
     }
 
     /// The checks that a declaration names are judged wherever any can be installed.
-    pub(super) fn attest(&self, target: &Target, declaration: &str) -> Result<AttestationReport> {
+    pub(super) fn attest(
+        &self,
+        target: &Target,
+        declaration: &str,
+        ignore: &[String],
+    ) -> Result<AttestationReport> {
         let _progress = Progress::start("reading the schema");
-        let options = self.options(target.dsn.dialect());
+        let options = self.options_with(target.dsn.dialect(), "ignore", ignore);
         target.with_retries(|db, _| {
             let names_checks = db.can_have_checks() && declaration.contains("\"invariants\"");
             let report = if !names_checks
@@ -89,7 +102,7 @@ fn live_declaration(args: &Export) -> Result<Json> {
 fn merged_declaration(catalog: &Catalog, sqlite: &Target, postgres: &Target) -> Result<Json> {
     let of_sqlite = catalog.export(sqlite)?;
     let merged = client::merge(&of_sqlite, &catalog.export(postgres)?);
-    let drift = catalog.attest(postgres, &of_sqlite.to_string())?.differences.len();
+    let drift = catalog.attest(postgres, &of_sqlite.to_string(), &[])?.differences.len();
     if drift > 0 {
         output::warn(&format!(
             "the two schemas differ in {drift} ways, now declared per engine; `canary diff` lists them"
@@ -119,15 +132,37 @@ pub(super) fn difference_table(differences: &[Difference], declared: &str, obser
     table
 }
 
+/// A result names the fields that were left out of it, if any were.
+pub(super) fn with_ignored(mut result: Json, ignored: &[String]) -> Json {
+    if !ignored.is_empty() {
+        result["ignored"] = json!(ignored);
+    }
+    result
+}
+
 pub fn diff(args: &Diff) -> Result<Exit> {
     let a = Dsn::parse(&args.a).map_err(|error| error.at("A"))?.into();
     let b = Dsn::parse(&args.b).map_err(|error| error.at("B"))?.into();
     let declaration = args.catalog.export(&a)?.to_string();
-    let AttestationReport { status, differences, .. } = args.catalog.attest(&b, &declaration)?;
+    let AttestationReport { status, differences, ignored, .. } =
+        args.catalog.attest(&b, &declaration, &args.ignore)?;
+    let ignoring = format!("ignoring {}", ignored.join(", "));
     match args.format {
-        Listing::Json => output::json(&json!({ "status": status, "differences": differences }))?,
-        Listing::Table if differences.is_empty() => output::line("the schemas are equal")?,
-        Listing::Table => output::print(&difference_table(&differences, "a", "b").render())?,
+        Listing::Json => {
+            output::json(&with_ignored(json!({ "status": status, "differences": differences }), &ignored))?
+        }
+        Listing::Table if differences.is_empty() && ignored.is_empty() => {
+            output::line("the schemas are equal")?
+        }
+        Listing::Table if differences.is_empty() => {
+            output::line(&format!("the schemas are equal, {ignoring}"))?
+        }
+        Listing::Table => {
+            output::print(&difference_table(&differences, "a", "b").render())?;
+            if !ignored.is_empty() {
+                output::line(&ignoring)?;
+            }
+        }
     }
     Ok(Exit::violated_if(!differences.is_empty()))
 }

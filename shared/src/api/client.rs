@@ -6,7 +6,7 @@ use crate::base::value::hex;
 use crate::base::{Dialect, Result, json, limits};
 pub use crate::catalog::attest::inventory::markdown;
 pub use crate::catalog::attest::merge::merge;
-use crate::catalog::attest::{self, Declaration};
+use crate::catalog::attest::{self, Declaration, Ignored};
 pub use crate::cycles::client_state::{ClientState, Memories};
 pub use crate::cycles::outage::outage;
 use crate::engine::Database;
@@ -19,6 +19,12 @@ use crate::model::facts::FactInput;
 /// Refuses a declaration that this engine could not be attested against.
 pub fn validate(declaration: &str, dialect: Dialect) -> Result<()> {
     Declaration::read(declaration, dialect).map(drop)
+}
+
+/// The name, if an attestation can ignore such a field.
+pub fn ignorable_field(name: &str) -> Result<String> {
+    Ignored::read(&[name.into()])?;
+    Ok(name.into())
 }
 
 /// `canary_attest_report` where there is no extension. A table's `invariants` are declared only.

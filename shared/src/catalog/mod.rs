@@ -30,6 +30,8 @@ pub fn is_number(declared_type: &str) -> bool {
 }
 
 pub fn read(db: &dyn Database, options: &CatalogOptions) -> Result<Schema> {
+    // One set of options can serve an export and its attestation, so it is held to the same rules in both.
+    attest::Ignored::read(&options.ignore)?;
     let timeout = options.lock_timeout();
     let attempt = || db.within(Scope::Snapshot, || raw_catalog(db, options));
     let raw = db.within(Scope::LockWait(timeout), || db.retry_on_busy(timeout, attempt));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Which part of a database is looked at.
+/// Which part of a database is looked at. An option that release 0.1 lacks is stored only where it is used.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct CatalogOptions {
@@ -14,4 +14,19 @@ pub struct CatalogOptions {
     pub exclude: Vec<String>,
     /// How long to wait behind an exclusive lock.
     pub lock_timeout_ms: Option<u32>,
+    /// The fields that an attestation doesn't compare.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::json;
+
+    #[test]
+    fn options_that_use_nothing_new_are_stored_as_the_first_release_stored_them() {
+        let stored = r#"{"schemas":null,"default_schema":null,"exclude":[],"lock_timeout_ms":null}"#;
+        assert_eq!(json::write(&CatalogOptions::default()), stored);
+    }
 }

@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use super::declaration::parts_of;
 use super::differences::{Sides, missing, unconfirmed, unexpected};
+use super::ignored::Ignored;
 use super::pairing::{self, Paired};
 use super::report::{Discrepancies, Problem};
 use super::reread::{Reading, Rereader};
@@ -19,6 +20,7 @@ use crate::model::catalog_options::CatalogOptions;
 pub struct Comparison<'a> {
     pub dialect: Dialect,
     pub options: &'a CatalogOptions,
+    pub ignored: &'a Ignored,
     pub speller: Speller<'a>,
     pub spellings: Spellings,
     pub found: &'a mut Discrepancies,
@@ -35,6 +37,7 @@ pub struct TablePair<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Agreement {
     InCanonicalForm,
+    /// Or in all but the fields that are ignored.
     InMeaning,
     Differs,
 }
@@ -139,7 +142,7 @@ impl Comparison<'_> {
             ));
         }
 
-        let in_canonical_form = sides.compare(self.dialect, table);
+        let in_canonical_form = sides.compare(self.dialect, table, self.ignored);
         if in_canonical_form.differences.is_empty() {
             return Ok(Agreement::InCanonicalForm);
         }
@@ -153,9 +156,9 @@ impl Comparison<'_> {
             is_from_elsewhere: !sides.is_from_this_engine,
         };
         rereader.reread(&mut sides.declared, &mut sides.live)?;
-        let in_meaning = sides.compare(self.dialect, table);
-        let agreement =
-            if in_meaning.differences.is_empty() { Agreement::InMeaning } else { Agreement::Differs };
+        let in_meaning = sides.compare(self.dialect, table, self.ignored);
+        let agrees = in_meaning.differences.iter().all(|found| found.is_among(self.ignored));
+        let agreement = if agrees { Agreement::InMeaning } else { Agreement::Differs };
         self.found.differences.extend(in_meaning.differences);
         self.found.passed.extend(in_meaning.passed);
         Ok(agreement)
@@ -174,7 +177,8 @@ impl Comparison<'_> {
         if hash.sha256 == observed {
             return;
         }
-        // It is a hash of the canonical form, so it can't tell another spelling from another meaning.
+        // It is a hash of the canonical form, so it can't tell another spelling, or an ignored field, from
+        // another meaning.
         if agreement == Agreement::InMeaning {
             return self.found.declare_only(live.name(), "ddl_sha256", &hash.sha256);
         }

@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::ignored::Ignored;
 use super::moves::{self, Placement, Positions};
 use super::pairing::{self, Paired};
 use super::report::{Difference, Problem};
@@ -34,8 +35,8 @@ struct Allowances<'a> {
 }
 
 impl Sides {
-    /// `table` is what the keys of its parts begin with.
-    pub fn compare(&self, dialect: Dialect, table: &str) -> Outcome {
+    /// `table` is what the keys of its parts begin with. What is `ignored` only bears on which parts are paired.
+    pub fn compare(&self, dialect: Dialect, table: &str, ignored: &Ignored) -> Outcome {
         let allowances = Allowances {
             dialect,
             is_from_this_engine: self.is_from_this_engine,
@@ -44,8 +45,9 @@ impl Sides {
         let mut differences = changes("", &self.declared[0], &self.live[0], &|_| false);
         let mut passed = Vec::new();
         for artifact in Artifact::NESTED {
-            let pairs =
-                pairing::parts(artifact, of_kind(&self.declared, artifact), of_kind(&self.live, artifact));
+            let declared = of_kind(&self.declared, artifact);
+            let live = of_kind(&self.live, artifact);
+            let pairs = pairing::parts(artifact, declared, live, &ignored.fields_of(artifact));
             for (paired, placement) in pairs.iter().zip(placements(&pairs)) {
                 match *paired {
                     Paired::Left(declared) => differences.push(missing(table, &declared.shown)),

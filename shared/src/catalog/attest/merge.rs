@@ -26,7 +26,7 @@ fn items(artifact: Artifact, list: &Json) -> Vec<Item> {
 fn merge_lists(artifact: Artifact, sqlite: &[Item], postgres: &[Item]) -> Json {
     let mut pairs = match artifact {
         Artifact::Index | Artifact::Check | Artifact::ForeignKey => {
-            pairing::parts(artifact, sqlite, postgres)
+            pairing::parts(artifact, sqlite, postgres, &[])
         }
         _ => pairing::by_key(sqlite, postgres, |item| item.key("")),
     };

@@ -4,6 +4,7 @@ mod accepted;
 mod compare;
 mod declaration;
 mod differences;
+mod ignored;
 pub mod inventory;
 pub mod merge;
 mod moves;
@@ -16,6 +17,7 @@ mod rules;
 mod tests;
 
 pub use declaration::Declaration;
+pub use ignored::Ignored;
 pub use report::{
     AttestationReport, AttestationStatus, COLUMNS, DeclaredOnly, Difference, JsonText, Problem,
 };
@@ -53,20 +55,36 @@ fn report(
     invariants: Invariants,
     speller: Speller,
 ) -> Result<AttestationReport> {
+    let ignored = Ignored::read(&options.ignore)?;
     if !declaration.has_types {
         live.others.retain(|item| item.artifact != Artifact::Type);
     }
     options.leave_out(&mut declaration.schema);
 
     let mut found = Discrepancies::default();
-    let mut comparison =
-        Comparison { dialect, options, speller, spellings: Spellings::default(), found: &mut found };
+    let mut comparison = Comparison {
+        dialect,
+        options,
+        ignored: &ignored,
+        speller,
+        spellings: Spellings::default(),
+        found: &mut found,
+    };
     let tables = comparison.schemas(&declaration.schema, &live)?;
     rules::check(&tables, &live, invariants, &mut found)?;
 
+    found.leave_out(&ignored);
+    declaration.accepted.retain(|entry| !ignored.has(&entry.artifact, entry.field.as_deref()));
     let accepted = accepted::set_apart(&declaration.accepted, options, &mut found);
     let Discrepancies { mut differences, declared_only, notes, .. } = found;
     differences.sort_by(|a, b| (&a.artifact, &a.key, &a.field).cmp(&(&b.artifact, &b.key, &b.field)));
     let status = if differences.is_empty() { AttestationStatus::Equal } else { AttestationStatus::Different };
-    Ok(AttestationReport { status, differences, declared_only, accepted, notes })
+    Ok(AttestationReport {
+        status,
+        differences,
+        declared_only,
+        accepted,
+        notes,
+        ignored: ignored.into_names(),
+    })
 }

@@ -63,17 +63,25 @@ pub fn by_key_or_cut<'a, T>(left: &'a [T], right: &'a [T], key: fn(&T) -> String
     pair(left, right, &[&exactly, &in_any_case, &when_cut])
 }
 
-/// Pairs the parts of two tables. Equal parts go first. Then, so that one changed field is shown as
-/// that, they go by name, by key, and by all fields but one.
-pub fn parts<'a, T: AsRef<Item>>(artifact: Artifact, left: &'a [T], right: &'a [T]) -> Vec<Paired<'a, T>> {
+/// Pairs the parts of two tables. Equal parts go first, and those that differ only in `ignored` fields. Then,
+/// so that one changed field is shown as that, they go by name, by key, and by all fields but one.
+pub fn parts<'a, T: AsRef<Item>>(
+    artifact: Artifact,
+    left: &'a [T],
+    right: &'a [T],
+    ignored: &[&str],
+) -> Vec<Paired<'a, T>> {
     let name = |part: &T| part.as_ref().get("name").as_str().map(String::from);
     if artifact == Artifact::Column {
         return pair(left, right, &[&name]);
     }
     let all_but = |field: &'static str| move |part: &T| Some(part.as_ref().fields_without(&["name", field]));
-    let matchers: [Matcher<T>; 8] = [
+    let name_and_ignored = [&["name"], ignored].concat();
+    let matchers: [Matcher<T>; 10] = [
         &|part| Some(json::write(&part.as_ref().fields)),
         &|part| Some(part.as_ref().fields_without(&["name"])),
+        &|part| Some(part.as_ref().fields_without(ignored)),
+        &|part| Some(part.as_ref().fields_without(&name_and_ignored)),
         &name,
         &|part| Some(part.as_ref().key("")),
         &all_but("keys"),

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
 
+use super::Ignored;
 use crate::base::{Value, json};
 use crate::catalog::fields::Artifact;
 
@@ -20,6 +21,9 @@ pub struct AttestationReport {
     /// What is worth changing in the declaration, and is no difference. An extension of version 0.1 gives none.
     #[serde(default)]
     pub notes: Vec<String>,
+    /// The fields that were left out of the comparison.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +117,10 @@ impl Problem {
 }
 
 impl Difference {
+    pub(super) fn is_among(&self, ignored: &Ignored) -> bool {
+        ignored.has(&self.artifact, self.field.as_deref())
+    }
+
     pub fn row(&self) -> Vec<Value> {
         let json = |value: Json| if value.is_null() { Value::Null } else { Value::json(&value) };
         vec![
@@ -127,6 +135,11 @@ impl Difference {
 }
 
 impl Discrepancies {
+    pub fn leave_out(&mut self, ignored: &Ignored) {
+        self.differences.retain(|found| !found.is_among(ignored));
+        self.declared_only.retain(|found| !ignored.has(&found.artifact, Some(&found.field)));
+    }
+
     pub fn table_differs(
         &mut self,
         table: &str,

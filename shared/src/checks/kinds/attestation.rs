@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::KindOfCheck;
 use crate::base::{Dialect, Kind, Result, Value};
-use crate::catalog::attest::{self, AttestationReport, Declaration};
+use crate::catalog::attest::{self, AttestationReport, Declaration, Ignored};
 use crate::checks::Evaluation;
 use crate::checks::evaluator::Evaluator;
 use crate::checks::validate::Validator;
@@ -17,6 +17,7 @@ use crate::model::violation::Evidence;
 
 impl KindOfCheck for Attestation {
     fn validate(&self, _: &Check, validator: &Validator) -> Result<()> {
+        Ignored::read(&self.options.ignore)?;
         Declaration::read(&self.declaration_text(), validator.dialect).map(drop)
     }
 
@@ -28,7 +29,8 @@ impl KindOfCheck for Attestation {
     /// Each difference is a violation.
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
         let names: Rc<[String]> = attest::COLUMNS.map(String::from).into();
-        for difference in evaluator.composer.inputs.attest(self)?.differences {
+        let report = evaluator.composer.inputs.attest(self)?;
+        for difference in report.differences {
             let key = [
                 difference.artifact.as_str().into(),
                 difference.key.as_str().into(),
@@ -41,6 +43,9 @@ impl KindOfCheck for Attestation {
             })?;
         }
         evaluation.conclude(evaluator.sample());
+        if !report.ignored.is_empty() {
+            evaluation.verdict.note(&format!("ignoring {}", report.ignored.join(", ")));
+        }
         Ok(())
     }
 }
