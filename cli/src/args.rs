@@ -319,6 +319,9 @@ pub struct Export {
     /// With --format markdown: read this declaration, and no database
     #[arg(long, value_name = "FILE", alias = "compare", conflicts_with_all = ["db", "sqlite", "postgres"])]
     pub from: Option<PathBuf>,
+    /// On Postgres, also declare functions or policies
+    #[arg(long, value_name = "KIND", value_parser = client::includable_kind, conflicts_with = "from")]
+    pub include: Vec<String>,
     #[command(flatten)]
     pub catalog: Catalog,
     #[arg(long, default_value = "json")]
@@ -353,6 +356,9 @@ pub struct Diff {
     pub a: String,
     /// The database whose differences are shown
     pub b: String,
+    /// On Postgres, also compare functions or policies
+    #[arg(long, value_name = "KIND", value_parser = client::includable_kind)]
+    pub include: Vec<String>,
     /// Leave this field, such as position or index.name, out of the comparison
     #[arg(long, value_name = "FIELD", value_parser = client::ignorable_field)]
     pub ignore: Vec<String>,

@@ -203,7 +203,11 @@ fn the_published_json_schema_has_every_exported_field(db: &Db) {
         "CREATE TRIGGER g AFTER DELETE ON t BEGIN SELECT 1; END",
         "CREATE TYPE e AS ENUM (); CREATE TRIGGER g BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
     ));
-    for row in conn.rows("SELECT artifact, fields FROM canary_catalog") {
+    if !db.is_sqlite() {
+        conn.exec("CREATE FUNCTION f() RETURNS int RETURN 1; CREATE POLICY p ON t");
+    }
+    let catalog = r#"SELECT artifact, fields FROM canary_catalog('{"include": ["functions", "policies"]}')"#;
+    for row in conn.rows(catalog) {
         for field in
             row[1].parse::<Json>().unwrap().as_object().unwrap().keys().filter(|field| *field != "ddl")
         {

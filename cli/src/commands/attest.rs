@@ -9,7 +9,7 @@ use canary_core::{Dialect, Error, Result, client};
 use serde::Serialize;
 use serde_json::json;
 
-use super::schema::{difference_table, target_of_engine, with_ignored};
+use super::schema::{difference_table, target_of_engine, with_list};
 use crate::args::{Attest, Engine};
 use crate::db::Target;
 use crate::exit::Exit;
@@ -170,7 +170,7 @@ pub fn attest(args: &Attest) -> Result<Exit> {
         "declared_only": proof.declared_only.entries(),
         "entries": entries,
     });
-    output::json(&with_ignored(result, &proof.ignored))?;
+    output::json(&with_list(result, "ignored", &proof.ignored))?;
     Ok(proof.failure.unwrap_or(Exit::violated_if(!entries.is_empty())))
 }
 

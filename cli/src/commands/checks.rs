@@ -72,7 +72,7 @@ fn may_be_a_race(verdict: &Verdict) -> bool {
 
 pub fn init(args: &Init) -> Result<Exit> {
     let target = Target::chosen(&args.database)?;
-    let options = args.catalog.options(target.dsn.dialect());
+    let options = args.catalog.options(target.dsn.dialect()).to_string();
     let pack = Progress::during("looking at the data", || {
         target.with_retries(|db, _| db.text(&calls::SUGGEST, &[options.as_str().into()]))
     })?;

@@ -13,14 +13,9 @@ use crate::input;
 use crate::output::{self, Progress, TextTable};
 
 impl Catalog {
-    pub fn options(&self, dialect: Dialect) -> String {
-        self.options_with(dialect, "", &[])
-    }
-
-    /// An extension of release 0.1 refuses an option that it doesn't know, so an empty list isn't sent.
-    fn options_with(&self, dialect: Dialect, name: &str, list: &[String]) -> String {
+    pub fn options(&self, dialect: Dialect) -> Json {
         let lock_timeout_ms = self.lock_timeout.as_millis();
-        let mut options = match dialect {
+        match dialect {
             Dialect::Sqlite => json!({ "exclude": self.exclude, "lock_timeout_ms": lock_timeout_ms }),
             Dialect::Postgres => json!({
                 "exclude": self.exclude,
@@ -28,16 +23,12 @@ impl Catalog {
                 "schemas": if self.schemas.is_empty() { None } else { Some(&self.schemas) },
                 "default_schema": self.default_schema,
             }),
-        };
-        if !list.is_empty() {
-            options[name] = json!(list);
         }
-        options.to_string()
     }
 
-    fn export(&self, target: &Target) -> Result<Json> {
+    fn export(&self, target: &Target, include: &[String]) -> Result<Json> {
         let _progress = Progress::start("reading the schema");
-        let options = [self.options(target.dsn.dialect()).into()];
+        let options = [with_list(self.options(target.dsn.dialect()), "include", include).to_string().into()];
         target.with_retries(|db, _| {
             db.call(&calls::CATALOG_EXPORT, &options).map_err(|error| error.at(target.dsn.name()))
         })
@@ -51,7 +42,7 @@ impl Catalog {
         ignore: &[String],
     ) -> Result<AttestationReport> {
         let _progress = Progress::start("reading the schema");
-        let options = self.options_with(target.dsn.dialect(), "ignore", ignore);
+        let options = with_list(self.options(target.dsn.dialect()), "ignore", ignore).to_string();
         target.with_retries(|db, _| {
             let names_checks = db.can_have_checks() && declaration.contains("\"invariants\"");
             let report = if !names_checks
@@ -64,6 +55,14 @@ impl Catalog {
             results::read(&report.map_err(|error| error.at(target.dsn.name()))?)
         })
     }
+}
+
+/// Adds the list unless it is empty. An extension of release 0.1 refuses an option that it doesn't know.
+pub(super) fn with_list(mut object: Json, name: &str, list: &[String]) -> Json {
+    if !list.is_empty() {
+        object[name] = json!(list);
+    }
+    object
 }
 
 /// `--sqlite` or `--postgres`.
@@ -93,15 +92,16 @@ fn live_declaration(args: &Export) -> Result<Json> {
     let postgres =
         args.postgres.as_deref().map(|dsn| target_of_engine(Dialect::Postgres, dsn)).transpose()?;
     match (sqlite, postgres) {
-        (Some(sqlite), Some(postgres)) => merged_declaration(&args.catalog, &sqlite, &postgres),
-        (Some(only), None) | (None, Some(only)) => args.catalog.export(&only),
-        (None, None) => args.catalog.export(&Dsn::chosen(args.db.as_deref())?.into()),
+        (Some(sqlite), Some(postgres)) => merged_declaration(args, &sqlite, &postgres),
+        (Some(only), None) | (None, Some(only)) => args.catalog.export(&only, &args.include),
+        (None, None) => args.catalog.export(&Dsn::chosen(args.db.as_deref())?.into(), &args.include),
     }
 }
 
-fn merged_declaration(catalog: &Catalog, sqlite: &Target, postgres: &Target) -> Result<Json> {
-    let of_sqlite = catalog.export(sqlite)?;
-    let merged = client::merge(&of_sqlite, &catalog.export(postgres)?);
+fn merged_declaration(args: &Export, sqlite: &Target, postgres: &Target) -> Result<Json> {
+    let catalog = &args.catalog;
+    let of_sqlite = catalog.export(sqlite, &[])?;
+    let merged = client::merge(&of_sqlite, &catalog.export(postgres, &args.include)?);
     let drift = catalog.attest(postgres, &of_sqlite.to_string(), &[])?.differences.len();
     if drift > 0 {
         output::warn(&format!(
@@ -132,24 +132,20 @@ pub(super) fn difference_table(differences: &[Difference], declared: &str, obser
     table
 }
 
-/// A result names the fields that were left out of it, if any were.
-pub(super) fn with_ignored(mut result: Json, ignored: &[String]) -> Json {
-    if !ignored.is_empty() {
-        result["ignored"] = json!(ignored);
-    }
-    result
-}
-
 pub fn diff(args: &Diff) -> Result<Exit> {
-    let a = Dsn::parse(&args.a).map_err(|error| error.at("A"))?.into();
-    let b = Dsn::parse(&args.b).map_err(|error| error.at("B"))?.into();
-    let declaration = args.catalog.export(&a)?.to_string();
+    let a: Target = Dsn::parse(&args.a).map_err(|error| error.at("A"))?.into();
+    let b: Target = Dsn::parse(&args.b).map_err(|error| error.at("B"))?.into();
+    if !args.include.is_empty() && [&a, &b].iter().any(|side| side.dsn.dialect() == Dialect::Sqlite) {
+        output::warn("SQLite has no functions or policies, so --include compares nothing here");
+    }
+    let declaration = args.catalog.export(&a, &args.include)?.to_string();
     let AttestationReport { status, differences, ignored, .. } =
         args.catalog.attest(&b, &declaration, &args.ignore)?;
     let ignoring = format!("ignoring {}", ignored.join(", "));
     match args.format {
         Listing::Json => {
-            output::json(&with_ignored(json!({ "status": status, "differences": differences }), &ignored))?
+            let result = json!({ "status": status, "differences": differences });
+            output::json(&with_list(result, "ignored", &ignored))?
         }
         Listing::Table if differences.is_empty() && ignored.is_empty() => {
             output::line("the schemas are equal")?

@@ -14,6 +14,7 @@ pub use crate::engine::locks::mask::command_line as mask;
 pub use crate::engine::locks::{NO_HOLDER, holders_of_files, name_holders};
 pub use crate::engine::postgres::plain_helpers::{PlainForms, plain_forms, query_with_helpers};
 pub use crate::engine::postgres::redefined::any_relation_redefined;
+use crate::model::catalog_options::IncludedKind;
 use crate::model::facts::FactInput;
 
 /// Refuses a declaration that this engine could not be attested against.
@@ -24,6 +25,12 @@ pub fn validate(declaration: &str, dialect: Dialect) -> Result<()> {
 /// The name, if an attestation can ignore such a field.
 pub fn ignorable_field(name: &str) -> Result<String> {
     Ignored::read(&[name.into()])?;
+    Ok(name.into())
+}
+
+/// The name, if an export can include such a kind.
+pub fn includable_kind(name: &str) -> Result<String> {
+    IncludedKind::try_from(name.to_owned())?;
     Ok(name.into())
 }
 

@@ -6,7 +6,6 @@ use super::ddl;
 use super::fields::{Artifact, Reach};
 use super::model::{CANONICAL_FORM, CatalogTable, Item, Schema};
 use crate::base::{Dialect, Value};
-use crate::engine;
 
 /// A row of `canary_catalog`.
 struct CatalogRow {
@@ -51,7 +50,7 @@ impl Schema {
         for artifact in Artifact::TOP {
             let list = match artifact {
                 Artifact::Table => self.tables.iter().map(|table| declared_table(table, dialect)).collect(),
-                Artifact::Type if !engine::of(dialect).has_user_types() => continue,
+                _ if !self.lists(artifact) => continue,
                 _ => declared_list(&self.others, artifact, dialect),
             };
             artifacts.insert(artifact.plural().into(), list);

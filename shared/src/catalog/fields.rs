@@ -11,7 +11,10 @@ pub enum Artifact {
     Check,
     Column,
     ForeignKey,
+    /// Also a procedure or an aggregate.
+    Function,
     Index,
+    Policy,
     Table,
     Trigger,
     Type,
@@ -181,18 +184,56 @@ const TYPE: &[Field] = &[
     field("checks", Shape::Texts, Reach::Both),
 ];
 
+const FUNCTION: &[Field] = &[
+    field("name", Shape::Name, Reach::Required),
+    field("arguments", Shape::Texts, Reach::Both),
+    field("kind", Shape::Keyword("function"), Reach::Both),
+    field("parameters", Shape::Texts, POSTGRES),
+    field("returns", Shape::Text, POSTGRES),
+    field("language", Shape::Text, POSTGRES),
+    field("definition", Shape::Text, POSTGRES),
+    field("library", Shape::Text, POSTGRES),
+    field("volatility", Shape::Keyword("volatile"), Reach::Both),
+    field("strict", Shape::Flag(false), Reach::Both),
+    field("security_definer", Shape::Flag(false), Reach::Both),
+    field("leakproof", Shape::Flag(false), Reach::Both),
+    field("parallel", Shape::Keyword("unsafe"), Reach::Both),
+    field("settings", Shape::Texts, Reach::Both),
+    field("cost", Shape::Text, POSTGRES),
+    field("rows", Shape::Text, POSTGRES),
+    field("support", Shape::Text, POSTGRES),
+];
+
+const POLICY: &[Field] = &[
+    field("name", Shape::Name, Reach::Required),
+    field("table", Shape::Name, Reach::Required),
+    field("command", Shape::Keyword("all"), Reach::Both),
+    field("permissive", Shape::Flag(true), Reach::Both),
+    field("roles", Shape::Texts, Reach::Both),
+    field("using", Shape::Expression, Reach::Both),
+    field("with_check", Shape::Expression, Reach::Both),
+];
+
 impl Artifact {
     /// Those that a declaration lists inside a table.
     pub const NESTED: [Self; 4] = [Self::Column, Self::Index, Self::Check, Self::ForeignKey];
     /// Those that a declaration lists by themselves.
-    pub const TOP: [Self; 4] = [Self::Table, Self::View, Self::Trigger, Self::Type];
+    pub const TOP: [Self; 6] =
+        [Self::Table, Self::View, Self::Trigger, Self::Type, Self::Function, Self::Policy];
+
+    /// Only Postgres has these, and each is compared only if a declaration has a list of them.
+    pub fn is_optional(self) -> bool {
+        matches!(self, Self::Type | Self::Function | Self::Policy)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Check => "check",
             Self::Column => "column",
             Self::ForeignKey => "foreign_key",
+            Self::Function => "function",
             Self::Index => "index",
+            Self::Policy => "policy",
             Self::Table => "table",
             Self::Trigger => "trigger",
             Self::Type => "type",
@@ -206,7 +247,9 @@ impl Artifact {
             Self::Check => "checks",
             Self::Column => "columns",
             Self::ForeignKey => "foreign_keys",
+            Self::Function => "functions",
             Self::Index => "indexes",
+            Self::Policy => "policies",
             Self::Table => "tables",
             Self::Trigger => "triggers",
             Self::Type => "types",
@@ -220,7 +263,9 @@ impl Artifact {
             Self::Check => CHECK,
             Self::Column => COLUMN,
             Self::ForeignKey => FOREIGN_KEY,
+            Self::Function => FUNCTION,
             Self::Index => INDEX,
+            Self::Policy => POLICY,
             Self::Table => TABLE,
             Self::Trigger => TRIGGER,
             Self::Type => TYPE,

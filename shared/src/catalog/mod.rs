@@ -20,7 +20,7 @@ use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::locks::{self, Holder};
 use crate::engine::schema::{RawCatalog, Selection};
 use crate::engine::{Database, Scope};
-use crate::model::catalog_options::CatalogOptions;
+use crate::model::catalog_options::{CatalogOptions, IncludedKind};
 use model::Schema;
 use types::Type;
 
@@ -62,6 +62,8 @@ fn raw_catalog(db: &dyn Database, options: &CatalogOptions) -> Result<RawCatalog
         let selection = Selection {
             schemas: &options.choose_schemas(existing)?,
             is_left_out: &|schema, name| options.excludes(&options.key(dialect, schema, name)),
+            has_routines: options.include.contains(&IncludedKind::Functions),
+            has_policies: options.include.contains(&IncludedKind::Policies),
         };
         db.engine().raw_catalog(db, &selection)
     })

@@ -53,8 +53,10 @@ pub struct DeclaredHash {
 #[derive(Default)]
 pub struct Schema {
     pub tables: Vec<CatalogTable>,
-    /// Views, triggers and types.
+    /// Views, triggers, types, functions and policies.
     pub others: Vec<Item>,
+    /// The [optional](Artifact::is_optional) kinds that it lists, even if it has none of one.
+    pub optional_kinds: Vec<Artifact>,
 }
 
 /// One part of a key. It is quoted if it could be taken for two, or for a wildcard.
@@ -134,7 +136,10 @@ impl Item {
             Artifact::ForeignKey => {
                 format!("{table}({}) -> {}", self.list("columns").join(", "), self.text("references"))
             }
-            Artifact::Trigger => format!("{}.{}", self.text("table"), key_part(self.text("name"))),
+            Artifact::Function => format!("{}({})", self.text("name"), self.list("arguments").join(", ")),
+            Artifact::Trigger | Artifact::Policy => {
+                format!("{}.{}", self.text("table"), key_part(self.text("name")))
+            }
             Artifact::Table | Artifact::View | Artifact::Type => self.text("name").into(),
         }
     }
@@ -239,6 +244,16 @@ impl CatalogTable {
 }
 
 impl Schema {
+    /// Whether it has all that there are of this kind.
+    pub fn lists(&self, artifact: Artifact) -> bool {
+        !artifact.is_optional() || self.optional_kinds.contains(&artifact)
+    }
+
+    /// For any kind but a table and its parts.
+    pub fn all(&self, artifact: Artifact) -> Vec<&Item> {
+        self.others.iter().filter(|item| item.artifact == artifact).collect()
+    }
+
     /// Puts everything in an order that depends on nothing but its meaning.
     pub fn sort(&mut self) {
         self.tables.sort_by(|a, b| a.name().cmp(b.name()));

@@ -10,9 +10,20 @@ use super::model::{Item, Schema, key_part};
 use crate::base::{Dialect, Error, Kind, Result, Subject};
 use crate::engine;
 use crate::engine::schema::ExistingSchema;
-use crate::model::catalog_options::CatalogOptions;
+use crate::model::catalog_options::{CatalogOptions, IncludedKind};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+
+impl IncludedKind {
+    pub(super) const ALL: [Self; 2] = [Self::Functions, Self::Policies];
+
+    pub(super) fn artifact(self) -> Artifact {
+        match self {
+            Self::Functions => Artifact::Function,
+            Self::Policies => Artifact::Policy,
+        }
+    }
+}
 
 impl CatalogOptions {
     pub(super) fn lock_timeout(&self) -> Duration {
@@ -39,6 +50,7 @@ impl CatalogOptions {
             default_schema: self.default_schema(dialect),
             columns: None,
             folds_names: false,
+            tells_more_apart: false,
             spellings: None,
         }
     }
@@ -76,11 +88,11 @@ impl CatalogOptions {
             .any(|excluded| long_names::cut_key(excluded).eq_ignore_ascii_case(key))
     }
 
-    /// A trigger is left out with its table.
+    /// A trigger or a policy is left out with its table. A function that has the name of a table isn't.
     pub(super) fn leave_out(&self, schema: &mut Schema) {
         let is_kept = |item: &Item| match item.artifact {
-            Artifact::Trigger => !self.excludes(item.text("table")),
-            _ => !self.excludes(item.text("name")),
+            Artifact::Trigger | Artifact::Policy => !self.excludes(item.text("table")),
+            _ => !self.excludes(&item.key("")),
         };
         schema.tables.retain(|table| is_kept(&table.item));
         schema.others.retain(is_kept);

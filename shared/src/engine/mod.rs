@@ -32,7 +32,7 @@ use crate::base::Dialect;
 
 /// What can be said of an engine with no connection to it.
 pub(crate) trait Language:
-    check_sql::CheckSql + migrations::NewValues + migrations::Spelling + schema::SchemaReader
+    check_sql::CheckSql + migrations::NewValues + migrations::Spelling + schema::SchemaRules
 {
 }
 
@@ -44,6 +44,7 @@ pub(crate) trait Engine:
     + migrations::Migrations
     + relations::Relations
     + sandbox::Guards
+    + schema::SchemaReader
     + state::StateTables
 {
 }

@@ -20,6 +20,8 @@ pub struct Selection<'a> {
     /// Tells, by its schema and its name, whether a table or view is of no interest. Such a one is
     /// not looked into, so a lock on it is no obstacle.
     pub is_left_out: &'a dyn Fn(&str, &str) -> bool,
+    pub has_routines: bool,
+    pub has_policies: bool,
 }
 
 /// A schema as its engine describes it. The two have nothing in common until they are made canonical.
@@ -65,9 +67,10 @@ pub struct Constant {
     pub type_name: String,
 }
 
-pub trait SchemaReader {
-    /// Whether a schema can define types, such as enums and domains.
-    fn has_user_types(&self) -> bool;
+/// What is true of every schema on an engine.
+pub trait SchemaRules {
+    /// Whether a schema can define types, functions and policies.
+    fn has_optional_artifacts(&self) -> bool;
 
     /// Whether two names that differ only in letter case can name two things.
     fn names_have_case(&self) -> bool;
@@ -82,7 +85,9 @@ pub trait SchemaReader {
 
     /// The schema whose names aren't qualified, unless the caller says otherwise.
     fn default_schema(&self) -> &'static str;
+}
 
+pub trait SchemaReader {
     fn schemas(&self, db: &dyn Database, default_schema: &str) -> Result<Vec<ExistingSchema>>;
 
     /// Call it inside a sandbox: it changes settings, which the sandbox's rollback restores.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{Error, Result};
+
 /// Which part of a database is looked at. An option that release 0.1 lacks is stored only where it is used.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -17,6 +19,31 @@ pub struct CatalogOptions {
     /// The fields that an attestation doesn't compare.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<IncludedKind>,
+}
+
+/// What is read of a Postgres schema only on request.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum IncludedKind {
+    Functions,
+    Policies,
+}
+
+impl TryFrom<String> for IncludedKind {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        match name.as_str() {
+            "functions" => Ok(Self::Functions),
+            "policies" => Ok(Self::Policies),
+            _ => {
+                let error = Error::input(format!("there is no kind {name:?} to include"));
+                Err(error.suggest(&name, ["functions", "policies"]))
+            }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Compares a declared schema with a live one: first in canonical form, and where that differs, by meaning.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value as Json;
 
 use super::declaration::parts_of;
@@ -7,7 +9,7 @@ use super::differences::{Sides, missing, unconfirmed, unexpected};
 use super::ignored::Ignored;
 use super::pairing::{self, Paired};
 use super::report::{Discrepancies, Problem};
-use super::reread::{Reading, Rereader};
+use super::reread::{Reading, Rereader, argument_type};
 use super::respell::Respeller;
 use crate::base::{Dialect, Result};
 use crate::catalog::expression::{Speller, Spellings};
@@ -58,14 +60,17 @@ impl Comparison<'_> {
                 }
             }
         }
-        self.others(&declared.others, &live.others)?;
+        for artifact in [Artifact::Trigger, Artifact::Type, Artifact::View] {
+            self.others(&declared.all(artifact), &live.all(artifact))?;
+        }
+        self.functions(&declared.all(Artifact::Function), &live.all(Artifact::Function))?;
+        self.policies(&declared.all(Artifact::Policy), live)?;
         Ok(on_both_sides)
     }
 
-    /// Views, triggers and types.
-    fn others(&mut self, declared: &[Item], live: &[Item]) -> Result<()> {
-        let key = |item: &Item| format!("{}.{}", item.artifact.name(), item.key(""));
-        for paired in pairing::by_key_or_cut(declared, live, key) {
+    /// Views, triggers or types.
+    fn others(&mut self, declared: &[&Item], live: &[&Item]) -> Result<()> {
+        for paired in pairing::by_key_or_cut(declared, live, |item| item.key("")) {
             let is_from_this_engine = match paired {
                 Paired::Left(declared) | Paired::Both(declared, _) => {
                     declared.fields.contains_key("definition") || declared.artifact == Artifact::Type
@@ -90,6 +95,54 @@ impl Comparison<'_> {
                         self.sides("", sides, &respeller)?;
                     }
                 }
+            }
+        }
+        Ok(())
+    }
+
+    /// Overloads are told apart by the types of their arguments, in any spelling.
+    fn functions(&mut self, declared: &[&Item], live: &[&Item]) -> Result<()> {
+        let schema = self.options.default_schema(self.dialect);
+        let signature = |function: &&Item| {
+            let types: Vec<_> =
+                function.list("arguments").into_iter().map(|name| argument_type(name, schema)).collect();
+            format!("{}({})", long_names::cut_key(function.text("name")), types.join(", "))
+        };
+        let respeller = Respeller::of_postgres(self.options, None);
+        for paired in pairing::by_key_or_meaning(declared, live, |function| function.key(""), &signature) {
+            self.pair_of_postgres(paired, &respeller)?;
+        }
+        Ok(())
+    }
+
+    /// A policy's conditions are read with the columns of its live table.
+    fn policies(&mut self, declared: &[&Item], live: &Schema) -> Result<()> {
+        let tables: BTreeMap<_, _> = live.tables.iter().map(|table| (table.name(), table)).collect();
+        let live = live.all(Artifact::Policy);
+        for paired in pairing::by_key_or_cut(declared, &live, |policy| policy.key("")) {
+            let table = match paired {
+                Paired::Both(_, policy) => tables.get(policy.text("table")).copied(),
+                Paired::Left(_) | Paired::Right(_) => None,
+            };
+            self.pair_of_postgres(paired, &Respeller::of_postgres(self.options, table))?;
+        }
+        Ok(())
+    }
+
+    /// For a kind that no other engine can have declared.
+    fn pair_of_postgres(&mut self, paired: Paired<&Item>, respeller: &Respeller) -> Result<()> {
+        match paired {
+            Paired::Left(declared) => self.found.differences.push(missing("", declared)),
+            Paired::Right(live) => self.found.differences.push(unexpected("", live)),
+            Paired::Both(&declared, &live) => {
+                let live = vec![live.clone()];
+                let declared = respeller.declared_beside(&[declared], &live);
+                let sides = Sides {
+                    declared: declared.into_iter().map(Reading::from).collect(),
+                    live: live.into_iter().map(Reading::from).collect(),
+                    is_from_this_engine: true,
+                };
+                self.sides("", sides, respeller)?;
             }
         }
         Ok(())

@@ -17,8 +17,6 @@ use crate::engine;
 pub struct Declaration {
     /// A field that is absent here is not compared, unless its [`Reach`] says otherwise.
     pub(super) schema: Schema,
-    /// A declaration from SQLite says nothing about Postgres's types.
-    pub(super) has_types: bool,
     pub(super) accepted: Vec<Accepted>,
 }
 
@@ -61,7 +59,6 @@ impl Declaration {
         refuse_too_much(text, &fields, &lists)?;
         Ok(Self {
             schema: schema(&artifacts, &lists, dialect)?,
-            has_types: artifacts.get("types").is_some(),
             accepted: accepted(&root, &fields, dialect)?,
         })
     }
@@ -162,7 +159,7 @@ fn tree(entry: &str) -> Result<Json> {
     json::read_any(entry, "declaration", &OPTIONS).map(|Strict(json)| json)
 }
 
-/// A table, view, trigger or type takes room however short its text is.
+/// An artifact takes room however short its text is.
 fn refuse_too_much(text: &str, fields: &Texts, lists: &Texts) -> Result<()> {
     const BYTES_PER_ENTRY: usize = 2500;
     const TEXT_PER_ARTIFACT: usize = 200;
@@ -189,13 +186,17 @@ fn refuse_other_versions(root: &Node) -> Result<()> {
 fn schema(artifacts: &Node, lists: &Texts, dialect: Dialect) -> Result<Schema> {
     let mut schema = Schema::default();
     for artifact in Artifact::TOP {
+        let exists_here = !artifact.is_optional() || engine::of(dialect).has_optional_artifacts();
+        if artifact.is_optional() && artifacts.get(artifact.plural()).is_some() {
+            schema.optional_kinds.push(artifact);
+        }
         let mut entries = Entries::new(artifact, dialect);
         artifacts.each(artifact.plural(), lists, &mut |node, text| {
             let Some(item) = entries.read(&node)? else { return Ok(()) };
             match artifact {
                 Artifact::Table => schema.tables.push(table(&node, text, item, dialect)?),
-                Artifact::Type if !engine::of(dialect).has_user_types() => {}
-                _ => schema.others.push(item),
+                _ if exists_here => schema.others.push(item),
+                _ => {}
             }
             Ok(())
         })?;
@@ -203,7 +204,20 @@ fn schema(artifacts: &Node, lists: &Texts, dialect: Dialect) -> Result<Schema> {
     if schema.tables.is_empty() {
         return Err(artifacts.field("tables").fault("the declaration is empty, and so proves nothing"));
     }
+    imply_row_security(&mut schema);
     Ok(schema)
+}
+
+/// A policy does nothing without row security. So a table that has one is declared to have that too, unless
+/// it says otherwise.
+fn imply_row_security(schema: &mut Schema) {
+    let policies = schema.others.iter().filter(|item| item.artifact == Artifact::Policy);
+    let guarded: BTreeSet<_> = policies.map(|policy| policy.text("table").to_ascii_lowercase()).collect();
+    for table in &mut schema.tables {
+        if guarded.contains(&table.name().to_ascii_lowercase()) {
+            table.item.fields.entry("row_security").or_insert(true.into());
+        }
+    }
 }
 
 fn accepted(root: &Node, fields: &Texts, dialect: Dialect) -> Result<Vec<Accepted>> {
@@ -220,6 +234,9 @@ fn accepted(root: &Node, fields: &Texts, dialect: Dialect) -> Result<Vec<Accepte
         let is_for_this_engine = match &entry.dialect {
             Some(name) => {
                 Node { json: &name.as_str().into(), ..node.field("dialect") }.names_engine(dialect)?
+            }
+            None if [Artifact::Function.name(), Artifact::Policy.name()].contains(&&*entry.artifact) => {
+                engine::of(dialect).has_optional_artifacts()
             }
             None => true,
         };
@@ -279,7 +296,8 @@ fn unique_name(item: &Item, json: &Json, dialect: Dialect) -> Option<String> {
     // What Postgres exported can have two names that differ only in case.
     let is_from_postgres =
         ["native_type", "ddl_sha256", "definition"].iter().any(|field| !json[field]["postgres"].is_null());
-    let case_matters = engine::of(dialect).names_have_case() || is_from_postgres;
+    let case_matters =
+        engine::of(dialect).names_have_case() || is_from_postgres || item.artifact.is_optional();
     Some(if case_matters { name } else { name.to_ascii_lowercase() })
 }
 
@@ -322,9 +340,14 @@ fn field_value(entry: &Node, field: &Field, dialect: Dialect) -> Result<Option<J
     Ok(by_dialect.get(dialect.name()).cloned())
 }
 
-/// A column's name is not a key, so it is never quoted, and may well hold such a character.
+/// A column's name is not a key, so it is never quoted, and may well hold such a character. A policy's is often
+/// a whole sentence.
 fn could_be_meant_as_wildcard(artifact: Artifact, name: &str) -> bool {
-    artifact != Artifact::Column || name.trim_matches(['*', '%']).is_empty() || name.ends_with('*')
+    match artifact {
+        Artifact::Column => name.trim_matches(['*', '%']).is_empty() || name.ends_with('*'),
+        Artifact::Policy => false,
+        _ => true,
+    }
 }
 
 /// The parts of a declared table. [`Declaration::read`] has found no fault in them.

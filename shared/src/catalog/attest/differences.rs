@@ -1,4 +1,4 @@
-//! The differences between the two sides of one table, view, trigger or type.
+//! The differences between the two sides of one table, or of one artifact that is no part of a table.
 
 use serde_json::Value as Json;
 

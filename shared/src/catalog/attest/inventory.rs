@@ -1,4 +1,4 @@
-//! A declaration's tables as Markdown, for people who review a schema.
+//! A declaration's tables, and any functions and policies, as Markdown, for people who review a schema.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +7,27 @@ use serde_json::Value as Json;
 use super::Declaration;
 use crate::base::{Dialect, Kind, Result};
 use crate::catalog::fields::Artifact;
-use crate::catalog::model::{CatalogTable, Item};
+use crate::catalog::model::{CatalogTable, Item, Schema};
 
 const HEAD: &str = "# Tables
 
 <!-- Written by `canary export --format markdown`. Edit the declaration instead. -->
 
 | Table | Engines | Primary key | Columns | Indexes | References | Annotations |
+|---|---|---|---|---|---|---|
+";
+
+const FUNCTIONS_HEAD: &str = "
+# Functions
+
+| Function | Kind | Returns | Language | Runs as | Settings |
+|---|---|---|---|---|---|
+";
+
+const POLICIES_HEAD: &str = "
+# Policies
+
+| Table | Policy | Kind | Command | Roles | Using | With check |
 |---|---|---|---|---|---|---|
 ";
 
@@ -47,7 +61,50 @@ pub fn markdown(declaration: &str) -> Result<String> {
     for sides in tables.values() {
         markdown += &row(sides);
     }
+    if let [_, (_, Ok(Declaration { schema, .. }))] = &readings {
+        markdown += &section(schema, Artifact::Function, FUNCTIONS_HEAD, function_cells);
+        markdown += &section(schema, Artifact::Policy, POLICIES_HEAD, policy_cells);
+    }
     Ok(markdown)
+}
+
+/// Nothing, unless the declaration lists this kind.
+fn section(schema: &Schema, artifact: Artifact, head: &str, cells_of: fn(&Item) -> Vec<String>) -> String {
+    if !schema.lists(artifact) {
+        return String::new();
+    }
+    let mut items = schema.all(artifact);
+    items.sort_by_cached_key(|item| item.key(""));
+    let mut section = String::from(head);
+    for item in items {
+        let cells: Vec<_> = cells_of(item).iter().map(|cell| escaped(cell)).collect();
+        section += &format!("| {} |\n", cells.join(" | "));
+    }
+    section
+}
+
+fn function_cells(function: &Item) -> Vec<String> {
+    vec![
+        function.key(""),
+        function.text("kind").into(),
+        function.text("returns").into(),
+        function.text("language").into(),
+        if function.is("security_definer") { "definer" } else { "invoker" }.into(),
+        function.list("settings").join("; "),
+    ]
+}
+
+fn policy_cells(policy: &Item) -> Vec<String> {
+    let roles = policy.list("roles");
+    vec![
+        policy.text("table").into(),
+        policy.text("name").into(),
+        if policy.is("permissive") { "permissive" } else { "restrictive" }.into(),
+        policy.text("command").into(),
+        if roles.is_empty() { "public".into() } else { roles.join(", ") },
+        policy.text("using").into(),
+        policy.text("with_check").into(),
+    ]
 }
 
 fn row(sides: &[Side]) -> String {

@@ -11,6 +11,11 @@ use crate::catalog::model::Item;
 pub fn merge(sqlite: &Json, postgres: &Json) -> Json {
     let mut artifacts = Map::new();
     for artifact in Artifact::TOP {
+        // Even an empty list of these would be held to.
+        let is_on_request = matches!(artifact, Artifact::Function | Artifact::Policy);
+        if is_on_request && postgres["artifacts"].get(artifact.plural()).is_none() {
+            continue;
+        }
         let sqlite = items(artifact, &sqlite["artifacts"][artifact.plural()]);
         let postgres = items(artifact, &postgres["artifacts"][artifact.plural()]);
         artifacts.insert(artifact.plural().into(), merge_lists(artifact, &sqlite, &postgres));
@@ -45,8 +50,8 @@ fn merge_lists(artifact: Artifact, sqlite: &[Item], postgres: &[Item]) -> Json {
 
 fn only_on(dialect: Dialect, item: &Item) -> Map<String, Json> {
     let mut fields = item.fields.clone();
-    // Types are Postgres's alone in any case.
-    if item.artifact != Artifact::Type {
+    // The optional kinds are Postgres's alone in any case.
+    if !item.artifact.is_optional() {
         fields.insert("only".into(), dialect.name().into());
     }
     fields

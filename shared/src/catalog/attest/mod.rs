@@ -23,12 +23,11 @@ pub use report::{
 };
 
 use super::expression::{Speller, Spellings};
-use super::fields::Artifact;
 use super::model::Schema;
 use crate::base::{Dialect, Result};
 use crate::engine::schema::Constant;
 use crate::engine::{Database, Scope};
-use crate::model::catalog_options::CatalogOptions;
+use crate::model::catalog_options::{CatalogOptions, IncludedKind};
 use compare::Comparison;
 use report::Discrepancies;
 
@@ -39,12 +38,17 @@ pub type Invariants<'a> = Option<&'a dyn Fn(&str) -> Result<Option<String>>>;
 /// Call it inside a snapshot, so that the invariants are evaluated at the catalog's instant.
 pub fn attest(
     db: &dyn Database,
-    declaration: Declaration,
+    mut declaration: Declaration,
     options: &CatalogOptions,
     invariants: Invariants,
 ) -> Result<AttestationReport> {
     let speller = |constant: &Constant| db.within(Scope::Snapshot, || db.engine().spelling(db, constant));
-    report(db.dialect(), super::read_some(db, options)?, declaration, options, invariants, &speller)
+    let mut options = options.clone();
+    // A kind that is asked for, and that the declaration doesn't list, is declared to have no members.
+    declaration.schema.optional_kinds.extend(options.include.iter().map(|kind| kind.artifact()));
+    options.include =
+        IncludedKind::ALL.into_iter().filter(|kind| declaration.schema.lists(kind.artifact())).collect();
+    report(db.dialect(), super::read_some(db, &options)?, declaration, &options, invariants, &speller)
 }
 
 fn report(
@@ -56,9 +60,7 @@ fn report(
     speller: Speller,
 ) -> Result<AttestationReport> {
     let ignored = Ignored::read(&options.ignore)?;
-    if !declaration.has_types {
-        live.others.retain(|item| item.artifact != Artifact::Type);
-    }
+    live.others.retain(|item| declaration.schema.lists(item.artifact));
     options.leave_out(&mut declaration.schema);
 
     let mut found = Discrepancies::default();

@@ -63,6 +63,16 @@ pub fn by_key_or_cut<'a, T>(left: &'a [T], right: &'a [T], key: fn(&T) -> String
     pair(left, right, &[&exactly, &in_any_case, &when_cut])
 }
 
+/// Pairs things whose keys are equal, and then those that have the same `meaning`.
+pub fn by_key_or_meaning<'a, T>(
+    left: &'a [T],
+    right: &'a [T],
+    key: fn(&T) -> String,
+    meaning: &dyn Fn(&T) -> String,
+) -> Vec<Paired<'a, T>> {
+    pair(left, right, &[&|one| Some(key(one)), &|one| Some(meaning(one))])
+}
+
 /// Pairs the parts of two tables. Equal parts go first, and those that differ only in `ignored` fields. Then,
 /// so that one changed field is shown as that, they go by name, by key, and by all fields but one.
 pub fn parts<'a, T: AsRef<Item>>(

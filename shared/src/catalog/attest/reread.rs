@@ -103,7 +103,9 @@ impl Rereader<'_> {
                 }
             }
             // The order of these lists says nothing.
-            if let ("checks" | "options" | "firing_on", Json::Array(values)) = (field.name, value) {
+            if let ("checks" | "options" | "firing_on" | "roles" | "settings", Json::Array(values)) =
+                (field.name, value)
+            {
                 values.retain(|value| !value.is_null());
                 values.sort_by_cached_key(Json::to_string);
             }
@@ -115,7 +117,10 @@ impl Rereader<'_> {
     fn text(&self, item: &Item, field: &Field, text: &str, cutting: Cutting) -> Result<Option<String>> {
         let is_key = matches!(field.name, "references" | "table" | "parents")
             || (field.name == "name"
-                && matches!(item.artifact, Artifact::Table | Artifact::View | Artifact::Type));
+                && matches!(
+                    item.artifact,
+                    Artifact::Table | Artifact::View | Artifact::Type | Artifact::Function
+                ));
         let is_sql = matches!(field.shape, Shape::Expression | Shape::ColumnDefault | Shape::Keys);
         Ok(Some(match field.shape {
             _ if is_key && cutting.in_names => long_names::cut_key(text),
@@ -146,6 +151,10 @@ impl Rereader<'_> {
                 let (expression, rest) = text.split_at(text.trim_end_matches(" NOT VALID").len());
                 canonicalizer.with_columns(&columns).expression_text(&as_sql(expression)?)? + rest
             }
+            (Artifact::Function, "arguments", _) => argument_type(text, schema),
+            // A policy that names no role is for all.
+            (Artifact::Policy, "roles", _) if text == "public" => return Ok(None),
+            (Artifact::Policy, "roles", _) => long_names::cut(text),
             (Artifact::View, "options", _) => return Ok(view_option(text)),
             _ => text.into(),
         }))
@@ -167,6 +176,11 @@ fn column_type(text: &str, default_schema: &str) -> Result<Type> {
         "char" | "bit" => Type::named(Dialect::Postgres, &format!("{}(1)", kind.native)),
         _ => kind,
     })
+}
+
+/// A function keeps no length or precision of an argument.
+pub fn argument_type(text: &str, default_schema: &str) -> String {
+    column_type(text, default_schema).map_or_else(|_| text.into(), |kind| kind.base)
 }
 
 /// Postgres keeps a view's flags as they were written. Each is off by default.

@@ -17,7 +17,7 @@ pub struct Respeller<'a> {
     dialect: Dialect,
     /// For the declaration's SQL, but without the table's columns.
     canonicalizer: Canonicalizer<'a>,
-    /// The types of the live table's columns. `None` for a view, a trigger or a type.
+    /// The types of the live table's columns. `None` for a view, a trigger, a type or a function.
     types: Option<BTreeMap<String, Type>>,
     collations: Collations,
 }
@@ -36,6 +36,7 @@ impl<'a> Respeller<'a> {
             default_schema: options.default_schema(dialect),
             columns: None,
             folds_names: !is_from_this_engine || !engine::of(dialect).names_have_case(),
+            tells_more_apart: false,
             spellings: None,
         };
         let mut respeller = Self { dialect, canonicalizer, types: None, collations: BTreeMap::new() };
@@ -53,6 +54,12 @@ impl<'a> Respeller<'a> {
             }
         }
         respeller
+    }
+
+    /// For a function, or for a policy on the live `table`. No other engine can have declared either.
+    pub fn of_postgres(options: &'a CatalogOptions, table: Option<&CatalogTable>) -> Self {
+        let respeller = Self::new(Dialect::Postgres, options, true, table);
+        Self { canonicalizer: respeller.canonicalizer.telling_more_apart(), ..respeller }
     }
 
     /// A live item, with its names folded if the declaration's are.

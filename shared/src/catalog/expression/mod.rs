@@ -48,6 +48,9 @@ pub struct Canonicalizer<'a> {
     pub columns: Option<&'a BTreeMap<String, Type>>,
     /// Names are lower-cased, to compare with an engine that ignores their case.
     pub folds_names: bool,
+    /// For functions and policies, which form 1 doesn't hold. It would drop the qualifiers in a subquery, print
+    /// `true` as 1, and take a column `"user"` for `USER`.
+    pub tells_more_apart: bool,
     /// How Postgres spells constants; `None` for form 1.
     pub spellings: Option<&'a Spellings>,
 }
@@ -59,6 +62,10 @@ pub fn unparsed(text: &str) -> String {
 impl<'a> Canonicalizer<'a> {
     pub fn with_columns(&self, columns: &'a BTreeMap<String, Type>) -> Self {
         Self { columns: Some(columns), ..*self }
+    }
+
+    pub fn telling_more_apart(&self) -> Self {
+        Self { tells_more_apart: true, ..*self }
     }
 
     /// An expression that stands by itself.
@@ -112,6 +119,11 @@ impl<'a> Canonicalizer<'a> {
     fn printed(&self, term: Option<Term>, sql: &str) -> Result<String> {
         match term {
             Some(term) => Ok(simplify::whole(self, constants::respelled(self, term, None), None).to_string()),
+            None if self.tells_more_apart => {
+                let mut as_quoted = Vec::new();
+                words::for_each_significant(self.dialect, sql, &mut |word| as_quoted.push(word.to_owned()));
+                Ok(unparsed(&as_quoted.join(" ")))
+            }
             None => Ok(unparsed(&words::normalized(self.dialect, sql)?)),
         }
     }

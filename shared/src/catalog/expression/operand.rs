@@ -2,15 +2,17 @@
 
 use super::lower::{self, DEEPEST, Lowering};
 use super::term::{Lead, PhrasePart, Postfix, Prefix, Term};
-use super::{clauses, forms, identifier};
+use super::{Canonicalizer, clauses, forms, identifier};
 use crate::base::Dialect;
 use crate::catalog::types::Type;
 use crate::sql::ast::{
     Call, Case, CastSyntax, Expr, ExprKind, Literal, Name, Path, Query, QueryBody, Quoting, Span,
     UnaryOperator,
 };
+use crate::sql::grammar::POSTGRES_SESSION_WORDS;
 use crate::sql::outline::{self, Arguments, Labelled};
 use crate::sql::words;
+use crate::sql::write::quote_portably;
 
 /// Postgres's keywords, which form 1 also prints in capitals where they are SQLite's names.
 const LOCAL_CLOCKS: [&str; 2] = ["localtime", "localtimestamp"];
@@ -64,6 +66,9 @@ impl Lowering<'_> {
             ExprKind::Literal(literal) => self.literal(*literal, text),
             ExprKind::Column(path) => self.column(path),
             ExprKind::Star(None) => Some(Term::Verbatim("*".into())),
+            ExprKind::SessionValue if self.scope.tells_more_apart => {
+                Some(Term::Verbatim(text.to_uppercase()))
+            }
             ExprKind::Default | ExprKind::SessionValue => {
                 Some(Term::Column(identifier(&text.to_ascii_lowercase())))
             }
@@ -144,6 +149,9 @@ impl Lowering<'_> {
         let may_be_a_string = self.scope.dialect == Dialect::Sqlite && first.quoting == Quoting::Double;
         let name = self.scope.name(&path.name.folded);
         Some(match self.scope.columns {
+            _ if self.scope.tells_more_apart && !is_qualified && POSTGRES_SESSION_WORDS.contains(&&*name) => {
+                Term::Column(quote_portably(&name))
+            }
             // To SQLite, double quotes around what is no column make a string.
             Some(columns) if may_be_a_string && !columns.contains_key(&name) => {
                 Term::Text(words::unquote(written))
@@ -166,13 +174,20 @@ impl Lowering<'_> {
         }
         let text = self.text(query.span);
         if matches!(first_keyword(text).as_str(), "select" | "with" | "values") {
-            return Some(Term::Verbatim(format!("({})", clauses::print(self.scope, text, depth).ok()?)));
+            return self.query_text(text, depth);
         }
         let has_clauses = !query.order_by.is_empty() || query.is_limited || query.locks_rows;
         match &query.body {
             QueryBody::Parenthesized(inner) if !has_clauses => self.subquery(inner, depth + 1),
             _ => None,
         }
+    }
+
+    /// A query's columns need not be the table's.
+    fn query_text(&self, sql: &str, depth: usize) -> Option<Term> {
+        let columns = if self.scope.tells_more_apart { None } else { self.scope.columns };
+        let query = clauses::print(&Canonicalizer { columns, ..*self.scope }, sql, depth).ok()?;
+        Some(Term::Verbatim(format!("({query})")))
     }
 
     fn case(&self, case: &Case, depth: usize) -> Option<Term> {
@@ -208,8 +223,7 @@ impl Lowering<'_> {
         if let Some(Expr { kind: ExprKind::Subquery(query), span }) = call.values().next()
             && *span == query.span
         {
-            let query = clauses::print(self.scope, inside, depth).ok()?;
-            return Some(Term::Call(name, vec![Term::Verbatim(format!("({query})"))]));
+            return Some(Term::Call(name, vec![self.query_text(inside, depth)?]));
         }
         let items = match outline::arguments(dialect, &name, inside).ok()? {
             Arguments::List(items) => items,

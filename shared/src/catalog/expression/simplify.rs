@@ -15,10 +15,12 @@ pub fn whole(scope: &Canonicalizer, term: Term, column: Option<&Type>) -> Term {
     numbered(scope, casts::remove(scope, inside(scope, term), around))
 }
 
-/// To SQLite true is 1. A view or a trigger is never compared across engines, so Postgres's keep theirs.
+/// To SQLite true is 1. What is never compared across engines, such as a view, keeps Postgres's `true`.
 fn numbered(scope: &Canonicalizer, term: Term) -> Term {
     match term {
-        Term::Bool(truth) if scope.dialect == Dialect::Sqlite || scope.columns.is_some() => {
+        Term::Bool(truth)
+            if scope.dialect == Dialect::Sqlite || (scope.columns.is_some() && !scope.tells_more_apart) =>
+        {
             Term::Number(u8::from(truth).to_string())
         }
         other => other,

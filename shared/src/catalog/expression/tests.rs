@@ -9,6 +9,7 @@ fn on_table<T>(dialect: Dialect, work: impl FnOnce(Canonicalizer) -> T) -> T {
         default_schema: "public",
         columns: Some(&columns),
         folds_names: false,
+        tells_more_apart: false,
         spellings: None,
     })
 }

@@ -64,6 +64,7 @@ mod tests {
         default_schema: "public",
         columns: None,
         folds_names: false,
+        tells_more_apart: false,
         spellings: None,
     };
 

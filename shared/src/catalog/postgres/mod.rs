@@ -1,6 +1,8 @@
 //! Postgres's raw catalog as the model.
 
 mod definitions;
+mod policy;
+mod routine;
 mod table;
 
 use std::collections::BTreeMap;
@@ -35,7 +37,16 @@ pub fn schema(catalog: &PostgresCatalog, options: &CatalogOptions) -> Result<Sch
     for row in &catalog.types {
         others.push(builder.user_type(row)?);
     }
-    Ok(Schema { tables: builder.tables(catalog)?, others })
+    for row in &catalog.routines {
+        others.push(builder.routine(row)?);
+    }
+    let tables = builder.tables(catalog)?;
+    for row in &catalog.policies {
+        others.push(builder.policy(row, &tables[&row.table_oid])?);
+    }
+    let mut optional_kinds = vec![Artifact::Type];
+    optional_kinds.extend(options.include.iter().map(|kind| kind.artifact()));
+    Ok(Schema { tables: tables.into_values().collect(), others, optional_kinds })
 }
 
 impl PostgresBuilder<'_> {

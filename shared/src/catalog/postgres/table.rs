@@ -25,7 +25,7 @@ impl Tables {
 }
 
 impl PostgresBuilder<'_> {
-    pub(super) fn tables(&self, catalog: &PostgresCatalog) -> Result<Vec<CatalogTable>> {
+    pub(super) fn tables(&self, catalog: &PostgresCatalog) -> Result<BTreeMap<Oid, CatalogTable>> {
         let mut tables = Tables(BTreeMap::new());
         for row in &catalog.tables {
             tables.0.insert(row.oid, self.table(row)?);
@@ -46,7 +46,7 @@ impl PostgresBuilder<'_> {
         for row in &catalog.foreign_keys {
             tables.get(row.table_oid).parts.push(self.foreign_key(row));
         }
-        Ok(tables.0.into_values().collect())
+        Ok(tables.0)
     }
 
     fn table(&self, row: &RelationRow) -> Result<CatalogTable> {

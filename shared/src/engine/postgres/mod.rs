@@ -14,5 +14,6 @@ mod relations;
 pub mod sandbox;
 pub mod schema;
 pub mod state;
+pub mod stored;
 
 pub struct Postgres;

@@ -3,8 +3,11 @@
 use serde::Deserialize;
 
 use super::Postgres;
+use super::stored::{self, PolicyRow, RoutineRow};
 use crate::base::{Dialect, Error, Result, Value};
-use crate::engine::schema::{Constant, ExistingSchema, Numbering, RawCatalog, SchemaReader, Selection};
+use crate::engine::schema::{
+    Constant, ExistingSchema, Numbering, RawCatalog, SchemaReader, SchemaRules, Selection,
+};
 use crate::engine::{Database, Scope, SqlOrigin};
 use crate::sql::literal;
 
@@ -30,6 +33,9 @@ pub struct PostgresCatalog {
     pub foreign_keys: Vec<ForeignKeyRow>,
     pub triggers: Vec<TriggerRow>,
     pub types: Vec<TypeRow>,
+    /// These two are empty unless they were selected.
+    pub routines: Vec<RoutineRow>,
+    pub policies: Vec<PolicyRow>,
 }
 
 /// SQL that the server printed. It prints from the catalog as it is at that moment, rather than from
@@ -274,8 +280,8 @@ pub struct DomainCheck {
     pub is_validated: bool,
 }
 
-impl SchemaReader for Postgres {
-    fn has_user_types(&self) -> bool {
+impl SchemaRules for Postgres {
+    fn has_optional_artifacts(&self) -> bool {
         true
     }
 
@@ -298,7 +304,9 @@ impl SchemaReader for Postgres {
     fn default_schema(&self) -> &'static str {
         "public"
     }
+}
 
+impl SchemaReader for Postgres {
     fn schemas(&self, db: &dyn Database, _: &str) -> Result<Vec<ExistingSchema>> {
         db.query(catalog_query!("schemas"), &[])
     }
@@ -323,6 +331,16 @@ impl SchemaReader for Postgres {
 
         let of_tables = [oid_array(tables.iter())];
         let of_all = [oid_array(tables.iter().chain(views.iter().map(|view| &view.relation)))];
+        let mut routines = Vec::new();
+        if selection.has_routines {
+            routines =
+                db.query(&catalog_query!("routines").replace("@stored", stored::ROUTINES), &schemas)?;
+        }
+        let mut policies = Vec::new();
+        if selection.has_policies {
+            policies =
+                db.query(&catalog_query!("policies").replace("@stored", stored::POLICIES), &of_tables)?;
+        }
         Ok(RawCatalog::Postgres(PostgresCatalog {
             tables,
             views,
@@ -332,6 +350,8 @@ impl SchemaReader for Postgres {
             foreign_keys: db.query(catalog_query!("foreign-keys"), &of_tables)?,
             triggers: db.query(catalog_query!("triggers"), &of_all)?,
             types: db.query(catalog_query!("types"), &schemas)?,
+            routines,
+            policies,
         }))
     }
 

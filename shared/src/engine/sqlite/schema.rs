@@ -6,7 +6,9 @@ use super::Sqlite;
 use super::relations::{self, Column};
 use crate::base::{Dialect, Result, Value};
 use crate::engine::Database;
-use crate::engine::schema::{Constant, ExistingSchema, Numbering, RawCatalog, SchemaReader, Selection};
+use crate::engine::schema::{
+    Constant, ExistingSchema, Numbering, RawCatalog, SchemaReader, SchemaRules, Selection,
+};
 use crate::sql::quote;
 
 pub struct SqliteCatalog {
@@ -61,8 +63,8 @@ struct MasterRow {
     is_virtual: bool,
 }
 
-impl SchemaReader for Sqlite {
-    fn has_user_types(&self) -> bool {
+impl SchemaRules for Sqlite {
+    fn has_optional_artifacts(&self) -> bool {
         false
     }
 
@@ -78,16 +80,18 @@ impl SchemaReader for Sqlite {
         false
     }
 
-    fn spelling(&self, _: &dyn Database, constant: &Constant) -> Result<Option<String>> {
-        Ok(Some(constant.text.clone()))
-    }
-
     fn has_numbering(&self, numbering: Numbering) -> bool {
         matches!(numbering, Numbering::Rowid | Numbering::Autoincrement)
     }
 
     fn default_schema(&self) -> &'static str {
         "main"
+    }
+}
+
+impl SchemaReader for Sqlite {
+    fn spelling(&self, _: &dyn Database, constant: &Constant) -> Result<Option<String>> {
+        Ok(Some(constant.text.clone()))
     }
 
     fn schemas(&self, db: &dyn Database, default_schema: &str) -> Result<Vec<ExistingSchema>> {

@@ -29,6 +29,7 @@ mod tests;
 mod type_name;
 mod write;
 
+pub use operand::POSTGRES_SESSION_WORDS;
 use parser::{Parsed, Parser};
 
 use super::Understood;

@@ -7,7 +7,7 @@ use crate::sql::lexer::Class;
 
 const CLOCK_WORDS: [&str; 3] = ["current_timestamp", "current_date", "current_time"];
 const POSTGRES_CLOCK_WORDS: [&str; 2] = ["localtime", "localtimestamp"];
-const POSTGRES_SESSION_WORDS: [&str; 6] =
+pub const POSTGRES_SESSION_WORDS: [&str; 6] =
     ["current_user", "current_role", "session_user", "user", "current_catalog", "current_schema"];
 
 impl Parser<'_> {

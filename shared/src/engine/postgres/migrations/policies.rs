@@ -1,32 +1,44 @@
 //! On Postgres: whether a policy is stored as a CREATE would make it.
 
+use serde::Deserialize;
+
 use super::objects::select_object;
 use super::printed::{Server, same_elements, text};
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{Definition, Lookup, SchemaObject};
+use crate::engine::postgres::stored;
 use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::Relation;
 use crate::sql::ast::{Policy, PolicyRole};
+
+#[derive(Deserialize)]
+struct Conditions {
+    using_condition: Option<String>,
+    check_condition: Option<String>,
+}
 
 impl Definition for Policy {
     fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, object: &SchemaObject) -> Result<bool> {
         let server = Server { sandbox, origin };
         let roles: Vec<_> = self.roles.iter().map(role_oid).collect();
         let sql = format!(
-            "SELECT clause.about, pg_catalog.pg_get_expr(clause.tree, polrelid) AS text FROM ({}) policy, \
-             LATERAL (VALUES ('using', polqual), ('with check', polwithcheck)) clause(about, tree) \
-             WHERE polcmd = '{}' AND polpermissive = {} AND {} ORDER BY 1",
-            select_object("*", object, Lookup::AsCreated),
+            "SELECT using_condition, check_condition FROM ({}) policy \
+             WHERE policy.oid = ({}) AND polcmd = '{}' AND polpermissive = {} AND {}",
+            stored::POLICIES,
+            select_object("oid", object, Lookup::AsCreated),
             self.command,
             self.is_permissive,
             same_elements("polroles", &format!("ARRAY[{}]::pg_catalog.oid[]", roles.join(", ")))
         );
-        let [using, with_check] = &server.printed(&sql)?[..] else { return Ok(false) };
+        let Some(found) = sandbox.db.query_by::<Conditions>(origin, &sql, &[])?.pop() else {
+            return Ok(false);
+        };
         let is_same = |wanted: &Option<String>, stored: &Option<String>| match (wanted, stored) {
             (Some(wanted), Some(stored)) => is_same_on(server, &self.table, wanted, stored),
             _ => Ok(wanted == stored),
         };
-        Ok(is_same(&self.using, &using.text)? && is_same(&self.with_check, &with_check.text)?)
+        Ok(is_same(&self.using, &found.using_condition)?
+            && is_same(&self.with_check, &found.check_condition)?)
     }
 }
 

@@ -1,9 +1,12 @@
 //! On Postgres: whether a function or a procedure is stored as a CREATE or an ALTER would leave it.
 
-use super::printed::{Printed, Server, text, text_array};
+use serde::Deserialize;
+
+use super::printed::{Server, text, text_array};
 use super::routine_names::{routine_oid, type_oid, type_oids};
 use crate::base::{Dialect, Error, Result};
 use crate::engine::migrations::{Definition, Lookup, SchemaObject};
+use crate::engine::postgres::stored::{self, StoredArgument};
 use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::ast::{
     ArgumentMode, CreateRoutine, RoutineArgument, RoutineAttribute, RoutineAttributes, RoutineBody,
@@ -15,10 +18,15 @@ use crate::sql::{Rewriter, grammar, parameters, quote};
 const LISTS_OF_NAMES: [&str; 4] =
     ["search_path", "temp_tablespaces", "local_preload_libraries", "session_preload_libraries"];
 
-/// The settings of the row `p` of `pg_proc`. The server spells a name in its own letter case.
-const SETTINGS: &str = "(SELECT pg_catalog.lower(pg_catalog.split_part(entry, '=', 1)) AS name, \
-     pg_catalog.substr(entry, pg_catalog.strpos(entry, '=') + 1) AS value \
-     FROM pg_catalog.unnest(p.proconfig) entry) setting";
+/// The settings of the row `p` of [`stored::ROUTINES`].
+const SETTINGS: &str = "pg_catalog.json_each_text(p.settings) setting(name, value)";
+
+/// What the server must print before it can be compared.
+#[derive(Deserialize)]
+struct PrintedParts {
+    arguments: Vec<StoredArgument>,
+    standard_body: Option<String>,
+}
 
 pub struct WantedRoutine {
     signature: Signature,
@@ -51,7 +59,7 @@ impl WantedRoutine {
         }
     }
 
-    /// On the row `p` of `pg_proc`.
+    /// On the row `p` of [`stored::ROUTINES`].
     fn conditions(&self) -> Vec<String> {
         let lookup = if self.create.is_some() { Lookup::AsCreated } else { Lookup::AsUsed };
         let mut conditions = vec![format!("p.oid = {}", routine_oid(&self.signature, lookup))];
@@ -78,26 +86,25 @@ impl Definition for WantedRoutine {
     fn is_stored(&self, sandbox: &Sandbox, origin: SqlOrigin, _: &SchemaObject) -> Result<bool> {
         let server = Server { sandbox, origin };
         let sql = format!(
-            "SELECT p.oid::pg_catalog.text AS about, pg_catalog.pg_get_function_sqlbody(p.oid) AS text \
-             FROM pg_catalog.pg_proc p WHERE {}",
+            "SELECT p.arguments, p.standard_body FROM ({}) p WHERE {}",
+            stored::ROUTINES,
             self.conditions().join(" AND ")
         );
-        let Some(Printed { about: oid, text: body }) = server.printed(&sql)?.pop() else { return Ok(false) };
+        let Some(PrintedParts { arguments, standard_body }) = sandbox.db.query_by(origin, &sql, &[])?.pop()
+        else {
+            return Ok(false);
+        };
         let Some(create) = &self.create else { return Ok(true) };
-        if body.is_none() && create.arguments.iter().all(|argument| argument.default.is_none()) {
-            return Ok(true);
-        }
-        let arguments = stored_arguments(server, &oid)?;
         for (wanted, stored) in create.arguments.iter().zip(&arguments) {
-            let is_same = match (&wanted.default, &stored.text) {
-                (Some(wanted), Some(default)) => server.is_same_value(&stored.about, wanted, default)?,
+            let is_same = match (&wanted.default, &stored.default) {
+                (Some(wanted), Some(default)) => server.is_same_value(&stored.type_name, wanted, default)?,
                 (wanted, stored) => wanted == stored,
             };
             if !is_same {
                 return Ok(false);
             }
         }
-        let Some(body) = body else { return Ok(true) };
+        let Some(body) = standard_body else { return Ok(true) };
         let Ok(stored) = grammar::standard_body(Dialect::Postgres, &body) else { return Ok(false) };
         if std::mem::discriminant(&stored) != std::mem::discriminant(&create.body) {
             return Ok(false);
@@ -223,23 +230,13 @@ fn has_source(create: &CreateRoutine) -> String {
         RoutineBody::Return(_) | RoutineBody::Atomic(_) => "p.prosqlbody IS NOT NULL".into(),
     };
     let language = text(&create.language);
-    format!("p.prolang = (SELECT oid FROM pg_catalog.pg_language WHERE lanname = {language}) AND {has_body}")
-}
-
-/// The type and the default of each.
-fn stored_arguments(server: Server, oid: &str) -> Result<Vec<Printed>> {
-    server.printed(&format!(
-        "SELECT pg_catalog.format_type(a.type, -1) AS about, \
-         pg_catalog.pg_get_function_arg_default(p.oid, a.place::pg_catalog.int4) AS text \
-         FROM pg_catalog.pg_proc p, pg_catalog.unnest(COALESCE(p.proallargtypes, p.proargtypes::pg_catalog.oid[])) \
-         WITH ORDINALITY a(type, place) WHERE p.oid = {oid} ORDER BY a.place"
-    ))
+    format!("p.language = {language} AND {has_body}")
 }
 
 /// The arguments become the columns of an outer query that has the routine's name. There they are
 /// found as in the routine: by either name, and only where no column of the body's own has it.
 /// The OFFSET keeps the planner from putting NULL for them.
-fn body_as_query(create: &CreateRoutine, stored: &[Printed], body: &RoutineBody) -> Result<String> {
+fn body_as_query(create: &CreateRoutine, stored: &[StoredArgument], body: &RoutineBody) -> Result<String> {
     let routine = quote(Dialect::Postgres, &create.name.name);
     let mut columns = Vec::new();
     let mut references = Vec::new();
@@ -247,7 +244,7 @@ fn body_as_query(create: &CreateRoutine, stored: &[Printed], body: &RoutineBody)
         if argument.is_input() || create.kind == RoutineKind::Procedure {
             let by_number = format!("${}", columns.len() + 1);
             let name = quote(Dialect::Postgres, argument.name.as_ref().unwrap_or(&by_number));
-            columns.push(format!("CAST(NULL AS {}) AS {name}", stored.about));
+            columns.push(format!("CAST(NULL AS {}) AS {name}", stored.type_name));
             references.push(format!("({routine}.{name})"));
         }
     }
