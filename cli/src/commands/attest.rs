@@ -9,7 +9,7 @@ use canary_core::{Dialect, Error, Result, client};
 use serde::Serialize;
 use serde_json::json;
 
-use super::schema::{difference_table, target_of_engine};
+use super::schema::{difference_table, target_of_engine, with_list};
 use crate::args::{Attest, Database, Engine, Listing};
 use crate::db::Target;
 use crate::exit::Exit;
@@ -67,6 +67,7 @@ enum ProofStatus {
 struct Proof {
     differences: Faults,
     declared_only: Faults,
+    ignored: Vec<String>,
     /// The worst way in which an engine could not be attested.
     failure: Option<Exit>,
 }
@@ -80,6 +81,7 @@ impl Proof {
         for note in &report.notes {
             output::warn(&format!("on {}, {note}", engine.name()));
         }
+        self.ignored = report.ignored;
         let dialect = Some(engine.name());
         for found in report.differences {
             let fault =
@@ -152,7 +154,7 @@ pub fn attest(args: &Attest) -> Result<Exit> {
         proof.check_inventory(&declaration, file)?;
     }
     for target in &targets {
-        match args.catalog.attest(target, &declaration) {
+        match args.catalog.attest(target, &declaration, &args.ignore) {
             Ok(report) => proof.add_report(target.dsn.dialect(), report),
             Err(error) => {
                 stop::check()?;
@@ -177,7 +179,7 @@ fn attest_each(args: &Attest) -> Result<Exit> {
         let dialect = target.dsn.dialect();
         client::validate(&declaration, dialect)?;
         let mut proof = Proof::default();
-        let report = args.catalog.attest(target, &declaration)?;
+        let report = args.catalog.attest(target, &declaration, &args.ignore)?;
         if !report.differences.is_empty() {
             output::warn("it differs from the declaration:");
         }
@@ -204,7 +206,7 @@ impl Proof {
             "entries": entries,
         });
         let exit = self.failure.unwrap_or(Exit::violated_if(!entries.is_empty()));
-        Answer { exit, ..Answer::new(json, String::new()) }
+        Answer { exit, ..Answer::new(with_list(json, "ignored", &self.ignored), String::new()) }
     }
 }
 

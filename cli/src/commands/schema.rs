@@ -13,9 +13,9 @@ use crate::input;
 use crate::output::{self, Progress, TextTable};
 
 impl Catalog {
-    pub fn options(&self, dialect: Dialect) -> String {
+    pub fn options(&self, dialect: Dialect) -> Json {
         let lock_timeout_ms = self.lock_timeout.as_millis();
-        let options = match dialect {
+        match dialect {
             Dialect::Sqlite => json!({ "exclude": self.exclude, "lock_timeout_ms": lock_timeout_ms }),
             Dialect::Postgres => json!({
                 "exclude": self.exclude,
@@ -23,32 +23,36 @@ impl Catalog {
                 "schemas": if self.schemas.is_empty() { None } else { Some(&self.schemas) },
                 "default_schema": self.default_schema,
             }),
-        };
-        options.to_string()
+        }
     }
 
     /// A tenant's schema is read alone, and its names aren't qualified.
-    fn options_for(&self, target: &Target) -> Result<String> {
-        let options = self.options(target.dsn.dialect());
-        let Some(schema) = target.schema() else { return Ok(options) };
-        let mut options: Json = results::read(&options)?;
-        options["schemas"] = json!([schema]);
-        options["default_schema"] = json!(schema);
-        Ok(options.to_string())
+    fn options_for(&self, target: &Target) -> Json {
+        let mut options = self.options(target.dsn.dialect());
+        if let Some(schema) = target.schema() {
+            options["schemas"] = json!([schema]);
+            options["default_schema"] = json!(schema);
+        }
+        options
     }
 
-    fn export(&self, target: &Target) -> Result<Json> {
+    fn export(&self, target: &Target, include: &[String]) -> Result<Json> {
         let _progress = Progress::start("reading the schema");
-        let options = [self.options(target.dsn.dialect()).into()];
+        let options = [with_list(self.options(target.dsn.dialect()), "include", include).to_string().into()];
         target.with_retries(|db, _| {
             db.call(&calls::CATALOG_EXPORT, &options).map_err(|error| error.at(target.dsn.name()))
         })
     }
 
     /// The checks that a declaration names are judged wherever any can be installed.
-    pub(super) fn attest(&self, target: &Target, declaration: &str) -> Result<AttestationReport> {
+    pub(super) fn attest(
+        &self,
+        target: &Target,
+        declaration: &str,
+        ignore: &[String],
+    ) -> Result<AttestationReport> {
         let _progress = Progress::start("reading the schema");
-        let options = self.options_for(target)?;
+        let options = with_list(self.options_for(target), "ignore", ignore).to_string();
         target.with_retries(|db, _| {
             let names_checks = db.can_have_checks() && declaration.contains("\"invariants\"");
             let report = if !names_checks
@@ -61,6 +65,14 @@ impl Catalog {
             results::read(&report.map_err(|error| error.at(target.dsn.name()))?)
         })
     }
+}
+
+/// Adds the list unless it is empty. An extension of release 0.1 refuses an option that it doesn't know.
+pub(super) fn with_list(mut object: Json, name: &str, list: &[String]) -> Json {
+    if !list.is_empty() {
+        object[name] = json!(list);
+    }
+    object
 }
 
 /// `--sqlite` or `--postgres`.
@@ -90,16 +102,17 @@ fn live_declaration(args: &Export) -> Result<Json> {
     let postgres =
         args.postgres.as_deref().map(|dsn| target_of_engine(Dialect::Postgres, dsn)).transpose()?;
     match (sqlite, postgres) {
-        (Some(sqlite), Some(postgres)) => merged_declaration(&args.catalog, &sqlite, &postgres),
-        (Some(only), None) | (None, Some(only)) => args.catalog.export(&only),
-        (None, None) => args.catalog.export(&Dsn::chosen(args.db.as_deref())?.into()),
+        (Some(sqlite), Some(postgres)) => merged_declaration(args, &sqlite, &postgres),
+        (Some(only), None) | (None, Some(only)) => args.catalog.export(&only, &args.include),
+        (None, None) => args.catalog.export(&Dsn::chosen(args.db.as_deref())?.into(), &args.include),
     }
 }
 
-fn merged_declaration(catalog: &Catalog, sqlite: &Target, postgres: &Target) -> Result<Json> {
-    let of_sqlite = catalog.export(sqlite)?;
-    let merged = client::merge(&of_sqlite, &catalog.export(postgres)?);
-    let drift = catalog.attest(postgres, &of_sqlite.to_string())?.differences.len();
+fn merged_declaration(args: &Export, sqlite: &Target, postgres: &Target) -> Result<Json> {
+    let catalog = &args.catalog;
+    let of_sqlite = catalog.export(sqlite, &[])?;
+    let merged = client::merge(&of_sqlite, &catalog.export(postgres, &args.include)?);
+    let drift = catalog.attest(postgres, &of_sqlite.to_string(), &[])?.differences.len();
     if drift > 0 {
         output::warn(&format!(
             "the two schemas differ in {drift} ways, now declared per engine; `canary diff` lists them"
@@ -130,14 +143,32 @@ pub(super) fn difference_table(differences: &[Difference], declared: &str, obser
 }
 
 pub fn diff(args: &Diff) -> Result<Exit> {
-    let a = Dsn::parse(&args.a).map_err(|error| error.at("A"))?.into();
-    let b = Dsn::parse(&args.b).map_err(|error| error.at("B"))?.into();
-    let declaration = args.catalog.export(&a)?.to_string();
-    let AttestationReport { status, differences, .. } = args.catalog.attest(&b, &declaration)?;
+    let a: Target = Dsn::parse(&args.a).map_err(|error| error.at("A"))?.into();
+    let b: Target = Dsn::parse(&args.b).map_err(|error| error.at("B"))?.into();
+    if !args.include.is_empty() && [&a, &b].iter().any(|side| side.dsn.dialect() == Dialect::Sqlite) {
+        output::warn("SQLite has no functions or policies, so --include compares nothing here");
+    }
+    let declaration = args.catalog.export(&a, &args.include)?.to_string();
+    let AttestationReport { status, differences, ignored, .. } =
+        args.catalog.attest(&b, &declaration, &args.ignore)?;
+    let ignoring = format!("ignoring {}", ignored.join(", "));
     match args.format {
-        Listing::Json => output::json(&json!({ "status": status, "differences": differences }))?,
-        Listing::Table if differences.is_empty() => output::line("the schemas are equal")?,
-        Listing::Table => output::print(&difference_table(&differences, "a", "b").render())?,
+        Listing::Json => {
+            let result = json!({ "status": status, "differences": differences });
+            output::json(&with_list(result, "ignored", &ignored))?
+        }
+        Listing::Table if differences.is_empty() && ignored.is_empty() => {
+            output::line("the schemas are equal")?
+        }
+        Listing::Table if differences.is_empty() => {
+            output::line(&format!("the schemas are equal, {ignoring}"))?
+        }
+        Listing::Table => {
+            output::print(&difference_table(&differences, "a", "b").render())?;
+            if !ignored.is_empty() {
+                output::line(&ignoring)?;
+            }
+        }
     }
     Ok(Exit::violated_if(!differences.is_empty()))
 }

@@ -20,7 +20,7 @@ use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::locks::{self, Holder};
 use crate::engine::schema::{RawCatalog, Selection};
 use crate::engine::{Database, Scope};
-use crate::model::catalog_options::CatalogOptions;
+use crate::model::catalog_options::{CatalogOptions, IncludedKind};
 use model::Schema;
 use types::Type;
 
@@ -30,6 +30,8 @@ pub fn is_number(declared_type: &str) -> bool {
 }
 
 pub fn read(db: &dyn Database, options: &CatalogOptions) -> Result<Schema> {
+    // One set of options can serve an export and its attestation, so it is held to the same rules in both.
+    attest::Ignored::read(&options.ignore)?;
     let timeout = options.lock_timeout();
     let attempt = || db.within(Scope::Snapshot, || raw_catalog(db, options));
     let raw = db.within(Scope::LockWait(timeout), || db.retry_on_busy(timeout, attempt));
@@ -60,6 +62,8 @@ fn raw_catalog(db: &dyn Database, options: &CatalogOptions) -> Result<RawCatalog
         let selection = Selection {
             schemas: &options.choose_schemas(existing)?,
             is_left_out: &|schema, name| options.excludes(&options.key(dialect, schema, name)),
+            has_routines: options.include.contains(&IncludedKind::Functions),
+            has_policies: options.include.contains(&IncludedKind::Policies),
         };
         db.engine().raw_catalog(db, &selection)
     })

@@ -1,12 +1,15 @@
 //! Compares a declared schema with a live one: first in canonical form, and where that differs, by meaning.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value as Json;
 
 use super::declaration::parts_of;
 use super::differences::{Sides, missing, unconfirmed, unexpected};
+use super::ignored::Ignored;
 use super::pairing::{self, Paired};
 use super::report::{Discrepancies, Problem};
-use super::reread::{Reading, Rereader};
+use super::reread::{Reading, Rereader, argument_type};
 use super::respell::Respeller;
 use crate::base::{Dialect, Result};
 use crate::catalog::expression::{Speller, Spellings};
@@ -19,6 +22,7 @@ use crate::model::catalog_options::CatalogOptions;
 pub struct Comparison<'a> {
     pub dialect: Dialect,
     pub options: &'a CatalogOptions,
+    pub ignored: &'a Ignored,
     pub speller: Speller<'a>,
     pub spellings: Spellings,
     pub found: &'a mut Discrepancies,
@@ -35,6 +39,7 @@ pub struct TablePair<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Agreement {
     InCanonicalForm,
+    /// Or in all but the fields that are ignored.
     InMeaning,
     Differs,
 }
@@ -55,14 +60,17 @@ impl Comparison<'_> {
                 }
             }
         }
-        self.others(&declared.others, &live.others)?;
+        for artifact in [Artifact::Trigger, Artifact::Type, Artifact::View] {
+            self.others(&declared.all(artifact), &live.all(artifact))?;
+        }
+        self.functions(&declared.all(Artifact::Function), &live.all(Artifact::Function))?;
+        self.policies(&declared.all(Artifact::Policy), live)?;
         Ok(on_both_sides)
     }
 
-    /// Views, triggers and types.
-    fn others(&mut self, declared: &[Item], live: &[Item]) -> Result<()> {
-        let key = |item: &Item| format!("{}.{}", item.artifact.name(), item.key(""));
-        for paired in pairing::by_key_or_cut(declared, live, key) {
+    /// Views, triggers or types.
+    fn others(&mut self, declared: &[&Item], live: &[&Item]) -> Result<()> {
+        for paired in pairing::by_key_or_cut(declared, live, |item| item.key("")) {
             let is_from_this_engine = match paired {
                 Paired::Left(declared) | Paired::Both(declared, _) => {
                     declared.fields.contains_key("definition") || declared.artifact == Artifact::Type
@@ -87,6 +95,54 @@ impl Comparison<'_> {
                         self.sides("", sides, &respeller)?;
                     }
                 }
+            }
+        }
+        Ok(())
+    }
+
+    /// Overloads are told apart by the types of their arguments, in any spelling.
+    fn functions(&mut self, declared: &[&Item], live: &[&Item]) -> Result<()> {
+        let schema = self.options.default_schema(self.dialect);
+        let signature = |function: &&Item| {
+            let types: Vec<_> =
+                function.list("arguments").into_iter().map(|name| argument_type(name, schema)).collect();
+            format!("{}({})", long_names::cut_key(function.text("name")), types.join(", "))
+        };
+        let respeller = Respeller::of_postgres(self.options, None);
+        for paired in pairing::by_key_or_meaning(declared, live, |function| function.key(""), &signature) {
+            self.pair_of_postgres(paired, &respeller)?;
+        }
+        Ok(())
+    }
+
+    /// A policy's conditions are read with the columns of its live table.
+    fn policies(&mut self, declared: &[&Item], live: &Schema) -> Result<()> {
+        let tables: BTreeMap<_, _> = live.tables.iter().map(|table| (table.name(), table)).collect();
+        let live = live.all(Artifact::Policy);
+        for paired in pairing::by_key_or_cut(declared, &live, |policy| policy.key("")) {
+            let table = match paired {
+                Paired::Both(_, policy) => tables.get(policy.text("table")).copied(),
+                Paired::Left(_) | Paired::Right(_) => None,
+            };
+            self.pair_of_postgres(paired, &Respeller::of_postgres(self.options, table))?;
+        }
+        Ok(())
+    }
+
+    /// For a kind that no other engine can have declared.
+    fn pair_of_postgres(&mut self, paired: Paired<&Item>, respeller: &Respeller) -> Result<()> {
+        match paired {
+            Paired::Left(declared) => self.found.differences.push(missing("", declared)),
+            Paired::Right(live) => self.found.differences.push(unexpected("", live)),
+            Paired::Both(&declared, &live) => {
+                let live = vec![live.clone()];
+                let declared = respeller.declared_beside(&[declared], &live);
+                let sides = Sides {
+                    declared: declared.into_iter().map(Reading::from).collect(),
+                    live: live.into_iter().map(Reading::from).collect(),
+                    is_from_this_engine: true,
+                };
+                self.sides("", sides, respeller)?;
             }
         }
         Ok(())
@@ -139,11 +195,12 @@ impl Comparison<'_> {
             ));
         }
 
-        let in_canonical_form = sides.differences(self.dialect, table);
-        if in_canonical_form.is_empty() {
+        let in_canonical_form = sides.compare(self.dialect, table, self.ignored);
+        if in_canonical_form.differences.is_empty() {
             return Ok(Agreement::InCanonicalForm);
         }
-        self.found.in_canonical_form.extend(in_canonical_form);
+        self.found.in_canonical_form.extend(in_canonical_form.differences);
+        self.found.passed.extend(in_canonical_form.passed);
         let rereader = Rereader {
             dialect: self.dialect,
             respeller,
@@ -152,9 +209,11 @@ impl Comparison<'_> {
             is_from_elsewhere: !sides.is_from_this_engine,
         };
         rereader.reread(&mut sides.declared, &mut sides.live)?;
-        let in_meaning = sides.differences(self.dialect, table);
-        let agreement = if in_meaning.is_empty() { Agreement::InMeaning } else { Agreement::Differs };
-        self.found.differences.extend(in_meaning);
+        let in_meaning = sides.compare(self.dialect, table, self.ignored);
+        let agrees = in_meaning.differences.iter().all(|found| found.is_among(self.ignored));
+        let agreement = if agrees { Agreement::InMeaning } else { Agreement::Differs };
+        self.found.differences.extend(in_meaning.differences);
+        self.found.passed.extend(in_meaning.passed);
         Ok(agreement)
     }
 
@@ -171,7 +230,8 @@ impl Comparison<'_> {
         if hash.sha256 == observed {
             return;
         }
-        // It is a hash of the canonical form, so it can't tell another spelling from another meaning.
+        // It is a hash of the canonical form, so it can't tell another spelling, or an ignored field, from
+        // another meaning.
         if agreement == Agreement::InMeaning {
             return self.found.declare_only(live.name(), "ddl_sha256", &hash.sha256);
         }

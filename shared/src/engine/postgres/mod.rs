@@ -14,6 +14,7 @@ mod relations;
 pub mod sandbox;
 pub mod schema;
 pub mod state;
+pub mod stored;
 pub mod tenant;
 
 pub struct Postgres;
