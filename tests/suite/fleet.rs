@@ -38,11 +38,11 @@ fn findings(conn: &mut Conn, id: &str) -> String {
 fn every_bundled_check_is_proven_and_has_a_runbook(db: &Db) {
     let proof = "SELECT id, example, detail FROM canary_prove() WHERE NOT ok; SELECT count(DISTINCT id) FROM canary_prove()";
     // With no table at all, and then read-only beside real rows that would fail.
-    assert_eq!(db.connect_read_only().text(proof), db.pick("24", "25"));
+    assert_eq!(db.connect_read_only().text(proof), db.pick("24", "26"));
     let mut conn = installed(db);
     conn.exec(&execution("x", "running", "soon", ""));
     conn.call("canary_install", &["health"]);
-    assert_eq!(db.connect_read_only().text(proof), db.pick("24", "25"));
+    assert_eq!(db.connect_read_only().text(proof), db.pick("24", "26"));
     assert_eq!(
         conn.text("SELECT id FROM canary_invariants WHERE coalesce(runbook, '') = '' OR name = id"),
         ""

@@ -16,7 +16,7 @@ fn the_tutorial_works_as_written(db: &Db) {
             .replace("sqlite3 shop.db <", &format!("{psql} <"))
             .replace("sqlite3 shop.db", &format!("{psql} -c"))
             .replace("SQLITE-01  pass    major     Rows break a foreign key  ", "PG-01 pass …")
-            .replace("5 pass in", "6 pass in")
+            .replace("5 pass in", "7 pass in")
             .replace("/shop.db", &db.name);
     }
     std::os::unix::fs::symlink(root().join("sql"), db.beside("sql")).unwrap();
