@@ -73,6 +73,7 @@ mod sqlite_host;
 mod stored_times;
 mod suggest;
 mod surface;
+mod teaching;
 mod times;
 mod tutorial;
 mod upgrades;

@@ -83,8 +83,8 @@ pub fn define(request: &Request) -> Result<Value> {
 }
 
 pub fn install(request: &Request) -> Result<Value> {
-    let definition = pack::read_pack(request.text(0)?)?;
-    let result = install::install(&mut request.store()?, definition)?;
+    let text = request.text(0)?;
+    let result = install::install(&mut request.store()?, text)?;
     Ok(request.written(&result, result.status != Change::Unchanged))
 }
 

@@ -21,6 +21,11 @@ pub fn validate(declaration: &str, dialect: Dialect) -> Result<()> {
     Declaration::read(declaration, dialect).map(drop)
 }
 
+/// Refuses a pack that this engine could not install, with the line and the check that are at fault.
+pub fn validate_pack(text: &str, dialect: Dialect) -> Result<()> {
+    crate::checks::valid_pack(text, dialect).map(drop)
+}
+
 /// `canary_attest_report` where there is no extension. A table's `invariants` are declared only.
 pub fn attest(db: &dyn Database, declaration: &str, options: &str) -> Result<String> {
     let options = json::read(options, "options", &limits::OPTIONS)?;

@@ -10,7 +10,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
+use crate::base::error::near;
 use crate::base::limits::{JSON_DEPTH, Limit, VALUES, deeply, need_room};
+use crate::base::value::cut;
 use crate::base::{Error, Result};
 
 /// Editors on Windows put a byte order mark before a file's text.
@@ -72,12 +74,23 @@ pub fn elements(list: &RawValue) -> impl Iterator<Item = serde_json::Result<&Raw
 }
 
 /// An error about the document `what`, with the path of the value that is at fault.
-pub fn placed<E: fmt::Display>(what: &str, error: &serde_path_to_error::Error<E>) -> Error {
-    let cause = Error::input(error.inner().to_string().trim_end());
+pub fn placed(what: &str, error: &serde_path_to_error::Error<serde_json::Error>) -> Error {
+    let message = error.inner().to_string();
+    let cause = misspelt(&message).unwrap_or_else(|| Error::input(message.trim_end()));
     match error.path().to_string().trim_end_matches('?').trim_end_matches('.') {
         "" => cause.at(what),
-        path => cause.at(format_args!("{what}, at {path}")),
+        path => cause.at(format_args!("{what}, at {path}")).in_key(&cut(path)),
     }
+}
+
+/// serde lists every key or word that it expected, and tells them in no other way. If one is near
+/// the unknown one, it takes the place of the list.
+fn misspelt(message: &str) -> Option<Error> {
+    let (complaint, expected) = message.rsplit_once("`, expected ")?;
+    let unknown = complaint.strip_prefix("unknown field `").or(complaint.strip_prefix("unknown variant `"))?;
+    let (list, position) = expected.rsplit_once('`')?;
+    let meant = near(unknown, &mut list.split('`').skip(1).step_by(2))?;
+    Some(Error::input(format!("{complaint}`{position}")).did_you_mean(meant))
 }
 
 /// For our own types, which have no map keys but strings and so always serialize.

@@ -20,10 +20,10 @@ pub fn unqualified(columns: Vec<String>) -> Vec<String> {
 
 /// Where the columns that a check's `field` names are in its result.
 pub fn positions(columns: &[String], field: &str, names: &[String]) -> Result<Vec<usize>> {
-    let missing = |name| {
+    let missing = |name: &str| {
         let message =
             format!("`{field}` names the column {name:?}, but the query returns only {}", columns.join(", "));
-        Error::new(Kind::BadResult, message)
+        Error::new(Kind::BadResult, message).suggest_if_near(name, columns)
     };
     names.iter().map(|name| position(columns, name).ok_or_else(|| missing(name))).collect()
 }

@@ -36,6 +36,8 @@ pub struct Composer<'a> {
     notes: RefCell<BTreeSet<String>>,
     /// The statements that may call a time helper, since the sandbox was entered.
     time_readers: RefCell<BTreeSet<String>>,
+    /// The last two statements, newest first. `left` and `right` are both composed before either runs.
+    latest: RefCell<[String; 2]>,
 }
 
 /// What an unqualified name means in a check's SQL.
@@ -76,6 +78,7 @@ impl<'a> Composer<'a> {
             params: inputs.params(entry),
             notes: RefCell::default(),
             time_readers: RefCell::default(),
+            latest: RefCell::default(),
         }
     }
 
@@ -159,7 +162,15 @@ impl<'a> Composer<'a> {
         if draft.statement.parts.iter().any(reads_times) {
             self.time_readers.borrow_mut().insert(draft.statement.sql.clone());
         }
+        let mut latest = self.latest.borrow_mut();
+        latest.swap(0, 1);
+        latest[0].clone_from(&draft.statement.sql);
         Ok(draft.statement)
+    }
+
+    /// The statements that an error of the engine's may be about.
+    pub fn latest_statements(&self) -> Vec<String> {
+        self.latest.borrow().iter().filter(|sql| !sql.is_empty()).cloned().collect()
     }
 
     /// Reads a query, with the pack's parameters in place. A connection reads each text once.

@@ -5,7 +5,7 @@ use super::collector::ViolationCollector;
 use super::compose::Composer;
 use super::inputs::{Inputs, SuppliedFact};
 use super::memory::LoadedMemory;
-use super::{Evaluation, kinds};
+use super::{Evaluation, kinds, misspelling};
 use crate::base::spool::Spool;
 use crate::base::time::Instant;
 use crate::base::{Error, Result};
@@ -104,7 +104,7 @@ fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut 
     }
     let composer = Composer::new(inputs, entry, &sandbox, &readings);
     let evaluator = Evaluator { check, composer, memory: memory.as_ref(), demand };
-    kind.judge(&evaluator, evaluation)?;
+    kind.judge(&evaluator, evaluation).map_err(|error| misspelling::explain(&evaluator.composer, error))?;
     evaluator.composer.caveats.apply(&mut evaluation.verdict);
     Ok(())
 }

@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::validate::{Validator, make_check, validate_pack};
+use super::validate::{Validator, make_check, valid_pack};
 use crate::base::value::cut;
 use crate::base::{Error, Kind, Result, Subject};
 use crate::engine::search_path::SearchPath;
-use crate::model::pack::{CheckDefinition, PackDefinition, PackScope};
+use crate::model::pack::{CheckDefinition, PackScope};
 use crate::store::{Entry, Store, StoredCheck, StoredPack};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -74,8 +74,8 @@ impl fmt::Display for Moved {
     }
 }
 
-pub fn install(store: &mut Store, definition: PackDefinition) -> Result<PackChange> {
-    let pack = validate_pack(definition, store.db().dialect())?;
+pub fn install(store: &mut Store, text: &str) -> Result<PackChange> {
+    let pack = valid_pack(text, store.db().dialect())?;
     let search_path = SearchPath::current(store.db())?;
     let stored_pack = StoredPack::new(&pack);
     let mut checks: Vec<_> = pack

@@ -17,6 +17,7 @@ mod inputs;
 pub mod install;
 mod kinds;
 mod memory;
+mod misspelling;
 mod options;
 mod prove;
 mod reserve;
@@ -37,3 +38,4 @@ pub use options::{CommonOptions, CycleOptions, ManyChecksOptions, OneCheckOption
 pub use prove::{Proof, prove};
 pub use retry::until_schema_settles;
 pub use select::{CheckSource, TriedPack, declarations, select};
+pub use validate::valid_pack;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::declared_facts::DeclaredFacts;
-use super::validate::validate_pack;
+use super::validate::valid_pack;
 use crate::base::value::cut;
 use crate::base::{Dialect, Error, Kind, Result, Subject};
-use crate::model::pack::{Fact, fold, read_pack};
+use crate::model::pack::{Fact, fold};
 use crate::store::{Entry, Store};
 
 /// A pack that takes the place of all installed checks, for one call.
@@ -19,7 +19,7 @@ pub struct TriedPack {
 
 impl TriedPack {
     pub fn read(text: &str, dialect: Dialect) -> Result<Self> {
-        let pack = validate_pack(read_pack(text)?, dialect)?;
+        let pack = valid_pack(text, dialect)?;
         let mut entries: Vec<_> = Entry::of_pack(&pack).collect();
         entries.sort_by(|a, b| a.check.id.cmp(&b.check.id));
         let mut positions = BTreeMap::new();

@@ -9,7 +9,8 @@ use super::kinds;
 use crate::base::limits::{CHECKS, COLUMNS, NAME};
 use crate::base::{Dialect, Error, Kind, Result, json};
 use crate::model::pack::{
-    Check, CheckDefinition, Fact, Memory, Pack, PackDefinition, PackScope, Sql, fold, params,
+    Check, CheckDefinition, Fact, Memory, Need, Pack, PackDefinition, PackScope, Sql, fold, params, places,
+    read_pack,
 };
 use crate::sql::admission::{Parameters, plain_names, refuse_unless_one_query};
 use crate::sql::{Relation, UserQuery};
@@ -17,16 +18,48 @@ use crate::sql::{Relation, UserQuery};
 /// Postgres silently shortens longer names, which could make two of them one.
 const LONGEST_RELATION_NAME: usize = 63;
 
-/// The pack as this engine gets it, which is without the other engine's checks.
-pub fn validate_pack(definition: PackDefinition, dialect: Dialect) -> Result<Pack> {
-    label(&definition.name).map_err(|error| error.at("the pack's name"))?;
+/// The pack of this text or bundled name as this engine gets it, which is without the other engine's
+/// checks. An error names its line.
+pub fn valid_pack(text: &str, dialect: Dialect) -> Result<Pack> {
+    let definition = read_pack(text)?;
+    let placed = |Fault { path, error }, what: &str| match places::line_at(text, &path) {
+        Some(line) => error.at(format_args!("{what}, on line {line}")),
+        None => error.at(what),
+    };
+    label(&definition.name).map_err(|error| placed(Fault::at("name", error), "the pack's name"))?;
     let scope = definition.scope();
-    let PackDefinition { name, mut checks, .. } = definition;
-    checks.retain(|check| check.is_for(dialect));
+    let PackDefinition { name, checks, .. } = definition;
     let checks = Validator { scope: &scope, dialect }
         .pack(checks)
-        .map_err(|error| error.at(format_args!("pack {name:?}")))?;
+        .map_err(|fault| placed(fault, &format!("pack {name:?}")))?;
     Ok(Pack { name, scope: Arc::new(scope), checks })
+}
+
+/// An error, with the path in the pack of what it is about.
+struct Fault {
+    path: String,
+    error: Error,
+}
+
+impl Fault {
+    /// The error may name a key inside what is at `path`.
+    fn at(path: &str, mut error: Error) -> Self {
+        let Some(key) = error.key() else { return Self { path: path.into(), error } };
+        let path = format!("{path}.{key}");
+        error.subject = None;
+        Self { error: error.in_key(&path), path }
+    }
+
+    fn in_check(index: usize, error: Error) -> Self {
+        Self::at(&format!("check[{index}]"), error)
+    }
+}
+
+/// For an error about the whole pack.
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self { path: String::new(), error }
+    }
 }
 
 /// Refuses what is wrong with a definition whichever pack it is in. [`Validator::check`] does the rest.
@@ -82,69 +115,89 @@ impl Validator<'_> {
         Ok(())
     }
 
-    fn pack(&self, definitions: Vec<CheckDefinition>) -> Result<Vec<Arc<Check>>> {
-        CHECKS.check(definitions.len(), "it")?;
-        if definitions.is_empty() {
-            return Err(Error::input("it has no checks").hint("Start each one with [[check]]."));
+    fn pack(&self, definitions: Vec<CheckDefinition>) -> std::result::Result<Vec<Arc<Check>>, Fault> {
+        let is_wanted = |definition: &CheckDefinition| definition.is_for(self.dialect);
+        let indexes: Vec<_> =
+            (0..definitions.len()).filter(|&index| is_wanted(&definitions[index])).collect();
+        CHECKS.check(indexes.len(), "it")?;
+        if indexes.is_empty() {
+            return Err(Error::input("it has no checks").hint("Start each one with [[check]].").into());
         }
         refuse_nul(&json::write(self.scope))?;
-        let mut checks = Vec::with_capacity(definitions.len());
-        for (index, definition) in definitions.into_iter().enumerate() {
-            label(&definition.id).map_err(|error| error.at(format_args!("check[{index}].id")))?;
-            checks.push(Arc::new(make_check(definition, self.dialect)?));
+        let mut checks = Vec::with_capacity(indexes.len());
+        for (&index, definition) in indexes.iter().zip(definitions.into_iter().filter(is_wanted)) {
+            let fault = |error| Fault::in_check(index, error);
+            label(&definition.id)
+                .map_err(|error| fault(error.at(format_args!("check[{index}].id")).in_key("id")))?;
+            checks.push(Arc::new(make_check(definition, self.dialect).map_err(fault)?));
         }
         self.facts_and_views(&checks)?;
         let mut ids = BTreeSet::new();
-        for (index, check) in checks.iter().enumerate() {
-            self.check(check)?;
+        for (&index, check) in indexes.iter().zip(&checks) {
+            self.check(check).map_err(|error| Fault::in_check(index, error))?;
             if !ids.insert(fold(&check.id)) {
-                return Err(Error::new(
-                    Kind::Duplicate,
-                    format!("duplicate id {:?} at check[{index}]", check.id),
-                ));
+                let message = format!("duplicate id {:?} at check[{index}]", check.id);
+                return Err(Fault::in_check(index, Error::new(Kind::Duplicate, message).in_key("id")));
             }
         }
         Ok(checks)
     }
 
-    fn facts_and_views(&self, checks: &[Arc<Check>]) -> Result<()> {
+    fn facts_and_views(&self, checks: &[Arc<Check>]) -> std::result::Result<(), Fault> {
         for (name, fact) in self.scope.facts.iter() {
             // A fact that only the other engine's checks read may have no SQL for this one.
             let is_for_other_engine = fact.default.as_ref().is_some_and(|sql| sql.on(self.dialect).is_err())
                 && !checks.iter().any(|check| check.lists_fact(name));
             if !is_for_other_engine {
-                self.named_fact(name, fact)?;
+                self.named_fact(name, fact).map_err(|error| Fault::at(&format!("facts.{name}"), error))?;
             }
         }
         for (name, sql) in self.scope.views.iter() {
-            relation_name(name)?;
-            self.query(&format!("view {name}"), sql)?;
-            if self.scope.facts.contains_key(name) {
-                return Err(Error::new(Kind::Duplicate, format!("{name} is both a fact and a view")));
-            }
+            self.view(name, sql).map_err(|error| Fault::at(&format!("views.{name}"), error))?;
+        }
+        Ok(())
+    }
+
+    fn view(&self, name: &str, sql: &Sql) -> Result<()> {
+        relation_name(name)?;
+        self.query(&format!("view {name}"), sql)?;
+        if self.scope.facts.contains_key(name) {
+            return Err(Error::new(Kind::Duplicate, format!("{name} is both a fact and a view")));
         }
         Ok(())
     }
 
     fn parts_of(&self, check: &Check) -> Result<()> {
         for (name, fact) in check.own_facts().iter() {
-            self.named_fact(name, fact)?;
+            self.named_fact(name, fact).map_err(|error| error.in_key(&format!("facts.{name}")))?;
         }
         let mut listed = BTreeSet::new();
-        for name in check.uses().iter().map(|used| used.name.as_str()) {
+        for used in check.uses() {
+            let name = used.name.as_str();
+            let key = match used.need {
+                Need::Required => "needs",
+                Need::Optional if check.needs_if().contains_key(name) => "needs_if",
+                Need::Optional => "optional",
+                Need::Additive => "additive",
+                Need::Witness => "observer.witnesses",
+            };
             if check.fact(self.scope, name).is_none() {
-                let undeclared = Error::input(format!("the fact {name:?} is not declared"));
+                let undeclared = Error::input(format!("the fact {name:?} is not declared")).in_key(key);
                 return Err(undeclared.suggest(name, check.declared_facts(self.scope)));
             }
             if !listed.insert(name) {
-                return Err(Error::new(Kind::Duplicate, format!("the fact {name:?} is listed twice")));
+                return Err(
+                    Error::new(Kind::Duplicate, format!("the fact {name:?} is listed twice")).in_key(key)
+                );
             }
         }
-        for (name, sql) in check.needs_if().iter().chain(check.blind_if().iter()) {
-            self.query(name, sql)?;
+        for (key, conditions) in [("needs_if", check.needs_if()), ("blind_if", check.blind_if())] {
+            for (name, sql) in conditions.iter() {
+                self.query(name, sql).map_err(|error| error.in_key(&format!("{key}.{name}")))?;
+            }
         }
         if let Some(memory) = check.memory() {
-            self.memory(check, memory).map_err(|error| error.at("memory"))?;
+            self.memory(check, memory).map_err(|error| error.at("memory").in_key("memory"))?;
         }
         kinds::of(check)?.validate(check, self)
     }
@@ -225,12 +278,11 @@ fn relation_name(name: &str) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::pack::read_pack;
 
     fn installs(query: &str) -> bool {
         let pack =
             format!("name = 'p'\nfacts.stock.columns.n = 'integer'\n[[check]]\nid = 'a'\nquery = '{query}'");
-        validate_pack(read_pack(&pack).unwrap(), Dialect::Postgres).is_ok()
+        valid_pack(&pack, Dialect::Postgres).is_ok()
     }
 
     #[test]

@@ -61,4 +61,14 @@ pub trait Relations {
         origin: SqlOrigin,
         relation: &Relation,
     ) -> Result<Option<Located>>;
+
+    /// The tables and views of this schema, or else all that a name without one can mean. They are
+    /// in order, and folded as the engine folds them.
+    fn relation_names(
+        &self,
+        db: &dyn Database,
+        location: &Location,
+        origin: SqlOrigin,
+        schema: Option<&str>,
+    ) -> Result<Vec<String>>;
 }

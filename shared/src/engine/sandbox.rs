@@ -146,6 +146,11 @@ impl Sandbox<'_> {
         self.db.engine().locate(self.db, self.location, self.repeated(), relation)
     }
 
+    /// The tables and views that a check can name with this schema, or with none. Call it inside [`Self::enter`].
+    pub fn relation_names(&self, schema: Option<&str>) -> Result<Vec<String>> {
+        self.db.engine().relation_names(self.db, self.location, self.repeated(), schema)
+    }
+
     /// The temporary tables and views that the engine would take for a real one of the same name.
     pub fn temporaries(&self) -> Result<Vec<TemporaryRelation>> {
         self.db.engine().temporaries(self)

@@ -3,13 +3,17 @@
 
 mod kind;
 mod native;
+mod nearest;
 mod subject;
 
 use std::fmt;
 
 pub use kind::Kind;
 use native::Native;
+pub(crate) use nearest::near;
 pub use subject::Subject;
+
+const SUGGESTION: &str = "; did you mean ";
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -74,6 +78,16 @@ impl Error {
         self
     }
 
+    /// Notes which key of a document is at fault, unless the error has a subject already.
+    pub(crate) fn in_key(self, path: &str) -> Self {
+        if self.subject.is_some() { self } else { self.about(Subject::Key(path.into())) }
+    }
+
+    /// The path that [`Self::in_key`] noted.
+    pub(crate) fn key(&self) -> Option<&str> {
+        if let Some(Subject::Key(path)) = self.subject.as_deref() { Some(path) } else { None }
+    }
+
     /// Narrows the kind. An engine's own code, if the error has one, stays.
     pub fn with_kind(mut self, kind: Kind) -> Self {
         self.kind = kind;
@@ -112,12 +126,27 @@ impl Error {
 
     /// Suggests the closest of `known` to a `name` that matched none.
     pub fn suggest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let name: String = name.chars().take(64).flat_map(char::to_lowercase).collect();
-        let distance = |other: &&str| strsim::osa_distance(&name, &other.to_lowercase());
-        match known.into_iter().min_by_key(distance) {
-            Some(nearest) => Self { message: format!("{}; did you mean {nearest:?}?", self.message), ..self },
+        match nearest::nearest(name, &mut known.into_iter()) {
+            Some(nearest) => self.did_you_mean(nearest),
             None => self,
         }
+    }
+
+    /// Like [`Self::suggest`], where the name may as well be right and its owner missing.
+    pub(crate) fn suggest_if_near(self, name: &str, known: &[String]) -> Self {
+        match near(name, &mut known.iter().map(String::as_str)) {
+            Some(nearest) => self.did_you_mean(nearest),
+            None => self,
+        }
+    }
+
+    pub(crate) fn did_you_mean(mut self, name: &str) -> Self {
+        self.message += &format!("{SUGGESTION}{name:?}?");
+        self
+    }
+
+    pub(crate) fn has_suggestion(&self) -> bool {
+        self.message.contains(SUGGESTION)
     }
 }
 

@@ -12,6 +12,8 @@ pub enum Subject {
     Function(String),
     Schema(String),
     Database(String),
+    /// The path of a key in a pack or in options, such as `check[0].query`.
+    Key(String),
 }
 
 impl Subject {
@@ -28,6 +30,7 @@ impl Subject {
             "function" => Some(Self::Function(name)),
             "schema" => Some(Self::Schema(name)),
             "database" => Some(Self::Database(name)),
+            "key" => Some(Self::Key(name)),
             _ => None,
         }
     }
@@ -45,6 +48,7 @@ impl fmt::Display for Subject {
             Self::Function(name) => write!(f, "function:{name}"),
             Self::Schema(name) => write!(f, "schema:{name}"),
             Self::Database(name) => write!(f, "database:{name}"),
+            Self::Key(path) => write!(f, "key:{path}"),
         }
     }
 }
@@ -55,7 +59,7 @@ mod tests {
 
     #[test]
     fn every_subject_is_read_back_from_its_text() {
-        for make in [Check, Pack, Fact, Relation, Column, Function, Schema, Database] {
+        for make in [Check, Pack, Fact, Relation, Column, Function, Schema, Database, Key] {
             let subject = make("a: b".into());
             assert_eq!(Subject::parse(&subject.to_string()), Some(subject));
         }

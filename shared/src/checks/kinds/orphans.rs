@@ -28,8 +28,9 @@ impl KindOfCheck for Orphans {
         }
         for index in 0..self.from.len() {
             let place = format!("orphans.from[{index}]");
-            let sql = select_orphans(self, index, "", validator.dialect).map_err(|error| error.at(&place))?;
-            validator.query(&place, &Sql::portable(&sql))?;
+            let sql = select_orphans(self, index, "", validator.dialect)
+                .map_err(|error| error.at(&place).in_key(&place))?;
+            validator.query(&place, &Sql::portable(&sql)).map_err(|error| error.in_key(&place))?;
         }
         Ok(())
     }

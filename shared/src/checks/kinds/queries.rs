@@ -14,7 +14,7 @@ use crate::model::pack::{Check, Sql, bundled_twin};
 
 impl KindOfCheck for GeneratedQueries {
     fn validate(&self, _: &Check, validator: &Validator) -> Result<()> {
-        validator.query("queries", &self.generator).map(drop)
+        validator.query("queries", &self.generator).map(drop).map_err(|error| error.in_key("queries"))
     }
 
     /// What is written while it runs can read anything.

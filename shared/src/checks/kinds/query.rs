@@ -18,7 +18,7 @@ use crate::model::violation::{Evidence, Race};
 
 impl KindOfCheck for PlainQuery {
     fn validate(&self, check: &Check, validator: &Validator) -> Result<()> {
-        let text = validator.query("the SQL", &self.sql)?;
+        let text = validator.query("the SQL", &self.sql).map_err(|error| error.in_key("query"))?;
         validator.refuse_plain_read_of_unlisted_fact(check, &text)
     }
 

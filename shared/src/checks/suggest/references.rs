@@ -1,15 +1,39 @@
-//! Which table a column refers to, going by its name and its type.
+//! Which table a column refers to: by a foreign key, or else going by its name and its type.
 
 use std::collections::BTreeMap;
 
+use super::guess::{Guess, few_among};
 use super::names::Words;
+use super::spelling::{self, name_in_rule, string};
 use super::tables::{SurveyedColumn, SurveyedTable};
+
+/// With fewer values than this, a name that only hints at a table matches it by chance.
+const ENOUGH_FOR_A_HINT: i64 = 3;
+/// The parts that a user plays, as in `author_id` and `created_by`.
+const ROLES: &[&str] = &[
+    "author",
+    "owner",
+    "creator",
+    "assignee",
+    "assignedto",
+    "reviewer",
+    "approver",
+    "sender",
+    "recipient",
+    "follower",
+    "followee",
+    "actor",
+];
+/// What a row calls another of its own table.
+const RELATIVES: &[&str] = &["parent", "manager", "supervisor", "reportsto", "replyto", "inreplyto"];
 
 /// A table, with the column that is its primary key.
 #[derive(Clone, Copy)]
 pub struct Parent<'a> {
     pub table: &'a SurveyedTable,
     pub key: &'a SurveyedColumn,
+    /// The child's column has its very name, and doesn't just hint at it.
+    is_named: bool,
 }
 
 /// The tables that have a primary key of one column. Each list holds positions in `all`, in order.
@@ -18,6 +42,8 @@ pub struct Parents<'a> {
     all: Vec<Parent<'a>>,
     /// By the words of the table's name, with nothing between them.
     by_table_name: BTreeMap<String, Vec<usize>>,
+    /// Likewise without the first word, which in Django is the application's name.
+    by_model_name: BTreeMap<String, Vec<usize>>,
     /// By the key's name in lower case.
     by_key_name: BTreeMap<String, Vec<usize>>,
 }
@@ -28,12 +54,12 @@ impl<'a> Parents<'a> {
         for table in tables {
             let Some(key) = table.primary_key() else { continue };
             let position = parents.all.len();
-            parents.all.push(Parent { table, key });
-            parents
-                .by_table_name
-                .entry(Words::of(&table.relation.name).0.concat())
-                .or_default()
-                .push(position);
+            parents.all.push(Parent { table, key, is_named: true });
+            let words = Words::of(&table.relation.name);
+            parents.by_table_name.entry(words.joined()).or_default().push(position);
+            if let [_, model] = &words.0[..] {
+                parents.by_model_name.entry(model.clone()).or_default().push(position);
+            }
             parents.by_key_name.entry(key.name.to_ascii_lowercase()).or_default().push(position);
         }
         parents
@@ -41,63 +67,196 @@ impl<'a> Parents<'a> {
 
     /// The table that `column` of `child` most likely refers to. Its key is another column of the same
     /// type. In order of preference, it is
-    /// - the one that the column names, as `order_id` and `first_order_id` name `orders`;
+    /// - the one that the column names, as `order_id` names `orders`;
     /// - its own, for `parent_id`;
-    /// - one whose key has the column's very name.
+    /// - one whose key has the column's very name;
+    /// - one that it hints at, if it has values that can bear that out.
     pub fn of(&self, child: &'a SurveyedTable, column: &SurveyedColumn) -> Option<Parent<'a>> {
-        let words = with_id_parted(&column.words);
-        let (last_word, stem) = words.split_last()?;
-        if stem.is_empty() {
+        let name = column.words.joined();
+        let (thing, ending) = match &column.words.0[..] {
+            [_, .., last] if last != "by" && last != "to" => name.split_at(name.len() - last.len()),
+            _ => name.split_at(name.strip_suffix("id").map_or(name.len(), str::len)),
+        };
+        if thing.is_empty() || is_polymorphic(child, thing) {
             return None;
         }
         let fits = |parent: &Parent| {
             let is_itself = column.is_primary_key && parent.table.key == child.key;
             !is_itself && parent.key.portable_type == column.portable_type
         };
-        let fits_and_ends_alike =
-            |parent: &Parent| fits(parent) && parent.key.name.to_lowercase().ends_with(last_word);
+        let ends_alike = |parent: &Parent| fits(parent) && parent.key.name.to_lowercase().ends_with(ending);
+        let called =
+            |thing: &str| self.first(&self.by_table_name, &table_names(thing, child), child, &ends_alike);
 
-        for start in 0..stem.len() {
-            let names = table_names(&stem[start..].concat(), child);
-            let named = names.iter().filter_map(|name| self.by_table_name.get(name)).flatten();
-            if let Some(&first) = named.filter(|&&position| fits_and_ends_alike(&self.all[position])).min() {
-                return Some(self.all[first]);
+        if !ending.is_empty()
+            && let Some(parent) = called(thing)
+        {
+            // `tunnel_id` in `tunnels` is more often a number from outside.
+            let is_named = parent.table.key != child.key;
+            if is_named || column.values >= ENOUGH_FOR_A_HINT {
+                return Some(Parent { is_named, ..parent });
             }
         }
-        if stem == ["parent"]
+        if RELATIVES.contains(&thing)
             && let Some(key) = child.primary_key()
-            && fits_and_ends_alike(&Parent { table: child, key })
         {
-            return Some(Parent { table: child, key });
+            let itself = Parent { table: child, key, is_named: thing == "parent" && !ending.is_empty() };
+            if ends_alike(&itself) && (itself.is_named || column.values >= ENOUGH_FOR_A_HINT) {
+                return Some(itself);
+            }
         }
-        if column.is_primary_key {
+        if !ending.is_empty()
+            && !column.is_primary_key
+            && let Some(namesake) =
+                self.first(&self.by_key_name, &[column.name.to_ascii_lowercase()], child, &fits)
+        {
+            return Some(namesake);
+        }
+        if column.values < ENOUGH_FOR_A_HINT {
             return None;
         }
-        let namesakes = self.by_key_name.get(&column.name.to_ascii_lowercase())?;
-        namesakes.iter().map(|&position| self.all[position]).find(fits)
+
+        let model = |thing: &str| {
+            let is_only_one = self.by_model_name.get(thing)?.len() == 1;
+            if is_only_one {
+                self.first(&self.by_model_name, &[thing.into()], child, &ends_alike)
+            } else {
+                None
+            }
+        };
+        let is_role = thing.ends_with("edby") || (!ending.is_empty() && ROLES.contains(&thing));
+        let hinted = if is_role {
+            called("user").or_else(|| model("user"))
+        } else if ending.is_empty() {
+            None
+        } else {
+            endings_of(thing, &column.words).into_iter().find_map(called).or_else(|| model(thing))
+        };
+        hinted.map(|parent| Parent { is_named: false, ..parent })
+    }
+
+    /// The first that fits under any of these names. One in the child's own schema comes before the others.
+    fn first(
+        &self,
+        index: &BTreeMap<String, Vec<usize>>,
+        names: &[String],
+        child: &SurveyedTable,
+        fits: &dyn Fn(&Parent) -> bool,
+    ) -> Option<Parent<'a>> {
+        let named = names.iter().filter_map(|name| index.get(name)).flatten();
+        let fitting = named.map(|&position| self.all[position]).filter(fits);
+        fitting.min_by_key(|parent| parent.table.relation.schema != child.relation.schema)
     }
 }
 
-/// `orderid` is `order`, `id`.
-fn with_id_parted(words: &Words) -> Vec<String> {
-    if let [word] = &words.0[..]
-        && let Some(stem) = word.strip_suffix("id")
-        && !stem.is_empty()
-    {
-        return vec![stem.into(), "id".into()];
-    }
-    words.0.clone()
+/// Beside `owner_type`, `owner_id` refers to whichever table that names.
+fn is_polymorphic(table: &SurveyedTable, thing: &str) -> bool {
+    let names_table = |column: &SurveyedColumn| {
+        let Some((last, others)) = column.words.0.split_last() else { return false };
+        last.ends_with("type") && column.is_free_text && others.concat() + last == format!("{thing}type")
+    };
+    table.columns.iter().any(names_table)
 }
 
-/// What the table of these things may be called, with nothing between its words.
-fn table_names(thing: &str, child: &SurveyedTable) -> [String; 5] {
+/// `order`, for the `firstorder` of `first_order_id`; the longest first. SQLite has lost the case that
+/// parts the words of `firstOrderId`, so there a word may begin anywhere.
+fn endings_of<'t>(thing: &'t str, words: &Words) -> Vec<&'t str> {
+    const SHORTEST_WORD: usize = 4;
+    let starts: Vec<_> = match words.0.len() {
+        1 => (SHORTEST_WORD - 1..=thing.len().saturating_sub(SHORTEST_WORD)).collect(),
+        count => (1..count - 1).map(|skipped| words.0[..skipped].concat().len()).collect(),
+    };
+    starts.into_iter().filter_map(|start| thing.get(start..)).collect()
+}
+
+/// What the table of these things may be called, with nothing between its words. The likeliest is first.
+fn table_names(thing: &str, child: &SurveyedTable) -> Vec<String> {
     let plural = match thing.strip_suffix('y') {
         Some(stem) => format!("{stem}ies"),
         None => format!("{thing}es"),
     };
-    // Django puts its application's name in front of each table's.
-    let application = Words::of(&child.key).0.into_iter().next().unwrap_or_default();
-    [thing.into(), format!("{thing}s"), plural, thing.replace("person", "people"), application + thing]
+    let irregular = thing.replace("person", "people").replace("child", "children");
+    let forms = [thing.into(), format!("{thing}s"), plural, irregular];
+    // Django puts its application's name in front of each table's, and `issues` has `issue_statuses`.
+    let first_word = Words::of(&child.relation.name).0.into_iter().next().unwrap_or_default();
+    let mut names = Vec::new();
+    for prefix in ["", &first_word, first_word.trim_end_matches('s')] {
+        names.extend(forms.iter().map(|form| format!("{prefix}{form}")));
+    }
+    names
+}
+
+/// The guesses are alternatives.
+pub fn guess(table: &SurveyedTable, column: &SurveyedColumn, parent: Parent) -> Vec<Guess> {
+    let target = format!(
+        "{}({})",
+        spelling::table(&parent.table.relation, name_in_rule),
+        name_in_rule(&parent.key.name)
+    );
+    let mut why = format!(
+        "{} looks like a reference to {}, but no foreign key says so.",
+        column.name, parent.table.key
+    );
+    if column.values == 0 {
+        why += " It has no value yet.";
+    }
+    // A parent that is gone leaves many rows behind, so a clear name excuses more than a few.
+    let most_exceptions =
+        if parent.is_named { column.values.unsigned_abs() / 2 } else { few_among(column.values) };
+    let shown = if column.has_type(&["integer"]) { vec![column.name.as_str()] } else { Vec::new() };
+    let rule = |why| {
+        let mut guess = Guess::rule(table, Some(column), "references", why)
+            .with_column(column)
+            .with("references", &string(&target))
+            .resting_on(column.values, "with a value")
+            .excusing(most_exceptions, &shown);
+        guess.is_hunch = !parent.is_named;
+        guess
+    };
+    let mut guesses = vec![rule(why.clone())];
+    if column.has_type(&["integer"]) && column.defaults_to_zero {
+        guesses.push(
+            rule(why + " Its default, 0, means none.").only_where(Some(&format!("{} <> 0", column.sql()))),
+        );
+    }
+    guesses
+}
+
+/// A column of `child` that refers to one of `parent`, whether or not a foreign key says so.
+#[derive(Clone, Copy)]
+pub struct Link<'a> {
+    pub child: &'a SurveyedTable,
+    pub reference: &'a SurveyedColumn,
+    pub parent: &'a SurveyedTable,
+    pub key: &'a SurveyedColumn,
+}
+
+/// Those that some row makes use of, by the catalog's key of the parent.
+pub struct Links<'a>(BTreeMap<&'a str, Vec<Link<'a>>>);
+
+impl<'a> Links<'a> {
+    pub fn among(tables: &'a [SurveyedTable], parents: &Parents<'a>) -> Self {
+        let by_key: BTreeMap<_, _> = tables.iter().map(|table| (table.key.as_str(), table)).collect();
+        let mut links: BTreeMap<&str, Vec<Link>> = BTreeMap::new();
+        for child in tables {
+            for reference in child.columns.iter().filter(|column| column.values > 0) {
+                let target = match &reference.declared_parent {
+                    Some(declared) => by_key.get(declared.table.as_str()).and_then(|&table| {
+                        Some((table, table.columns.iter().find(|column| column.name == declared.column)?))
+                    }),
+                    None => parents.of(child, reference).map(|parent| (parent.table, parent.key)),
+                };
+                if let Some((parent, key)) = target {
+                    links.entry(&parent.key).or_default().push(Link { child, reference, parent, key });
+                }
+            }
+        }
+        Self(links)
+    }
+
+    pub fn to(&self, parent: &SurveyedTable) -> &[Link<'a>] {
+        self.0.get(parent.key.as_str()).map_or(&[], Vec::as_slice)
+    }
 }
 
 #[cfg(test)]
@@ -116,6 +275,13 @@ mod tests {
             ("till_id", Some("shop_till")),
             ("parent_id", Some("shop_item")),
             ("part_no", Some("stock")),
+            ("firstorderid", Some("orders")),
+            ("created_by", Some("auth_user")),
+            ("authorId", Some("auth_user")),
+            ("user_id", Some("auth_user")),
+            ("reports_to", Some("shop_item")),
+            ("order", None),
+            ("paid", None),
             ("order_total", None),
             ("customer_id", None),
             ("id", None),
@@ -128,8 +294,10 @@ mod tests {
                 table("people", &["id"]),
                 table("shop_till", &["id"]),
                 table("stock", &["part_no"]),
+                table("auth_user", &["id"]),
             ];
-            let tables = catalog.each_ref().map(SurveyedTable::of);
+            let mut tables = catalog.each_ref().map(SurveyedTable::of);
+            tables[0].columns[1].values = ENOUGH_FOR_A_HINT;
             let parent = Parents::among(&tables).of(&tables[0], &tables[0].columns[1]);
             assert_eq!(parent.map(|parent| parent.table.key.as_str()), expected, "{name}");
         }

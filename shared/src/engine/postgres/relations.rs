@@ -9,6 +9,7 @@ use crate::engine::{Database, SqlOrigin};
 use crate::sql::Relation;
 
 const COLUMNS: &str = include_str!("../../../../sql/postgres/relation-columns.sql");
+const NAMES: &str = include_str!("../../../../sql/postgres/relation-names.sql");
 
 /// The relation that this name means under the `search_path` of `origin`.
 pub fn oid(db: &dyn Database, origin: SqlOrigin, relation: &Relation) -> Result<Option<i64>> {
@@ -70,5 +71,15 @@ impl Relations for Postgres {
             relation: Relation { schema, name: relation.name.clone() },
             columns: columns.into_iter().map(located).collect(),
         }))
+    }
+
+    fn relation_names(
+        &self,
+        db: &dyn Database,
+        _: &Location,
+        origin: SqlOrigin,
+        schema: Option<&str>,
+    ) -> Result<Vec<String>> {
+        db.query_by(origin, NAMES, &[schema.unwrap_or_default().into()])
     }
 }

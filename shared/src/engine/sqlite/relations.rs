@@ -98,4 +98,25 @@ impl Relations for Sqlite {
         }
         Ok(None)
     }
+
+    fn relation_names(
+        &self,
+        db: &dyn Database,
+        location: &Location,
+        _: SqlOrigin,
+        schema: Option<&str>,
+    ) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for attached in &location.attached {
+            if schema.map_or(attached != "temp", |named| named == attached) {
+                let sql = format!(
+                    "SELECT lower(name) FROM {}.sqlite_master
+                     WHERE type IN ('table', 'view') AND substr(name, 1, 8) <> '_canary_' ORDER BY 1",
+                    quote(Dialect::Sqlite, attached)
+                );
+                names.extend(db.query::<String>(&sql, &[])?);
+            }
+        }
+        Ok(names)
+    }
 }

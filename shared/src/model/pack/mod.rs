@@ -14,6 +14,7 @@ mod large_toml;
 mod memory;
 mod naming;
 pub mod params;
+pub mod places;
 mod read;
 mod scope;
 mod severity;

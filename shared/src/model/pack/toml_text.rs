@@ -1,10 +1,5 @@
-//! The size of a TOML text's tree, told without parsing it, and the lines that errors name.
+//! The size of a TOML text's tree, told without parsing it, and the line of an error in its syntax.
 
-use serde_path_to_error::{Path, Segment};
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
-
-use crate::base::limits::deeply;
 use crate::sql::line_of;
 
 /// What the parser would make of a text.
@@ -58,23 +53,6 @@ pub fn after_token(text: &[u8]) -> &[u8] {
         }
     }
     &[]
-}
-
-/// The line of the value at this path, or of the nearest one around it.
-pub fn line_at(path: &Path, text: &str) -> usize {
-    let Ok(table) = deeply(|| DeTable::parse(text)) else { return 1 };
-    let document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
-    let mut value = &document;
-    for segment in path {
-        let inner = match segment {
-            Segment::Seq { index } => value.get_ref().get(*index),
-            Segment::Map { key } => value.get_ref().get(key.as_str()),
-            Segment::Enum { .. } | Segment::Unknown => None,
-        };
-        let Some(inner) = inner else { break };
-        value = inner;
-    }
-    line_of(text, text.floor_char_boundary(value.span().start))
 }
 
 /// The message of an error in `text`, which begins on `first_line` of the pack.

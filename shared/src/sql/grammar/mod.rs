@@ -29,6 +29,7 @@ mod tests;
 mod type_name;
 mod write;
 
+pub use keywords::can_be_a_name;
 use parser::{Parsed, Parser};
 
 use super::Understood;

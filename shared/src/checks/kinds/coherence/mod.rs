@@ -22,9 +22,9 @@ use crate::sql::admission::are_the_same_query;
 
 impl KindOfCheck for Coherence {
     fn validate(&self, check: &Check, validator: &Validator) -> Result<()> {
-        let left = validator.query("the SQL", &self.left)?;
+        let left = validator.query("the SQL", &self.left).map_err(|error| error.in_key("left"))?;
         validator.refuse_plain_read_of_unlisted_fact(check, &left)?;
-        let right = validator.query("the SQL", &self.right)?;
+        let right = validator.query("the SQL", &self.right).map_err(|error| error.in_key("right"))?;
         validator.refuse_plain_read_of_unlisted_fact(check, &right)?;
         if are_the_same_query(validator.dialect, &left, &right)? {
             return Err(Error::input(

@@ -25,7 +25,12 @@ use crate::model::violation::Evidence;
 
 impl KindOfCheck for Rule {
     fn validate(&self, check: &Check, validator: &Validator) -> Result<()> {
-        let sql = RuleSql::new(self, validator.dialect).with_every_part(check.key_columns())?;
+        let parts = RuleSql::new(self, validator.dialect);
+        parts.filter().map_err(|error| error.in_key("where"))?;
+        if let Test::Holds(condition) = &self.test {
+            parts.condition(condition).map_err(|error| error.in_key("holds"))?;
+        }
+        let sql = parts.with_every_part(check.key_columns())?;
         let text = validator.query("the rule", &sql)?;
         validator.refuse_plain_read_of_unlisted_fact(check, &text)
     }

@@ -92,10 +92,10 @@ impl Shape {
                 Some(real) => names.push(real),
                 None if name == "rowid" => names.push(name),
                 None => {
-                    return Err(Error::new(
-                        Kind::MissingColumn,
-                        format!("{} has no column {name:?}", sql.rule.table),
-                    ));
+                    let message = format!("{} has no column {name:?}", sql.rule.table);
+                    return Err(
+                        Error::new(Kind::MissingColumn, message).suggest_if_near(&name, &self.columns)
+                    );
                 }
             }
         }
