@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use canary_core::{Error, Kind, Result};
+use canary_core::{Dialect, Error, Kind, Result, client};
 
 use crate::{failure, secrets};
 
@@ -63,8 +63,9 @@ pub fn file(path: &Path) -> Result<String> {
     text.map_err(|error| error.at(secrets::masked(&path.to_string_lossy())))
 }
 
-/// What `canary_install` takes: a file's text, or the name of a bundled pack.
-pub fn pack(file_or_name: &Path) -> Result<String> {
+/// What `canary_install` takes: a file's text, or the name of a bundled pack. A file's faults are found
+/// here, where its name is known. Without a `dialect`, that is those that it has on both engines.
+pub fn pack(file_or_name: &Path, dialect: Option<Dialect>) -> Result<String> {
     let name = file_or_name.to_string_lossy();
     if !file_or_name.is_file() && !name.is_empty() && name.chars().all(char::is_alphanumeric) {
         return Ok(name.into());
@@ -72,8 +73,11 @@ pub fn pack(file_or_name: &Path) -> Result<String> {
     let text = file(file_or_name)?;
     // The core would take any other text for a name.
     if !text.contains(['=', '{']) {
-        return Err(Error::input("the pack is neither TOML nor JSON"));
+        return Err(Error::input("the pack is neither TOML nor JSON").at(secrets::masked(&name)));
     }
+    let validate = |usual| client::validate_pack(&text, dialect.unwrap_or(usual));
+    let valid = validate(Dialect::Sqlite).or_else(|_| validate(Dialect::Postgres));
+    valid.map_err(|error| error.at(secrets::masked(&name)))?;
     Ok(text)
 }
 

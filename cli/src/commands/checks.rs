@@ -131,7 +131,7 @@ fn write_new(path: &Path, text: &str) -> io::Result<()> {
 }
 
 pub fn install(args: &Install) -> Result<Exit> {
-    let pack = input::pack(&args.pack)?;
+    let pack = input::pack(&args.pack, Target::dialect_of(&args.databases))?;
     tenants::answer(&args.databases, args.format, &|target| {
         let mut result: Received<PackChange> =
             target.with_retries(|db, _| db.call(&calls::INSTALL, &[pack.as_str().into()]))?;
@@ -146,10 +146,11 @@ pub fn prove(args: &Prove) -> Result<Exit> {
 }
 
 fn proofs(args: &Prove) -> Result<Vec<Received<ProofRow>>> {
-    let pack = args.pack.as_deref().map(input::pack).transpose()?;
+    let target = Target::chosen(&args.database)?;
+    let pack = args.pack.as_deref().map(|pack| input::pack(pack, Some(target.dsn.dialect()))).transpose()?;
     let options = Value::json(&json!({ "pack": pack }));
     let _progress = Progress::start("proving");
-    Target::chosen(&args.database)?.with_retries(|db, _| {
+    target.with_retries(|db, _| {
         if args.ids.is_empty() {
             return db.table(&calls::PROVE, &[Value::Null, options.clone()]);
         }

@@ -58,6 +58,12 @@ impl Target {
         Ok(Self { dsn, tenant: None, attach, choice: Choice::of(args), timeout: None })
     }
 
+    /// `None` if the databases may be of either engine.
+    pub fn dialect_of(args: &args::Databases) -> Option<Dialect> {
+        let dsn = Dsn::chosen(args.one.db.as_deref()).ok().filter(|_| args.each.each_db.is_empty())?;
+        Some(dsn.dialect())
+    }
+
     /// The tenant that is this schema of the database.
     pub fn in_schema(&self, schema: String) -> Self {
         Self { choice: Choice::of_tenant(schema), ..self.clone() }

@@ -114,7 +114,11 @@ impl CallOptions {
         Ok(Self {
             params: numbers(&args.params)?,
             timeout_ms: args.timeout.map(|timeout| timeout.as_millis()),
-            pack: args.pack.as_deref().map(input::pack).transpose()?,
+            pack: args
+                .pack
+                .as_deref()
+                .map(|pack| input::pack(pack, Target::dialect_of(&args.databases)))
+                .transpose()?,
             ..Self::default()
         })
     }

@@ -21,6 +21,7 @@ mod inputs;
 pub mod install;
 mod kinds;
 mod memory;
+mod misspelling;
 mod options;
 mod prove;
 mod reserve;
@@ -46,3 +47,4 @@ pub use options::{AcceptOptions, CommonOptions, CycleOptions, ManyChecksOptions,
 pub use prove::{Proof, prove};
 pub use retry::until_schema_settles;
 pub use select::{CheckSource, TriedPack, declarations, select};
+pub use validate::valid_pack;
