@@ -1,17 +1,9 @@
 //! The arguments of the commands that show and steer what is installed.
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::{Databases, Judging, Listing, Reading};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum RowFormat {
-    Table,
-    /// JSON Lines: an object for each row
-    #[value(alias = "json", alias = "ndjson")]
-    Jsonl,
-    Csv,
-}
+use crate::output::RowFormat;
 
 #[derive(Args)]
 pub struct List {

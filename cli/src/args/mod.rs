@@ -16,6 +16,7 @@ pub use daily::*;
 pub use databases::*;
 
 use crate::exit::Exit;
+pub use crate::output::Listing;
 use crate::output::{self, Format, Printing};
 use crate::secrets;
 
@@ -80,12 +81,6 @@ pub enum Command {
     Diff(Diff),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Listing {
-    Table,
-    Json,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

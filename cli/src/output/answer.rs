@@ -4,8 +4,13 @@ use canary_core::Result;
 use serde_json::Value as Json;
 
 use super::printable;
-use crate::args::Listing;
 use crate::exit::Exit;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Listing {
+    Table,
+    Json,
+}
 
 pub struct Answer {
     pub exit: Exit,

@@ -12,14 +12,14 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
-pub use answer::Answer;
+pub use answer::{Answer, Listing};
 use canary_core::Result;
 use canary_core::base::time::Instant;
 pub use progress::{Progress, ProgressBar};
 pub use report::{
     Case, Format, Labelled, Printing, Report, counts, for_programs, left_out_text, violation_line,
 };
-pub use rows::RowWriter;
+pub use rows::{RowFormat, RowWriter};
 use serde_json::Value as Json;
 pub use table::TextTable;
 

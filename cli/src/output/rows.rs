@@ -6,12 +6,20 @@ use canary_core::{Error, Result};
 use serde_json::{Map, Value as Json};
 
 use super::{TextTable, plain, printable, printable_json};
-use crate::args::RowFormat;
 
 /// A table's columns are as wide as the first batch needs, and CSV has those that it has.
 const BATCH: usize = 500;
 /// The last column has the evidence for which the first batch gave no column.
 const OTHER: &str = "other";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum RowFormat {
+    Table,
+    /// JSON Lines: an object for each row
+    #[value(alias = "json", alias = "ndjson")]
+    Jsonl,
+    Csv,
+}
 
 pub struct RowWriter {
     format: RowFormat,

@@ -229,7 +229,7 @@ mod tests {
         let tracking =
             Tracking { markers: [("k".into(), json::parse(MARKER).unwrap())].into(), ..Tracking::default() };
         let mut state = ClientState::default();
-        state.checks.insert("t".into(), KeptCheck { generation: None, tracking, memory: None });
+        state.checks.insert("t".into(), KeptCheck { generation: None, tracking, memory: None, pass: None });
         assert_eq!(state.markers("t").map(|markers| markers.len()), Some(1));
         state.set_persisted(false);
         assert!(state.markers("t").is_none());

@@ -40,7 +40,7 @@ fn the_page_leads_with_what_is_wrong_and_can_keep_rows_out(db: &Db) {
         "new row",
         "known row",
         "fired",
-        "a pass",
+        "major · a pass",
     ];
     let places = order.map(|text| page.find(text).unwrap_or_else(|| panic!("{text} is not in {page}")));
     assert!(places.is_sorted(), "{places:?}");

@@ -104,14 +104,14 @@ fn each_tenant_is_migrated_and_attested_by_itself(db: &Db) {
         statuses(&tenants.canary(&["migrate", "up.sql", "--format=json"])).matches("up_to_date").count(),
         2
     );
-    assert_eq!(
-        [&mut a, &mut b, &mut main].map(|conn| conn.text("SELECT * FROM bad")),
-        ["1 NULL", "1 NULL", ""]
-    );
+    assert_eq!([&mut a, &mut b, &mut main].map(|conn| conn.text("SELECT id FROM bad")), ["1", "1", ""]);
     main.fails("SELECT note FROM bad");
 
     main.exec("ALTER TABLE bad ADD COLUMN note TEXT");
-    db.write("schema.json", main.export().to_string());
+    db.write(
+        "schema.json",
+        main.call("canary_catalog_export", &[db.pick("{}", r#"{"schemas": ["public"]}"#)]).to_string(),
+    );
     let attested = tenants.canary(&["attest", "--compare=schema.json"]).gave(4, "");
     assert_eq!(statuses(&attested), "t_a equal, t_b equal, t_c different");
 }
