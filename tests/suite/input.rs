@@ -99,7 +99,7 @@ fn a_lone_carriage_return_hides_no_sql(db: &Db) {
 fn a_newer_format_is_refused(db: &Db) {
     let mut conn = db.connect();
     conn.call("canary_install", &[PACK]);
-    conn.exec(&format!("UPDATE {}state SET format = format + 1", db.pick("_canary_", "canary.own_")));
+    conn.exec(&format!("UPDATE {}state SET format = 99", db.pick("_canary_", "canary.own_")));
     for call in ["canary_check('B-01')", "canary_define('B', 'SELECT 1')", "* FROM canary_invariants"] {
         assert!(conn.fails(&format!("SELECT {call}")).message.contains("Upgrade canary"));
     }

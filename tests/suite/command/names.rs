@@ -66,5 +66,5 @@ fn two_databases_share_no_series_and_junit_names_each(db: &Db) {
             assert!(series.insert(line.rsplit_once(' ').unwrap().0.to_owned()), "{line} is there twice");
         }
     }
-    assert_eq!(series.len(), 20);
+    assert_eq!(series.len(), 22);
 }

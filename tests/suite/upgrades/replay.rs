@@ -179,9 +179,10 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// A line of JUnit or Prometheus output, without the database's name, which the first release left out.
+/// A line of JUnit or Prometheus output, without what the first release left out: the database's name, and
+/// the count of accepted violations.
 fn without_database(line: &str) -> Option<String> {
-    if line.trim_start().starts_with("<properties>") {
+    if line.trim_start().starts_with("<properties>") || line.contains("canary_check_accepted") {
         return None;
     }
     let Some((before, rest)) = line.split_once("database=\"") else { return Some(line.into()) };
@@ -215,6 +216,10 @@ fn steady(json: &mut Json) {
         Json::Array(values) => values.iter_mut().for_each(steady),
         Json::Object(fields) => {
             fields.values_mut().for_each(steady);
+            // The first release had no such field in a verdict, and passes over it in a stored one.
+            if fields.get("accepted") == Some(&json!(0)) {
+                fields.shift_remove("accepted");
+            }
             if let Some(duration) = fields.get_mut("duration_ms") {
                 *duration = shape(duration);
             }
