@@ -53,6 +53,7 @@ dist: build build-pg need-packages $(VENV)
 
 demo: build-sqlite
 	@sqlite3 -bail -init /dev/null :memory: < sql/demo/demo.sql
+	@! sqlite3 -init /dev/null :memory: < sql/demo/ledger.sql
 
 test: test-suite $(if $(TEST),,test-soak test-packages)
 

@@ -48,6 +48,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Unaccept(args) => accept::unaccept(&args),
         Command::Mute(args) => steer::mute(&args),
         Command::Uninstall(args) => steer::uninstall(&args),
+        Command::Suspend(args) => steer::suspend(&args),
+        Command::Resume(args) => steer::resume(&args),
         Command::Migrate(args) => migrations::migrate(&args),
         Command::Locks(args) => migrations::locks(&args),
         Command::JournalMode(args) => migrations::journal_mode(&args),

@@ -263,13 +263,19 @@ BEGIN
         ('canary_migrations', ARRAY[''], 'TABLE (name text, sha256 text, applied_at text)',
          'The statements of migrations that have run once.'),
         ('canary_explain', ARRAY['id text', 'id text, options json'], 'jsonb',
-         'What a check reads, and one query for its violations that needs no extension.'),
+         'What a check reads, a query for its violations that needs no extension, and how it would be enforced.'),
         ('canary_accept', ARRAY['id text, why text', 'id text, why text, options json'], 'jsonb',
          'Accepts the present violations of a check, by key, so that they no longer count.'),
         ('canary_unaccept', ARRAY['id text'], 'jsonb',
          'Makes the accepted violations of a check count again.'),
         ('canary_accepted', ARRAY[''], 'TABLE (id text, key jsonb, why text, accepted_at text, until text)',
-         'The accepted keys of each check.')
+         'The accepted keys of each check.'),
+        ('canary_triggers', ARRAY[''], 'TABLE (id text, mode text, state text, tables jsonb, detail text)',
+         'The checks that have triggers, and whether those are sound.'),
+        ('canary_suspend', ARRAY['why text'], 'jsonb',
+         'Removes the triggers of every check, for a bulk load or another tool''s migration.'),
+        ('canary_resume', ARRAY[''], 'jsonb',
+         'Judges those checks in full, and makes their triggers again.')
     ) AS calls (name, signatures, result, comment)
     LOOP
         FOR signature IN

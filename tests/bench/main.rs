@@ -6,6 +6,7 @@ mod checks;
 mod command;
 mod cycles;
 mod daily;
+mod enforcement;
 mod fleet;
 mod growth;
 mod measure;
@@ -26,6 +27,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("coherence", checks::coherence),
     ("accepted", daily::accepted),
     ("tenants", daily::tenants),
+    ("enforcement", enforcement::writes),
     ("cycles", cycles::recording),
     ("migration", migrations::no_op),
     ("connection", scripts::new_connection),

@@ -113,6 +113,14 @@ impl Db {
         if self.is_sqlite() { Conn::sqlite(&self.name, OpenFlags::default()) } else { self.connect_as("app") }
     }
 
+    /// A connection that has not loaded canary, and whose calls the client doesn't answer.
+    pub fn connect_bare(&self) -> Conn {
+        if self.is_sqlite() {
+            return Conn::Sqlite(rusqlite::Connection::open(&self.name).unwrap());
+        }
+        Conn::postgres(self.cluster().config(&self.name, "app"))
+    }
+
     pub fn connect_as(&self, role: &str) -> Conn {
         if self.engine == Engine::Plain {
             return Conn::Plain(Box::new(self.plain_connection(role)));

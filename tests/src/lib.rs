@@ -6,6 +6,7 @@ mod command;
 mod connection;
 mod database;
 mod fields;
+pub mod invariants;
 mod pick;
 mod plain;
 mod postgres_rows;

@@ -13,14 +13,6 @@ const SHOP: &str = "
     INSERT INTO users VALUES (1, 'a', 'new', 2), (2, 'a', 'odd', 5), (3, NULL, NULL, 0);
     INSERT INTO orders VALUES (1, 1, 5, '2020-01-01'), (2, 1, -1, NULL), (3, 9, NULL, NULL), (4, 9, 70, NULL), (5, 2, 1, NULL)";
 
-/// A connection that can't call canary.
-pub fn bare(db: &Db) -> Conn {
-    if db.is_sqlite() {
-        return Conn::Sqlite(rusqlite::Connection::open(&db.name).unwrap());
-    }
-    Conn::postgres(db.cluster().config(&db.name, "app"))
-}
-
 fn install(conn: &mut Conn, mut check: Json) {
     check["id"] = "T".into();
     let pack = json!({
@@ -66,7 +58,7 @@ fn the_query_of_each_kind_has_a_row_for_each_violation(db: &Db) {
         assert_eq!(explained["reads"], json!(Vec::from_iter(reads.split(' '))), "{check}");
         let sql = explained["sql"].as_str().unwrap_or_else(|| panic!("{explained}"));
         assert!(!sql.contains("canary_age("), "{sql}");
-        assert_eq!(bare(db).rows(sql).len(), violations, "{sql}");
+        assert_eq!(db.connect_bare().rows(sql).len(), violations, "{sql}");
     }
 }
 

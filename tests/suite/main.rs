@@ -24,6 +24,7 @@ mod command;
 mod confirmation;
 mod cycles;
 mod encodings;
+mod enforcement;
 mod explain;
 mod fleet;
 mod floods;

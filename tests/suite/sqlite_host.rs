@@ -192,6 +192,15 @@ fn the_shell_loads_it_twice_and_installs_from_a_file() {
 }
 
 #[test]
+fn the_demo_ends_with_a_refused_commit() {
+    let script = std::fs::File::open(canary_tests::root().join("sql/demo/ledger.sql")).unwrap();
+    let mut sqlite = std::process::Command::new("sqlite3");
+    let ran = canary_tests::Ran::of(sqlite.current_dir(canary_tests::root()).stdin(script))
+        .gave(1, "FOREIGN KEY constraint failed");
+    assert!(ran.out.contains("│ ledger │ 7 ") && ran.out.contains("│ 3 "), "{}", ran.out);
+}
+
+#[test]
 fn the_demo_passes_and_then_catches_the_drift() {
     let output = shell(".read sql/demo/demo.sql");
     assert!(output.find("pass").unwrap() < output.find("fail").unwrap(), "{output}");

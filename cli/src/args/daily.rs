@@ -105,6 +105,17 @@ pub struct Uninstall {
 }
 
 #[derive(Args)]
+pub struct Suspend {
+    /// For whoever finds it suspended
+    #[arg(long, value_name = "TEXT")]
+    pub why: String,
+    #[command(flatten)]
+    pub databases: Databases,
+    #[arg(long, default_value = "table")]
+    pub format: Listing,
+}
+
+#[derive(Args)]
 pub struct Page {
     #[command(flatten)]
     pub judging: Judging,

@@ -65,6 +65,10 @@ pub enum Command {
     Install(Install),
     /// Remove a pack and its checks
     Uninstall(Uninstall),
+    /// Remove the triggers of enforced checks, for a bulk load or another tool's migration
+    Suspend(Suspend),
+    /// Judge enforced checks in full, and make their triggers again
+    Resume(List),
     /// Judge checks on their examples, to see that they can fire
     Prove(Prove),
     /// Find out whether a script has work to do, and do it if asked

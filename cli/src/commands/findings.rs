@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use canary_core::api::calls;
-use canary_core::api::results::{self, Explanation, Received};
+use canary_core::api::results::{self, EnforcementPlan, Explanation, Received, Slice};
 use canary_core::{Error, Result};
 use serde_json::Map;
 
@@ -87,6 +87,21 @@ fn as_script(explanation: &Explanation) -> String {
         (None, why) => {
             script += &comment(format!("No query stands for it: {}", output::or_blank(why.as_ref())))
         }
+    }
+    let EnforcementPlan { slices, why_not, missing_indexes, .. } = &explanation.enforcement;
+    if let Some(why_not) = why_not {
+        script += &comment(format!("It can't be enforced: {why_not}"));
+    }
+    if let Some(slices) = slices {
+        script += &comment("It can be enforced, by these slices (--format json has the triggers):".into());
+        for Slice { table, columns, via, equals } in slices {
+            let other = via.as_deref().unwrap_or("the key");
+            script +=
+                &comment(format!("  {table} ({}) = {other} ({})", columns.join(", "), equals.join(", ")));
+        }
+    }
+    for statement in missing_indexes {
+        script += &comment(format!("That needs: {statement};"));
     }
     script
 }

@@ -67,6 +67,9 @@ fn notes(check: &Json) -> Vec<String> {
     if check["disabled"] == true {
         notes.push("disabled".into());
     }
+    if check["definition"]["enforce"] == true {
+        notes.push("enforced".into());
+    }
     if let Some(every) = check["definition"]["every"].as_str() {
         notes.push(format!("every {every}"));
     }

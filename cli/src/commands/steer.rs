@@ -1,23 +1,23 @@
-//! `mute` and `uninstall`: commands that make one call, which changes canary's state.
+//! `mute`, `uninstall`, `suspend` and `resume`: commands that make one call, which changes canary's state.
 
-use canary_core::api::results::{Muted, PackChange, Received};
+use canary_core::api::results::{Muted, PackChange, Received, Switch, Switched};
 use canary_core::api::{Call, calls};
 use canary_core::{Error, Result, Value};
 use serde::de::DeserializeOwned;
 
-use crate::args::{Mute, Uninstall};
+use crate::args::{List, Mute, Suspend, Uninstall};
 use crate::db::{AWAITS_COMMIT, Target};
 use crate::exit::Exit;
-use crate::output::{Answer, counted};
+use crate::output::{self, Answer, counted};
 use crate::tenants;
 
-/// The first argument is a name, which the database would quote in an error.
+/// The database would quote an unknown name in its error, and so in its log.
 pub fn change<T: DeserializeOwned>(
     target: &Target,
     call: &'static Call,
     args: &[&str],
 ) -> Result<Received<T>> {
-    if args.first().is_some_and(|name| name.contains("://")) {
+    if call.parameters.first().is_some_and(|first| *first != "why") && args[0].contains("://") {
         return Err(Error::input("a URL was given in place of a name").hint("A database is named with --db."));
     }
     let args: Vec<_> = args.iter().map(|text| Value::from(*text)).collect();
@@ -41,8 +41,30 @@ pub fn uninstall(args: &Uninstall) -> Result<Exit> {
     })
 }
 
+pub fn suspend(args: &Suspend) -> Result<Exit> {
+    tenants::answer(&args.databases, args.format, &|target| {
+        change(target, &calls::SUSPEND, &[&args.why]).map(switched)
+    })
+}
+
+pub fn resume(args: &List) -> Result<Exit> {
+    tenants::answer(&args.databases, args.format, &|target| change(target, &calls::RESUME, &[]).map(switched))
+}
+
+fn switched(Received { value: Switched { status, checks }, json }: Received<Switched>) -> Answer {
+    let status = match status {
+        Switch::Suspended => "suspended",
+        Switch::Resumed => "resumed",
+        Switch::Unchanged => "unchanged",
+    };
+    Answer::in_a_line(json, format!("{status}, {}", counted(checks.len() as u64, "enforced check")))
+}
+
 pub fn pack_change(Received { value, json }: Received<PackChange>) -> Answer {
-    let PackChange { status, pack, checks, moved } = value;
+    let PackChange { status, pack, checks, moved, missing_indexes } = value;
+    for statement in missing_indexes {
+        output::warn(&format!("each write scans a table until you run: {statement}"));
+    }
     let moved = moved.map(|moved| format!("; {moved}")).unwrap_or_default();
     Answer::in_a_line(json, format!("{pack}: {}, {}{moved}", status.name(), counted(checks as u64, "check")))
 }

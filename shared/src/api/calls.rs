@@ -2,7 +2,9 @@
 //! declares it in its install script, and a test keeps the two equal.
 
 use super::SqlType::{Bool, Int, Json, Text};
-use super::{Body, Call, Needs, Table, acceptances, catalog, checks, cycles, explain, migrations};
+use super::{
+    Body, Call, Needs, Table, acceptances, catalog, checks, cycles, enforcement, explain, migrations,
+};
 use crate::cycles::results::StatusRow;
 use crate::store::{Alert, HistoryRow};
 
@@ -24,6 +26,9 @@ pub static CALLS: &[Call] = &[
     ACCEPT,
     UNACCEPT,
     ACCEPTED,
+    TRIGGERS,
+    SUSPEND,
+    RESUME,
     RUN,
     REPORT,
     STATUS,
@@ -199,6 +204,35 @@ pub const ACCEPTED: Call = Call {
     returns: &[Text, Json, Text, Text, Text],
     needs: Needs::Extension,
     body: Body::Table(&["id", "key", "why", "accepted_at", "until"], acceptances::list),
+};
+
+// Enforcement
+
+pub const TRIGGERS: Call = Call {
+    name: "canary_triggers",
+    parameters: &[],
+    required: 0,
+    returns: &[Text, Text, Text, Json, Text],
+    needs: Needs::Extension,
+    body: Body::Table(&["id", "mode", "state", "tables", "detail"], enforcement::triggers),
+};
+
+pub const SUSPEND: Call = Call {
+    name: "canary_suspend",
+    parameters: &["why"],
+    required: 1,
+    returns: &[Json],
+    needs: Needs::Extension,
+    body: Body::Scalar(enforcement::suspend),
+};
+
+pub const RESUME: Call = Call {
+    name: "canary_resume",
+    parameters: &[],
+    required: 0,
+    returns: &[Json],
+    needs: Needs::Extension,
+    body: Body::Scalar(enforcement::resume),
 };
 
 // Cycles

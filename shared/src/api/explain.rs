@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Request;
 use super::checks::tried_pack;
 use crate::base::{Result, Value};
+use crate::checks::enforcement::explain::{self, EnforcementPlan};
 use crate::checks::{self, CheckSource, LiveInputs, OneCheckOptions};
 
 #[derive(Serialize, Deserialize)]
@@ -15,6 +16,8 @@ pub struct Explanation {
     /// One query for its violations, which needs no extension.
     pub sql: Option<String>,
     pub why_no_sql: Option<String>,
+    #[serde(flatten)]
+    pub enforcement: EnforcementPlan,
 }
 
 pub fn explain(request: &Request) -> Result<Value> {
@@ -30,6 +33,7 @@ pub fn explain(request: &Request) -> Result<Value> {
         Ok(Value::json(&Explanation {
             id: entry.check.id.clone(),
             reads: restated.reads,
+            enforcement: explain::plan(&inputs, &entry)?,
             why_no_sql: restated.sql.as_ref().err().map(ToString::to_string),
             sql: restated.sql.ok(),
         }))

@@ -8,6 +8,7 @@ mod catalog;
 mod checks;
 pub mod client;
 mod cycles;
+mod enforcement;
 mod explain;
 mod migrations;
 pub mod postgres_values;

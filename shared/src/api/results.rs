@@ -12,6 +12,8 @@ pub use crate::catalog::attest::{
     AttestationReport, AttestationStatus, DeclaredOnly, Difference, JsonText, Problem,
 };
 pub use crate::checks::accept::{AcceptOutcome, AcceptStatus};
+pub use crate::checks::enforcement::explain::{EnforcementPlan, Slice};
+pub use crate::checks::enforcement::suspension::{Switch, Switched};
 pub use crate::checks::install::{Change, PackChange};
 pub use crate::checks::{LeftOut, WhyLeftOut};
 pub use crate::cycles::results::{

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::batch::Findings;
-use super::select;
+use super::{enforcement, select};
 use crate::base::key_encoding::unpack;
 use crate::base::limits::MEMORY;
 use crate::base::time::{Instant, TimeSpan};
@@ -103,6 +103,7 @@ pub fn accept(
         }
         all.extend_from_slice(&new);
         store.put_acceptances(&key, &all)?;
+        enforcement::heed_acceptances(store, entry)?;
         // A cycle that is under way would otherwise write the older ones back.
         store.revise()
     })?;
@@ -118,6 +119,7 @@ pub fn unaccept(store: &mut Store, id: &str) -> Result<AcceptOutcome> {
     store.change(is_done, |store| {
         outcome = AcceptOutcome::new(AcceptStatus::Unaccepted, &entry, &store.acceptances(&key)?);
         store.put_acceptances(&key, &[])?;
+        enforcement::heed_acceptances(store, &entry)?;
         store.outdate_record(&key)?;
         store.revise()
     })?;
@@ -129,8 +131,13 @@ pub fn list(store: &Store, add: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Res
     for check in store.checks_with_acceptances()? {
         let entry = store.entry(&check)?.or_else(|| Entry::bundled_with_id(&check));
         let id = entry.as_ref().map_or(&check, |entry| &entry.check.id);
+        let unmended =
+            entry.as_ref().map(|entry| enforcement::still_accepted(store, entry)).transpose()?.flatten();
         for Acceptance { why, accepted_at, until, keys } in store.acceptances(&check)? {
-            for (key, _) in keys.iter() {
+            for (key, _) in keys
+                .iter()
+                .filter(|(key, _)| unmended.as_ref().is_none_or(|unmended| unmended.contains(*key)))
+            {
                 let key = Value::json(&key_to_json(key));
                 add(vec![id.as_str().into(), key, why.as_str().into(), accepted_at.into(), until.into()])?;
             }

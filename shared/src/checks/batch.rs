@@ -224,7 +224,14 @@ impl BatchItem {
     fn judge(inputs: &LiveInputs, entry: Entry, purpose: Purpose) -> Result<Self> {
         let demand = purpose.demand(&entry, inputs.options().sample);
         let collector = || ViolationCollector::keeping(demand.violations);
-        let evaluation = Accepted::of(inputs, &entry)?.evaluate(&collector, inputs, &entry, demand)?;
+        let mut evaluation = Accepted::of(inputs, &entry)?.evaluate(&collector, inputs, &entry, demand)?;
+        if entry.is_installed
+            && entry.check.is_enforced()
+            && purpose != Purpose::Findings
+            && evaluation.verdict.status.is_judged()
+        {
+            super::enforcement::qualify(inputs.store, &entry, &mut evaluation.verdict)?;
+        }
         let markers_matter = may_wait(&entry) && evaluation.verdict.status == Status::Fail;
         let mut record = if purpose == Purpose::Cycle || markers_matter {
             inputs.store.record(&entry.key())?

@@ -4,9 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::enforcement::{self, Scans};
 use super::validate::{Validator, make_check, valid_pack};
 use crate::base::value::cut;
 use crate::base::{Error, Kind, Result, Subject};
+use crate::engine::Scope;
 use crate::engine::search_path::SearchPath;
 use crate::model::pack::{CheckDefinition, PackScope};
 use crate::store::{Entry, Store, StoredCheck, StoredPack};
@@ -42,6 +44,9 @@ pub struct PackChange {
     pub checks: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved: Option<Moved>,
+    /// Those that the triggers which it has made would use, as statements.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_indexes: Vec<String>,
 }
 
 /// The result of `canary_define` and `canary_drop`.
@@ -51,6 +56,8 @@ pub struct CheckChange {
     pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved: Option<Moved>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing_indexes: Vec<String>,
 }
 
 /// On Postgres: the schemas that the replaced checks searched, and those that the new ones search.
@@ -85,30 +92,38 @@ pub fn install(store: &mut Store, text: &str) -> Result<PackChange> {
         .collect();
     checks.sort_by(|a, b| a.key.cmp(&b.key));
 
-    let is_done = |store: &Store| {
+    let is_stored = |store: &Store| {
         Ok(store.stored_pack(&pack.name)?.as_ref() == Some(&stored_pack)
             && store.members(&pack.name)? == checks)
     };
+    let is_any_enforced = pack.checks.iter().any(|check| check.is_enforced());
+    let enforced =
+        |store: &Store| if is_any_enforced { store.entries_of(&pack.name) } else { Ok(Vec::new()) };
     let mut moved = None;
-    let has_changed = store.change(is_done, |store| {
-        store.put_pack(&stored_pack)?;
-        let replaced = store.members(&pack.name)?;
-        moved = Moved::between(&replaced, search_path.as_ref());
-        for old in replaced {
-            if checks.binary_search_by(|new| new.key.cmp(&old.key)).is_err() {
-                store.delete_check(&old.key)?;
+    let mut missing_indexes = Vec::new();
+    let has_changed = store.change(
+        |store| Ok(is_stored(store)? && are_sound(store, &enforced(store)?)?),
+        |store| {
+            store.put_pack(&stored_pack)?;
+            let replaced = store.members(&pack.name)?;
+            moved = Moved::between(&replaced, search_path.as_ref());
+            for old in replaced {
+                let new =
+                    checks.binary_search_by(|new| new.key.cmp(&old.key)).ok().map(|place| &checks[place]);
+                retire(store, &old, new)?;
             }
-        }
-        for check in &checks {
-            store.put_check(check)?;
-        }
-        store.revise()
-    })?;
+            for check in &checks {
+                store.put_check(check)?;
+            }
+            missing_indexes = enforcement::repair(store, &enforced(store)?, Scans::Refused)?;
+            store.revise()
+        },
+    )?;
     let status = if has_changed { Change::Installed } else { Change::Unchanged };
     if let Some(moved) = &moved {
         store.db().warn(&format!("canary pack {}: {moved}", pack.name));
     }
-    Ok(PackChange { checks: checks.len(), pack: pack.name, status, moved })
+    Ok(PackChange { checks: checks.len(), pack: pack.name, status, moved, missing_indexes })
 }
 
 /// A check that replaces a pack's stays in that pack, with its facts and views.
@@ -125,18 +140,29 @@ pub fn define(store: &mut Store, definition: CheckDefinition) -> Result<CheckCha
         Ok(StoredCheck::new(search_path.as_ref(), pack, &check))
     };
 
-    let is_done = |store: &Store| Ok(Some(to_store(store)?) == store.stored_check(&check.id)?);
+    let enforced = |store: &Store| {
+        Ok(if check.is_enforced() { Vec::from_iter(store.entry(&check.id)?) } else { Vec::new() })
+    };
+    let is_done = |store: &Store| {
+        Ok(Some(to_store(store)?) == store.stored_check(&check.id)? && are_sound(store, &enforced(store)?)?)
+    };
     let mut moved = None;
+    let mut missing_indexes = Vec::new();
     let has_changed = store.change(is_done, |store| {
-        moved = Moved::between(store.stored_check(&check.id)?.as_slice(), search_path.as_ref());
-        store.put_check(&to_store(store)?)?;
+        let (old, new) = (store.stored_check(&check.id)?, to_store(store)?);
+        moved = Moved::between(old.as_slice(), search_path.as_ref());
+        if let Some(old) = old {
+            retire(store, &old, Some(&new))?;
+        }
+        store.put_check(&new)?;
+        missing_indexes = enforcement::repair(store, &enforced(store)?, Scans::Refused)?;
         store.revise()
     })?;
     let status = if has_changed { Change::Defined } else { Change::Unchanged };
     if let Some(moved) = &moved {
         store.db().warn(&format!("canary check {}: {moved}", check.id));
     }
-    Ok(CheckChange { id: check.id, status, moved })
+    Ok(CheckChange { id: check.id, status, moved, missing_indexes })
 }
 
 pub fn drop_check(store: &mut Store, id: &str) -> Result<CheckChange> {
@@ -145,10 +171,12 @@ pub fn drop_check(store: &mut Store, id: &str) -> Result<CheckChange> {
     store.change(is_done, |store| {
         let entry = installed_check(store, id)?;
         dropped.clone_from(&entry.check.id);
-        store.delete_check(&entry.key())?;
+        if let Some(old) = store.stored_check(id)? {
+            retire(store, &old, None)?;
+        }
         store.revise()
     })?;
-    Ok(CheckChange { id: dropped, status: Change::Dropped, moved: None })
+    Ok(CheckChange { id: dropped, status: Change::Dropped, moved: None, missing_indexes: Vec::new() })
 }
 
 pub fn uninstall(store: &mut Store, name: &str) -> Result<PackChange> {
@@ -158,12 +186,31 @@ pub fn uninstall(store: &mut Store, name: &str) -> Result<PackChange> {
         let members = store.members(name)?;
         count = members.len();
         for check in members {
-            store.delete_check(&check.key)?;
+            retire(store, &check, None)?;
         }
         store.delete_pack(name)?;
         store.revise()
     })?;
-    Ok(PackChange { checks: count, pack: name.into(), status: Change::Uninstalled, moved: None })
+    Ok(PackChange {
+        checks: count,
+        pack: name.into(),
+        status: Change::Uninstalled,
+        moved: None,
+        missing_indexes: Vec::new(),
+    })
+}
+
+fn are_sound(store: &Store, entries: &[Entry]) -> Result<bool> {
+    Ok(entries.is_empty()
+        || store.db().within(Scope::Snapshot, || enforcement::broken(store, entries))?.is_empty())
+}
+
+/// Removes what `new` won't need of a check that it replaces, or else all of it.
+fn retire(store: &Store, old: &StoredCheck, new: Option<&StoredCheck>) -> Result<()> {
+    if old.may_be_enforced() && !new.is_some_and(StoredCheck::may_be_enforced) {
+        enforcement::remove(store, &old.key)?;
+    }
+    if new.is_none() { store.delete_check(&old.key) } else { Ok(()) }
 }
 
 fn installed_check(store: &Store, id: &str) -> Result<Entry> {

@@ -14,6 +14,7 @@ mod columns;
 mod compose;
 mod confirm;
 mod declared_facts;
+pub mod enforcement;
 mod evaluation;
 mod evaluator;
 mod explain;

@@ -7,6 +7,7 @@ use crate::base::error::Subject;
 use crate::base::time::{Instant, TimeSpan};
 use crate::base::value::cut;
 use crate::base::{Error, Result};
+use crate::checks::enforcement::{self, Scans};
 use crate::checks::select;
 use crate::model::pack::{self, PackScope, fold};
 use crate::store::{LOCK_TIMEOUT, Mute, Settings, Store};
@@ -32,6 +33,9 @@ pub fn mute(store: &mut Store, id: &str, duration: TimeSpan, why: &str, now: Ins
 
 /// Applies `changes`, and returns all the settings that are in force.
 pub fn configure(store: &mut Store, changes: &Settings) -> Result<Configured> {
+    if changes.suspended.is_some() {
+        return Err(Error::input("settings: `suspended` is for canary_suspend to set"));
+    }
     let is_done = |store: &Store| {
         refuse_unknown_params(store, changes)?;
         refuse_unknown_ids(store, changes)?;
@@ -43,7 +47,13 @@ pub fn configure(store: &mut Store, changes: &Settings) -> Result<Configured> {
         head.settings = head.settings.with(changes);
         // The next cycle then prunes by the new retention.
         head.pruned_at = None;
-        store.put_head(&head)
+        store.put_head(&head)?;
+        if !changes.params.is_empty() {
+            // Triggers have their parameters written into them.
+            let store = store.with_head(head);
+            enforcement::repair(&store, &store.enforced_entries()?, Scans::Named)?;
+        }
+        Ok(())
     };
     let changed = store.change(is_done, apply)?;
     let settings = store.head_or_default().settings.with(changes);

@@ -58,6 +58,9 @@ pub enum ComparedAs {
 }
 
 pub trait CheckSql {
+    /// Whether a GROUP BY puts values of these two types together just when canary takes them for equal.
+    fn group_alike(&self, left_type: &str, right_type: &str) -> bool;
+
     /// A value of this type, in a form that is equal to another when canary takes them for equal.
     fn comparable(&self, value: &str, type_name: &str) -> (String, ComparedAs);
 

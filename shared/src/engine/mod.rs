@@ -18,6 +18,7 @@ pub(crate) mod search_path;
 pub mod session;
 pub(crate) mod sqlite;
 pub(crate) mod state;
+pub(crate) mod triggers;
 
 pub use contract::{
     Backend, Database, PlainState, PostgresBackend, PostgresSession, Row, Scope, Sink, SqlOrigin,
@@ -46,6 +47,7 @@ pub(crate) trait Engine:
     + sandbox::Guards
     + schema::SchemaReader
     + state::StateTables
+    + triggers::Triggers
 {
 }
 

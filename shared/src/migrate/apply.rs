@@ -8,13 +8,15 @@ use super::prober::Prober;
 use super::refusal::refuse_failed_steps;
 use super::required::refuse_failing_checks;
 use super::runner::{Run, Runner};
-use super::script::Command;
+use super::script::{Command, Script};
 use super::survey::Purpose;
 use super::turn::under_lock;
 use super::{MigrationLine, MigrationOptions, MigrationStatus};
 use crate::base::{Error, Finally, Kind, Result};
+use crate::checks::enforcement::suspension;
 use crate::engine::Scope;
 use crate::engine::locks::JournalMode;
+use crate::sql::words;
 use crate::store::Store;
 
 /// `needed` says which steps had work when they were probed without the lock.
@@ -123,6 +125,7 @@ fn apply_under_lock(
     let mut runner = Runner::new(prober, lines);
     let Some(first_work) = runner.find_work()? else { return Ok(false) };
     refuse_failing_checks(store, options)?;
+    let lifted = suspension::lift(store, &|name| may_touch(&prober.script, first_work, name))?;
     let violations_before = enforcement.violations_to_compare(db)?;
     let run = runner.run_from(first_work)?;
     if let Some(before) = violations_before {
@@ -130,7 +133,17 @@ fn apply_under_lock(
     }
     record(prober, &run)?;
     refuse_divergence(prober)?;
+    lifted.restore(store)?;
     Ok(true)
+}
+
+/// Whether a step from `first` on names this table or view. Triggers follow a rename by themselves, and
+/// could not be made again for a check that has the old name.
+fn may_touch(script: &Script, first: usize, name: &str) -> bool {
+    let name = name.to_lowercase();
+    let commands = script.steps[first..].iter().flat_map(|step| &step.commands);
+    let mut changes = commands.filter(|command| !matches!(command.action, Action::Rename { .. }));
+    changes.any(|command| words::places_of(&command.sql.to_lowercase(), &name).next().is_some())
 }
 
 /// Records the steps that run once. Under `unprobed`, so does any whose probe hasn't settled after a whole run.

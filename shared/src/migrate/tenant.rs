@@ -6,6 +6,7 @@ use crate::base::Result;
 use crate::engine::migrations::SchemaObject;
 use crate::engine::postgres::tenant::{self, OutsideRelation};
 use crate::engine::{Database, search_path};
+use crate::sql::words;
 
 /// The setting that the script runs under.
 pub fn search_path(db: &dyn Database, script: &Script) -> Result<String> {
@@ -38,10 +39,5 @@ fn may_be_reached(relation: &OutsideRelation, script: &Script, texts: &[String])
 }
 
 fn has_bare_word(text: &str, word: &str) -> bool {
-    let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
-    text.match_indices(word).any(|(start, _)| {
-        let before = &text[..start];
-        let is_qualified = before.trim_end_matches('"').ends_with('.');
-        !is_qualified && !before.ends_with(is_in_word) && !text[start + word.len()..].starts_with(is_in_word)
-    })
+    words::places_of(text, word).any(|start| !text[..start].trim_end_matches('"').ends_with('.'))
 }

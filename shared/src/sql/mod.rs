@@ -7,6 +7,7 @@
 //! | Do both for a check's query, and make it fit to embed | [`UserQuery`] |
 //! | Refuse what is plainly not one query, whether or not it is understood | [`admission`] |
 //! | Learn how a query treats unreadable times, or misspelt "names" | [`time_reads`], [`quoted_strings`] |
+//! | Learn which rows decide for each key of a query | [`slices`] |
 //! | Split a script, or find its parameters | [`script`], [`parameters`] |
 //! | Go through the rows of VALUES that a tree leaves out | [`listed_rows`] |
 //! | Read the data of a COPY | [`copy_text`] |
@@ -32,6 +33,7 @@ pub mod quoted_strings;
 pub mod resolve;
 mod rewrite;
 pub mod script;
+pub mod slices;
 pub mod time_reads;
 pub mod unplanned;
 pub mod user_query;

@@ -146,6 +146,15 @@ pub fn comments(dialect: Dialect, sql: &str) -> Result<Vec<&str>> {
     Ok(tokens.iter().filter(|token| token.class == Class::Comment).map(|token| token.text).collect())
 }
 
+/// Where a word stands by itself in a text, even inside a string or a comment.
+pub fn places_of<'t>(text: &'t str, word: &'t str) -> impl Iterator<Item = usize> + 't {
+    let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
+    let starts = text.match_indices(word).map(|(start, _)| start);
+    starts.filter(move |start| {
+        !text[..*start].ends_with(is_in_word) && !text[start + word.len()..].starts_with(is_in_word)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -110,6 +110,11 @@ impl StoredCheck {
         }
     }
 
+    /// True even if the rest of its definition can't be read, since it may have triggers all the same.
+    pub fn may_be_enforced(&self) -> bool {
+        self.definition.0.as_str().is_none_or(|text| text.contains(r#""enforce":true"#))
+    }
+
     /// `None` on SQLite, and if it is damaged.
     pub fn search_path(&self) -> Option<SearchPath> {
         stored_json(&self.search_path).ok()
@@ -162,6 +167,18 @@ impl Store<'_> {
             checks.extend(self.stored_check(id)?);
         }
         self.load_entries(checks)
+    }
+
+    pub fn enforced_entries(&self) -> Result<Vec<Entry>> {
+        // Few checks are, so the text of the others needn't be read.
+        let mut entries = self.entries_where(r#"WHERE definition LIKE '%"enforce":true%'"#, &[])?;
+        entries.retain(|entry| entry.check.is_enforced());
+        Ok(entries)
+    }
+
+    /// Those of a pack.
+    pub fn entries_of(&self, pack: &str) -> Result<Vec<Entry>> {
+        self.entries_where("WHERE pack = $1", &[fold(pack).into()])
     }
 
     pub fn observers_of(&self, pack: &str) -> Result<Vec<Entry>> {

@@ -57,6 +57,12 @@ impl<'a> Store<'a> {
         Ok(Self { connection, prefix, head: None })
     }
 
+    /// The store as it is once this head has been put.
+    pub fn with_head(&self, head: Head) -> Self {
+        let connection = Connection { location: self.connection.location.clone(), ..self.connection };
+        Self { connection, prefix: self.prefix.clone(), head: Some(head) }
+    }
+
     pub fn db(&self) -> &'a dyn Database {
         self.connection.db
     }

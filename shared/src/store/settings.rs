@@ -21,6 +21,9 @@ pub struct Settings {
     pub params: ParamOverrides,
     #[serde(skip_serializing_if = "Option::is_none")]
     disabled: Option<Vec<String>>,
+    /// Why the triggers have been removed, while they are. No change has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspended: Option<String>,
 }
 
 impl Settings {
@@ -54,6 +57,7 @@ impl Settings {
         params.retain(|_, overrides| !overrides.is_empty());
         Self {
             params,
+            suspended: self.suspended.clone(),
             disabled: changes
                 .disabled
                 .clone()

@@ -23,4 +23,5 @@ LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regc
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm')
   AND n.nspname IN (SELECT jsonb_array_elements_text($1::jsonb))
   AND c.relname !~ '^_canary_(state|packs|checks|records|history|alerts|reports|memories|mutes|migrations|acceptances)$'
+  AND c.relname !~ '^_canary_.+_[0-9a-f]{8}_'
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')

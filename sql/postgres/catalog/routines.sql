@@ -51,4 +51,5 @@ SELECT n.nspname AS schema,
 FROM (@stored) AS p
 JOIN pg_namespace n ON n.oid = p.pronamespace
 WHERE n.nspname IN (SELECT jsonb_array_elements_text($1::jsonb))
+  AND p.proname !~ '^_canary_.+_[0-9a-f]{8}_'
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype IN ('e', 'i'))

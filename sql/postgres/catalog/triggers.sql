@@ -17,3 +17,4 @@ SELECT t.tgrelid AS relation_oid, t.tgname AS name, t.tgenabled::text AS firing,
 FROM pg_trigger t
 LEFT JOIN exceptions e ON e.original = t.oid
 WHERE t.tgrelid = ANY ((SELECT $1::oid[])::oid[]) AND NOT t.tgisinternal AND t.tgparentid = 0
+  AND t.tgname !~ '^_canary_.+_[0-9a-f]{8}_'

@@ -17,4 +17,5 @@ JOIN pg_namespace n ON n.oid = t.typnamespace
 LEFT JOIN pg_class c ON c.oid = t.typrelid
 WHERE (t.typtype IN ('e', 'd', 'r') OR c.relkind = 'c')
   AND n.nspname IN (SELECT jsonb_array_elements_text($1::jsonb))
+  AND t.typname !~ '^_canary_.+_[0-9a-f]{8}_'
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_type'::regclass AND objid = t.oid AND deptype = 'e')

@@ -1,5 +1,6 @@
 //! The cases of the growth benchmark, by what grows.
 
+use canary_tests::invariants::{LEDGER, enforce};
 use canary_tests::{Conn, Db, Json, json};
 
 use super::{Case, Scene, Work};
@@ -55,6 +56,13 @@ pub const SCENES: &[Scene] = &[
         case!("canary_check", "", |_, _| ["QUERY"], PASS),
         case!("canary_accepted", "", |_, _| [], "old"),
         case!("canary_unaccept", "", |_, _| ["QUERY"], "unaccepted"),
+    ] },
+    Scene { unit: "enforced rows", usual: 20_000, build: enforced_rows, cases: &[
+        case!("canary_triggers", "", |_, _| [], "active"),
+        case!("canary_suspend", "", |_, _| ["a load"], "suspended"),
+    ] },
+    Scene { unit: "suspended rows", usual: 20_000, build: suspended_rows, cases: &[
+        case!("canary_resume", "", |_, _| [], "resumed"),
     ] },
     Scene { unit: "columns", usual: 100, build: columns, cases: &[
         case!("canary_check", "query", |_, _| ["QUERY"], FAIL),
@@ -185,6 +193,20 @@ fn rows(db: &Db, conn: &mut Conn, size: usize) {
 fn accepted_keys(db: &Db, conn: &mut Conn, size: usize) {
     rows(db, conn, size);
     conn.call("canary_accept", &["QUERY", "old"]);
+}
+
+fn enforced_rows(db: &Db, conn: &mut Conn, size: usize) {
+    conn.exec(&format!(
+        "{}; INSERT INTO entries (id, txn, amount) SELECT value, value, 0 FROM {}",
+        LEDGER.schema,
+        series(db, size)
+    ));
+    enforce(conn, LEDGER.check()).unwrap();
+}
+
+fn suspended_rows(db: &Db, conn: &mut Conn, size: usize) {
+    enforced_rows(db, conn, size);
+    conn.call("canary_suspend", &["a load"]);
 }
 
 fn columns(db: &Db, conn: &mut Conn, size: usize) {

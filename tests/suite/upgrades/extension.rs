@@ -34,7 +34,9 @@ fn stored_state_goes_on_before_the_update() {
 fn every_call_works_before_the_update() {
     let mut conn = of_version("0.1.0").connect();
     let comes_with_the_update = |line: &str| {
-        ["FROM canary_migrations", "canary_explain", "accept"].iter().any(|new| line.contains(new))
+        ["FROM canary_migrations", "canary_explain", "accept", "canary_triggers", "suspend", "resume"]
+            .iter()
+            .any(|new| line.contains(new))
     };
     for line in TOUR
         .lines()

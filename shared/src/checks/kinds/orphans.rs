@@ -15,7 +15,7 @@ use crate::checks::explain::ViolationQuery;
 use crate::checks::validate::Validator;
 use crate::engine::check_sql::ForeignKey;
 use crate::engine::{self, Row};
-use crate::model::pack::kinds::Orphans;
+use crate::model::pack::kinds::{Child, Orphans};
 use crate::model::pack::{Check, Severity, Sql, names_relation};
 use crate::model::violation::Evidence;
 use crate::sql::{Relation, quote};
@@ -42,8 +42,16 @@ impl KindOfCheck for Orphans {
     }
 
     fn restate(&self, composer: &Composer) -> Result<ViolationQuery> {
-        let union = union_of_children(self, composer)?;
-        let key = quote(composer.dialect(), &self.column);
+        let dialect = composer.dialect();
+        let mut selects = Vec::new();
+        for child in &self.from {
+            if !child.optional || exists(&child.table, composer)? {
+                let (key, rows) = orphans_of(self, child, dialect)?;
+                selects.push(format!("SELECT {key} AS canary_key FROM {rows}"));
+            }
+        }
+        let key = Relation::read(dialect, &self.column)?.sql(dialect);
+        let union = selects.join("\nUNION ALL\n");
         let sql = format!(
             "SELECT canary_key AS {key}, count(*) AS row_count FROM ({union}) AS canary_orphans GROUP BY canary_key"
         );
@@ -60,12 +68,20 @@ impl KindOfCheck for Orphans {
 fn select_orphans(orphans: &Orphans, index: usize, key_type: &str, dialect: Dialect) -> Result<String> {
     let engine = engine::of(dialect);
     let child = &orphans.from[index];
+    let (key, rows) = orphans_of(orphans, child, dialect)?;
+    let alias = quote(dialect, &Relation::read(dialect, &child.table)?.name);
+    let id = format!("{alias}.{}", Relation::read(dialect, child.id_column())?.sql(dialect));
+    let [as_parents, as_written] = [key_type, ""].map(|declared| engine.with_affinity(&key, declared));
+    Ok(format!("SELECT {as_parents}, {as_written}, {index}, CAST({id} AS text) FROM {rows}"))
+}
+
+/// A child's column, and what follows FROM in a query for its orphans.
+fn orphans_of(orphans: &Orphans, child: &Child, dialect: Dialect) -> Result<(String, String)> {
+    let engine = engine::of(dialect);
     let name = |text: &str| Relation::read(dialect, text).map(|name| name.sql(dialect));
     let parent = name(&orphans.parent)?;
     let table = Relation::read(dialect, &child.table)?;
-    let alias = quote(dialect, &table.name);
-    let key = format!("{alias}.{}", name(orphans.column_of(child))?);
-    let id = format!("{alias}.{}", name(child.id_column())?);
+    let key = format!("{}.{}", quote(dialect, &table.name), name(orphans.column_of(child))?);
     let filter = child.filter.as_ref().map_or(Ok("1 = 1"), |sql| sql.on(dialect))?;
     let gate = if orphans.skip_if_parent_is_empty {
         format!("AND EXISTS (SELECT 1 FROM {parent})")
@@ -77,13 +93,12 @@ fn select_orphans(orphans: &Orphans, index: usize, key_type: &str, dialect: Dial
         parent: &parent,
         parent_columns: &[name(&orphans.column)?],
     });
-    Ok(format!(
-        "SELECT {}, {}, {index}, CAST({id} AS text) FROM {} WHERE {} AND ({filter}\n) {gate} AND {lacks_parent}",
-        engine.with_affinity(&key, key_type),
-        engine.with_affinity(&key, ""),
+    let rows = format!(
+        "{} WHERE {} AND ({filter}\n) {gate} AND {lacks_parent}",
         table.sql(dialect),
-        engine.has_value(&key),
-    ))
+        engine.has_value(&key)
+    );
+    Ok((key, rows))
 }
 
 /// Each row has a number for its missing key, the key as its child holds it, and the fields of an [`Orphan`].

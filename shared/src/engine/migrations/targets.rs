@@ -6,6 +6,7 @@ use super::{read_create, underivable};
 use crate::base::cache::Cached;
 use crate::base::{Error, Kind, Result, Subject};
 use crate::engine::Sandbox;
+use crate::engine::triggers::GuardName;
 use crate::sql::ast::{Create, CreateBody, Event, IndexKey, ObjectKind, Span, Timing};
 use crate::sql::{NotUnderstood, Relation};
 
@@ -140,6 +141,8 @@ impl WriteTarget {
                 are_nulls_equal: index.nulls_not_distinct,
                 ..UniqueIndex::new(sql, &index.keys, index.predicate.as_ref().map(|clause| clause.span))
             }),
+            // Those that enforce a check change no row.
+            CreateBody::Trigger(_) if GuardName::is_in(name) => {}
             CreateBody::Trigger(trigger) => self.hooks.push(Hook {
                 trigger: Some(name.into()),
                 description: format!("the trigger {name}"),

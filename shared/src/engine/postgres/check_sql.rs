@@ -9,6 +9,19 @@ use crate::sql::Relation;
 const FIX_SETTINGS: &str = include_str!("../../../../sql/postgres/fixed-settings.sql");
 
 impl CheckSql for Postgres {
+    fn group_alike(&self, left_type: &str, right_type: &str) -> bool {
+        const FAMILIES: [&[&str]; 7] = [
+            &["smallint", "integer", "bigint", "numeric"],
+            &["text", "character varying"],
+            &["uuid"],
+            &["date"],
+            &["timestamp with time zone"],
+            &["timestamp without time zone"],
+            &["bytea"],
+        ];
+        FAMILIES.iter().any(|family| family.contains(&left_type) && family.contains(&right_type))
+    }
+
     fn comparable(&self, value: &str, type_name: &str) -> (String, ComparedAs) {
         match type_name {
             "smallint" | "integer" | "bigint" | "numeric" => {

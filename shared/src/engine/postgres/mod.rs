@@ -16,5 +16,6 @@ pub mod schema;
 pub mod state;
 pub mod stored;
 pub mod tenant;
+mod triggers;
 
 pub struct Postgres;

@@ -13,6 +13,11 @@ const PURE_TABLE_FUNCTIONS: [&str; 5] =
 const MOST_IN_A_UNION: usize = 100;
 
 impl CheckSql for Sqlite {
+    /// It goes by the column's collation.
+    fn group_alike(&self, _: &str, _: &str) -> bool {
+        false
+    }
+
     /// A call takes away a column's affinity and its collation.
     fn comparable(&self, value: &str, _: &str) -> (String, ComparedAs) {
         (format!("coalesce({value}, NULL)"), ComparedAs::AnyValue)

@@ -38,7 +38,7 @@ impl Function {
         self.flags & DIRECT_ONLY != 0
     }
 
-    fn is_volatile(&self) -> bool {
+    pub fn is_volatile(&self) -> bool {
         self.is_direct_only() || (self.kind == FunctionKind::Scalar && self.flags & DETERMINISTIC == 0)
     }
 }

@@ -9,6 +9,7 @@ pub mod relations;
 pub mod sandbox;
 pub mod schema;
 pub mod state;
+mod triggers;
 pub mod views;
 
 pub struct Sqlite;

@@ -120,6 +120,7 @@ fn objects(db: &dyn Database, schema: &str) -> Result<Vec<StoredObject>> {
         "SELECT type AS kind, name, tbl_name AS table_name, sql, type = 'table' AND (rootpage = 0 OR rootpage ISNULL) AS is_virtual
          FROM {}.sqlite_master
          WHERE sql NOT NULL AND tbl_name NOT GLOB 'sqlite_*' AND tbl_name NOT GLOB '_canary_*'
+           AND NOT (type = 'trigger' AND name GLOB '_canary_*')
          ORDER BY type <> 'table'",
         quote(Dialect::Sqlite, schema)
     );

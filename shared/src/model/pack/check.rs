@@ -159,6 +159,10 @@ impl Check {
         Some(due_by.map_or(max_gap, |due_by| due_by.max(max_gap)))
     }
 
+    pub fn is_enforced(&self) -> bool {
+        self.definition.enforce
+    }
+
     pub fn tags(&self) -> &[String] {
         &self.definition.tags
     }

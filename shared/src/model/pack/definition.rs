@@ -152,6 +152,9 @@ pub struct CheckDefinition {
     /// How long a cycle leaves it alone after a pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub every: Option<TimeSpan>,
+    /// A COMMIT that would violate it fails.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub enforce: bool,
 }
 
 impl CheckDefinition {

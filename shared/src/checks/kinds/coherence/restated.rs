@@ -21,8 +21,8 @@ pub fn query(coherence: &Coherence, composer: &Composer) -> Result<ViolationQuer
     let dialect = composer.dialect();
     let names = composer.columns_of(&coherence.left)?;
     let partners = partners(&names, &composer.columns_of(&coherence.right)?)?;
-    let columns = compared_columns(coherence, composer, &names, &partners)?;
     let layout = Layout::of(&composer.entry.check, names)?;
+    let columns = compared_columns(coherence, composer, &layout, &partners)?;
 
     let side = |sql: &Sql, flags: &str, values: Vec<&String>| -> Result<String> {
         let values: Vec<_> =
@@ -56,15 +56,25 @@ pub fn query(coherence: &Coherence, composer: &Composer) -> Result<ViolationQuer
 fn compared_columns(
     coherence: &Coherence,
     composer: &Composer,
-    names: &[String],
+    layout: &Layout,
     partners: &[usize],
 ) -> Result<Vec<ComparedColumn>> {
     let engine = composer.sandbox.db.engine();
+    let names = &layout.left_columns;
     let left_types = composer.types_of(&coherence.left, names.len())?;
     let right_types = composer.types_of(&coherence.right, names.len())?;
     let mut columns = Vec::new();
     for (place, &partner) in partners.iter().enumerate() {
         let (left_type, right_type) = (&left_types[place], &right_types[partner]);
+        // A key that is left as it is can be sliced by.
+        if layout.key.contains(&place) && engine.group_alike(left_type, right_type) {
+            columns.push(ComparedColumn {
+                left: format!("c{place}"),
+                right: format!("c{partner}"),
+                kind: ComparedAs::AnyValue,
+            });
+            continue;
+        }
         let (left, kind) = engine.comparable(&format!("c{place}"), left_type);
         let (right, right_kind) = engine.comparable(&format!("c{partner}"), right_type);
         if kind != right_kind {

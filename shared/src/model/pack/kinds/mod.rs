@@ -12,7 +12,7 @@ mod rule;
 pub use attestation::Attestation;
 pub use coherence::Coherence;
 pub use observer::{Observer, Witness};
-pub use orphans::Orphans;
+pub use orphans::{Child, Orphans};
 pub use queries::GeneratedQueries;
 pub use query::PlainQuery;
 pub use rule::{Bounds, Rule, Test};

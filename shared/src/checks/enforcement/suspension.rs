@@ -1,0 +1,110 @@
+//! Doing without the triggers for a while: between `canary_suspend` and `canary_resume`, or inside one migration.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Scans, TriggerState, in_new_snapshot, make, remove, standing, suspension};
+use crate::base::error::survivable;
+use crate::base::value::cut;
+use crate::base::{Error, Result};
+use crate::engine::Scope;
+use crate::store::{Entry, Store};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Switch {
+    Suspended,
+    Resumed,
+    Unchanged,
+}
+
+/// The result of `canary_suspend` and `canary_resume`.
+#[derive(Serialize, Deserialize)]
+pub struct Switched {
+    pub status: Switch,
+    /// The ids of the enforced checks.
+    pub checks: Vec<String>,
+}
+
+fn set_suspension(store: &Store, why: Option<String>) -> Result<()> {
+    let mut head = store.head_or_default();
+    head.settings.suspended = why;
+    store.put_head(&head)?;
+    store.revise()
+}
+
+fn switched(store: &mut Store, has_changed: bool, status: Switch) -> Result<Switched> {
+    let enforced = store.read(|store| store.enforced_entries())?;
+    let checks = enforced.iter().map(|entry| entry.check.id.clone()).collect();
+    Ok(Switched { status: if has_changed { status } else { Switch::Unchanged }, checks })
+}
+
+/// Where nothing is enforced it changes nothing, so that a tool's hook can call it on any database.
+pub fn suspend(store: &mut Store, why: &str) -> Result<Switched> {
+    if why.trim().is_empty() {
+        return Err(
+            Error::input("the argument `why` is empty").hint("Say why, for whoever finds it suspended.")
+        );
+    }
+    let is_done = |store: &Store| Ok(suspension(store).is_some() || store.enforced_entries()?.is_empty());
+    let has_changed = store.change(is_done, |store| {
+        store.enforced_entries()?.iter().try_for_each(|entry| remove(store, &entry.key()))?;
+        set_suspension(store, Some(cut(why)))
+    })?;
+    switched(store, has_changed, Switch::Suspended)
+}
+
+/// If any check is violated, all stay suspended.
+pub fn resume(store: &mut Store) -> Result<Switched> {
+    let is_done = |store: &Store| Ok(suspension(store).is_none());
+    let has_changed = store.change(is_done, |store| {
+        for entry in store.enforced_entries()? {
+            make(store, &entry, Scans::Named)?;
+        }
+        set_suspension(store, None)
+    })?;
+    switched(store, has_changed, Switch::Resumed)
+}
+
+/// The checks whose triggers a migration has removed.
+pub struct Lifted {
+    sound: Vec<Entry>,
+    /// These were no longer enforced anyway, and so can't refuse the migration.
+    broken: Vec<Entry>,
+}
+
+/// Removes the triggers of each check that reads a table for which `is_touched` holds. Call it inside a write.
+pub fn lift(store: &mut Store, is_touched: &dyn Fn(&str) -> bool) -> Result<Lifted> {
+    let mut lifted = Lifted { sound: Vec::new(), broken: Vec::new() };
+    let enforced = store.read(|store| store.enforced_entries())?;
+    for entry in enforced.into_iter().filter(|_| suspension(store).is_none()) {
+        let standing = in_new_snapshot(store, || standing(store, &entry))?;
+        let Some(guard) = standing.guard else { continue };
+        if guard.named.iter().any(|relation| is_touched(&relation.name)) {
+            remove(store, &entry.key())?;
+            if standing.state == TriggerState::Active { &mut lifted.sound } else { &mut lifted.broken }
+                .push(entry);
+        }
+    }
+    Ok(lifted)
+}
+
+impl Lifted {
+    /// Judges each in full, and makes its triggers again.
+    pub fn restore(self, store: &Store) -> Result<()> {
+        for entry in &self.sound {
+            make(store, entry, Scans::Named).map_err(|error| {
+                error.at("after the script").hint(
+                    "It was rolled back. If the check must change with the schema: canary_suspend, migrate, \
+                     install the new check, and canary_resume.",
+                )
+            })?;
+        }
+        for entry in &self.broken {
+            // Its verdict goes on saying that it isn't enforced.
+            let _ = survivable(
+                store.db().within(Scope::Write { eager: false }, || make(store, entry, Scans::Named)),
+            )?;
+        }
+        Ok(())
+    }
+}
