@@ -60,6 +60,14 @@ pub struct InvariantRow {
     pub definition: Json,
 }
 
+/// A row of `canary_triggers`.
+#[derive(Deserialize)]
+pub struct TriggerRow {
+    pub id: String,
+    pub state: String,
+    pub detail: Option<String>,
+}
+
 /// A row of `canary_accepted`.
 #[derive(Deserialize)]
 pub struct AcceptedRow {

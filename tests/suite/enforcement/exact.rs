@@ -183,7 +183,7 @@ fn generated_query(rng: &mut Rng) -> String {
         "(SELECT id, k, count(*) OVER (PARTITION BY k) AS v FROM c)",
         "(SELECT x.id, y.k, y.v FROM p x LEFT JOIN g y ON y.c = x.id)",
     ];
-    let columns = ["id", "k", "k", "v"];
+    let columns = ["id", "k", "k", "k", "k", "k", "k", "v"];
     let [a, b, z] = [(); 3].map(|()| pick(&sources));
     let join = pick(&["JOIN", "JOIN", "LEFT JOIN"]);
     let on = format!(
@@ -217,8 +217,9 @@ fn generated_queries(db: &Db) {
     let mut trial = Trial::new(db);
     let mut enforced = 0;
     let tries = setting("CANARY_TEST_QUERIES", 40);
+    let mut rng = trial.rng.fork();
     for _ in 0..tries {
-        let query = generated_query(&mut trial.rng);
+        let query = generated_query(&mut rng);
         match trial.start(&mut conn, json!({ "query": query })) {
             Ok(_) => {
                 enforced += 1;

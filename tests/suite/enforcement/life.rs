@@ -12,6 +12,7 @@ canary_tests::on_every_engine!(
     a_suspension_is_never_green_and_ends_only_without_violations,
     a_migration_rebuilds_and_retypes_an_enforced_table,
     a_migration_that_breaks_the_invariant_is_undone,
+    a_migration_that_renames_keeps_the_triggers_for_the_check_s_next_version,
     a_restored_dump_still_refuses,
 );
 
@@ -71,6 +72,7 @@ fn a_suspension_is_never_green_and_ends_only_without_violations(db: &Db) {
     assert_eq!(traces(db), "");
     assert_eq!(conn.outcome("ledger"), "error enforcement_suspended");
     assert_eq!(conn.text("SELECT state, detail FROM canary_triggers"), "suspended a bulk load");
+    db.canary(&["list"]).gave(0, "enforcement suspended: a bulk load");
     enforce(&mut conn, LEDGER.check()).unwrap();
     writer.exec(UNBALANCED);
     assert_eq!(conn.check("ledger")["status"], "fail");
@@ -111,6 +113,17 @@ fn a_migration_that_breaks_the_invariant_is_undone(db: &Db) {
         assert_eq!(conn.outcome("ledger"), "pass null");
         assert_refused(&mut writer(db), UNBALANCED);
     }
+}
+
+fn a_migration_that_renames_keeps_the_triggers_for_the_check_s_next_version(db: &Db) {
+    let mut conn = LEDGER.set_up(db);
+    let unbalanced = UNBALANCED.replace("amount", "cents");
+    conn.apply("ALTER TABLE entries RENAME COLUMN amount TO cents");
+    assert_eq!(conn.outcome("ledger"), "blind missing_column");
+    assert_refused(&mut writer(db), &unbalanced);
+    enforce(&mut conn, json!({ "id": "ledger", "query": LEDGER.query.replace("amount", "cents") })).unwrap();
+    assert_eq!(conn.outcome("ledger"), "pass null");
+    assert_refused(&mut writer(db), &unbalanced);
 }
 
 fn a_restored_dump_still_refuses(db: &Db) {

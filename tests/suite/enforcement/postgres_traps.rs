@@ -140,6 +140,19 @@ fn forced_row_security_is_refused_at_install_and_noticed_later() {
 }
 
 #[test]
+fn rewriting_the_table_for_another_column_is_refused_but_a_migration_can() {
+    let (_db, mut conn, mut writer) = ledger();
+    for change in [
+        "ALTER TABLE entries ALTER note TYPE varchar(9)",
+        "ALTER TABLE entries ADD noise float8 DEFAULT random()",
+    ] {
+        assert_eq!(writer.fails(change).code, "0A000");
+        assert_eq!(conn.apply(change), "applied");
+        assert_refused(&mut writer, UNBALANCED);
+    }
+}
+
+#[test]
 fn a_renamed_schema_keeps_its_tables_writable() {
     let (db, _, mut writer) = ledger();
     db.connect_as("postgres").exec("ALTER SCHEMA public RENAME TO other");

@@ -160,7 +160,7 @@ pub fn make(store: &Store, entry: &Entry, scans: Scans) -> Result<Vec<String>> {
         if let Some(key) = known::refill(db, &guard, &store.acceptances(&entry.key())?)? {
             return Err(Error::new(Kind::CheckNotPassed, format!("it is violated, as by the key {key}"))
                 .about(Subject::Check(entry.check.id.clone()))
-                .hint("Mend its violations, or accept them while it is installed without `enforce`, or suspended."));
+                .hint("Mend its violations, or accept them. To accept those of a new check, first install it without `enforce`."));
         }
         Ok(Vec::from_iter(missing.into_iter().map(|index| index.statement)))
     };

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Scans, TriggerState, in_new_snapshot, make, remove, standing, suspension};
 use crate::base::error::survivable;
 use crate::base::value::cut;
-use crate::base::{Error, Result};
+use crate::base::{Error, Kind, Result};
 use crate::engine::Scope;
 use crate::store::{Entry, Store};
 
@@ -93,10 +93,13 @@ impl Lifted {
     pub fn restore(self, store: &Store) -> Result<()> {
         for entry in &self.sound {
             make(store, entry, Scans::Named).map_err(|error| {
-                error.at("after the script").hint(
-                    "It was rolled back. If the check must change with the schema: canary_suspend, migrate, \
-                     install the new check, and canary_resume.",
-                )
+                let hint = if error.kind == Kind::CheckNotPassed {
+                    "It was rolled back. Mend the script; or, if the violation was there before, mend or accept that."
+                } else {
+                    "It was rolled back. If the check must change with the schema: suspend enforcement, migrate, \
+                     install the new check, and resume."
+                };
+                error.at("after the script").hint(hint)
             })?;
         }
         for entry in &self.broken {

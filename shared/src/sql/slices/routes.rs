@@ -167,12 +167,13 @@ impl Attempt {
             ),
             None if self.steps.is_empty() => (
                 "that is computed",
-                "Set `key` to a plain column of a table. For an expression, add a generated column.",
+                "Set `key` to a plain column of a table. For an expression, add a generated column. \
+                 A check of a whole table has no key, so leave that to cycles.",
             ),
             None => (
                 "no equality between plain columns ties them together",
                 "Join it by `=` in a WHERE or an ON, outside any OR; or put its join column in `key`. \
-                 For an OR, write each side as an arm of a UNION.",
+                 For an OR, write each side as an arm of a UNION. For an expression, add a generated column.",
             ),
         };
         unsliceable(format!("a change to {table} can't be traced to the key ({key}): {why}"), rewrite)
