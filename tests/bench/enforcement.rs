@@ -22,7 +22,8 @@ struct Workload {
     small: &'static [&'static str],
     /// For the trigger by hand: each table, with the key of its row.
     keys: &'static [(&'static str, &'static str)],
-    key_column: &'static str,
+    /// Its query, for the one `KEY`.
+    violation: &'static str,
 }
 
 const WORKLOADS: [Workload; 6] = [
@@ -34,7 +35,7 @@ const WORKLOADS: [Workload; 6] = [
             "INSERT INTO entries VALUES (-$1, $2, -5, NULL)",
         ],
         keys: &[("entries", "NEW.txn")],
-        key_column: "txn",
+        violation: "SELECT 1 FROM entries WHERE txn = KEY GROUP BY txn HAVING sum(amount) <> 0",
     },
     Workload {
         invariant: &COUNTER,
@@ -42,21 +43,21 @@ const WORKLOADS: [Workload; 6] = [
                INSERT INTO comments (id, post) SELECT i, i / 10 FROM numbers",
         small: &["INSERT INTO comments VALUES ($1, $2, NULL)", "UPDATE posts SET n = n + 1 WHERE id = $2"],
         keys: &[("posts", "NEW.id"), ("comments", "NEW.post")],
-        key_column: "id",
+        violation: "SELECT 1 FROM posts p WHERE id = KEY AND n <> (SELECT count(*) FROM comments WHERE post = p.id)",
     },
     Workload {
         invariant: &PAID,
         load: "INSERT INTO orders (id, paid) SELECT i, 1 FROM numbers; INSERT INTO payments (id, ord) SELECT i, i FROM numbers",
         small: &["INSERT INTO orders VALUES ($1, 1, NULL)", "INSERT INTO payments VALUES ($1, $1, NULL)"],
         keys: &[("orders", "NEW.id"), ("payments", "NEW.ord")],
-        key_column: "id",
+        violation: "SELECT 1 FROM orders o WHERE id = KEY AND paid = 1 AND NOT EXISTS (SELECT 1 FROM payments WHERE ord = o.id)",
     },
     Workload {
         invariant: &OVERLAP,
         load: "INSERT INTO bookings (id, room, s, e) SELECT i, i / 10, i, i + 1 FROM numbers",
         small: &["INSERT INTO bookings VALUES ($1, $2, $1, $1 + 1, NULL)"],
         keys: &[("bookings", "NEW.room")],
-        key_column: "room",
+        violation: "SELECT 1 FROM bookings WHERE room = KEY AND id <> NEW.id AND s < NEW.e AND NEW.s < e",
     },
     Workload {
         invariant: &ON_CALL,
@@ -64,7 +65,7 @@ const WORKLOADS: [Workload; 6] = [
                INSERT INTO doctors (id, shift, on_call) SELECT i, i / 10, 1 FROM numbers",
         small: &["UPDATE doctors SET on_call = 1 - on_call WHERE id = $2 * 10"],
         keys: &[("shifts", "NEW.id"), ("doctors", "NEW.shift")],
-        key_column: "id",
+        violation: "SELECT 1 FROM shifts s WHERE id = KEY AND NOT EXISTS (SELECT 1 FROM doctors WHERE shift = s.id AND on_call = 1)",
     },
     Workload {
         invariant: &CREDIT,
@@ -77,7 +78,8 @@ const WORKLOADS: [Workload; 6] = [
             ("corders", "NEW.customer"),
             ("lines", "(SELECT customer FROM corders WHERE id = NEW.ord)"),
         ],
-        key_column: "id",
+        violation: "SELECT 1 FROM customers c WHERE id = KEY
+                    AND lim < (SELECT sum(amount) FROM corders o JOIN lines ON ord = o.id WHERE customer = c.id)",
     },
 ];
 
@@ -91,13 +93,10 @@ enum Guard {
 /// It sees neither deletes, REPLACE nor races.
 fn by_hand(db: &Db, workload: &Workload) -> String {
     let deferred = "CREATE TABLE never (id INTEGER PRIMARY KEY);
-                    CREATE TABLE open (k PRIMARY KEY, up DEFAULT 0 REFERENCES never DEFERRABLE INITIALLY DEFERRED);";
+                    CREATE TABLE open (k INTEGER PRIMARY KEY, up DEFAULT 0 REFERENCES never DEFERRABLE INITIALLY DEFERRED);";
     let mut script = db.pick(deferred, "").to_owned();
     for (table, key) in workload.keys {
-        let is_violated = format!(
-            "EXISTS (SELECT 1 FROM ({}) v WHERE v.{} = {key})",
-            workload.invariant.query, workload.key_column
-        );
+        let is_violated = format!("EXISTS ({})", workload.violation.replace("KEY", key));
         let columns = workload.invariant.tables.iter().find(|(name, _)| name == table).unwrap().1.join(", ");
         let body = format!(
             "BEGIN DELETE FROM open WHERE k = {key}; INSERT INTO open (k) SELECT {key} WHERE {is_violated}; END;"
