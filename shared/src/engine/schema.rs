@@ -27,7 +27,7 @@ pub struct Selection<'a> {
 /// A schema as its engine describes it. The two have nothing in common until they are made canonical.
 pub enum RawCatalog {
     Sqlite(SqliteCatalog),
-    Postgres(PostgresCatalog),
+    Postgres(Box<PostgresCatalog>),
 }
 
 /// A way in which a column numbers new rows.

@@ -341,7 +341,7 @@ impl SchemaReader for Postgres {
             policies =
                 db.query(&catalog_query!("policies").replace("@stored", stored::POLICIES), &of_tables)?;
         }
-        Ok(RawCatalog::Postgres(PostgresCatalog {
+        Ok(RawCatalog::Postgres(Box::new(PostgresCatalog {
             tables,
             views,
             columns: db.query(catalog_query!("columns"), &of_tables)?,
@@ -352,7 +352,7 @@ impl SchemaReader for Postgres {
             types: db.query(catalog_query!("types"), &schemas)?,
             routines,
             policies,
-        }))
+        })))
     }
 
     fn spelling(&self, db: &dyn Database, constant: &Constant) -> Result<Option<String>> {
