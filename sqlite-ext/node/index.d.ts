@@ -19,6 +19,13 @@ export interface Verdict {
   reason: string | null;
   message: string;
   violations: number;
+  /** How many more are known, and don't count. */
+  accepted: number;
+  evaluation: "full" | "incremental";
+  /** This and the next two are for a tracked check. */
+  rechecked?: number;
+  why_full?: string;
+  missed?: number;
   /** For a rule. */
   examined?: number;
   sample: { key: unknown[]; severity: Severity; reason: string | null; evidence: Record<string, unknown> }[];
@@ -32,6 +39,7 @@ export interface Verdict {
 }
 
 export interface CheckOptions {
+  full?: boolean;
   now?: string | number | Date;
   pack?: string;
   params?: Record<string, number>;

@@ -14,6 +14,8 @@ mod migrations;
 mod peers;
 mod plain;
 mod scripts;
+mod tracking;
+mod workloads;
 
 use canary_tests::{Db, Engine};
 
@@ -28,6 +30,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("accepted", daily::accepted),
     ("tenants", daily::tenants),
     ("enforcement", enforcement::writes),
+    ("tracking", tracking::checks_and_writes),
     ("cycles", cycles::recording),
     ("migration", migrations::no_op),
     ("connection", scripts::new_connection),

@@ -1,9 +1,10 @@
-//! `make soak`: races against enforcement, faults under load, then leaks. The arguments are the seconds of faults for each engine,
+//! `make soak`: races against enforcement and tracking, faults under load, then leaks. The arguments are the seconds of faults for each engine,
 //! the number of calls, and a seed. The seed fixes what is tried, but not how the processes interleave.
 
 mod enforcement;
 mod faults;
 mod leaks;
+mod tracking;
 mod worker;
 
 use canary_tests::{Cluster, Db, Engine};
@@ -18,6 +19,7 @@ fn main() {
     let numbers: Vec<u64> = args.iter().map(|number| number.parse().unwrap()).collect();
     let [seconds, calls, seed] = numbers[..] else { panic!("expected SECONDS CALLS SEED") };
     enforcement::races(seconds, seed);
+    tracking::faults(seconds, seed);
     // A cluster of its own, since it is crashed.
     for db in [Db::new(Engine::Sqlite), Db::create(&Cluster::start("max_connections = 200"))] {
         println!("{:?}, seed {seed}", db.engine);

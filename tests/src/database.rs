@@ -51,6 +51,14 @@ impl Db {
         Self { engine: Engine::Plain, ..Self::copy_of(cluster, "template0") }
     }
 
+    /// A database of the same engine and server, into which this one can be restored.
+    pub fn empty_sibling(&self) -> Self {
+        match &self.cluster {
+            Some(cluster) => Self { engine: self.engine, ..Self::copy_of(cluster, "template0") },
+            None => Self::new(self.engine),
+        }
+    }
+
     fn copy_of(cluster: &Arc<Cluster>, template: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!("db{}", COUNT.fetch_add(1, Ordering::Relaxed));

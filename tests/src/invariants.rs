@@ -1,5 +1,5 @@
 //! Six invariants that applications really have, and random writes to their tables. The suite, the soak and
-//! the benchmarks of enforcement share them.
+//! the benchmarks of enforcement and tracking share them.
 
 use fastrand::Rng;
 
@@ -103,6 +103,39 @@ impl Invariant {
 pub fn enforce(conn: &mut Conn, mut check: Json) -> Result<Json, Failure> {
     check["enforce"] = true.into();
     conn.try_call("canary_install", &[&json!({ "name": check["id"], "check": [check] }).to_string()])
+}
+
+/// Installs a pack of this check with `track`, and of its [`twin`] without.
+pub fn track(conn: &mut Conn, mut check: Json) -> Result<Json, Failure> {
+    let mut plain = check.clone();
+    plain["id"] = twin(check["id"].as_str().unwrap()).into();
+    plain.as_object_mut().unwrap().remove("full_every");
+    check["track"] = true.into();
+    conn.try_call("canary_install", &[&json!({ "name": check["id"], "check": [check, plain] }).to_string()])
+}
+
+/// The id of the untracked copy of a check.
+pub fn twin(id: &str) -> String {
+    format!("{id}-in-full")
+}
+
+/// Returns the tracked check's, from the verdicts of one snapshot.
+#[track_caller]
+pub fn assert_same_as_twin(verdicts: &[Json], id: &str) -> Json {
+    let [tracked, full] =
+        [id, &twin(id)].map(|id| verdicts.iter().find(|verdict| verdict["id"] == id).unwrap());
+    for field in ["status", "severity", "reason", "violations", "accepted", "sample"] {
+        assert_eq!(tracked[field], full[field], "{field} of {tracked}");
+    }
+    assert_eq!(tracked["missed"], Json::Null, "{tracked}");
+    tracked.clone()
+}
+
+/// The verdicts of a check and its twin.
+pub fn judge_twins(conn: &mut Conn, id: &str) -> Result<Vec<Json>, Failure> {
+    let options = json!({ "only": [id, twin(id)], "sample": 100 });
+    let rows = conn.try_rows(&format!("SELECT verdict FROM canary_checks('{options}')"))?;
+    Ok(rows.iter().map(|row| row[0].parse().unwrap()).collect())
 }
 
 /// A connection that has never loaded canary, with foreign keys on.

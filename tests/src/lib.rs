@@ -59,6 +59,15 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     }
 }
 
+/// Makes two tests out of each function that takes a fresh Postgres database: with the extension, and without.
+#[macro_export]
+macro_rules! on_postgres {
+    ($($test:ident),* $(,)?) => {
+        $crate::on_every_engine!(@on with_extension Postgres $($test)*);
+        $crate::on_every_engine!(@on without_extension Plain $($test)*);
+    };
+}
+
 /// Makes a test for each engine out of each function that takes a fresh database. Those after
 /// `not_plain:` can't apply to Postgres without the extension; docs/testing.md says why.
 #[macro_export]

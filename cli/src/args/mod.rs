@@ -65,9 +65,9 @@ pub enum Command {
     Install(Install),
     /// Remove a pack and its checks
     Uninstall(Uninstall),
-    /// Remove the triggers of enforced checks, for a bulk load or another tool's migration
+    /// Remove the triggers of enforced and tracked checks, for a bulk load or another tool's migration
     Suspend(Suspend),
-    /// Judge enforced checks in full, and make their triggers again
+    /// Make the triggers again, and judge enforced checks in full
     Resume(List),
     /// Judge checks on their examples, to see that they can fire
     Prove(Prove),
@@ -119,6 +119,9 @@ pub struct Judging {
     /// How many violations to show or send for a check; with 0, no text that could quote a row either [default: 10]
     #[arg(long, value_name = "N")]
     pub sample: Option<u32>,
+    /// Judge tracked checks in full too
+    #[arg(long)]
+    pub full: bool,
     #[command(flatten)]
     pub reading: Reading,
 }

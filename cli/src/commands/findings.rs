@@ -90,10 +90,10 @@ fn as_script(explanation: &Explanation) -> String {
     }
     let EnforcementPlan { slices, why_not, missing_indexes, .. } = &explanation.enforcement;
     if let Some(why_not) = why_not {
-        script += &comment(format!("It can't be enforced: {why_not}"));
+        script += &comment(format!("It can't be enforced or tracked: {why_not}"));
     }
     if let Some(slices) = slices {
-        script += &comment("It can be enforced, by these slices (--format json has the triggers):".into());
+        script += &comment("Its triggers go by these slices (--format json has the triggers):".into());
         for Slice { table, columns, via, equals } in slices {
             let other = via.as_deref().unwrap_or("the key");
             script +=

@@ -38,20 +38,23 @@ pub fn list(args: &List) -> Result<Exit> {
     })
 }
 
-/// Each has the fields `disabled` and `accepted_keys` too, and one that is enforced has `triggers`.
+/// Each has the fields `disabled` and `accepted_keys` too, and one that is enforced or tracked has `triggers`.
 fn installed(db: &Db) -> Result<Vec<Received<InvariantRow>>> {
     let mut checks: Vec<Received<InvariantRow>> = db.table(&calls::INVARIANTS, &[])?;
     let settings: Configured = db.call(&calls::CONFIGURE, &[])?;
     let mut accepted: BTreeMap<String, u64> = BTreeMap::new();
     each_accepted(db, &mut |row| *accepted.entry(row.id).or_default() += 1)?;
     let disabled: BTreeSet<_> = settings.disabled.iter().map(|id| id.to_lowercase()).collect();
-    let any_is_enforced = checks.iter().any(|check| check.value.definition["enforce"] == true);
+    let has_triggers = |check: &Received<InvariantRow>| {
+        ["enforce", "track"].iter().any(|key| check.value.definition[key] == true)
+    };
     let triggers: Vec<TriggerRow> =
-        if any_is_enforced { db.table(&calls::TRIGGERS, &[])? } else { Vec::new() };
+        if checks.iter().any(has_triggers) { db.table(&calls::TRIGGERS, &[])? } else { Vec::new() };
     let triggers: BTreeMap<_, _> = triggers.iter().map(|row| (row.id.as_str(), row)).collect();
     for check in &mut checks {
         if let Some(row) = triggers.get(check.value.id.as_str()) {
-            check.set_field("triggers", json!({ "state": row.state, "detail": row.detail }));
+            check
+                .set_field("triggers", json!({ "mode": row.mode, "state": row.state, "detail": row.detail }));
         }
         check.set_field("disabled", disabled.contains(&check.value.id.to_lowercase()));
         check.set_field("accepted_keys", accepted.get(&check.value.id).copied().unwrap_or(0));
@@ -78,7 +81,12 @@ fn notes(check: &Json) -> Vec<String> {
     }
     if let Some(state) = check["triggers"]["state"].as_str() {
         let why = check["triggers"]["detail"].as_str();
-        notes.push(why.map_or("enforced".into(), |why| format!("enforcement {state}: {why}")));
+        let (sound, what) = if check["triggers"]["mode"] == "track" {
+            ("tracked", "tracking")
+        } else {
+            ("enforced", "enforcement")
+        };
+        notes.push(why.map_or(sound.into(), |why| format!("{what} {state}: {why}")));
     }
     if let Some(every) = check["definition"]["every"].as_str() {
         notes.push(format!("every {every}"));

@@ -57,7 +57,7 @@ fn switched(Received { value: Switched { status, checks }, json }: Received<Swit
         Switch::Resumed => "resumed",
         Switch::Unchanged => "unchanged",
     };
-    Answer::in_a_line(json, format!("{status}, {}", counted(checks.len() as u64, "enforced check")))
+    Answer::in_a_line(json, format!("{status}, the triggers of {}", counted(checks.len() as u64, "check")))
 }
 
 pub fn pack_change(Received { value, json }: Received<PackChange>) -> Answer {

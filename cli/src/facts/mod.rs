@@ -41,6 +41,8 @@ pub struct CallOptions {
     skip: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub left_out: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    full: bool,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     baseline: BTreeMap<String, Vec<BaselineKey>>,
     #[serde(flatten)]
@@ -129,6 +131,7 @@ impl CallOptions {
             tags: args.tags.clone(),
             skip: args.skip.clone(),
             sample: args.sample,
+            full: args.full,
             ..Self::new(&args.reading)?
         })
     }

@@ -2,9 +2,7 @@
 //! declares it in its install script, and a test keeps the two equal.
 
 use super::SqlType::{Bool, Int, Json, Text};
-use super::{
-    Body, Call, Needs, Table, acceptances, catalog, checks, cycles, enforcement, explain, migrations,
-};
+use super::{Body, Call, Needs, Table, acceptances, catalog, checks, cycles, explain, migrations, triggers};
 use crate::cycles::results::StatusRow;
 use crate::store::{Alert, HistoryRow};
 
@@ -206,7 +204,7 @@ pub const ACCEPTED: Call = Call {
     body: Body::Table(&["id", "key", "why", "accepted_at", "until"], acceptances::list),
 };
 
-// Enforcement
+// Enforcement and tracking
 
 pub const TRIGGERS: Call = Call {
     name: "canary_triggers",
@@ -214,7 +212,7 @@ pub const TRIGGERS: Call = Call {
     required: 0,
     returns: &[Text, Text, Text, Json, Text],
     needs: Needs::Extension,
-    body: Body::Table(&["id", "mode", "state", "tables", "detail"], enforcement::triggers),
+    body: Body::Table(&["id", "mode", "state", "tables", "detail"], triggers::list),
 };
 
 pub const SUSPEND: Call = Call {
@@ -223,7 +221,7 @@ pub const SUSPEND: Call = Call {
     required: 1,
     returns: &[Json],
     needs: Needs::Extension,
-    body: Body::Scalar(enforcement::suspend),
+    body: Body::Scalar(triggers::suspend),
 };
 
 pub const RESUME: Call = Call {
@@ -232,7 +230,7 @@ pub const RESUME: Call = Call {
     required: 0,
     returns: &[Json],
     needs: Needs::Extension,
-    body: Body::Scalar(enforcement::resume),
+    body: Body::Scalar(triggers::resume),
 };
 
 // Cycles

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Request;
 use super::checks::tried_pack;
 use crate::base::{Result, Value};
-use crate::checks::enforcement::explain::{self, EnforcementPlan};
+use crate::checks::triggers::explain::{self, EnforcementPlan};
 use crate::checks::{self, CheckSource, LiveInputs, OneCheckOptions};
 
 #[derive(Serialize, Deserialize)]

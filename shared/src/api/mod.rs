@@ -8,12 +8,13 @@ mod catalog;
 mod checks;
 pub mod client;
 mod cycles;
-mod enforcement;
+
 mod explain;
 mod migrations;
 pub mod postgres_values;
 pub mod results;
 mod table;
+mod triggers;
 
 use std::time::Duration;
 

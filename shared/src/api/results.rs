@@ -12,9 +12,9 @@ pub use crate::catalog::attest::{
     AttestationReport, AttestationStatus, DeclaredOnly, Difference, JsonText, Problem,
 };
 pub use crate::checks::accept::{AcceptOutcome, AcceptStatus};
-pub use crate::checks::enforcement::explain::{EnforcementPlan, Slice};
-pub use crate::checks::enforcement::suspension::{Switch, Switched};
 pub use crate::checks::install::{Change, PackChange};
+pub use crate::checks::triggers::explain::{EnforcementPlan, Slice};
+pub use crate::checks::triggers::suspension::{Switch, Switched};
 pub use crate::checks::{LeftOut, WhyLeftOut};
 pub use crate::cycles::results::{
     AlertUpdate, Cause, Claimed, Configured, Cycle, Muted, Payload, RecordedStatus, StatusRow,
@@ -64,6 +64,7 @@ pub struct InvariantRow {
 #[derive(Deserialize)]
 pub struct TriggerRow {
     pub id: String,
+    pub mode: String,
     pub state: String,
     pub detail: Option<String>,
 }

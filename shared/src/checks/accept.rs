@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::batch::Findings;
-use super::{enforcement, select};
+use super::{select, triggers};
 use crate::base::key_encoding::unpack;
 use crate::base::limits::MEMORY;
 use crate::base::time::{Instant, TimeSpan};
@@ -103,7 +103,7 @@ pub fn accept(
         }
         all.extend_from_slice(&new);
         store.put_acceptances(&key, &all)?;
-        enforcement::heed_acceptances(store, entry)?;
+        triggers::heed_acceptances(store, entry)?;
         // A cycle that is under way would otherwise write the older ones back.
         store.revise()
     })?;
@@ -119,7 +119,7 @@ pub fn unaccept(store: &mut Store, id: &str) -> Result<AcceptOutcome> {
     store.change(is_done, |store| {
         outcome = AcceptOutcome::new(AcceptStatus::Unaccepted, &entry, &store.acceptances(&key)?);
         store.put_acceptances(&key, &[])?;
-        enforcement::heed_acceptances(store, &entry)?;
+        triggers::heed_acceptances(store, &entry)?;
         store.outdate_record(&key)?;
         store.revise()
     })?;
@@ -132,7 +132,7 @@ pub fn list(store: &Store, add: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Res
         let entry = store.entry(&check)?.or_else(|| Entry::bundled_with_id(&check));
         let id = entry.as_ref().map_or(&check, |entry| &entry.check.id);
         let unmended =
-            entry.as_ref().map(|entry| enforcement::still_accepted(store, entry)).transpose()?.flatten();
+            entry.as_ref().map(|entry| triggers::still_accepted(store, entry)).transpose()?.flatten();
         for Acceptance { why, accepted_at, until, keys } in store.acceptances(&check)? {
             for (key, _) in keys
                 .iter()

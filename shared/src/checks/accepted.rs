@@ -4,6 +4,7 @@ use super::collector::ViolationCollector;
 use super::evaluator::{Demand, evaluate_into};
 use super::inputs::Inputs;
 use super::sieve::Sieve;
+use super::tracking::ViolatedSlices;
 use super::{Evaluation, LiveInputs};
 use crate::base::Result;
 use crate::base::time::Instant;
@@ -54,15 +55,17 @@ impl<'a> Accepted<'a> {
         inputs: &LiveInputs,
         entry: &Entry,
         demand: Demand,
+        slices: Option<&ViolatedSlices>,
     ) -> Result<Evaluation> {
         let sieve =
             Sieve::of(&self.stored, self.baseline, inputs.now).map_err(|error| error.at("baseline"))?;
-        let mut evaluation = evaluate_into(collector().with_sieve(sieve), inputs, entry, demand)?;
+        let mut evaluation = evaluate_into(collector().with_sieve(sieve), inputs, entry, demand, slices)?;
         let mut sieve = evaluation.collector.take_sieve();
         if let Some(mut outgrown) = sieve.take_if(|sieve| sieve.is_outgrown()) {
             outgrown.drop_outgrown();
             let first = evaluation;
-            evaluation = evaluate_into(collector().with_sieve(Some(outgrown)), inputs, entry, demand)?;
+            evaluation =
+                evaluate_into(collector().with_sieve(Some(outgrown)), inputs, entry, demand, slices)?;
             evaluation.add_duration(first.verdict.duration_ms);
             sieve = evaluation.collector.take_sieve();
         }

@@ -11,11 +11,12 @@ use super::kinds::rule::share_scans;
 use super::reserve::Reserve;
 use super::sorter::SortedViolations;
 use super::thinning::thin;
-use super::{Evaluation, LiveInputs};
+use super::{Evaluation, LiveInputs, tracking, triggers};
 use crate::base::limits::{KEPT_BY_A_CALL, need_room};
 use crate::base::time::{Instant, TimeSpan};
 use crate::base::{Error, Kind, Result};
 use crate::engine::Database;
+use crate::engine::triggers::Mode as TriggerMode;
 use crate::model::alert_state::Alerted;
 use crate::model::marker::{Markers, TRACKED};
 use crate::model::pack::fold;
@@ -102,7 +103,7 @@ impl Batch {
         inputs.store.db().prefetch(|| entries.iter().for_each(|entry| look_up(inputs, entry, purpose)))?;
         let mut sharers = Vec::new();
         for entry in entries.iter().filter(|entry| entries.len() > 1 && entry.check.as_rule().is_some()) {
-            if Accepted::of(inputs, entry)?.is_empty() {
+            if !entry.is_under(TriggerMode::Track) && Accepted::of(inputs, entry)?.is_empty() {
                 sharers.push(entry.clone());
             }
         }
@@ -220,18 +221,34 @@ fn judge_guards(inputs: &LiveInputs, items: &[BatchItem], purpose: Purpose) -> R
     Ok(guards)
 }
 
+/// `collector` makes an empty one.
+fn evaluate(
+    inputs: &LiveInputs,
+    entry: &Entry,
+    purpose: Purpose,
+    collector: &dyn Fn() -> ViolationCollector,
+) -> Result<Evaluation> {
+    let demand = purpose.demand(entry, inputs.options().sample);
+    let accepted = Accepted::of(inputs, entry)?;
+    if entry.is_under(TriggerMode::Track) && purpose != Purpose::Findings {
+        let judge: tracking::Judge = &|slices| accepted.evaluate(collector, inputs, entry, demand, slices);
+        return tracking::evaluate(inputs, entry, purpose == Purpose::Cycle, judge);
+    }
+    let mut evaluation = accepted.evaluate(collector, inputs, entry, demand, None)?;
+    if entry.is_under(TriggerMode::Enforce)
+        && purpose != Purpose::Findings
+        && evaluation.verdict.status.is_judged()
+    {
+        triggers::qualify(inputs.store, entry, &mut evaluation.verdict)?;
+    }
+    Ok(evaluation)
+}
+
 impl BatchItem {
     fn judge(inputs: &LiveInputs, entry: Entry, purpose: Purpose) -> Result<Self> {
         let demand = purpose.demand(&entry, inputs.options().sample);
         let collector = || ViolationCollector::keeping(demand.violations);
-        let mut evaluation = Accepted::of(inputs, &entry)?.evaluate(&collector, inputs, &entry, demand)?;
-        if entry.is_installed
-            && entry.check.is_enforced()
-            && purpose != Purpose::Findings
-            && evaluation.verdict.status.is_judged()
-        {
-            super::enforcement::qualify(inputs.store, &entry, &mut evaluation.verdict)?;
-        }
+        let evaluation = evaluate(inputs, &entry, purpose, &collector)?;
         let markers_matter = may_wait(&entry) && evaluation.verdict.status == Status::Fail;
         let mut record = if purpose == Purpose::Cycle || markers_matter {
             inputs.store.record(&entry.key())?
@@ -288,8 +305,7 @@ impl BatchItem {
         let reserve = || Reserve::new(TRACKED, self.markers.clone(), inputs.now);
         let collector = || ViolationCollector::keeping(demand.violations).with_reserve(reserve());
         let spent_ms = self.evaluation.verdict.duration_ms;
-        self.evaluation =
-            Accepted::of(inputs, &self.entry)?.evaluate(&collector, inputs, &self.entry, demand)?;
+        self.evaluation = evaluate(inputs, &self.entry, purpose, &collector)?;
         self.evaluation.add_duration(spent_ms);
         Ok(())
     }

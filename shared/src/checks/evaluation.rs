@@ -1,6 +1,7 @@
 //! What one check found, before any waiting or guarding.
 
 use super::collector::ViolationCollector;
+use super::tracking::Clearing;
 use crate::base::Error;
 use crate::base::time::Instant;
 use crate::model::acceptance::Acceptance;
@@ -23,6 +24,8 @@ pub struct Evaluation {
     pub memory: Option<String>,
     /// What a cycle should store as its acceptances, if some have ended.
     pub acceptances: Option<Vec<Acceptance>>,
+    /// What a cycle should do with the notes of a tracked check.
+    pub clearing: Option<Clearing>,
 }
 
 impl Evaluation {
@@ -38,6 +41,7 @@ impl Evaluation {
             wall_clock: Instant::now(),
             memory: None,
             acceptances: None,
+            clearing: None,
         }
     }
 
@@ -67,6 +71,7 @@ impl Evaluation {
         self.collector = ViolationCollector::keeping(0);
         self.memory = None;
         self.acceptances = None;
+        self.clearing = None;
         self.error = Some(error);
     }
 }

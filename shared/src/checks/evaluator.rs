@@ -5,6 +5,7 @@ use super::collector::ViolationCollector;
 use super::compose::Composer;
 use super::inputs::{Inputs, SuppliedFact};
 use super::memory::LoadedMemory;
+use super::tracking::ViolatedSlices;
 use super::{Evaluation, kinds, misspelling};
 use crate::base::spool::Spool;
 use crate::base::time::Instant;
@@ -50,15 +51,16 @@ enum Search {
 
 /// Only an error that must stop the whole call is returned; any other is the verdict.
 pub fn evaluate(inputs: &dyn Inputs, entry: &Entry, demand: Demand) -> Result<Evaluation> {
-    evaluate_into(ViolationCollector::keeping(demand.violations), inputs, entry, demand)
+    evaluate_into(ViolationCollector::keeping(demand.violations), inputs, entry, demand, None)
 }
 
-/// Like [`evaluate`], with a collector of the caller's.
+/// Like [`evaluate`], with a collector of the caller's. If `slices` is given, no other has a violation.
 pub fn evaluate_into(
     mut collector: ViolationCollector,
     inputs: &dyn Inputs,
     entry: &Entry,
     demand: Demand,
+    slices: Option<&ViolatedSlices>,
 ) -> Result<Evaluation> {
     let start = std::time::Instant::now();
     let verdict = Verdict::unjudged(&entry.check, inputs.connection().identity(), inputs.now());
@@ -69,7 +71,7 @@ pub fn evaluate_into(
     } else {
         collector
     };
-    match examine(inputs, entry, demand, &mut evaluation) {
+    match examine(inputs, entry, demand, slices, &mut evaluation) {
         Err(error) if error.fatal => return Err(error),
         Err(error) => evaluation.abandon(error),
         Ok(()) => {}
@@ -81,7 +83,13 @@ pub fn evaluate_into(
     Ok(evaluation)
 }
 
-fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut Evaluation) -> Result<()> {
+fn examine(
+    inputs: &dyn Inputs,
+    entry: &Entry,
+    demand: Demand,
+    slices: Option<&ViolatedSlices>,
+    evaluation: &mut Evaluation,
+) -> Result<()> {
     let check = &*entry.check;
     let kind = kinds::of(check)?;
     if let Some(damage) = &entry.damage {
@@ -105,7 +113,16 @@ fn examine(inputs: &dyn Inputs, entry: &Entry, demand: Demand, evaluation: &mut 
     }
     let composer = Composer::new(inputs, entry, &sandbox, &readings);
     let evaluator = Evaluator { check, composer, memory: memory.as_ref(), demand };
-    kind.judge(&evaluator, evaluation).map_err(|error| misspelling::explain(&evaluator.composer, error))?;
+    let judged = match slices {
+        None => kind.judge(&evaluator, evaluation),
+        // Its queries needn't run, but composing them finds their caveats.
+        Some(slices) if slices.is_empty() => evaluator.search(evaluation, &|_| {
+            let queries = kind.queries(check, sandbox.db.dialect()).unwrap_or_default();
+            queries.iter().try_for_each(|sql| evaluator.composer.compose(sql).map(drop))
+        }),
+        Some(slices) => kind.judge_slices(&evaluator, slices, evaluation),
+    };
+    judged.map_err(|error| misspelling::explain(&evaluator.composer, error))?;
     evaluator.composer.caveats.apply(&mut evaluation.verdict);
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::enforcement::{self, Scans};
+use super::triggers::{self, Scans};
 use super::validate::{Validator, make_check, valid_pack};
 use crate::base::value::cut;
 use crate::base::{Error, Kind, Result, Subject};
@@ -96,13 +96,13 @@ pub fn install(store: &mut Store, text: &str) -> Result<PackChange> {
         Ok(store.stored_pack(&pack.name)?.as_ref() == Some(&stored_pack)
             && store.members(&pack.name)? == checks)
     };
-    let is_any_enforced = pack.checks.iter().any(|check| check.is_enforced());
-    let enforced =
-        |store: &Store| if is_any_enforced { store.entries_of(&pack.name) } else { Ok(Vec::new()) };
+    let has_any_triggers = pack.checks.iter().any(|check| check.has_triggers());
+    let with_triggers =
+        |store: &Store| if has_any_triggers { store.entries_of(&pack.name) } else { Ok(Vec::new()) };
     let mut moved = None;
     let mut missing_indexes = Vec::new();
     let has_changed = store.change(
-        |store| Ok(is_stored(store)? && are_sound(store, &enforced(store)?)?),
+        |store| Ok(is_stored(store)? && are_sound(store, &with_triggers(store)?)?),
         |store| {
             store.put_pack(&stored_pack)?;
             let replaced = store.members(&pack.name)?;
@@ -115,7 +115,7 @@ pub fn install(store: &mut Store, text: &str) -> Result<PackChange> {
             for check in &checks {
                 store.put_check(check)?;
             }
-            missing_indexes = enforcement::repair(store, &enforced(store)?, Scans::Refused)?;
+            missing_indexes = triggers::repair(store, &with_triggers(store)?, Scans::Refused)?;
             store.revise()
         },
     )?;
@@ -140,11 +140,12 @@ pub fn define(store: &mut Store, definition: CheckDefinition) -> Result<CheckCha
         Ok(StoredCheck::new(search_path.as_ref(), pack, &check))
     };
 
-    let enforced = |store: &Store| {
-        Ok(if check.is_enforced() { Vec::from_iter(store.entry(&check.id)?) } else { Vec::new() })
+    let with_triggers = |store: &Store| {
+        Ok(if check.has_triggers() { Vec::from_iter(store.entry(&check.id)?) } else { Vec::new() })
     };
     let is_done = |store: &Store| {
-        Ok(Some(to_store(store)?) == store.stored_check(&check.id)? && are_sound(store, &enforced(store)?)?)
+        Ok(Some(to_store(store)?) == store.stored_check(&check.id)?
+            && are_sound(store, &with_triggers(store)?)?)
     };
     let mut moved = None;
     let mut missing_indexes = Vec::new();
@@ -155,7 +156,7 @@ pub fn define(store: &mut Store, definition: CheckDefinition) -> Result<CheckCha
             retire(store, &old, Some(&new))?;
         }
         store.put_check(&new)?;
-        missing_indexes = enforcement::repair(store, &enforced(store)?, Scans::Refused)?;
+        missing_indexes = triggers::repair(store, &with_triggers(store)?, Scans::Refused)?;
         store.revise()
     })?;
     let status = if has_changed { Change::Defined } else { Change::Unchanged };
@@ -202,13 +203,13 @@ pub fn uninstall(store: &mut Store, name: &str) -> Result<PackChange> {
 
 fn are_sound(store: &Store, entries: &[Entry]) -> Result<bool> {
     Ok(entries.is_empty()
-        || store.db().within(Scope::Snapshot, || enforcement::broken(store, entries))?.is_empty())
+        || store.db().within(Scope::Snapshot, || triggers::broken(store, entries))?.is_empty())
 }
 
 /// Removes what `new` won't need of a check that it replaces, or else all of it.
 fn retire(store: &Store, old: &StoredCheck, new: Option<&StoredCheck>) -> Result<()> {
-    if old.may_be_enforced() && !new.is_some_and(StoredCheck::may_be_enforced) {
-        enforcement::remove(store, &old.key)?;
+    if old.may_have_triggers() && !new.is_some_and(StoredCheck::may_have_triggers) {
+        triggers::remove(store, &old.key)?;
     }
     if new.is_none() { store.delete_check(&old.key) } else { Ok(()) }
 }

@@ -14,7 +14,6 @@ mod columns;
 mod compose;
 mod confirm;
 mod declared_facts;
-pub mod enforcement;
 mod evaluation;
 mod evaluator;
 mod explain;
@@ -33,6 +32,8 @@ mod sieve;
 mod sorter;
 pub mod suggest;
 mod thinning;
+pub mod tracking;
+pub mod triggers;
 mod validate;
 
 pub use accepted::Accepted;

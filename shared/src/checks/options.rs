@@ -31,6 +31,8 @@ pub struct CommonOptions<'a> {
     pub sample: usize,
     /// By a check's id, keys that are accepted for this call.
     pub baseline: Map<Vec<BaselineKey>>,
+    /// Even a tracked check is judged in full.
+    pub full: bool,
 }
 
 impl Default for CommonOptions<'_> {
@@ -42,6 +44,7 @@ impl Default for CommonOptions<'_> {
             timeout: None,
             sample: DEFAULT_SAMPLE,
             baseline: Map::default(),
+            full: false,
         }
     }
 }
@@ -163,6 +166,8 @@ struct Options<'a, State> {
     sample: Option<usize>,
     #[serde(default)]
     baseline: Map<Vec<BaselineKey>>,
+    #[serde(default)]
+    full: bool,
     only: Option<Vec<String>>,
     tags: Option<Names>,
     #[serde(default)]
@@ -204,6 +209,7 @@ impl<'a, State: DeserializeOwned> Options<'a, State> {
             timeout: self.timeout_ms.map(|limit| milliseconds(limit.get())),
             sample,
             baseline: std::mem::take(&mut self.baseline),
+            full: self.full,
         })
     }
 }

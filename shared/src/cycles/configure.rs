@@ -7,8 +7,8 @@ use crate::base::error::Subject;
 use crate::base::time::{Instant, TimeSpan};
 use crate::base::value::cut;
 use crate::base::{Error, Result};
-use crate::checks::enforcement::{self, Scans};
 use crate::checks::select;
+use crate::checks::triggers::{self, Scans};
 use crate::model::pack::{self, PackScope, fold};
 use crate::store::{LOCK_TIMEOUT, Mute, Settings, Store};
 
@@ -51,7 +51,7 @@ pub fn configure(store: &mut Store, changes: &Settings) -> Result<Configured> {
         if !changes.params.is_empty() {
             // Triggers have their parameters written into them.
             let store = store.with_head(head);
-            enforcement::repair(&store, &store.enforced_entries()?, Scans::Named)?;
+            triggers::repair(&store, &store.entries_with_triggers()?, Scans::Named)?;
         }
         Ok(())
     };

@@ -48,6 +48,9 @@ impl Recording<'_> {
             if let Some(rows) = &item.evaluation().memory {
                 store.put_memory(&key, now, rows)?;
             }
+            if let Some(clearing) = &item.evaluation().clearing {
+                clearing.write(store.db())?;
+            }
             // Under an observer's alarm, not seeing a key says nothing.
             if let Some(lasting) = item.evaluation().acceptances.as_ref().filter(|_| !outcome.guarded) {
                 store.put_acceptances(&key, lasting)?;

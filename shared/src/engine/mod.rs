@@ -9,6 +9,7 @@ pub(crate) mod functions;
 pub mod helpers;
 pub(crate) mod locks;
 pub(crate) mod migrations;
+pub(crate) mod notes;
 pub(crate) mod postgres;
 pub(crate) mod relations;
 pub mod rows;
@@ -43,6 +44,7 @@ pub(crate) trait Engine:
     + functions::Functions
     + locks::Locks
     + migrations::Migrations
+    + notes::Notes
     + relations::Relations
     + sandbox::Guards
     + schema::SchemaReader

@@ -1,4 +1,4 @@
-//! What differs between the engines in the triggers that enforce a check.
+//! What differs between the engines in the triggers that enforce or track a check.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -8,7 +8,7 @@ use crate::base::key_encoding::digest;
 use crate::base::{Result, Value};
 use crate::sql::Relation;
 use crate::sql::resolve::FunctionUse;
-use crate::sql::slices::{Slicing, Table};
+use crate::sql::slices::{Route, Schema, Slicing, Table};
 
 pub enum Described {
     Table(GuardedTable),
@@ -41,15 +41,44 @@ pub struct Conflict {
     pub columns: Vec<usize>,
 }
 
+/// What a check's triggers do about a write.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// They refuse it if it leaves a violation.
+    Enforce,
+    /// They note its keys.
+    Track,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforce",
+            Self::Track => "track",
+        }
+    }
+
+    /// What a check with such triggers is.
+    pub fn participle(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforced",
+            Self::Track => "tracked",
+        }
+    }
+}
+
 /// All that the triggers of one check are made from.
 pub struct Guard {
     pub id: String,
+    pub mode: Mode,
     pub name: GuardName,
     pub search_path: String,
     /// The check as one query.
     pub sql: String,
     /// The tables and views that it names, and that those views do.
-    pub named: Vec<Relation>,
+    pub schema: Schema,
+    /// The names of the functions that it calls.
+    pub functions: BTreeSet<String>,
     pub slicing: Slicing,
     /// In the order of the slicing's tables.
     pub tables: Vec<GuardedTable>,
@@ -90,6 +119,24 @@ impl Guard {
         SqlOrigin::User { search_path: &self.search_path }
     }
 
+    pub fn named(&self) -> impl Iterator<Item = &Relation> {
+        self.schema.sources.keys()
+    }
+
+    /// The routes that begin at a table, each with its number.
+    pub fn routes_of<'g>(&'g self, guarded: &'g GuardedTable) -> impl Iterator<Item = (usize, &'g Route)> {
+        self.slicing
+            .routes
+            .iter()
+            .enumerate()
+            .filter(|(_, route)| route.table.relation == guarded.table.relation)
+    }
+
+    /// The columns that the check reads of its table with this number.
+    pub fn columns_read(&self, table: usize) -> Vec<usize> {
+        self.slicing.tables[table].1.iter().copied().collect()
+    }
+
     pub fn run(&self, db: &dyn Database, sql: &str) -> Result<()> {
         db.has_rows(self.origin(), sql, &[]).map(drop)
     }
@@ -117,6 +164,6 @@ pub trait Triggers {
     /// Removes the objects of this name, if there are any.
     fn remove(&self, db: &dyn Database, name: &GuardName) -> Result<()>;
 
-    /// Why the objects in the database don't enforce the guard, unless they do. It only reads.
+    /// Why the objects in the database aren't what the guard needs, unless they are. It only reads.
     fn fault(&self, db: &dyn Database, guard: &Guard) -> Result<Option<String>>;
 }

@@ -13,7 +13,7 @@ use super::survey::Purpose;
 use super::turn::under_lock;
 use super::{MigrationLine, MigrationOptions, MigrationStatus};
 use crate::base::{Error, Finally, Kind, Result};
-use crate::checks::enforcement::suspension;
+use crate::checks::triggers::suspension;
 use crate::engine::Scope;
 use crate::engine::locks::JournalMode;
 use crate::sql::words;

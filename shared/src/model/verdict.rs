@@ -39,6 +39,35 @@ impl Status {
     }
 }
 
+/// How much of its data a check looked at.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Extent {
+    #[default]
+    Full,
+    /// Only the keys that were noted, or violated before.
+    Incremental,
+}
+
+/// Why a tracked check was judged in full.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WhyFull {
+    First,
+    Asked,
+    FullEvery,
+    /// The schema, the check or its parameters.
+    Changed,
+    TooManyKeys,
+    MissingIndex,
+    /// This connection has seen tracking miss a violation.
+    Missed,
+    Suspended,
+    Broken,
+    #[serde(other)]
+    RecheckFailed,
+}
+
 /// Reading one ignores fields that it doesn't know, which a newer extension may have added.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Verdict {
@@ -58,6 +87,16 @@ pub struct Verdict {
     /// For a rule: how many rows it looked at.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub examined: Option<u64>,
+    #[serde(default)]
+    pub evaluation: Extent,
+    /// How many keys an incremental evaluation looked at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rechecked: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why_full: Option<WhyFull>,
+    /// How many violated keys a full evaluation found that tracking didn't know of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed: Option<usize>,
     pub sample: Vec<Violation>,
     pub confirmed: bool,
     pub facts: BTreeMap<String, Provenance>,
@@ -91,6 +130,10 @@ impl Verdict {
             accepted: 0,
             may_be_more: false,
             examined: None,
+            evaluation: Extent::Full,
+            rechecked: None,
+            why_full: None,
+            missed: None,
             sample: Vec::new(),
             confirmed: true,
             facts: BTreeMap::new(),
@@ -174,7 +217,7 @@ pub(crate) mod tests {
 
     const SHOWN: &str = concat!(
         r#"{"id":"a","name":"A","status":"fail","severity":"major","reason":null,"message":"1 violation","#,
-        r#""violations":1,"accepted":0,"examined":3,"sample":[{"key":[1,"x",0.10000000000000000001,null,{"b":1,"a":2}],"#,
+        r#""violations":1,"accepted":0,"examined":3,"evaluation":"full","sample":[{"key":[1,"x",0.10000000000000000001,null,{"b":1,"a":2}],"#,
         r#""severity":"major","reason":"why","evidence":{"z":12345678901234567890123,"a":1.50}}],"#,
         r#""confirmed":true,"facts":{"f":{"state":"not_read","from":null},"#,
         r#""g":{"state":"unavailable","from":"report","observed_at":"2026-01-01T00:00:00Z","error":"down"}},"#,

@@ -9,6 +9,7 @@ use crate::base::cache::Cached;
 use crate::base::limits::CHECKS;
 use crate::base::{Error, Kind, Result, Subject, Value, escapes, json};
 use crate::engine::search_path::SearchPath;
+use crate::engine::triggers::Mode;
 use crate::model::pack::{Check, Pack, PackScope, bundled_packs, fold};
 
 const CHECK_COLUMNS: &str = "key, id, pack, definition, search_path, observer";
@@ -67,6 +68,11 @@ impl Entry {
         &self.scope
     }
 
+    /// Whether it has triggers of this mode. A check of a pack that is only tried has none.
+    pub fn is_under(&self, mode: Mode) -> bool {
+        self.is_installed && self.check.trigger_mode() == Some(mode)
+    }
+
     /// What its state is stored under.
     pub fn key(&self) -> String {
         fold(&self.check.id)
@@ -111,8 +117,11 @@ impl StoredCheck {
     }
 
     /// True even if the rest of its definition can't be read, since it may have triggers all the same.
-    pub fn may_be_enforced(&self) -> bool {
-        self.definition.0.as_str().is_none_or(|text| text.contains(r#""enforce":true"#))
+    pub fn may_have_triggers(&self) -> bool {
+        self.definition
+            .0
+            .as_str()
+            .is_none_or(|text| text.contains(r#""enforce":true"#) || text.contains(r#""track":true"#))
     }
 
     /// `None` on SQLite, and if it is damaged.
@@ -169,10 +178,13 @@ impl Store<'_> {
         self.load_entries(checks)
     }
 
-    pub fn enforced_entries(&self) -> Result<Vec<Entry>> {
-        // Few checks are, so the text of the others needn't be read.
-        let mut entries = self.entries_where(r#"WHERE definition LIKE '%"enforce":true%'"#, &[])?;
-        entries.retain(|entry| entry.check.is_enforced());
+    pub fn entries_with_triggers(&self) -> Result<Vec<Entry>> {
+        // Few checks have any, so the text of the others needn't be read.
+        let mut entries = self.entries_where(
+            r#"WHERE definition LIKE '%"enforce":true%' OR definition LIKE '%"track":true%'"#,
+            &[],
+        )?;
+        entries.retain(|entry| entry.check.has_triggers());
         Ok(entries)
     }
 

@@ -7,9 +7,9 @@ WITH functions AS (
            CASE WHEN prosecdef THEN prosrc END AS source, NULL::oid AS relation, NULL::oid AS trigger
     FROM functions
     UNION ALL
-    SELECT CASE relkind WHEN 'c' THEN 'TYPE' ELSE 'TABLE' END, relnamespace, relname, oid::regclass::text, NULL, NULL, NULL
+    SELECT CASE relkind WHEN 'c' THEN 'TYPE' WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END, relnamespace, relname, oid::regclass::text, NULL, NULL, NULL
     FROM pg_class
-    WHERE relname >= $1::name AND relname < ($1 || '~')::name AND relkind IN ('r', 'c') AND pg_get_userbyid(relowner) = CURRENT_USER
+    WHERE relname >= $1::name AND relname < ($1 || '~')::name AND relkind IN ('r', 'c', 'S') AND pg_get_userbyid(relowner) = CURRENT_USER
     UNION ALL
     SELECT 'TRIGGER', f.pronamespace, t.tgname, t.tgenabled::text, NULL, t.tgrelid, t.oid
     FROM functions f

@@ -1,6 +1,6 @@
 //! The cases of the growth benchmark, by what grows.
 
-use canary_tests::invariants::{LEDGER, enforce};
+use canary_tests::invariants::{LEDGER, enforce, track};
 use canary_tests::{Conn, Db, Json, json};
 
 use super::{Case, Scene, Work};
@@ -60,6 +60,10 @@ pub const SCENES: &[Scene] = &[
     Scene { unit: "enforced rows", usual: 20_000, build: enforced_rows, cases: &[
         case!("canary_triggers", "", |_, _| [], "active"),
         case!("canary_suspend", "", |_, _| ["a load"], "suspended"),
+    ] },
+    Scene { unit: "noted keys", usual: 300, build: noted_keys, cases: &[
+        case!("canary_check", "tracked", |_, _| ["ledger"], "incremental"),
+        case!("canary_run", "tracked", |_, _| [r#"{"only": ["ledger"]}"#], "incremental"),
     ] },
     Scene { unit: "suspended rows", usual: 20_000, build: suspended_rows, cases: &[
         case!("canary_resume", "", |_, _| [], "resumed"),
@@ -202,6 +206,17 @@ fn enforced_rows(db: &Db, conn: &mut Conn, size: usize) {
         series(db, size)
     ));
     enforce(conn, LEDGER.check()).unwrap();
+}
+
+fn noted_keys(db: &Db, conn: &mut Conn, size: usize) {
+    conn.exec(&format!(
+        "{}; INSERT INTO entries (id, txn, amount) SELECT value, value, 0 FROM {}",
+        LEDGER.schema,
+        series(db, 100_000)
+    ));
+    track(conn, LEDGER.check()).unwrap();
+    conn.call("canary_run", &[]);
+    conn.exec(&format!("UPDATE entries SET amount = NULL WHERE id <= {size}"));
 }
 
 fn suspended_rows(db: &Db, conn: &mut Conn, size: usize) {

@@ -26,7 +26,7 @@ fn assert_refused(writer: &mut Conn, sql: &str) {
 }
 
 /// The names of all objects that enforcement has made.
-fn traces(db: &Db) -> String {
+pub fn traces(db: &Db) -> String {
     db.connect_bare().text(db.pick(
         "SELECT name FROM sqlite_master WHERE name GLOB '_canary_*_*_*' OR name IN ('_canary_never', '_canary_probe', '_canary_batch', '_canary_refused')",
         "SELECT name FROM (SELECT relname FROM pg_class UNION SELECT proname FROM pg_proc UNION SELECT typname FROM pg_type

@@ -216,9 +216,12 @@ fn steady(json: &mut Json) {
         Json::Array(values) => values.iter_mut().for_each(steady),
         Json::Object(fields) => {
             fields.values_mut().for_each(steady);
-            // The first release had no such field in a verdict, and passes over it in a stored one.
+            // The first release had no such fields in a verdict, and passes over them in a stored one.
             if fields.get("accepted") == Some(&json!(0)) {
                 fields.shift_remove("accepted");
+            }
+            if fields.get("evaluation") == Some(&json!("full")) {
+                fields.shift_remove("evaluation");
             }
             if let Some(duration) = fields.get_mut("duration_ms") {
                 *duration = shape(duration);

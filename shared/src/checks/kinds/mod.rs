@@ -11,7 +11,8 @@ pub mod rule;
 use super::Evaluation;
 use super::compose::Composer;
 use super::evaluator::Evaluator;
-use super::explain::ViolationQuery;
+use super::explain::{ViolationQuery, no_query};
+use super::tracking::ViolatedSlices;
 use super::validate::Validator;
 use crate::base::{Dialect, Result};
 use crate::model::pack::kinds::CheckKind;
@@ -29,6 +30,11 @@ pub trait KindOfCheck {
 
     /// Finds the violations and draws the verdict.
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()>;
+
+    /// Does the same from the rows of these slices. A kind that has no one query has none.
+    fn judge_slices(&self, _: &Evaluator, _: &ViolatedSlices, _: &mut Evaluation) -> Result<()> {
+        Err(no_query("this kind of check has no slices"))
+    }
 }
 
 /// The one place that dispatches on a check's kind.

@@ -12,8 +12,10 @@ use crate::checks::collector::ViolationCollector;
 use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
 use crate::checks::explain::ViolationQuery;
+use crate::checks::tracking::ViolatedSlices;
 use crate::checks::validate::Validator;
 use crate::engine::check_sql::ForeignKey;
+use crate::engine::notes::SliceSink;
 use crate::engine::{self, Row};
 use crate::model::pack::kinds::{Child, Orphans};
 use crate::model::pack::{Check, Severity, Sql, names_relation};
@@ -29,7 +31,7 @@ impl KindOfCheck for Orphans {
         }
         for index in 0..self.from.len() {
             let place = format!("orphans.from[{index}]");
-            let sql = select_orphans(self, index, "", validator.dialect)
+            let sql = select_orphans(self, index, Some(""), validator.dialect)
                 .map_err(|error| error.at(&place).in_key(&place))?;
             validator.query(&place, &Sql::portable(&sql)).map_err(|error| error.in_key(&place))?;
         }
@@ -37,7 +39,8 @@ impl KindOfCheck for Orphans {
     }
 
     fn queries(&self, _: &Check, dialect: Dialect) -> Option<Vec<Sql>> {
-        let query = |index| select_orphans(self, index, "", dialect).ok().map(|sql| Sql::portable(&sql));
+        let query =
+            |index| select_orphans(self, index, Some(""), dialect).ok().map(|sql| Sql::portable(&sql));
         (0..self.from.len()).map(query).collect()
     }
 
@@ -59,19 +62,56 @@ impl KindOfCheck for Orphans {
     }
 
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
-        evaluator.search(evaluation, &|evaluation| find(self, evaluator, &mut evaluation.collector))
+        let composer = &evaluator.composer;
+        evaluator.search(evaluation, &|evaluation| {
+            let statement = composer.compose(&select_all(self, composer)?)?.then(" ORDER BY 1");
+            gather(self, evaluator.check, &mut evaluation.collector, &|sink| {
+                composer.sandbox.run(&statement, &mut |row: &dyn Row| {
+                    sink(row.get(0)?.as_int().unwrap_or(0) as usize, row)
+                })
+            })
+        })
+    }
+
+    /// A slice has the rows of one missing key.
+    fn judge_slices(
+        &self,
+        evaluator: &Evaluator,
+        slices: &ViolatedSlices,
+        evaluation: &mut Evaluation,
+    ) -> Result<()> {
+        let composer = &evaluator.composer;
+        evaluator.search(evaluation, &|evaluation| {
+            let mut selects = Vec::new();
+            for (index, child) in self.from.iter().enumerate() {
+                if !child.optional || exists(&child.table, composer)? {
+                    selects.push(select_orphans(self, index, None, composer.dialect())?);
+                }
+            }
+            let sql = Sql::portable(&selects.join("\nUNION ALL\n"));
+            let names = composer.columns_of(&sql)?;
+            gather(self, evaluator.check, &mut evaluation.collector, &|sink| {
+                slices.run_by_slice(composer, &sql, &names, &[0], sink)
+            })
+        })
     }
 }
 
 /// The query for one child's orphans. Each row has the key as a parent's column of `key_type` would
-/// hold it, and as the child holds it, and then the fields of an [`Orphan`].
-fn select_orphans(orphans: &Orphans, index: usize, key_type: &str, dialect: Dialect) -> Result<String> {
+/// hold it, or else as a plain column; then as the child holds it; and then the fields of an [`Orphan`].
+fn select_orphans(
+    orphans: &Orphans,
+    index: usize,
+    key_type: Option<&str>,
+    dialect: Dialect,
+) -> Result<String> {
     let engine = engine::of(dialect);
     let child = &orphans.from[index];
     let (key, rows) = orphans_of(orphans, child, dialect)?;
     let alias = quote(dialect, &Relation::read(dialect, &child.table)?.name);
     let id = format!("{alias}.{}", Relation::read(dialect, child.id_column())?.sql(dialect));
-    let [as_parents, as_written] = [key_type, ""].map(|declared| engine.with_affinity(&key, declared));
+    let as_written = engine.with_affinity(&key, "");
+    let as_parents = key_type.map_or(key.clone(), |declared| engine.with_affinity(&key, declared));
     Ok(format!("SELECT {as_parents}, {as_written}, {index}, CAST({id} AS text) FROM {rows}"))
 }
 
@@ -128,7 +168,7 @@ fn union_of_children(orphans: &Orphans, composer: &Composer) -> Result<String> {
         if child.optional && !exists(&child.table, composer)? {
             composer.note(format!("the table {} was skipped, since this database lacks it", child.table));
         } else {
-            selects.push(select_orphans(orphans, index, &key_type, dialect)?);
+            selects.push(select_orphans(orphans, index, Some(&key_type), dialect)?);
         }
     }
     if selects.len() == 1 {
@@ -160,14 +200,16 @@ fn exists(table: &str, composer: &Composer) -> Result<bool> {
     composer.inputs.has_table(&table, composer.sandbox)
 }
 
-fn find(orphans: &Orphans, evaluator: &Evaluator, collector: &mut ViolationCollector) -> Result<()> {
-    let composer = &evaluator.composer;
-    let severity = evaluator.check.severity;
-    // Sorted, so that only one key's rows are held at a time.
-    let statement = composer.compose(&select_all(orphans, composer)?)?.then(" ORDER BY 1");
+/// `read` gives the rows of each missing key together, with a number for it, so only one key's are held at a time.
+fn gather(
+    orphans: &Orphans,
+    check: &Check,
+    collector: &mut ViolationCollector,
+    read: &dyn Fn(SliceSink) -> Result<()>,
+) -> Result<()> {
+    let severity = check.severity;
     let mut current: Option<MissingKey> = None;
-    composer.sandbox.run(&statement, &mut |row: &dyn Row| {
-        let number = row.get(0)?;
+    read(&mut |number, row| {
         if let Some(finished) = current.take_if(|missing| missing.number != number) {
             finished.add_to(collector, orphans, severity)?;
         }
@@ -203,7 +245,7 @@ impl Orphan {
 /// The rows that point at one missing key.
 struct MissingKey {
     /// The one that the query gives it.
-    number: Value,
+    number: usize,
     /// The first in order of the ways in which they write it, so that each cycle gives the same.
     key: Value,
     /// By a table's index in `from`, how many it has.
@@ -212,7 +254,7 @@ struct MissingKey {
 }
 
 impl MissingKey {
-    fn new(number: Value, key: Value) -> Self {
+    fn new(number: usize, key: Value) -> Self {
         Self { number, key, counts: BTreeMap::new(), shown: BTreeSet::new() }
     }
 

@@ -12,6 +12,7 @@ use crate::checks::columns::{distinct, position, positions, unqualified};
 use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
 use crate::checks::explain::ViolationQuery;
+use crate::checks::tracking::ViolatedSlices;
 use crate::checks::validate::Validator;
 use crate::engine::{Row, Sink};
 use crate::model::pack::kinds::PlainQuery;
@@ -44,6 +45,19 @@ impl KindOfCheck for PlainQuery {
                 evaluation.race = Some(Race::Whole);
             }
             Ok(())
+        })
+    }
+
+    fn judge_slices(
+        &self,
+        evaluator: &Evaluator,
+        slices: &ViolatedSlices,
+        evaluation: &mut Evaluation,
+    ) -> Result<()> {
+        let composer = &evaluator.composer;
+        evaluator.search(evaluation, &|evaluation| {
+            let mut reader = ViolationReader::new(evaluator.check, &mut evaluation.collector);
+            slices.run(composer, &self.sql, &self.restate(composer)?.key, &mut reader)
         })
     }
 }

@@ -6,12 +6,15 @@ use crate::base::json::Map;
 use crate::base::time::TimeSpan;
 use crate::base::value::exact_digits;
 use crate::base::{Error, Result};
+use crate::engine::triggers::Mode;
 
 /// How long an observer's finding must last, unless it says otherwise.
 const OBSERVER_WAIT: TimeSpan = TimeSpan::seconds(60);
 
 /// A check that has fallen due may have to wait this long for a cycle, which is no gap in its memory.
 const NEXT_CYCLE: TimeSpan = TimeSpan::seconds(15 * 60);
+
+const FULL_EVERY: TimeSpan = TimeSpan::seconds(24 * 60 * 60);
 
 #[derive(Debug)]
 pub struct Check {
@@ -159,8 +162,22 @@ impl Check {
         Some(due_by.map_or(max_gap, |due_by| due_by.max(max_gap)))
     }
 
-    pub fn is_enforced(&self) -> bool {
-        self.definition.enforce
+    /// What its triggers do, if it has any once it is installed.
+    pub fn trigger_mode(&self) -> Option<Mode> {
+        match self.definition {
+            CheckDefinition { enforce: true, .. } => Some(Mode::Enforce),
+            CheckDefinition { track: true, .. } => Some(Mode::Track),
+            _ => None,
+        }
+    }
+
+    pub fn has_triggers(&self) -> bool {
+        self.trigger_mode().is_some()
+    }
+
+    /// How long tracking is trusted after a cycle's full evaluation.
+    pub fn full_every(&self) -> TimeSpan {
+        self.definition.full_every.unwrap_or(FULL_EVERY)
     }
 
     pub fn tags(&self) -> &[String] {
@@ -202,6 +219,13 @@ fn kind_of(definition: &CheckDefinition) -> Result<CheckKind> {
     }
     if definition.every.is_some() && definition.observer.is_some() {
         return Err(Error::input("an observer is judged whenever its pack is, so it can't have `every`"));
+    }
+    if definition.enforce && definition.track {
+        return Err(Error::input("it can't have both `enforce` and `track`")
+            .hint("An enforced check is judged in full, to catch what gets past its triggers. `every` sets how often."));
+    }
+    if definition.full_every.is_some() && !definition.track {
+        return Err(Error::input("`full_every` goes with `track`"));
     }
     if definition.tags.iter().any(|tag| tag.trim().is_empty()) {
         return Err(Error::input("one of its `tags` is empty"));

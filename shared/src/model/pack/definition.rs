@@ -155,6 +155,12 @@ pub struct CheckDefinition {
     /// A COMMIT that would violate it fails.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub enforce: bool,
+    /// Writes note their keys, and judging rechecks only those.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub track: bool,
+    /// How often a tracked check is judged in full all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_every: Option<TimeSpan>,
 }
 
 impl CheckDefinition {

@@ -8,6 +8,7 @@
 mod expression;
 mod from;
 mod graph;
+mod keys;
 mod query;
 mod routes;
 mod scope;
@@ -16,6 +17,7 @@ mod text;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+pub use keys::Lookup;
 pub use query::not_understood;
 pub use text::{FOUND, SliceWriter};
 
@@ -105,10 +107,20 @@ pub struct Slicing {
 
 /// The error says what keeps the query from being sliced, and how to rewrite it.
 pub fn slice(schema: &Schema, sql: &str, key: &[KeyColumn]) -> Result<Slicing> {
+    slice_by_best(schema, sql, key, routes::subsets(key.len()))
+}
+
+/// Slices by the columns at these places, and takes all the query's columns for its key.
+pub fn slice_whole_rows(schema: &Schema, sql: &str, names: &[String], by: Vec<usize>) -> Result<Slicing> {
+    let column = |(position, name): (usize, &String)| KeyColumn { position, name: name.clone() };
+    slice_by_best(schema, sql, &Vec::from_iter(names.iter().enumerate().map(column)), vec![by])
+}
+
+fn slice_by_best(schema: &Schema, sql: &str, key: &[KeyColumn], choices: Vec<Vec<usize>>) -> Result<Slicing> {
     deeply(|| {
         let mut reader = query::Reader::new(schema);
         let whole = reader.whole(sql)?;
-        routes::slicing(schema.dialect, reader.graph, whole, key)
+        routes::slicing(schema.dialect, reader.graph, whole, key, choices)
     })
 }
 

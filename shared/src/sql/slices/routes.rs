@@ -33,7 +33,14 @@ struct Attempt {
     reached: BTreeSet<NodeId>,
 }
 
-pub fn slicing(dialect: Dialect, mut graph: Graph, whole: ReadQuery, key: &[KeyColumn]) -> Result<Slicing> {
+/// Each of the `choices` is a slice key, as places in `key`.
+pub fn slicing(
+    dialect: Dialect,
+    mut graph: Graph,
+    whole: ReadQuery,
+    key: &[KeyColumn],
+    choices: Vec<Vec<usize>>,
+) -> Result<Slicing> {
     if graph.occurrences.is_empty() {
         return Err(unsliceable("it reads no table", "No write could violate it."));
     }
@@ -43,7 +50,7 @@ pub fn slicing(dialect: Dialect, mut graph: Graph, whole: ReadQuery, key: &[KeyC
     key_nodes.iter().for_each(|node| graph.read(*node));
 
     let from_key: Vec<_> = key_nodes.iter().map(|node| graph.spread(*node, true)).collect();
-    let attempts = subsets(key.len()).into_iter().map(|subset| Attempt::of(&graph, &from_key, subset));
+    let attempts = choices.into_iter().map(|subset| Attempt::of(&graph, &from_key, subset));
     let best = attempts.min_by_key(|attempt| {
         let wide_hops = attempt.steps.iter().filter(|step| step.is_wide).count();
         (Reverse(attempt.steps.len()), wide_hops, Reverse(attempt.slice_key.len()))
@@ -69,7 +76,7 @@ pub fn slicing(dialect: Dialect, mut graph: Graph, whole: ReadQuery, key: &[KeyC
     })
 }
 
-fn subsets(count: usize) -> Vec<Vec<usize>> {
+pub fn subsets(count: usize) -> Vec<Vec<usize>> {
     if count > MOST_COLUMNS_TO_COMBINE {
         return (0..count).map(|place| vec![place]).chain([(0..count).collect()]).collect();
     }

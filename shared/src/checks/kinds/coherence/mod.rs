@@ -17,8 +17,9 @@ use crate::checks::columns::{distinct, position, positions, unqualified};
 use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
 use crate::checks::explain::ViolationQuery;
+use crate::checks::tracking::ViolatedSlices;
 use crate::checks::validate::Validator;
-use crate::engine::{Row, SandboxedQuery, Sink};
+use crate::engine::{Row, Sink};
 use crate::model::pack::kinds::Coherence;
 use crate::model::pack::{Check, Sql};
 use crate::model::violation::{Evidence, Race};
@@ -51,7 +52,10 @@ impl KindOfCheck for Coherence {
         evaluator.search(evaluation, &|evaluation| {
             let left = evaluator.composer.compose(&self.left)?;
             let right = evaluator.composer.compose(&self.right)?;
-            compare(evaluator, self.within.as_ref(), &left, &right, &mut evaluation.collector)?;
+            let read = |side: Side, sink: &mut dyn Sink| {
+                evaluator.composer.sandbox.run(if side == Side::Left { &left } else { &right }, sink)
+            };
+            compare(evaluator.check, self.within.as_ref(), &read, &mut evaluation.collector)?;
             evaluation.race = match (left.outside, right.outside) {
                 (true, true) => Some(Race::Whole),
                 (true, false) => Some(Race::Left),
@@ -61,19 +65,36 @@ impl KindOfCheck for Coherence {
             Ok(())
         })
     }
+
+    fn judge_slices(
+        &self,
+        evaluator: &Evaluator,
+        slices: &ViolatedSlices,
+        evaluation: &mut Evaluation,
+    ) -> Result<()> {
+        let composer = &evaluator.composer;
+        evaluator.search(evaluation, &|evaluation| {
+            let names = composer.columns_of(&self.left)?;
+            let partners = partners(&names, &composer.columns_of(&self.right)?)?;
+            let left_key = Layout::of(evaluator.check, names)?.key;
+            let right_key: Vec<_> = left_key.iter().map(|column| partners[*column]).collect();
+            let read = |side: Side, sink: &mut dyn Sink| match side {
+                Side::Left => slices.run(composer, &self.left, &left_key, sink),
+                Side::Right => slices.run(composer, &self.right, &right_key, sink),
+            };
+            compare(evaluator.check, self.within.as_ref(), &read, &mut evaluation.collector)
+        })
+    }
 }
 
 /// Keys that don't fit in memory together are compared in parts, by reading both sides again for
 /// each part. The snapshot makes every read the same.
 fn compare(
-    evaluator: &Evaluator,
+    check: &Check,
     within: Option<&Value>,
-    left: &SandboxedQuery,
-    right: &SandboxedQuery,
+    read: &dyn Fn(Side, &mut dyn Sink) -> Result<()>,
     collector: &mut ViolationCollector,
 ) -> Result<()> {
-    let check = evaluator.check;
-    let sandbox = evaluator.composer.sandbox;
     let mut pairs = Pairs::default();
     let mut parts = vec![Part::WHOLE];
     while let Some(part) = parts.pop() {
@@ -85,10 +106,10 @@ fn compare(
             layout: Layout::default(),
             encoded: Vec::new(),
         };
-        sandbox.run(left, &mut loader)?;
+        read(Side::Left, &mut loader)?;
         if !loader.pairs.overflowed() {
             loader.side = Side::Right;
-            sandbox.run(right, &mut loader)?;
+            read(Side::Right, &mut loader)?;
         }
         let names = loader.layout.value_names;
         if pairs.overflowed() {

@@ -20,6 +20,7 @@ use crate::checks::Evaluation;
 use crate::checks::compose::Composer;
 use crate::checks::evaluator::Evaluator;
 use crate::checks::explain::ViolationQuery;
+use crate::checks::tracking::ViolatedSlices;
 use crate::checks::validate::Validator;
 use crate::model::pack::kinds::{Rule, Test};
 use crate::model::pack::{Check, Sql};
@@ -48,6 +49,18 @@ impl KindOfCheck for Rule {
 
     fn judge(&self, evaluator: &Evaluator, evaluation: &mut Evaluation) -> Result<()> {
         let find = |evaluation: &mut Evaluation| find(self, evaluator, evaluation);
+        evaluator.search_and_amend(evaluation, &find, &|verdict| amend(self, verdict))
+    }
+
+    fn judge_slices(
+        &self,
+        evaluator: &Evaluator,
+        slices: &ViolatedSlices,
+        evaluation: &mut Evaluation,
+    ) -> Result<()> {
+        let find = |evaluation: &mut Evaluation| {
+            scan::read_slices(self, &evaluator.composer, slices, &mut evaluation.collector)
+        };
         evaluator.search_and_amend(evaluation, &find, &|verdict| amend(self, verdict))
     }
 }
@@ -100,11 +113,12 @@ fn table_fault(rule: &Rule, examined: u64, newest: Option<Newest>, now: Instant)
     }
 }
 
-/// Lets the violations pass that are tolerated, and says how many rows were examined.
+/// Lets the violations pass that are tolerated, and says how many rows a scan examined.
 fn amend(rule: &Rule, verdict: &mut Verdict) {
-    let examined = verdict.examined.unwrap_or(0);
-    verdict.message += &format!(" in {examined} row{}", if examined == 1 { "" } else { "s" });
-    if examined < rule.min_rows {
+    if let Some(examined) = verdict.examined {
+        verdict.message += &format!(" in {examined} row{}", if examined == 1 { "" } else { "s" });
+    }
+    if verdict.examined.unwrap_or(0) < rule.min_rows {
         verdict.note(&format!("it needs at least {}", rule.min_rows));
     } else if (1..=rule.tolerate).contains(&verdict.violations) {
         verdict.status = Status::Pass;

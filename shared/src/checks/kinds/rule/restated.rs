@@ -1,10 +1,11 @@
 //! A rule as one query whose rows are its violations.
 
-use super::shape::Shape;
+use super::shape::{Shape, Shown};
 use super::text::RuleSql;
 use crate::base::Result;
 use crate::checks::compose::Composer;
 use crate::checks::explain::ViolationQuery;
+use crate::model::pack::Check;
 use crate::model::pack::kinds::{Bounds, Rule, Test};
 use crate::sql::write::quote_all;
 
@@ -17,7 +18,7 @@ pub fn query(rule: &Rule, composer: &Composer) -> Result<ViolationQuery> {
     };
     let too_few = format!("count(*) < {}", rule.min_rows);
 
-    let (rows, width, key_length) = match &rule.test {
+    let (rows, Shown { columns, key_length }) = match &rule.test {
         Test::RowCount(Bounds { min, max }) => {
             let least = rule.min_rows.max(min.unwrap_or(0));
             let too_many = max.map(|max| format!(" OR row_count > {max}")).unwrap_or_default();
@@ -34,26 +35,42 @@ pub fn query(rule: &Rule, composer: &Composer) -> Result<ViolationQuery> {
             );
             return Ok(of_totals(&totals, &fault));
         }
-        Test::Unique(columns) => (sql.repeats(columns)?, columns.len() + 1, columns.len()),
-        test => {
-            let shown = Shape::read(sql, composer)?.shown(&composer.entry.check, sql, composer)?;
-            let list = quote_all(composer.dialect(), &shown.columns);
-            let rows = match test {
-                Test::References { columns, parent } => sql.dangling(columns, parent, &list)?,
-                _ => format!(
-                    "SELECT {list} FROM {table} WHERE {} IS NOT TRUE",
-                    sql.requirement()?.unwrap_or_default()
-                ),
-            };
-            (rows, shown.columns.len(), shown.key_length)
-        }
+        _ => violating_rows(sql, &composer.entry.check, &Shape::read(sql, composer)?, composer)?,
     };
     if rule.min_rows == 0 {
         return Ok(ViolationQuery::keyed_by_first(&rows, key_length));
     }
-    let nulls = vec!["NULL"; width].join(", ");
+    let nulls = vec!["NULL"; columns.len()].join(", ");
     let short = format!("SELECT {nulls} WHERE (SELECT {too_few} FROM {examined})");
     Ok(ViolationQuery::keyed_by_first(&format!("{rows}\nUNION ALL\n{short}"), key_length))
+}
+
+/// For a rule about rows, and not about their totals: a query for its violations' evidence.
+pub fn violating_rows(
+    sql: RuleSql,
+    check: &Check,
+    shape: &Shape,
+    composer: &Composer,
+) -> Result<(String, Shown)> {
+    if let Test::Unique(key) = &sql.rule.test {
+        let mut columns = Vec::new();
+        for column in key {
+            columns.push(sql.name(column)?.name);
+        }
+        columns.push("row_count".into());
+        return Ok((sql.repeats(key)?, Shown { columns, key_length: key.len() }));
+    }
+    let shown = shape.shown(check, sql, composer)?;
+    let list = quote_all(composer.dialect(), &shown.columns);
+    let rows = match &sql.rule.test {
+        Test::References { columns, parent } => sql.dangling(columns, parent, &list)?,
+        _ => format!(
+            "SELECT {list} FROM {} WHERE {} IS NOT TRUE",
+            sql.table()?,
+            sql.requirement()?.unwrap_or_default()
+        ),
+    };
+    Ok((rows, shown))
 }
 
 fn of_totals(totals: &str, fault: &str) -> ViolationQuery {

@@ -5,18 +5,20 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::newest::{Newest, TimeColumn, allow_for_dates};
+use super::restated::violating_rows;
 use super::shape::{Shape, Shown};
 use super::text::RuleSql;
 use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::checks::collector::ViolationCollector;
 use crate::checks::columns::distinct;
 use crate::checks::compose::Composer;
+use crate::checks::tracking::ViolatedSlices;
 use crate::engine::{Row, Sink};
 use crate::model::pack::kinds::{Rule, Test};
 use crate::model::pack::{Check, Sql};
 use crate::model::violation::Evidence;
 use crate::sql::quote;
-use crate::sql::write::{join_conditions, quote_all};
+use crate::sql::write::join_conditions;
 
 /// One rule, and what has been found out about it.
 pub struct ScannedRule<'a> {
@@ -163,28 +165,12 @@ impl Scan<'_> {
 
     /// A rule that compares rows with other rows has a query of its own.
     fn compare_rows(&self, rule: &mut ScannedRule, shape: &Shape) -> Result<()> {
-        let (sql, shown) = match &rule.sql.rule.test {
-            Test::References { columns, parent } => {
-                let shown = shape.shown(rule.check, rule.sql, self.composer)?;
-                let list = quote_all(self.composer.dialect(), &shown.columns);
-                (rule.sql.dangling(columns, parent, &list)?, shown)
-            }
-            Test::Unique(key) => {
-                let mut columns = Vec::new();
-                for column in key {
-                    columns.push(rule.sql.name(column)?.name);
-                }
-                columns.push("row_count".into());
-                (rule.sql.repeats(key)?, Shown { columns, key_length: key.len() })
-            }
-            _ => return Ok(()),
-        };
-        let reader = EvidenceReader {
-            positions: (0..shown.columns.len()).collect(),
-            names: distinct(&shown.columns),
-            key_length: shown.key_length,
-        };
-        self.run(&sql, &mut |row: &dyn Row| reader.add(row, rule))
+        if !matches!(rule.sql.rule.test, Test::References { .. } | Test::Unique(_)) {
+            return Ok(());
+        }
+        let (sql, shown) = violating_rows(rule.sql, rule.check, shape, self.composer)?;
+        let reader = EvidenceReader::of_whole_row(&shown);
+        self.run(&sql, &mut |row: &dyn Row| reader.add(row, rule.check, &mut rule.finding.collector))
     }
 
     fn refuse_past_room(&self, weight: usize) -> Result<()> {
@@ -228,13 +214,27 @@ impl Scan<'_> {
                     None => true,
                 };
                 if is_breached {
-                    breach.reader.add(row, rule)?;
+                    breach.reader.add(row, rule.check, &mut rule.finding.collector)?;
                 }
                 weight += rule.finding.collector.whole_weight();
             }
             self.refuse_past_room(weight)
         })
     }
+}
+
+/// Finds a rule's violations in these slices, with no scan. Call it inside the sandbox.
+pub fn read_slices(
+    rule: &Rule,
+    composer: &Composer,
+    slices: &ViolatedSlices,
+    collector: &mut ViolationCollector,
+) -> Result<()> {
+    let (sql, check) = (RuleSql::new(rule, composer.dialect()), &composer.entry.check);
+    let (rows, shown) = violating_rows(sql, check, &Shape::read(sql, composer)?, composer)?;
+    let reader = EvidenceReader::of_whole_row(&shown);
+    let key = &reader.positions[..shown.key_length];
+    slices.run(composer, &Sql::portable(&rows), key, &mut |row: &dyn Row| reader.add(row, check, collector))
 }
 
 fn breach_of_any(requirements: &[String]) -> String {
@@ -264,12 +264,20 @@ impl SelectList {
 }
 
 impl EvidenceReader {
-    fn add(&self, row: &dyn Row, rule: &mut ScannedRule) -> Result<()> {
+    fn of_whole_row(shown: &Shown) -> Self {
+        Self {
+            positions: (0..shown.columns.len()).collect(),
+            names: distinct(&shown.columns),
+            key_length: shown.key_length,
+        }
+    }
+
+    fn add(&self, row: &dyn Row, check: &Check, collector: &mut ViolationCollector) -> Result<()> {
         let read = |positions: &[usize], form: fn(Value) -> Value| -> Result<Vec<_>> {
             positions.iter().map(|position| row.get(*position).map(form)).collect()
         };
         let key = read(&self.positions[..self.key_length], Value::canonical)?;
-        rule.finding.collector.add(&key, rule.check.severity, None, || {
+        collector.add(&key, check.severity, None, || {
             let values = read(&self.positions, Value::bounded)?;
             Ok(Evidence::Row { names: self.names.clone(), values, side: None })
         })

@@ -1,22 +1,22 @@
-//! On Postgres: making, verifying and removing the triggers that enforce a check.
-//!
-//! A statement's triggers queue notes of the slices that it changed. One deferred trigger then locks them in
-//! order, and judges each. `queries` has the functions that read the application's tables, and `objects` the rest.
+//! On Postgres: making, verifying and removing a check's triggers. `enforcing` and `tracking` say how they work.
 
-mod objects;
+mod enforcing;
+mod layout;
+mod notes;
 mod queries;
 mod tables;
+mod tracking;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use objects::{Expected, Layout};
+use layout::{Expected, Firing, Layout};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::Postgres;
 use crate::base::{Dialect, Error, Kind, Result, Value, json};
-use crate::engine::triggers::{Described, Guard, GuardName, Triggers};
+use crate::engine::triggers::{Described, Guard, GuardName, Mode, Triggers};
 use crate::engine::{Database, Sandbox, Scope};
 use crate::sql::Relation;
 use crate::sql::resolve::FunctionUse;
@@ -25,8 +25,6 @@ use crate::sql::slices::unsliceable;
 const OBJECTS: &str = include_str!("../../../../../sql/postgres/triggers/objects.sql");
 const UNFIT_FUNCTIONS: &str = include_str!("../../../../../sql/postgres/triggers/unfit-functions.sql");
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
-/// What `tgenabled` is for a trigger that fires whatever the session's replication role.
-const ALWAYS: &str = "A";
 
 /// One of a check's objects, as the catalog has it.
 #[derive(Deserialize)]
@@ -116,8 +114,11 @@ impl Triggers for Postgres {
         for statement in layout.design().statements {
             guard.run(db, &statement)?;
         }
-        refuse_unsteady_operator(db, &layout)?;
         revoke_writes(db, &layout)?;
+        if guard.mode == Mode::Track {
+            return Ok(());
+        }
+        refuse_unsteady_operator(db, &layout)?;
         // A type that can't be hashed or sorted would otherwise fail the first write.
         guard.run(db, &layout.rehearsal())
     }
@@ -136,7 +137,7 @@ impl Triggers for Postgres {
             db.execute(&format!("DELETE FROM {}", in_schema(name.part("queue"))), &[])?;
             db.execute(&format!("SET CONSTRAINTS {} IMMEDIATE", in_schema(trigger.name.clone())), &[])?;
         }
-        for kind in ["FUNCTION", "TABLE", "TYPE"] {
+        for kind in ["FUNCTION", "TABLE", "TYPE", "SEQUENCE"] {
             let own: Vec<_> = stored
                 .iter()
                 .filter(|object| object.kind == kind)
@@ -153,13 +154,14 @@ impl Triggers for Postgres {
         let layout = Layout::of(db, guard);
         let mut stored = Stored::all(db, &guard.name)?;
         stored.retain(|object| object.schema == layout.schema);
-        if let Some(weak) =
-            stored.iter().find(|object| object.kind == "TRIGGER" && object.signature != ALWAYS)
-        {
-            let table = weak.table_name.as_deref().unwrap_or_default();
-            return Ok(Some(format!("the trigger {} on {table} is no longer enabled always", weak.name)));
-        }
-        for Expected { name, table, is_for_each_row, source, columns } in layout.design().expected {
+        let design = layout.design();
+        // By its name alone, since each partition has a copy of its table's.
+        let is_weak = |trigger: &&Stored| {
+            let expected = design.expected.iter().find(|expected| expected.name == trigger.name);
+            expected.and_then(|expected| expected.firing).map(Firing::code) != Some(&trigger.signature)
+        };
+        let weak = stored.iter().filter(|object| object.kind == "TRIGGER").find(is_weak);
+        for Expected { name, table, is_for_each_row, source, columns, .. } in design.expected {
             let Some(found) = stored.iter().find(|object| object.name == name && object.table() == table)
             else {
                 return Ok(Some(format!("{name} is missing")));
@@ -170,24 +172,42 @@ impl Triggers for Postgres {
                 return Ok(Some(format!("{name} is not as the check and its tables now need it")));
             }
         }
-        // A partition that is added gets the row triggers by itself. One that goes takes its rows unseen.
-        let partitions: Vec<_> = guard.tables.iter().flat_map(|guarded| &guarded.partitions).collect();
-        let is_guarded_partition = |object: &&Stored| {
-            object.name == layout.trigger_name("truncate")
-                && object.table().is_some_and(|table| partitions.contains(&&table))
-        };
-        let left = stored.iter().filter(is_guarded_partition).count();
-        let installed: Vec<usize> = db.query_by(
-            guard.origin(),
-            &format!("SELECT partitions FROM {}", layout.name("installed")),
-            &[],
-        )?;
-        Ok(match installed[..] {
-            [count] if count == left => None,
-            [_] => Some("a partition has been detached or dropped".into()),
-            _ => Some(format!("{} has lost its row", guard.name.part("installed"))),
-        })
+        if let Some(weak) = weak {
+            let table = weak.table_name.as_deref().unwrap_or_default();
+            return Ok(Some(format!("the trigger {} on {table} is no longer enabled as it was", weak.name)));
+        }
+        match guard.mode {
+            Mode::Enforce => lost_partition(db, &layout, &stored),
+            Mode::Track
+                if db.has_rows(
+                    guard.origin(),
+                    &format!("SELECT 1 FROM {}", layout.name("state")),
+                    &[],
+                )? =>
+            {
+                Ok(None)
+            }
+            Mode::Track => Ok(Some(format!("{} has lost its row", guard.name.part("state")))),
+        }
     }
+}
+
+/// A partition that is added gets the row triggers by itself. One that goes takes its rows unseen.
+fn lost_partition(db: &dyn Database, layout: &Layout, stored: &[Stored]) -> Result<Option<String>> {
+    let guard = layout.guard;
+    let partitions: Vec<_> = guard.tables.iter().flat_map(|guarded| &guarded.partitions).collect();
+    let is_guarded_partition = |object: &&Stored| {
+        object.name == layout.trigger_name("truncate")
+            && object.table().is_some_and(|table| partitions.contains(&&table))
+    };
+    let left = stored.iter().filter(is_guarded_partition).count();
+    let installed: Vec<usize> =
+        db.query_by(guard.origin(), &format!("SELECT partitions FROM {}", layout.name("installed")), &[])?;
+    Ok(match installed[..] {
+        [count] if count == left => None,
+        [_] => Some("a partition has been detached or dropped".into()),
+        _ => Some(format!("{} has lost its row", guard.name.part("installed"))),
+    })
 }
 
 /// Postgres would name each object that the statement takes along.
@@ -248,6 +268,9 @@ fn revoke_writes(db: &dyn Database, layout: &Layout) -> Result<()> {
         SELECT DISTINCT format('REVOKE %s FROM %s', what, CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END)
         FROM (SELECT format('INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER ON %s', oid::regclass), relacl, relowner, relnamespace
               FROM pg_class WHERE relname >= $1::name AND relname < ($1 || '~')::name AND relkind = 'r'
+              UNION ALL
+              SELECT format('USAGE, UPDATE ON SEQUENCE %s', oid::regclass), relacl, relowner, relnamespace
+              FROM pg_class WHERE relname >= $1::name AND relname < ($1 || '~')::name AND relkind = 'S'
               UNION ALL
               SELECT format('ALL ON FUNCTION %s', oid::regprocedure), coalesce(proacl, acldefault('f', proowner)), proowner, pronamespace
               FROM pg_proc WHERE proname >= $1::name AND proname < ($1 || '~')::name) AS own (what, privileges, owner, schema),

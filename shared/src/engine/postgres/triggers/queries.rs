@@ -1,10 +1,11 @@
-//! The functions that read the application's tables. They have standard bodies, which the server keeps parsed:
+//! The functions with which enforcement reads the application's tables.
+//!
+//! They have standard bodies, which the server keeps parsed:
 //! so they follow a rename, and what they read can't be dropped or retyped from under them. Each is inlined.
 //!
-//! A note says that a slice has changed. Its `hop` is 0 if it has the slice's key. Otherwise that is the number
-//! of a route, and it has the values that this route joins by; with a negative one they are only to be locked.
+//! A note with a negative hop has values that are only to be locked.
 
-use super::objects::Layout;
+use super::layout::{Layout, are_equal, violations_of_key};
 use crate::base::Dialect;
 use crate::sql::slices::{FOUND, Route};
 use crate::sql::{Relation, literal};
@@ -22,62 +23,15 @@ fn query(part: impl Into<String>, parameter: &str, result: &str, select: &str) -
     Query { part: part.into(), rest }
 }
 
-fn are_equal(a: &str, b: &str, may_be_null: bool) -> String {
-    if !may_be_null {
-        return format!("{a} = {b}");
-    }
-    // Unlike IS NOT DISTINCT FROM between the two, this can use an index.
-    format!("({a} = {b} OR ({a} IS NOT DISTINCT FROM NULL AND {b} IS NOT DISTINCT FROM NULL))")
-}
-
 impl Layout<'_> {
-    /// The hop of the notes that a route's rows make.
-    fn hop_of(&self, route: usize) -> usize {
-        if self.guard.slicing.routes[route].via.is_some() { route } else { 0 }
-    }
-
-    /// The routes that have a hop, the farthest first.
-    pub fn hops(&self) -> impl Iterator<Item = usize> {
-        (1..self.guard.slicing.routes.len()).rev().filter(|route| self.hop_of(*route) > 0)
-    }
-
-    /// The fields in which a note of this hop has its values.
-    pub fn fields(&self, hop: usize) -> Vec<String> {
-        (0..self.guard.slicing.routes[hop].columns.len()).map(|place| format!("v{hop}_{place}")).collect()
-    }
-
-    /// Each field but `hop`, with its hop and its type.
-    pub fn typed_fields(&self) -> Vec<(usize, String, String)> {
-        let mut typed = Vec::new();
-        for hop in [0].into_iter().chain(self.hops()) {
-            for (field, comparison) in
-                self.fields(hop).into_iter().zip(self.guard.slicing.routes[hop].comparisons())
-            {
-                let collate = if comparison.collation.is_empty() { "" } else { " COLLATE " };
-                typed.push((
-                    hop,
-                    field,
-                    format!("{}{collate}{}", comparison.type_name, comparison.collation),
-                ));
-            }
-        }
-        typed
-    }
-
     /// A SELECT of one note, up to its FROM.
     fn select_note(&self, hop: usize, sign: &str, values: &[String]) -> String {
-        let mut values = values.iter();
-        let mut list = vec![format!("({sign}{hop})::pg_catalog.int2")];
-        for (own, _, type_name) in self.typed_fields() {
-            let value = if own == hop { values.next().map(String::as_str) } else { None };
-            list.push(format!("{}::{type_name}", value.unwrap_or("NULL")));
-        }
-        format!("SELECT {}", list.join(", "))
+        format!("SELECT {}", self.note(hop, sign, values))
     }
 
     /// Each set of values that the notes of this hop have, as `canary_key`.
     fn noted(&self, hop: usize, filter: &str) -> String {
-        let fields = self.fields(hop).join(", ");
+        let fields = self.guard.slicing.fields(hop).join(", ");
         format!(
             "(SELECT DISTINCT {fields} FROM pg_catalog.unnest(canary_notes) WHERE hop = {hop}{filter}) AS canary_key"
         )
@@ -99,7 +53,7 @@ impl Layout<'_> {
             self.suspects(),
         ];
         queries.extend((0..self.guard.tables.len()).map(|table| self.notes_of_row(table)));
-        queries.extend(self.hops().map(|hop| self.step(hop)));
+        queries.extend(self.guard.slicing.hops().map(|hop| self.step(hop)));
         queries.extend(self.about_tables());
         queries
     }
@@ -116,7 +70,7 @@ impl Layout<'_> {
         };
         for (index, Route { table: own, columns, via }) in slicing.routes.iter().enumerate() {
             if own.relation == table.relation {
-                add(self.hop_of(index), "", columns);
+                add(slicing.hop_of(index), "", columns);
             }
             if let Some(hop) =
                 via.as_ref().filter(|hop| slicing.routes[hop.route].table.relation == table.relation)
@@ -136,13 +90,13 @@ impl Layout<'_> {
         let theirs = slicing.columns_of("canary_t", &next.table, &via.columns);
         let joins: Vec<_> = theirs
             .iter()
-            .zip(self.fields(hop))
+            .zip(self.guard.slicing.fields(hop))
             .map(|(column, field)| format!("{column} = canary_key.{field}"))
             .collect();
         let select = format!(
             "{} FROM {} JOIN {} AS canary_t ON {}",
             self.select_note(
-                self.hop_of(via.route),
+                slicing.hop_of(via.route),
                 "",
                 &slicing.columns_of("canary_t", &next.table, &next.columns)
             ),
@@ -153,12 +107,6 @@ impl Layout<'_> {
         query(format!("step{hop}"), &self.notes_parameter(), &self.set_of_notes(), &select)
     }
 
-    fn violations_of_key(&self, may_be_null: bool) -> String {
-        let has_value =
-            |column: &str, place| are_equal(column, &format!("canary_key.v0_{place}"), may_be_null);
-        self.guard.slicing.violations(Some(&has_value))
-    }
-
     /// That the row `canary_known` of the accepted keys is about the violation.
     fn is_known(&self) -> String {
         let same = |place| are_equal(&format!("canary_known.c{place}"), &format!("{FOUND}.c{place}"), true);
@@ -167,7 +115,7 @@ impl Layout<'_> {
 
     /// The keys that are violated and not accepted, each with the key of its slice, as text.
     fn refused(&self, part: &str, may_be_null: bool) -> Query {
-        let fields = self.fields(0);
+        let fields = self.guard.slicing.fields(0);
         let filter = format!(
             " AND pg_catalog.num_nulls({}) {} 0",
             fields.join(", "),
@@ -184,7 +132,7 @@ impl Layout<'_> {
              SELECT ROW({key})::pg_catalog.text AS key FROM {}\n\
              GROUP BY {key} HAVING pg_catalog.count(*) > COALESCE(({allowed}), 0) OFFSET 0) AS canary_refused",
             self.noted(0, &filter),
-            self.violations_of_key(may_be_null)
+            violations_of_key(&self.guard.slicing, may_be_null)
         );
         query(part, &self.notes_parameter(), "TABLE (key pg_catalog.text, slice pg_catalog.text)", &select)
     }
@@ -202,7 +150,7 @@ impl Layout<'_> {
             self.noted(0, ""),
             self.name("accepted"),
             in_slice.join(" AND "),
-            self.violations_of_key(true),
+            violations_of_key(&self.guard.slicing, true),
             self.is_known()
         );
         query("mended", &self.notes_parameter(), "SETOF pg_catalog.int8", &select)

@@ -1,16 +1,20 @@
-//! On SQLite: making, verifying and removing the triggers that enforce a check. `objects` says how they work.
+//! On SQLite: making, verifying and removing a check's triggers. `enforcing` and `tracking` say how they work.
 
-mod objects;
+mod enforcing;
+mod notes;
+mod script;
 mod tables;
+mod tracking;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use objects::{Object, SHARED};
+use enforcing::SHARED;
+use script::Object;
 use serde::Deserialize;
 
 use super::{Sqlite, functions};
 use crate::base::{Dialect, Error, Kind, Result, Value};
-use crate::engine::triggers::{Described, Guard, GuardName, Triggers};
+use crate::engine::triggers::{Described, Guard, GuardName, Mode, Triggers};
 use crate::engine::{Database, Row, Sandbox, SqlOrigin};
 use crate::sql::resolve::FunctionUse;
 use crate::sql::{Relation, literal, quote, words};
@@ -31,6 +35,19 @@ struct Stored {
 fn stored(db: &dyn Database, filter: &str, params: &[Value]) -> Result<Vec<Stored>> {
     let columns = "type AS kind, name, lower(tbl_name) AS on_table, sql";
     db.query(&format!("SELECT {columns} FROM main.sqlite_master WHERE {filter} ORDER BY rowid"), params)
+}
+
+/// What all enforced checks have in common, if the guard is one of them.
+fn shared_objects(guard: &Guard) -> Vec<Object> {
+    let shared = if guard.mode == Mode::Enforce { &SHARED[..] } else { &[] };
+    shared.iter().map(|(name, sql)| Object { name: name.to_string(), sql: sql.to_string() }).collect()
+}
+
+fn own_objects(guard: &Guard) -> Vec<Object> {
+    match guard.mode {
+        Mode::Enforce => enforcing::objects(guard),
+        Mode::Track => tracking::objects(guard),
+    }
 }
 
 impl Triggers for Sqlite {
@@ -54,11 +71,7 @@ impl Triggers for Sqlite {
     }
 
     fn statements(&self, _: &dyn Database, guard: &Guard) -> Vec<String> {
-        SHARED
-            .iter()
-            .map(|(_, sql)| sql.to_string())
-            .chain(objects::of(guard).into_iter().map(|object| object.sql))
-            .collect()
+        shared_objects(guard).into_iter().chain(own_objects(guard)).map(|object| object.sql).collect()
     }
 
     fn accepted_table(&self, _: &dyn Database, guard: &Guard) -> String {
@@ -83,24 +96,33 @@ impl Triggers for Sqlite {
     }
 
     fn make(&self, db: &dyn Database, guard: &Guard) -> Result<()> {
-        refuse_old_orphans(db)?;
+        if guard.mode == Mode::Enforce {
+            refuse_old_orphans(db)?;
+        }
         drop_objects(db, &guard.name)?;
         let existing = stored(db, "name GLOB '_canary_*'", &[])?;
-        for (name, sql) in
-            SHARED.iter().filter(|(name, _)| existing.iter().all(|object| object.name != *name))
-        {
-            guard.run(db, &sql.replacen(name, &format!("main.{name}"), 1))?;
-        }
-        for Object { name, sql } in objects::of(guard) {
+        let mut lacking = shared_objects(guard);
+        lacking.retain(|shared| existing.iter().all(|object| object.name != shared.name));
+        for Object { name, sql } in lacking.into_iter().chain(own_objects(guard)) {
             // With the schema, no temporary table can stand in for the real one. SQLite doesn't store it.
             guard.run(db, &sql.replacen(&name, &format!("main.{name}"), 1))?;
         }
-        db.execute("DELETE FROM main._canary_batch", &[])?;
-        // SQLite looks into a trigger only when a statement would fire it.
-        guard.run(
-            db,
-            &format!("EXPLAIN INSERT INTO main.{}(canary_k0) VALUES (NULL)", guard.name.part("recheck")),
-        )?;
+        match guard.mode {
+            Mode::Enforce => {
+                db.execute("DELETE FROM main._canary_batch", &[])?;
+                // SQLite looks into a trigger only when a statement would fire it.
+                guard.run(
+                    db,
+                    &format!(
+                        "EXPLAIN INSERT INTO main.{}(canary_k0) VALUES (NULL)",
+                        guard.name.part("recheck")
+                    ),
+                )?;
+            }
+            Mode::Track => {
+                guard.run(db, &format!("INSERT INTO main.{} DEFAULT VALUES", guard.name.part("state")))?
+            }
+        }
         settle_shared(db)
     }
 
@@ -114,8 +136,7 @@ impl Triggers for Sqlite {
             .iter()
             .map(|object| (object.name.as_str(), object.sql.as_str().unwrap_or_default()))
             .collect();
-        let shared = SHARED.iter().map(|(name, sql)| Object { name: name.to_string(), sql: sql.to_string() });
-        for Object { name, sql } in shared.chain(objects::of(guard)) {
+        for Object { name, sql } in shared_objects(guard).into_iter().chain(own_objects(guard)) {
             let normal = |sql: &str| words::normalized(Dialect::Sqlite, sql);
             match by_name.get(name.as_str()) {
                 None => return Ok(Some(format!("{name} is missing"))),
@@ -126,10 +147,16 @@ impl Triggers for Sqlite {
                 Some(_) => {}
             }
         }
-        if db.has_rows(SqlOrigin::Canary, "SELECT 1 FROM main._canary_batch", &[])? {
-            return Ok(Some("a batch is open, so no write is judged".into()));
+        let has_rows =
+            |table: &str| db.has_rows(SqlOrigin::Canary, &format!("SELECT 1 FROM main.{table}"), &[]);
+        let state = guard.name.part("state");
+        match guard.mode {
+            Mode::Enforce if has_rows("_canary_batch")? => {
+                Ok(Some("a batch is open, so no write is judged".into()))
+            }
+            Mode::Track if !has_rows(&state)? => Ok(Some(format!("{state} has lost its row"))),
+            _ => later_interruption(&all, guard),
         }
-        later_interruption(&all, guard)
     }
 }
 

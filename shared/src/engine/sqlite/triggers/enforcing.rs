@@ -4,18 +4,12 @@
 //! trigger judges the slice, and keeps a row in `open` while it is violated. Such a row breaks a deferred
 //! foreign key, so COMMIT fails. No table here has a constraint that a statement's OR clause could override.
 
+use super::script::{Object, Script, collate, conflicting_columns, update_of};
 use super::text;
 use crate::base::Dialect;
-use crate::engine::triggers::{Conflict, Guard, GuardedTable};
+use crate::engine::triggers::{Guard, GuardedTable};
 use crate::sql::quote;
-use crate::sql::slices::{FOUND, Route, Slicing};
-use crate::sql::write::{join_conditions, quote_all};
-
-pub struct Object {
-    pub name: String,
-    /// It begins with the kind and the name.
-    pub sql: String,
-}
+use crate::sql::slices::{FOUND, Lookup, Route, Slicing};
 
 /// By name. With foreign keys off the probe's cascade leaves a row, which needs no pragma to see.
 pub const SHARED: [(&str, &str); 4] = [
@@ -40,66 +34,45 @@ END",
 
 const IN_BATCH: &str = "EXISTS (SELECT 1 FROM _canary_batch)";
 const MICROSECONDS_NOW: &str = "(julianday('now') - 2440587.5) * 86400000000";
-const ROWID_NAMES: [&str; 3] = ["rowid", "oid", "_rowid_"];
 
-struct Writer<'a> {
+struct Enforcer<'a> {
+    script: Script<'a>,
     guard: &'a Guard,
     slicing: &'a Slicing,
     /// The columns in which our tables have a slice's key.
     key: Vec<String>,
     /// For each of those, its COLLATE clause if it needs one.
     collations: Vec<String>,
-    objects: Vec<Object>,
 }
 
-/// How a row leads to the keys of its slices.
-struct Lookup {
-    /// Each column of the key.
-    values: Vec<String>,
-    /// Empty if the row has the key itself.
-    tables: Vec<String>,
-    conditions: Vec<String>,
-    finds_one_at_most: bool,
-}
-
-pub fn of(guard: &Guard) -> Vec<Object> {
+pub fn objects(guard: &Guard) -> Vec<Object> {
     let slicing = &guard.slicing;
-    let collate = |collation: &String| {
-        if collation.is_empty() { String::new() } else { format!(" COLLATE {collation}") }
-    };
-    let mut writer = Writer {
+    let mut enforcer = Enforcer {
+        script: Script::new(guard),
         guard,
         slicing,
         key: (0..slicing.slice_key.len()).map(|place| format!("canary_k{place}")).collect(),
-        collations: slicing.comparisons().iter().map(|comparison| collate(&comparison.collation)).collect(),
-        objects: Vec::new(),
+        collations: slicing.routes[0].comparisons().map(collate).collect(),
     };
-    writer.tables();
-    writer.recheck();
-    writer.batch();
+    enforcer.tables();
+    enforcer.recheck();
+    enforcer.batch();
     for (number, table) in guard.tables.iter().enumerate() {
-        writer.replacements(number, table);
+        enforcer.replacements(number, table);
     }
     for (number, route) in slicing.routes.iter().enumerate() {
-        writer.changes(number, route);
+        enforcer.changes(number, route);
     }
-    writer.objects
+    enforcer.script.objects
 }
 
-impl Writer<'_> {
+impl Enforcer<'_> {
     fn name(&self, part: &str) -> String {
         self.guard.name.part(part)
     }
 
-    fn add(&mut self, kind: &str, part: &str, rest: &str) {
-        let name = self.name(part);
-        self.objects.push(Object { sql: format!("CREATE {kind} {name}{rest}"), name });
-    }
-
-    fn trigger(&mut self, part: &str, event: &str, conditions: &[String], statements: &[String]) {
-        let when =
-            if conditions.is_empty() { String::new() } else { format!(" WHEN {}", conditions.join(" AND ")) };
-        self.add("TRIGGER", part, &format!(" {event}{when} BEGIN\n  {};\nEND", statements.join(";\n  ")));
+    fn lookup(&self, route: &Route, row: &str) -> Lookup {
+        self.slicing.lookup(route, self.slicing.columns_of(row, &route.table, &route.columns))
     }
 
     /// That a column has this place of the key that is being rechecked.
@@ -127,15 +100,15 @@ impl Writer<'_> {
             .collect();
         let collated = collated.join(", ");
         let never = "never DEFAULT 0 REFERENCES _canary_never DEFERRABLE INITIALLY DEFERRED";
-        self.add("TABLE", "open", &format!("({collated}, {never})"));
-        self.add("INDEX", "open_key", &format!(" ON {}({key})", self.name("open")));
-        self.add("TABLE", "noted", &format!("({collated})"));
-        self.add("INDEX", "noted_key", &format!(" ON {}({key})", self.name("noted")));
-        self.add("TABLE", "replaced", &format!("(source, {collated})"));
-        self.add("INDEX", "replaced_source", &format!(" ON {}(source)", self.name("replaced")));
+        self.script.add("TABLE", "open", &format!("({collated}, {never})"));
+        self.script.add("INDEX", "open_key", &format!(" ON {}({key})", self.name("open")));
+        self.script.add("TABLE", "noted", &format!("({collated})"));
+        self.script.add("INDEX", "noted_key", &format!(" ON {}({key})", self.name("noted")));
+        self.script.add("TABLE", "replaced", &format!("(source, {collated})"));
+        self.script.add("INDEX", "replaced_source", &format!(" ON {}(source)", self.name("replaced")));
 
         let whole_key: Vec<_> = (0..self.slicing.key.len()).map(|place| format!("c{place}")).collect();
-        self.add(
+        self.script.add(
             "TABLE",
             "accepted",
             &format!("(id INTEGER PRIMARY KEY, {}, allowed, until)", whole_key.join(", ")),
@@ -147,13 +120,17 @@ impl Writer<'_> {
             .zip(&self.collations)
             .map(|(column, collate)| format!("c{column}{collate}"));
         let indexed: Vec<_> = sliced.chain(whole_key).collect();
-        self.add("INDEX", "accepted_key", &format!(" ON {}({})", self.name("accepted"), indexed.join(", ")));
+        self.script.add(
+            "INDEX",
+            "accepted_key",
+            &format!(" ON {}({})", self.name("accepted"), indexed.join(", ")),
+        );
 
         let nulls = vec!["NULL"; self.key.len()].join(", ");
-        self.add("VIEW", "recheck", &format!("({key}) AS SELECT {nulls} WHERE 0"));
+        self.script.add("VIEW", "recheck", &format!("({key}) AS SELECT {nulls} WHERE 0"));
         let shown: Vec<_> = self.key.iter().map(|column| format!("quote({column})")).collect();
         let select = format!("SELECT {} AS id, {} AS key", text(&self.guard.id), shown.join(" || ', ' || "));
-        self.add("VIEW", "refused", &format!(" AS {select} FROM {}", self.name("open")));
+        self.script.add("VIEW", "refused", &format!(" AS {select} FROM {}", self.name("open")));
     }
 
     fn recheck(&mut self) {
@@ -187,7 +164,7 @@ impl Writer<'_> {
             ),
             format!("INSERT INTO {open}({}) VALUES ({})", self.key.join(", "), self.new_key()),
         ];
-        self.trigger(
+        self.script.trigger(
             "now",
             &format!("INSTEAD OF INSERT ON {}", self.name("recheck")),
             &[format!("NOT {IN_BATCH}")],
@@ -204,7 +181,7 @@ impl Writer<'_> {
             format!("SELECT RAISE(ABORT, {}) FROM _canary_probe", text(&message)),
         ];
         // Only with foreign keys on can another row be open.
-        self.trigger(
+        self.script.trigger(
             "at_once",
             &format!("BEFORE INSERT ON {open}"),
             &[format!("NOT EXISTS (SELECT 1 FROM {open})")],
@@ -217,28 +194,14 @@ impl Writer<'_> {
         let (noted, recheck) = (self.name("noted"), self.name("recheck"));
         let is_new = format!("NOT EXISTS (SELECT 1 FROM {noted} WHERE {})", self.have_new(&self.key));
         let note = [format!("INSERT INTO {noted} VALUES ({})", self.new_key())];
-        self.trigger("later", &format!("INSTEAD OF INSERT ON {recheck}"), &[IN_BATCH.into(), is_new], &note);
+        self.script.trigger(
+            "later",
+            &format!("INSTEAD OF INSERT ON {recheck}"),
+            &[IN_BATCH.into(), is_new],
+            &note,
+        );
         let flush = [format!("INSERT INTO {recheck} SELECT * FROM {noted}"), format!("DELETE FROM {noted}")];
-        self.trigger("flush", "AFTER DELETE ON _canary_batch", &[format!("NOT {IN_BATCH}")], &flush);
-    }
-
-    fn lookup(&self, route: &Route, row: &str) -> Lookup {
-        let values = self.slicing.columns_of(row, &route.table, &route.columns);
-        let mut lookup =
-            Lookup { values, tables: Vec::new(), conditions: Vec::new(), finds_one_at_most: true };
-        let mut route = route;
-        while let Some(hop) = &route.via {
-            route = &self.slicing.routes[hop.route];
-            let alias = format!("canary_t{}", hop.route);
-            lookup.tables.push(format!("{} AS {alias}", route.table.relation.sql(Dialect::Sqlite)));
-            let theirs = self.slicing.columns_of(&alias, &route.table, &hop.columns);
-            lookup
-                .conditions
-                .extend(theirs.iter().zip(&lookup.values).map(|(theirs, own)| format!("{theirs} = {own}")));
-            lookup.finds_one_at_most &= route.table.is_unique_by(&hop.columns);
-            lookup.values = self.slicing.columns_of(&alias, &route.table, &route.columns);
-        }
-        lookup
+        self.script.trigger("flush", "AFTER DELETE ON _canary_batch", &[format!("NOT {IN_BATCH}")], &flush);
     }
 
     /// Rechecks the slices of the row `OLD` or `NEW`.
@@ -257,7 +220,12 @@ impl Writer<'_> {
         if !tables.is_empty() {
             conditions.push(format!("EXISTS (SELECT 1 {from})"));
         }
-        self.trigger(part, event, &conditions, &[format!("INSERT INTO {} {keys}", self.name("recheck"))]);
+        self.script.trigger(
+            part,
+            event,
+            &conditions,
+            &[format!("INSERT INTO {} {keys}", self.name("recheck"))],
+        );
     }
 
     fn changes(&mut self, number: usize, route: &Route) {
@@ -265,7 +233,7 @@ impl Writer<'_> {
         let place = place.expect("each route's table is guarded");
         let guarded = &self.guard.tables[place];
         let table = route.table.relation.sql(Dialect::Sqlite);
-        let read = Vec::from_iter(self.slicing.tables[place].1.iter().copied());
+        let read = self.guard.columns_read(place);
         self.on_row(
             &format!("insert{number}"),
             &format!("AFTER INSERT ON {table}"),
@@ -285,24 +253,15 @@ impl Writer<'_> {
             self.on_row(
                 &format!("{part}{number}"),
                 &event,
-                vec![self.any_changed(guarded, columns)],
+                vec![self.script.any_changed(guarded, columns)],
                 route,
                 row,
             );
         }
     }
 
-    fn any_changed(&self, guarded: &GuardedTable, columns: &[usize]) -> String {
-        let [old, new] = ["OLD", "NEW"].map(|row| self.slicing.columns_of(row, &guarded.table, columns));
-        let changed =
-            |(old, new)| format!("{old} IS NOT {new} COLLATE BINARY OR typeof({old}) <> typeof({new})");
-        join_conditions(&Vec::from_iter(old.iter().zip(&new).map(changed)), "OR")
-    }
-
     /// REPLACE deletes rows without firing their triggers, so their keys are noted before, and rechecked after.
     fn replacements(&mut self, number: usize, guarded: &GuardedTable) {
-        let columns: Vec<_> =
-            guarded.conflicts.iter().flat_map(|conflict| conflict.columns.clone()).collect();
         // A cascade or a trigger may update other rows meanwhile, and must leave these notes alone.
         let mut identity = self.slicing.columns_of("OLD", &guarded.table, &guarded.table.primary_key);
         if identity.is_empty() {
@@ -313,7 +272,7 @@ impl Writer<'_> {
         self.around_replacement(
             guarded,
             &format!("update{number}"),
-            &update_of(guarded, &columns),
+            &update_of(guarded, &conflicting_columns(guarded)),
             &format!("{number}{of_row}"),
         );
     }
@@ -328,8 +287,7 @@ impl Writer<'_> {
         ];
         // Those of a row that was ignored in the end are still there, as are those of the write that fired this one.
         let mut note = flush.clone();
-        for route in self.slicing.routes.iter().filter(|route| route.table.relation == guarded.table.relation)
-        {
+        for (_, route) in self.guard.routes_of(guarded) {
             note.extend(
                 guarded
                     .conflicts
@@ -337,21 +295,14 @@ impl Writer<'_> {
                     .map(|conflict| self.note_replaced(route, &conflict.condition, source)),
             );
         }
-        let columns: Vec<_> =
-            guarded.conflicts.iter().flat_map(|conflict| conflict.columns.clone()).collect();
-        if columns.iter().any(|column| guarded.generated.contains(column)) {
-            // SQLite computes a generated column of NEW from only those columns that a trigger names.
-            note.push(format!(
-                "SELECT {}",
-                self.slicing.columns_of("NEW", &guarded.table, &columns).join(", ")
-            ));
-        }
-        let exists =
-            |conflict: &Conflict| format!("EXISTS (SELECT 1 FROM {table} WHERE {})", conflict.condition);
-        let may_replace = format!("({})", Vec::from_iter(guarded.conflicts.iter().map(exists)).join(" OR "));
-        self.trigger(&format!("pre_{part}"), &format!("BEFORE {event} ON {table}"), &[may_replace], &note);
+        self.script.before_replacement(guarded, &format!("pre_{part}"), event, note);
         let has_noted = format!("EXISTS (SELECT 1 FROM {own})");
-        self.trigger(&format!("post_{part}"), &format!("AFTER {event} ON {table}"), &[has_noted], &flush);
+        self.script.trigger(
+            &format!("post_{part}"),
+            &format!("AFTER {event} ON {table}"),
+            &[has_noted],
+            &flush,
+        );
     }
 
     /// Notes the keys of the rows for which `condition` holds.
@@ -369,15 +320,4 @@ impl Writer<'_> {
             values.join(", ")
         )
     }
-}
-
-/// The event of an UPDATE that may change one of these columns. Any other doesn't even compile the trigger.
-fn update_of(guarded: &GuardedTable, columns: &[usize]) -> String {
-    if columns.iter().any(|column| guarded.generated.contains(column)) {
-        return "UPDATE".into();
-    }
-    let mut names = guarded.table.names(columns);
-    names.sort_unstable();
-    names.dedup();
-    format!("UPDATE OF {}", quote_all(Dialect::Sqlite, names.into_iter().chain(ROWID_NAMES)))
 }

@@ -6,6 +6,7 @@ use super::{compile, indexes, standing};
 use crate::base::error::survivable;
 use crate::base::{Result, Value};
 use crate::checks::LiveInputs;
+use crate::engine::triggers::Mode;
 use crate::sql::Relation;
 use crate::sql::slices::{Route, Slicing};
 use crate::store::{Entry, Store};
@@ -13,7 +14,7 @@ use crate::store::{Entry, Store};
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EnforcementPlan {
-    /// `None` if it can't be enforced.
+    /// `None` if it can't have triggers.
     pub slices: Option<Vec<Slice>>,
     pub why_not: Option<String>,
     pub missing_indexes: Vec<String>,
@@ -50,7 +51,7 @@ fn slice(slicing: &Slicing, route: &Route) -> Slice {
     }
 }
 
-/// It makes nothing, and doesn't ask whether the check has `enforce`.
+/// It makes nothing. Unless the check has `track`, it is the plan to enforce it.
 pub fn plan(inputs: &LiveInputs, entry: &Entry) -> Result<EnforcementPlan> {
     let db = inputs.store.db();
     Ok(match survivable(compile::compile(inputs, entry))? {
@@ -70,14 +71,14 @@ pub fn plan(inputs: &LiveInputs, entry: &Entry) -> Result<EnforcementPlan> {
 /// The rows of `canary_triggers`.
 pub fn list(store: &Store) -> Result<Vec<Vec<Value>>> {
     let mut rows = Vec::new();
-    for entry in store.enforced_entries()? {
+    for entry in store.entries_with_triggers()? {
         let standing = standing(store, &entry)?;
         let guarded = standing.guard.iter().flat_map(|guard| &guard.tables);
         let tables: Vec<_> = guarded.map(|guarded| table_name(&guarded.table.relation)).collect();
         let id = entry.check.id.as_str();
         rows.push(vec![
             id.into(),
-            "enforce".into(),
+            entry.check.trigger_mode().map(Mode::name).into(),
             standing.state.name().into(),
             Value::json(&tables),
             standing.detail.into(),

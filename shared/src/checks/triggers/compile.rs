@@ -6,7 +6,7 @@ use crate::base::{Dialect, Error, Result};
 use crate::checks::compose::Composer;
 use crate::checks::inputs::Inputs;
 use crate::checks::kinds;
-use crate::engine::triggers::{Described, Guard, GuardName, GuardedTable};
+use crate::engine::triggers::{Described, Guard, GuardName, GuardedTable, Mode};
 use crate::engine::{self, Sandbox};
 use crate::model::pack::Check;
 use crate::model::pack::kinds::{CheckKind, Test};
@@ -19,11 +19,12 @@ const BY_CYCLES: &str = "Leave that to a check that cycles judge.";
 /// Strings that an engine reads as a time which moves, or in the writer's own zone.
 const MOVING_TIMES: [&str; 6] = ["'now'", "'today'", "'tomorrow'", "'yesterday'", "'localtime'", "'utc'"];
 
-/// The error says what keeps the check from being enforced. Call it inside a snapshot.
+/// The error says what keeps the check from having triggers. One that asks for none is taken for enforced. Call it inside a snapshot.
 pub fn compile(inputs: &dyn Inputs, entry: &Entry) -> Result<Guard> {
     let check = &*entry.check;
     let kind = kinds::of(check)?;
-    refuse_by_definition(check)?;
+    let mode = check.trigger_mode().unwrap_or(Mode::Enforce);
+    refuse_by_definition(check, mode)?;
     let sandbox = inputs.sandbox(entry.search_path.as_ref())?;
     let composer = Composer::new(inputs, entry, &sandbox, &[]);
     composer.enter(|| {
@@ -33,33 +34,39 @@ pub fn compile(inputs: &dyn Inputs, entry: &Entry) -> Result<Guard> {
             query.key.iter().map(|&position| KeyColumn { position, name: names[position].clone() }).collect();
         let sql = Composer::new(inputs, entry, &sandbox, &[]).for_any_client().standalone(&query.sql)?.sql;
 
-        let (schema, mut described) = look_up(&sandbox, &sql)?;
+        let LookedUp { schema, tables: mut described, functions } = look_up(&sandbox, &sql)?;
         let slicing = slices::slice(&schema, &sql, &key)?;
         let tables = slicing
             .tables
             .iter()
             .map(|(table, _)| described.remove(&table.relation).expect("each was looked up"))
             .collect();
-        let named = schema.sources.into_keys().collect();
         let name = GuardName::of(sandbox.db, &entry.key());
         Ok(Guard {
             id: check.id.clone(),
+            mode,
             name,
             search_path: sandbox.search_path.clone(),
             sql,
-            named,
+            schema,
+            functions,
             slicing,
             tables,
         })
     })
 }
 
-fn refuse_by_definition(check: &Check) -> Result<()> {
+fn refuse_by_definition(check: &Check, mode: Mode) -> Result<()> {
+    let is_enforced = mode == Mode::Enforce;
     let why = match &check.kind {
         _ if !check.uses().is_empty() => "it reads a fact, which no writer has",
         _ if check.memory().is_some() => "it reads its memory, which no writer has",
-        _ if check.has_own_wait() => "`confirm_after` lets a violation last, and a COMMIT can't wait",
-        CheckKind::Rule(rule) if rule.tolerate > 0 => "`tolerate` counts the violations of every key",
+        _ if is_enforced && check.has_own_wait() => {
+            "`confirm_after` lets a violation last, and a COMMIT can't wait"
+        }
+        CheckKind::Rule(rule) if is_enforced && rule.tolerate > 0 => {
+            "`tolerate` counts the violations of every key"
+        }
         CheckKind::Rule(rule) if rule.min_rows > 0 => "`min_rows` counts the rows of every key",
         CheckKind::Rule(rule) if matches!(rule.test, Test::RowCount(_)) => {
             "`row_count` counts the rows of every key"
@@ -75,8 +82,14 @@ fn refuse_by_definition(check: &Check) -> Result<()> {
     Err(unsliceable(why, BY_CYCLES))
 }
 
+struct LookedUp {
+    schema: Schema,
+    tables: BTreeMap<Relation, GuardedTable>,
+    functions: BTreeSet<String>,
+}
+
 /// Finds each relation of the query and of the views under it, and refuses all else that they read.
-fn look_up(sandbox: &Sandbox, sql: &str) -> Result<(Schema, BTreeMap<Relation, GuardedTable>)> {
+fn look_up(sandbox: &Sandbox, sql: &str) -> Result<LookedUp> {
     let db = sandbox.db;
     let dialect = db.dialect();
     let mut schema = Schema { dialect, sources: BTreeMap::new(), aggregates: BTreeSet::new() };
@@ -117,7 +130,7 @@ fn look_up(sandbox: &Sandbox, sql: &str) -> Result<(Schema, BTreeMap<Relation, G
     if !called.is_empty() {
         schema.aggregates = db.engine().aggregate_functions(db, &called)?;
     }
-    Ok((schema, tables))
+    Ok(LookedUp { schema, tables, functions: called })
 }
 
 /// A check that reads anything but stored values could become violated with no write.

@@ -1,13 +1,14 @@
-//! The tables, the trigger functions and the triggers that enforce a check on Postgres. None of the PL/pgSQL
-//! names an application's table or column, so no change to those can make it fail.
+//! The tables, the trigger functions and the triggers that enforce a check on Postgres.
+//!
+//! A statement's triggers queue notes of the slices that it changed. One deferred trigger then locks them in
+//! order, and judges each with the functions in `queries`. None of the PL/pgSQL names an application's table or
+//! column, so no change to those can make it fail.
 
-use std::collections::BTreeSet;
-
+use super::layout::{BY_INDEX, Design, Expected, Firing, Layout, text};
 use crate::base::key_encoding::digest;
 use crate::base::{Dialect, Value};
-use crate::engine::Database;
-use crate::engine::triggers::{Guard, GuardedTable};
-use crate::sql::{Relation, literal, quote};
+use crate::engine::triggers::GuardedTable;
+use crate::sql::{Relation, quote};
 
 /// Keys are locked by their hashes, so that the table of locks is bounded. Its rows are never deleted: only a
 /// row that was written makes a transaction with an older snapshot fail.
@@ -15,65 +16,12 @@ const BUCKET_MASK: u32 = (1 << 20) - 1;
 /// The checks that this transaction has notes for. It only orders their locks, so a writer gains nothing by changing it.
 const PENDING: &str = "'canary.pending'";
 const AS_OWNER: &str = "LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan";
-/// A plan that was made while a table was small must still use its indexes when it is large.
-const BY_INDEX: &str =
-    "SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off";
 /// No writer's own settings may decide a verdict.
 const SETTINGS_OF_INSTALL: &str = "SET TimeZone FROM CURRENT SET DateStyle FROM CURRENT SET IntervalStyle = 'postgres' \
                                    SET extra_float_digits = 1 SET bytea_output = 'hex'";
 
-pub struct Layout<'a> {
-    pub guard: &'a Guard,
-    /// Where the objects are.
-    pub schema: String,
-    /// Tenants may put triggers on one shared table, so theirs end in a digest of the tenant.
-    trigger_ending: String,
-}
-
-#[derive(Default)]
-pub struct Design {
-    pub statements: Vec<String>,
-    pub expected: Vec<Expected>,
-}
-
-/// An object, as the catalog must have it.
-#[derive(Default)]
-pub struct Expected {
-    pub name: String,
-    /// That of a trigger.
-    pub table: Option<Relation>,
-    pub is_for_each_row: bool,
-    /// That of a function that runs as its owner.
-    pub source: Option<String>,
-    /// Those that a trigger's condition reads.
-    pub columns: BTreeSet<String>,
-}
-
-fn text(value: &str) -> String {
-    literal(Dialect::Postgres, value)
-}
-
-impl<'a> Layout<'a> {
-    pub fn of(db: &dyn Database, guard: &'a Guard) -> Self {
-        let beside = guard.slicing.routes[0].table.relation.schema.as_deref();
-        let trigger_ending = db.tenant().map(|tenant| format!("_{}", &digest([&Value::from(tenant)])[..8]));
-        Self {
-            guard,
-            schema: db.tenant().or(beside).unwrap_or_default().into(),
-            trigger_ending: trigger_ending.unwrap_or_default(),
-        }
-    }
-
-    /// With its schema, as SQL.
-    pub fn name(&self, part: &str) -> String {
-        format!("{}.{}", quote(Dialect::Postgres, &self.schema), self.guard.name.part(part))
-    }
-
-    pub fn trigger_name(&self, part: &str) -> String {
-        self.guard.name.part(part) + &self.trigger_ending
-    }
-
-    pub fn design(&self) -> Design {
+impl Layout<'_> {
+    pub fn enforcing(&self) -> Design {
         let mut design = Design::default();
         self.tables(&mut design);
         let queries = self.queries();
@@ -97,24 +45,6 @@ impl<'a> Layout<'a> {
         format!(
             "SELECT DISTINCT pg_catalog.hash_record_extended(n, 0), n.* FROM pg_catalog.json_populate_record(NULL::{note}, '{{}}') AS n"
         )
-    }
-
-    fn add(&self, design: &mut Design, kind: &str, part: &str, rest: &str) {
-        design.statements.push(format!("CREATE {kind} {}{rest}", self.name(part)));
-        design.expected.push(Expected { name: self.guard.name.part(part), ..Expected::default() });
-    }
-
-    fn add_function(&self, design: &mut Design, part: &str, result: &str, settings: &str, source: String) {
-        design.statements.push(format!(
-            "CREATE FUNCTION {}() RETURNS {result} {settings} AS {}",
-            self.name(part),
-            text(&source)
-        ));
-        design.expected.push(Expected {
-            name: self.guard.name.part(part),
-            source: Some(source),
-            ..Expected::default()
-        });
     }
 
     fn tables(&self, design: &mut Design) {
@@ -162,7 +92,7 @@ impl<'a> Layout<'a> {
             "INSERT INTO {} AS own SELECT DISTINCT {hop}, hash_record_extended(ROW({}), 0) & {BUCKET_MASK}
     FROM unnest(taken) WHERE abs(hop) = {hop} ORDER BY 2 ON CONFLICT (hop, bucket) DO UPDATE SET hop = own.hop;",
             self.name("locks"),
-            self.fields(hop).join(", ")
+            self.guard.slicing.fields(hop).join(", ")
         )
     }
 
@@ -178,7 +108,7 @@ impl<'a> Layout<'a> {
             slicing.slice_key.iter().map(|column| slicing.key[*column].as_str()).collect(),
             "slice",
         );
-        let discreet = if self.hops().next().is_none() { &slice } else { "''" };
+        let discreet = if self.guard.slicing.hops().next().is_none() { &slice } else { "''" };
         format!(
             "RAISE check_violation USING CONSTRAINT = {id}, MESSAGE = {} || CASE
       WHEN {}(coalesce(nullif(current_setting('role'), 'none'), session_user)::name) THEN {discreet} ELSE {whole} END;",
@@ -230,10 +160,10 @@ END",
             installed = self.name("installed"),
             is_rewritten = self.name("is_rewritten"),
             too_old = text(&format!("canary: this snapshot is too old to judge {}", self.guard.id)),
-            steps = self.hops().map(step).collect::<String>(),
+            steps = self.guard.slicing.hops().map(step).collect::<String>(),
             lock = self.lock(0),
             refused = self.name("refused"),
-            key = self.fields(0).join(", "),
+            key = self.guard.slicing.fields(0).join(", "),
             mended = self.name("mended"),
             refused_null = self.name("refused_null"),
             refusal = self.refusal(),
@@ -245,7 +175,8 @@ END",
     }
 
     fn at_commit(&self, design: &mut Design, fingerprint: &str) {
-        let settings = format!("{AS_OWNER} {BY_INDEX} {SETTINGS_OF_INSTALL}");
+        let by_index = BY_INDEX.map(|setting| format!("SET {setting} = off")).join(" ");
+        let settings = format!("{AS_OWNER} {by_index} {SETTINGS_OF_INSTALL}");
         self.add_function(design, "settle", "boolean", &settings, self.settle(fingerprint));
 
         // Whichever check comes first settles them all, in one order, so that no two wait for each other.
@@ -286,6 +217,7 @@ END",
             name,
             table: Some(queue),
             is_for_each_row: true,
+            firing: Some(Firing::Always),
             ..Expected::default()
         });
     }
@@ -320,25 +252,6 @@ END",
         format!(
             "{query}::pg_catalog.regprocedure IS NOT NULL AND pg_catalog.to_regnamespace({schema}) = {schema}::pg_catalog.regnamespace"
         )
-    }
-
-    /// `rest` has the words between the table and EXECUTE.
-    fn trigger(
-        &self,
-        design: &mut Design,
-        part: &str,
-        table: &Relation,
-        [event, rest]: [&str; 2],
-        function: &str,
-    ) -> Expected {
-        let (name, on) = (self.trigger_name(part), table.sql(Dialect::Postgres));
-        design.statements.push(format!(
-            "CREATE TRIGGER {name} AFTER {event} ON {on} {rest} EXECUTE FUNCTION {}()",
-            self.name(function)
-        ));
-        design.statements.push(format!("ALTER TABLE {on} ENABLE ALWAYS TRIGGER {name}"));
-        let is_for_each_row = rest.starts_with("FOR EACH ROW");
-        Expected { name, table: Some(table.clone()), is_for_each_row, ..Expected::default() }
     }
 
     fn on_writes(&self, design: &mut Design, number: usize, guarded: &GuardedTable) {
@@ -377,7 +290,7 @@ END",
         }
         // Only a row trigger can pass over an UPDATE of other columns. Unlike UPDATE OF, its condition also
         // sees what the application's own triggers have changed.
-        let read = Vec::from_iter(self.guard.slicing.tables[number].1.iter().copied());
+        let read = self.guard.columns_read(number);
         let [old, new] =
             ["OLD", "NEW"].map(|row| self.guard.slicing.columns_of(row, &guarded.table, &read).join(", "));
         let rest =

@@ -1,19 +1,21 @@
-//! `enforce`: keeping a check's triggers as its definition and its tables need them.
+//! `enforce` and `track`: keeping a check's triggers as its definition and its tables need them.
 //!
 //! Nothing records what was made. To verify the triggers is to `compile` the check again, and compare.
 
 mod compile;
 pub mod explain;
-mod indexes;
+pub(super) mod indexes;
 mod known;
 pub mod suspension;
 
 use std::collections::BTreeSet;
 
+use indexes::MissingIndex;
+
 use super::{CommonOptions, LiveInputs};
 use crate::base::error::survivable;
 use crate::base::{Error, Kind, Result, Subject};
-use crate::engine::triggers::{Guard, GuardName};
+use crate::engine::triggers::{Guard, GuardName, Mode};
 use crate::engine::{Backend, Scope};
 use crate::model::verdict::{Status, Verdict};
 use crate::store::{Entry, Store};
@@ -35,12 +37,12 @@ impl TriggerState {
     }
 }
 
-/// How an enforced check stands.
+/// How a check's triggers stand.
 pub struct Standing {
     pub state: TriggerState,
     /// Why it is suspended or broken.
     pub detail: Option<String>,
-    /// `None` if the check can no longer be enforced.
+    /// `None` if the check can no longer have any.
     pub guard: Option<Guard>,
 }
 
@@ -48,18 +50,13 @@ pub struct Standing {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scans {
     Refused,
-    /// The check was enforced before, and that matters more.
+    /// The check had triggers before, and that matters more.
     Named,
 }
 
-/// By what is stored, whatever the options of the call. Call it inside a snapshot.
-fn guard_of(store: &Store, entry: &Entry) -> Result<Guard> {
-    compile::compile(&LiveInputs::new(store, &CommonOptions::default()), entry)
-}
-
-/// The same inside a write, where each statement sees all that has been committed.
+/// By what is stored, whatever the options of the call. Call it inside a write.
 fn current_guard(store: &Store, entry: &Entry) -> Result<Guard> {
-    in_new_snapshot(store, || guard_of(store, entry))
+    in_new_snapshot(store, || compile::compile(&LiveInputs::new(store, &CommonOptions::default()), entry))
 }
 
 pub fn in_new_snapshot<T>(store: &Store, read: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -75,10 +72,16 @@ fn suspension(store: &Store) -> Option<String> {
 
 /// An error that says nothing about the triggers, such as a lock in the way, is returned. Call it inside a snapshot.
 pub fn standing(store: &Store, entry: &Entry) -> Result<Standing> {
+    standing_under(&LiveInputs::new(store, &CommonOptions::default()), entry)
+}
+
+/// The same, for the check as it is with a call's parameters.
+pub fn standing_under(inputs: &LiveInputs, entry: &Entry) -> Result<Standing> {
+    let store = inputs.store;
     let db = store.db();
     let is_passing =
         |error: &Error| error.is_contention() || matches!(error.kind, Kind::Rewritten | Kind::Deferred);
-    let (guard, fault) = match survivable(guard_of(store, entry))? {
+    let (guard, fault) = match survivable(compile::compile(inputs, entry))? {
         Ok(guard) => {
             let fault =
                 db.within(Scope::Sandbox { timeout: None, context: "" }, || db.engine().fault(db, &guard))?;
@@ -118,7 +121,7 @@ pub fn qualify(store: &Store, entry: &Entry, verdict: &mut Verdict) -> Result<()
 /// Those of the entries whose triggers an install would have to make. Call it inside a snapshot.
 pub fn broken<'e>(store: &Store, entries: &'e [Entry]) -> Result<Vec<&'e Entry>> {
     let mut broken = Vec::new();
-    for entry in entries.iter().filter(|entry| entry.check.is_enforced()) {
+    for entry in entries.iter().filter(|entry| entry.check.has_triggers()) {
         if standing(store, entry)?.state == TriggerState::Broken {
             broken.push(entry);
         }
@@ -131,10 +134,10 @@ pub fn repair(store: &Store, entries: &[Entry], scans: Scans) -> Result<Vec<Stri
     let mut missing = Vec::new();
     if suspension(store).is_some() {
         // Its triggers wait, but one that could never have any must be refused now.
-        for entry in entries.iter().filter(|entry| entry.check.is_enforced()) {
+        for entry in entries.iter().filter(|entry| entry.check.has_triggers()) {
             current_guard(store, entry).map_err(|error| refusal(entry, error))?;
         }
-    } else if entries.iter().any(|entry| entry.check.is_enforced()) {
+    } else if entries.iter().any(|entry| entry.check.has_triggers()) {
         for entry in in_new_snapshot(store, || broken(store, entries))? {
             missing.extend(make(store, entry, scans)?);
         }
@@ -143,10 +146,11 @@ pub fn repair(store: &Store, entries: &[Entry], scans: Scans) -> Result<Vec<Stri
 }
 
 fn refusal(entry: &Entry, error: Error) -> Error {
-    error.at(format_args!("check {:?} can't be enforced", entry.check.id))
+    let mode = entry.check.trigger_mode().unwrap_or(Mode::Enforce);
+    error.at(format_args!("check {:?} can't be {}", entry.check.id, mode.participle()))
 }
 
-/// Makes the triggers anew, and then judges the check in full. Returns the indexes that they want. Call it inside a write.
+/// Makes the triggers anew, and then judges an enforced check in full. Returns the indexes that they want. Call it inside a write.
 pub fn make(store: &Store, entry: &Entry, scans: Scans) -> Result<Vec<String>> {
     let db = store.db();
     let attempt = || {
@@ -157,21 +161,23 @@ pub fn make(store: &Store, entry: &Entry, scans: Scans) -> Result<Vec<String>> {
         }
         refuse_unguarded_reads(store, &guard)?;
         db.engine().make(db, &guard)?;
-        if let Some(key) = known::refill(db, &guard, &store.acceptances(&entry.key())?)? {
+        if guard.mode == Mode::Enforce
+            && let Some(key) = known::refill(db, &guard, &store.acceptances(&entry.key())?)?
+        {
             return Err(Error::new(Kind::CheckNotPassed, format!("it is violated, as by the key {key}"))
                 .about(Subject::Check(entry.check.id.clone()))
                 .hint("Mend its violations, or accept them. To accept those of a new check, first install it without `enforce`."));
         }
-        Ok(Vec::from_iter(missing.into_iter().map(|index| index.statement)))
+        for MissingIndex { statement, .. } in &missing {
+            db.warn(&format!(
+                "canary check {}: {} scans a table until you run {statement}",
+                guard.id,
+                indexes::scanner(&guard)
+            ));
+        }
+        Ok(missing.into_iter().map(|index| index.statement).collect())
     };
-    let missing = attempt().map_err(|error| refusal(entry, error))?;
-    for statement in &missing {
-        db.warn(&format!(
-            "canary check {}: each write scans a table until you run {statement}",
-            entry.check.id
-        ));
-    }
-    Ok(missing)
+    attempt().map_err(|error| refusal(entry, error))
 }
 
 /// The engine's own word on what the query reads, in case canary's reading of it has missed something.
@@ -195,7 +201,7 @@ pub fn remove(store: &Store, key: &str) -> Result<()> {
 
 /// Lets the triggers of an enforced check know of its acceptances as they now are. Call it inside a write.
 pub fn heed_acceptances(store: &Store, entry: &Entry) -> Result<()> {
-    if entry.check.is_enforced()
+    if entry.is_under(Mode::Enforce)
         && let Standing { state: TriggerState::Active, guard: Some(guard), .. } =
             in_new_snapshot(store, || standing(store, entry))?
     {
@@ -206,7 +212,7 @@ pub fn heed_acceptances(store: &Store, entry: &Entry) -> Result<()> {
 
 /// The accepted keys that no write has mended, packed; `None` if the check has no triggers to say so.
 pub fn still_accepted(store: &Store, entry: &Entry) -> Result<Option<BTreeSet<Vec<u8>>>> {
-    if entry.check.is_enforced()
+    if entry.is_under(Mode::Enforce)
         && let Standing { state: TriggerState::Active, guard: Some(guard), .. } = standing(store, entry)?
     {
         return known::still_known(store.db(), &guard).map(Some);

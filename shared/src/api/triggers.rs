@@ -1,11 +1,11 @@
-//! The calls that show and switch the triggers of enforced checks.
+//! The calls that show and switch the triggers of enforced and tracked checks.
 
 use super::{Request, Table};
 use crate::base::{Result, Value};
-use crate::checks::enforcement::explain;
-use crate::checks::enforcement::suspension::{self, Switch};
+use crate::checks::triggers::explain;
+use crate::checks::triggers::suspension::{self, Switch};
 
-pub fn triggers(request: &Request) -> Result<Table> {
+pub fn list(request: &Request) -> Result<Table> {
     request.store()?.read(|store| explain::list(store)).map(Table::from)
 }
 

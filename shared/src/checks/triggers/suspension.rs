@@ -7,6 +7,7 @@ use crate::base::error::survivable;
 use crate::base::value::cut;
 use crate::base::{Error, Kind, Result};
 use crate::engine::Scope;
+use crate::engine::triggers::Mode;
 use crate::store::{Entry, Store};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -21,7 +22,7 @@ pub enum Switch {
 #[derive(Serialize, Deserialize)]
 pub struct Switched {
     pub status: Switch,
-    /// The ids of the enforced checks.
+    /// The ids of the checks that are enforced or tracked.
     pub checks: Vec<String>,
 }
 
@@ -33,65 +34,79 @@ fn set_suspension(store: &Store, why: Option<String>) -> Result<()> {
 }
 
 fn switched(store: &mut Store, has_changed: bool, status: Switch) -> Result<Switched> {
-    let enforced = store.read(|store| store.enforced_entries())?;
-    let checks = enforced.iter().map(|entry| entry.check.id.clone()).collect();
+    let entries = store.read(|store| store.entries_with_triggers())?;
+    let checks = entries.iter().map(|entry| entry.check.id.clone()).collect();
     Ok(Switched { status: if has_changed { status } else { Switch::Unchanged }, checks })
 }
 
-/// Where nothing is enforced it changes nothing, so that a tool's hook can call it on any database.
+/// Where no check has triggers it changes nothing, so that a tool's hook can call it on any database.
 pub fn suspend(store: &mut Store, why: &str) -> Result<Switched> {
     if why.trim().is_empty() {
         return Err(
             Error::input("the argument `why` is empty").hint("Say why, for whoever finds it suspended.")
         );
     }
-    let is_done = |store: &Store| Ok(suspension(store).is_some() || store.enforced_entries()?.is_empty());
+    let is_done =
+        |store: &Store| Ok(suspension(store).is_some() || store.entries_with_triggers()?.is_empty());
     let has_changed = store.change(is_done, |store| {
-        store.enforced_entries()?.iter().try_for_each(|entry| remove(store, &entry.key()))?;
+        store.entries_with_triggers()?.iter().try_for_each(|entry| remove(store, &entry.key()))?;
         set_suspension(store, Some(cut(why)))
     })?;
     switched(store, has_changed, Switch::Suspended)
 }
 
-/// If any check is violated, all stay suspended.
+/// If any enforced check is violated, all stay suspended.
 pub fn resume(store: &mut Store) -> Result<Switched> {
     let is_done = |store: &Store| Ok(suspension(store).is_none());
     let has_changed = store.change(is_done, |store| {
-        for entry in store.enforced_entries()? {
-            make(store, &entry, Scans::Named)?;
+        for entry in store.entries_with_triggers()? {
+            if entry.is_under(Mode::Enforce) {
+                make(store, &entry, Scans::Named)?;
+            } else {
+                make_if_possible(store, &entry)?;
+            }
         }
         set_suspension(store, None)
     })?;
     switched(store, has_changed, Switch::Resumed)
 }
 
+/// If not, its verdicts say so.
+fn make_if_possible(store: &Store, entry: &Entry) -> Result<()> {
+    survivable(store.db().within(Scope::Write { eager: false }, || make(store, entry, Scans::Named)))
+        .map(drop)
+}
+
 /// The checks whose triggers a migration has removed.
 pub struct Lifted {
-    sound: Vec<Entry>,
-    /// These were no longer enforced anyway, and so can't refuse the migration.
-    broken: Vec<Entry>,
+    enforced: Vec<Entry>,
+    /// These are only tracked, or were broken anyway, and so can't refuse the migration.
+    others: Vec<Entry>,
 }
 
 /// Removes the triggers of each check that reads a table for which `is_touched` holds. Call it inside a write.
 pub fn lift(store: &mut Store, is_touched: &dyn Fn(&str) -> bool) -> Result<Lifted> {
-    let mut lifted = Lifted { sound: Vec::new(), broken: Vec::new() };
-    let enforced = store.read(|store| store.enforced_entries())?;
-    for entry in enforced.into_iter().filter(|_| suspension(store).is_none()) {
+    let mut lifted = Lifted { enforced: Vec::new(), others: Vec::new() };
+    let entries = store.read(|store| store.entries_with_triggers())?;
+    for entry in entries.into_iter().filter(|_| suspension(store).is_none()) {
         let standing = in_new_snapshot(store, || standing(store, &entry))?;
         let Some(guard) = standing.guard else { continue };
-        if guard.named.iter().any(|relation| is_touched(&relation.name)) {
+        if guard.named().any(|relation| is_touched(&relation.name)) {
             remove(store, &entry.key())?;
-            if standing.state == TriggerState::Active { &mut lifted.sound } else { &mut lifted.broken }
-                .push(entry);
+            if standing.state == TriggerState::Active && guard.mode == Mode::Enforce {
+                lifted.enforced.push(entry);
+            } else {
+                lifted.others.push(entry);
+            }
         }
     }
     Ok(lifted)
 }
 
 impl Lifted {
-    /// Judges each in full, and makes its triggers again.
+    /// Makes their triggers again, and judges the enforced ones in full.
     pub fn restore(self, store: &Store) -> Result<()> {
-        for entry in &self.sound {
+        for entry in &self.enforced {
             make(store, entry, Scans::Named).map_err(|error| {
                 let hint = if error.kind == Kind::CheckNotPassed {
                     "It was rolled back. Mend the script; or, if the violation was there before, mend or accept that."
@@ -102,12 +117,6 @@ impl Lifted {
                 error.at("after the script").hint(hint)
             })?;
         }
-        for entry in &self.broken {
-            // Its verdict goes on saying that it isn't enforced.
-            let _ = survivable(
-                store.db().within(Scope::Write { eager: false }, || make(store, entry, Scans::Named)),
-            )?;
-        }
-        Ok(())
+        self.others.iter().try_for_each(|entry| make_if_possible(store, entry))
     }
 }

@@ -1,8 +1,8 @@
-//! The indexes without which each write would scan a table.
+//! The indexes without which each key would cost a scan of a table.
 
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::Database;
-use crate::engine::triggers::Guard;
+use crate::engine::triggers::{Guard, Mode};
 use crate::sql::slices::Table;
 use crate::sql::write::quote_portably;
 use crate::sql::{POSTGRES_NAME_BYTES, Relation, grammar};
@@ -46,19 +46,37 @@ fn create_index(dialect: Dialect, table: &Table, columns: &[usize]) -> String {
     )
 }
 
+/// The first table that lacks one of these indexes, and is too large for that.
+pub fn large_table_scanned(
+    db: &dyn Database,
+    guard: &Guard,
+    missing: &[MissingIndex],
+) -> Result<Option<Relation>> {
+    for MissingIndex { table, .. } in missing {
+        let sql = format!("SELECT 1 FROM {} LIMIT 1 OFFSET {SMALL_TABLE}", table.sql(db.dialect()));
+        if db.has_rows(guard.origin(), &sql, &[])? {
+            return Ok(Some(table.clone()));
+        }
+    }
+    Ok(None)
+}
+
 pub fn refuse_scans_of_large_tables(
     db: &dyn Database,
     guard: &Guard,
     missing: &[MissingIndex],
 ) -> Result<()> {
-    for MissingIndex { table, .. } in missing {
-        let sql = format!("SELECT 1 FROM {} LIMIT 1 OFFSET {SMALL_TABLE}", table.sql(db.dialect()));
-        if db.has_rows(guard.origin(), &sql, &[])? {
-            let statements: Vec<_> = missing.iter().map(|index| index.statement.as_str()).collect();
-            let message =
-                format!("each write would scan {}; first run: {}", table.name, statements.join("; "));
-            return Err(Error::new(Kind::Unsupported, message));
-        }
+    let Some(table) = large_table_scanned(db, guard, missing)? else { return Ok(()) };
+    let statements: Vec<_> = missing.iter().map(|index| index.statement.as_str()).collect();
+    let message =
+        format!("{} would scan {}; first run: {}", scanner(guard), table.name, statements.join("; "));
+    Err(Error::new(Kind::Unsupported, message))
+}
+
+/// What would scan a table for want of an index.
+pub fn scanner(guard: &Guard) -> &'static str {
+    match guard.mode {
+        Mode::Enforce => "each write",
+        Mode::Track => "each recheck of a key",
     }
-    Ok(())
 }

@@ -1,0 +1,162 @@
+//! Writers that commit late, and the ways in which Postgres changes rows without a statement on their table.
+
+use canary_tests::invariants::{PAID, track, writer};
+use canary_tests::{Cluster, Db, Engine, assert_fields, json};
+
+use super::{UNBALANCED, count, cycle, how, judge, many_entries, object, tracked_ledger};
+
+canary_tests::on_postgres!(
+    a_cycle_clears_only_what_its_snapshot_saw,
+    a_write_past_the_cap_that_commits_late_is_not_lost,
+    writers_of_one_key_never_wait_or_clash,
+    truncation_and_a_huge_statement_are_noticed,
+    partitions_are_tracked,
+    a_replica_and_a_publication_change_nothing,
+    a_restored_dump_goes_on,
+    the_callers_time_zone_counts,
+);
+
+fn a_cycle_clears_only_what_its_snapshot_saw(db: &Db) {
+    let mut conn = tracked_ledger(db);
+    let mut late = writer(db);
+    late.exec(&format!("BEGIN; {UNBALANCED}"));
+    writer(db).exec("UPDATE entries SET amount = -amount");
+    assert_eq!(how(&cycle(&mut conn, "ledger")), "pass 1");
+    late.exec("COMMIT");
+    assert_eq!(how(&judge(&mut conn, "ledger")), "fail 1");
+
+    // This one commits between the cycle's snapshot and its write.
+    let mend = "DELETE FROM entries WHERE txn = 8; UPDATE entries SET amount = 1 WHERE id = 1";
+    let change = format!("LOCK {} IN EXCLUSIVE MODE; {mend}", object(db, "state"));
+    assert_fields!(db.racing(&change, || cycle(&mut db.connect(), "ledger")), { "sample.0.key": [8] });
+    assert_fields!(judge(&mut conn, "ledger"), { "sample.0.key": [7], "rechecked": 2 });
+}
+
+fn a_write_past_the_cap_that_commits_late_is_not_lost(db: &Db) {
+    let mut conn = tracked_ledger(db);
+    conn.exec(&format!("SELECT setval('{}', 100000)", object(db, "count")));
+    let mut late = writer(db);
+    late.exec(&format!("BEGIN; {UNBALANCED}"));
+    for _ in 0..3 {
+        assert_eq!(how(&cycle(&mut conn, "ledger")), "pass too_many_keys");
+    }
+    late.exec("COMMIT");
+    assert_eq!(count(db, "noted"), 0);
+    assert_eq!(how(&cycle(&mut conn, "ledger")), "fail too_many_keys");
+    cycle(&mut conn, "ledger");
+    assert_eq!(how(&judge(&mut conn, "ledger")), "fail 1");
+}
+
+fn writers_of_one_key_never_wait_or_clash(db: &Db) {
+    let mut conn = tracked_ledger(db);
+    let mut writers = [writer(db), writer(db)];
+    for (id, writer) in (50..).zip(&mut writers) {
+        writer.exec(&format!("BEGIN ISOLATION LEVEL SERIALIZABLE; SET lock_timeout = 100; INSERT INTO entries VALUES ({id}, 7, 1)"));
+        cycle(&mut conn, "ledger");
+    }
+    writers.iter_mut().for_each(|writer| writer.exec("COMMIT"));
+    assert_fields!(judge(&mut conn, "ledger"), { "status": "fail", "rechecked": 1 });
+}
+
+fn truncation_and_a_huge_statement_are_noticed(db: &Db) {
+    let mut conn = db.with(&format!(
+        "BEGIN; {}; INSERT INTO orders VALUES (1, 1); INSERT INTO payments VALUES (1, 1)",
+        PAID.schema
+    ));
+    track(&mut conn, PAID.check()).unwrap();
+    cycle(&mut conn, "paid");
+    // A table that this transaction has made is emptied in place.
+    conn.exec("TRUNCATE payments");
+    assert_fields!(cycle(&mut conn, "paid"), { "status": "fail", "evaluation": "full" });
+    conn.exec("ROLLBACK");
+
+    let mut conn = tracked_ledger(db);
+    conn.exec(&format!("{}; {UNBALANCED}", many_entries(100, 100_000)));
+    assert_eq!(count(db, "noted"), 2);
+    assert_eq!(how(&cycle(&mut conn, "ledger")), "fail too_many_keys");
+    assert_eq!(how(&judge(&mut conn, "ledger")), "fail 1");
+}
+
+fn partitions_are_tracked(db: &Db) {
+    let mut conn = db.with(
+        "CREATE TABLE t (k int, v int) PARTITION BY LIST (v);
+         CREATE TABLE up PARTITION OF t FOR VALUES IN (1); CREATE TABLE down PARTITION OF t FOR VALUES IN (-1)",
+    );
+    track(&mut conn, json!({ "id": "T", "query": "SELECT k FROM t GROUP BY k HAVING sum(v) <> 0" })).unwrap();
+    cycle(&mut conn, "T");
+    for (change, expected) in [
+        ("INSERT INTO up VALUES (1, 1), (1, 1)", "fail 1"),
+        ("UPDATE t SET v = -1 WHERE ctid = '(0,1)'", "pass 1"),
+        ("ALTER TABLE t DETACH PARTITION down", "fail changed"),
+        ("ALTER TABLE t ATTACH PARTITION down FOR VALUES IN (-1)", "pass changed"),
+        ("TRUNCATE up", "fail changed"),
+        ("DELETE FROM down", "pass 1"),
+    ] {
+        conn.exec(change);
+        assert_eq!(how(&cycle(&mut conn, "T")), expected, "{change}");
+    }
+}
+
+fn a_replica_and_a_publication_change_nothing(db: &Db) {
+    let mut admin = db.connect_as("postgres");
+    admin.exec("CREATE PUBLICATION everything FOR ALL TABLES");
+    let mut conn = tracked_ledger(db);
+    admin.exec(&format!("SET session_replication_role = replica; {UNBALANCED}"));
+    assert_eq!(how(&cycle(&mut conn, "ledger")), "fail 1");
+    conn.exec("DELETE FROM entries WHERE txn = 8");
+    assert_eq!(how(&cycle(&mut conn, "ledger")), "pass 1");
+    assert_eq!((count(db, "noted"), count(db, "kept")), (0, 0));
+    assert_eq!(
+        conn.text(r"SELECT DISTINCT relpersistence FROM pg_class WHERE relname LIKE '\_canary\_ledger%'"),
+        "p"
+    );
+}
+
+fn a_restored_dump_goes_on(db: &Db) {
+    tracked_ledger(db).exec(UNBALANCED);
+    let restored = db.empty_sibling();
+    db.dump_into(&restored);
+    let mut conn = restored.connect();
+    assert_eq!(how(&cycle(&mut conn, "ledger")), "fail changed");
+    conn.exec("DELETE FROM entries WHERE txn = 8");
+    assert_eq!(how(&judge(&mut conn, "ledger")), "pass 1");
+}
+
+fn the_callers_time_zone_counts(db: &Db) {
+    let mut conn = db.with("CREATE TABLE t (id int PRIMARY KEY, at timestamptz); INSERT INTO t VALUES (1, '2026-01-01 23:00Z'); SET TimeZone = 'UTC'");
+    track(&mut conn, json!({ "id": "T", "query": "SELECT id FROM t WHERE at::date > '2026-01-01'" }))
+        .unwrap();
+    cycle(&mut conn, "T");
+    assert_eq!(how(&judge(&mut conn, "T")), "pass 0");
+    conn.exec("SET TimeZone = 'Asia/Tokyo'");
+    assert_eq!(how(&judge(&mut conn, "T")), "fail changed");
+}
+
+#[test]
+fn inside_a_trigger_it_is_judged_in_full() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn = tracked_ledger(&db);
+    conn.exec(
+        "CREATE FUNCTION assert() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM canary_assert('ledger'); RETURN NULL; END $$;
+         CREATE TRIGGER assert AFTER INSERT ON entries FOR EACH ROW EXECUTE FUNCTION assert()",
+    );
+    cycle(&mut conn, "ledger");
+    assert!(conn.fails(UNBALANCED).message.contains("ledger"));
+}
+
+#[test]
+fn a_standby_rechecks_what_is_noted() {
+    let primary = Cluster::start("");
+    let db = Db::create(&primary);
+    let mut conn = tracked_ledger(&db);
+    conn.exec(&format!(
+        "SELECT setval('{}', 100000); UPDATE entries SET amount = -amount",
+        object(&db, "count")
+    ));
+    let standby = primary.standby();
+    cycle(&mut conn, "ledger");
+    cycle(&mut conn, "ledger");
+    conn.exec(UNBALANCED);
+    let mut reader = Db::existing(&standby, &db.name).connect();
+    canary_tests::eventually("the standby has the write", || how(&judge(&mut reader, "ledger")) == "fail 1");
+}
