@@ -18,7 +18,7 @@ pub const STATE_COLUMNS: &str = "generation bigint NOT NULL DEFAULT 0, fingerpri
 
 /// The row of `state`, and how things stand now.
 #[derive(Deserialize)]
-pub struct Progress {
+pub struct TrackingState {
     /// Each clearing adds one.
     pub generation: i64,
     /// That of the check and the schema, as the last cycle had them. `None` before the first.
@@ -30,17 +30,25 @@ pub struct Progress {
     /// The most keys that are worth rechecking.
     pub budget: usize,
     pub notes: usize,
+    /// No writer has come near the notes since the last clearing, not even one that rolled back.
+    pub is_untouched: bool,
     /// Each write since the last cycle has its notes.
     pub is_complete: bool,
-    /// It changes with the definition of anything that the check reads, or of its triggers.
+    /// It changes with the definition of anything that the check reads, or of its triggers, and with any
+    /// setting of the session that may decide what it finds.
     pub schema_stamp: String,
 }
 
 /// A slice's key, in a form that only its engine reads.
 pub type SliceKey = Vec<Value>;
 
-/// Which notes a snapshot has, likewise.
-pub type SeenNotes = Vec<Value>;
+/// What a snapshot has, likewise.
+#[derive(Deserialize)]
+pub struct SeenNotes {
+    pub notes: Value,
+    /// On Postgres: the snapshot itself.
+    pub snapshot: Value,
+}
 
 /// It is given the place of a slice among the keys, and a row of that slice.
 pub type SliceSink<'a> = &'a mut dyn FnMut(usize, &dyn Row) -> Result<()>;
@@ -51,7 +59,7 @@ pub trait Notes {
     fn tracking_table(&self, db: &dyn Database, guard: &Guard, part: &str) -> String;
 
     /// It is an error if, just now, the notes might not speak for all that a query can see.
-    fn progress(&self, sandbox: &Sandbox, guard: &Guard) -> Result<Progress>;
+    fn tracking_state(&self, sandbox: &Sandbox, guard: &Guard) -> Result<TrackingState>;
 
     fn seen_notes(&self, sandbox: &Sandbox, guard: &Guard) -> Result<SeenNotes>;
 

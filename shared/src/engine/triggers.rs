@@ -28,6 +28,9 @@ pub struct GuardedTable {
     pub conflicts: Vec<Conflict>,
     /// On SQLite: those that can change without being set.
     pub generated: BTreeSet<usize>,
+    /// On SQLite: those whose new value a BEFORE trigger may not have yet. They are the generated ones, the rowid,
+    /// and those in which REPLACE puts the default for a NULL.
+    pub settled_late: BTreeSet<usize>,
     /// On Postgres: it is partitioned, or has a parent, so a statement can change it without naming it.
     pub is_in_a_tree: bool,
     /// On Postgres: those at every level.

@@ -1,4 +1,4 @@
--- Text that changes with the definition of some relations, of their partitions and triggers, or of some functions.
+-- Text that changes with the definition of some relations, of their partitions and triggers, of some functions, or of enums.
 -- Any DDL gives a catalog row a new version. So it also tells of a trigger that was disabled, and enabled again.
 WITH RECURSIVE tree (oid) AS (
     SELECT unnest(@relations::oid[])
@@ -9,8 +9,6 @@ WITH RECURSIVE tree (oid) AS (
         SELECT xmin, ctid FROM pg_class WHERE oid = tree.oid
         UNION ALL SELECT n.xmin, n.ctid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = tree.oid
         UNION ALL SELECT xmin, ctid FROM pg_attribute WHERE attrelid = tree.oid AND attnum > 0
-        UNION ALL SELECT e.xmin, e.ctid FROM pg_attribute a JOIN pg_enum e ON e.enumtypid = a.atttypid
-                  WHERE a.attrelid = tree.oid AND a.attnum > 0
         UNION ALL SELECT xmin, ctid FROM pg_inherits WHERE inhrelid = tree.oid
         UNION ALL SELECT xmin, ctid FROM pg_index WHERE indrelid = tree.oid
         UNION ALL SELECT xmin, ctid FROM pg_rewrite WHERE ev_class = tree.oid
@@ -21,5 +19,7 @@ WITH RECURSIVE tree (oid) AS (
     ) AS own
     UNION ALL
     SELECT xmin, ctid FROM pg_proc WHERE proname = ANY (@functions::name[]) AND oid >= 16384
+    UNION ALL
+    SELECT xmin, ctid FROM pg_enum WHERE @enums
 )
 SELECT string_agg(concat(written_by, place), '' ORDER BY place, written_by::text) FROM versions

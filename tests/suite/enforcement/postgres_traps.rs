@@ -168,3 +168,13 @@ fn a_publication_of_all_tables_stops_no_writer() {
     writer.exec(&format!("{BALANCED}; UPDATE entries SET amount = -amount"));
     assert_refused(&mut writer, UNBALANCED);
 }
+
+#[test]
+fn writes_go_on_when_its_tables_are_given_to_another_owner() {
+    let db = Db::new(canary_tests::Engine::Postgres);
+    let mut conn = LEDGER.set_up(&db);
+    let queue = conn.text("SELECT tablename FROM pg_tables WHERE tablename LIKE '%canary%queue'");
+    db.connect_as("postgres").exec(&format!("ALTER TABLE {queue} OWNER TO postgres"));
+    writer(&db).exec(BALANCED);
+    assert_eq!(conn.outcome("ledger"), LOST);
+}

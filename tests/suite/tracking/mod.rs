@@ -4,6 +4,7 @@ mod exact;
 mod life;
 mod postgres_traps;
 mod schema_changes;
+mod sqlite_traps;
 mod trust;
 
 use canary_tests::invariants::{LEDGER, assert_same_as_twin, judge_twins, track};

@@ -13,7 +13,9 @@ canary_tests::on_postgres!(
     partitions_are_tracked,
     a_replica_and_a_publication_change_nothing,
     a_restored_dump_goes_on,
-    the_callers_time_zone_counts,
+    what_a_value_means_may_change_with_no_write,
+    a_writer_needs_no_right_to_the_notes,
+    writes_that_roll_back_do_not_use_up_the_cap,
 );
 
 fn a_cycle_clears_only_what_its_snapshot_saw(db: &Db) {
@@ -122,14 +124,54 @@ fn a_restored_dump_goes_on(db: &Db) {
     assert_eq!(how(&judge(&mut conn, "ledger")), "pass 1");
 }
 
-fn the_callers_time_zone_counts(db: &Db) {
-    let mut conn = db.with("CREATE TABLE t (id int PRIMARY KEY, at timestamptz); INSERT INTO t VALUES (1, '2026-01-01 23:00Z'); SET TimeZone = 'UTC'");
-    track(&mut conn, json!({ "id": "T", "query": "SELECT id FROM t WHERE at::date > '2026-01-01'" }))
-        .unwrap();
-    cycle(&mut conn, "T");
-    assert_eq!(how(&judge(&mut conn, "T")), "pass 0");
-    conn.exec("SET TimeZone = 'Asia/Tokyo'");
-    assert_eq!(how(&judge(&mut conn, "T")), "fail changed");
+fn what_a_value_means_may_change_with_no_write(db: &Db) {
+    let mut conn = db.with("CREATE TYPE mood AS ENUM ('a'); CREATE DOMAIN known AS mood");
+    let tokyo = "SET TimeZone = 'Asia/Tokyo'";
+    for (declared, value, condition, change) in [
+        ("timestamptz", "2026-01-01 23:00Z", "v::date > '2026-01-01'", tokyo),
+        ("tstzrange", "[2026-01-01 23:00Z,)", "lower(v)::date > '2026-01-01'", tokyo),
+        ("text", "2026-01-01 23:00Z", "v::timestamptz::date > '2026-01-01'", tokyo),
+        ("date", "2026-01-15", "v < '01/02/2026'", "SET DateStyle = 'ISO, DMY'"),
+        ("known", "a", "v::text = 'z'", "ALTER TYPE mood RENAME VALUE 'a' TO 'z'"),
+    ] {
+        conn.exec(&format!(
+            "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY'; DROP TABLE IF EXISTS t;
+             CREATE TABLE t (id int PRIMARY KEY, v {declared}); INSERT INTO t VALUES (1, '{value}')"
+        ));
+        track(&mut conn, json!({ "id": "T", "query": format!("SELECT id FROM t WHERE {condition}") }))
+            .unwrap();
+        cycle(&mut conn, "T");
+        assert_eq!(how(&judge(&mut conn, "T")), "pass 0", "{declared}");
+        conn.exec(change);
+        assert_eq!(how(&judge(&mut conn, "T")), "fail changed", "{declared}");
+    }
+}
+
+fn a_writer_needs_no_right_to_the_notes(db: &Db) {
+    let mut conn = tracked_ledger(db);
+    conn.exec(
+        "CREATE SCHEMA api; CREATE VIEW api.entries AS TABLE entries; REVOKE ALL ON SCHEMA public FROM PUBLIC;
+         GRANT USAGE ON SCHEMA api TO pg_monitor; GRANT INSERT ON api.entries TO pg_monitor",
+    );
+    cycle(&mut conn, "ledger");
+    let mut admin = db.connect_as("postgres");
+    admin.exec(&format!(
+        "SET ROLE pg_monitor; SET search_path = api; {UNBALANCED}; RESET ROLE; RESET search_path"
+    ));
+    assert_eq!(how(&judge(&mut conn, "ledger")), "fail 1");
+
+    let noted = object(db, "noted");
+    for change in ["OWNER TO postgres", "SET SCHEMA api"] {
+        admin.exec(&format!("BEGIN; ALTER TABLE {noted} {change}; UPDATE entries SET amount = 0; ROLLBACK"));
+    }
+}
+
+fn writes_that_roll_back_do_not_use_up_the_cap(db: &Db) {
+    let mut conn = tracked_ledger(db);
+    for _ in 0..2 {
+        conn.exec(&format!("BEGIN; {}; ROLLBACK", many_entries(100, 60_000)));
+        assert_eq!(how(&cycle(&mut conn, "ledger")), "pass 0");
+    }
 }
 
 #[test]
@@ -148,15 +190,19 @@ fn inside_a_trigger_it_is_judged_in_full() {
 fn a_standby_rechecks_what_is_noted() {
     let primary = Cluster::start("");
     let db = Db::create(&primary);
-    let mut conn = tracked_ledger(&db);
-    conn.exec(&format!(
-        "SELECT setval('{}', 100000); UPDATE entries SET amount = -amount",
-        object(&db, "count")
-    ));
     let standby = primary.standby();
-    cycle(&mut conn, "ledger");
-    cycle(&mut conn, "ledger");
-    conn.exec(UNBALANCED);
+    let mut conn = tracked_ledger(&db);
     let mut reader = Db::existing(&standby, &db.name).connect();
-    canary_tests::eventually("the standby has the write", || how(&judge(&mut reader, "ledger")) == "fail 1");
+    let mut has_come = |expected: &str| {
+        let is_there =
+            || reader.try_call("canary_check", &["ledger"]).is_ok_and(|verdict| how(&verdict) == expected);
+        canary_tests::eventually(&format!("the standby says {expected}"), is_there);
+    };
+    has_come("pass 0");
+
+    conn.exec(&format!("SELECT setval('{}', 100000); {UNBALANCED}", object(&db, "count")));
+    has_come("fail too_many_keys");
+    cycle(&mut conn, "ledger");
+    cycle(&mut conn, "ledger");
+    has_come("fail 1");
 }

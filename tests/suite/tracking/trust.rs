@@ -116,21 +116,3 @@ fn it_is_full_while_the_triggers_are_broken_or_an_index_is_gone(db: &Db) {
     assert_eq!(how(&cycle(&mut conn, "ledger")), "fail changed");
     assert_eq!(how(&judge(&mut conn, "ledger")), "fail missing_index");
 }
-
-#[test]
-fn a_temporary_table_stands_in_for_nothing() {
-    let db = Db::new(Engine::Sqlite);
-    let mut conn = tracked_ledger(&db);
-    conn.exec(&format!("{UNBALANCED}; CREATE TEMP TABLE entries (txn, amount)"));
-    assert_eq!(how(&cycle(&mut conn, "ledger")), "fail recheck_failed");
-}
-
-#[test]
-fn a_key_that_is_not_utf8_is_not_lost() {
-    let db = Db::new(Engine::Sqlite);
-    let mut conn = tracked_ledger(&db);
-    conn.exec("INSERT INTO entries (txn, amount) VALUES (CAST(x'ff' AS TEXT), 1)");
-    cycle(&mut conn, "ledger");
-    conn.call("canary_run", &[r#"{"full": true}"#]);
-    assert_eq!(how(&judge(&mut conn, "ledger")), "fail recheck_failed");
-}

@@ -222,7 +222,8 @@ END",
         });
     }
 
-    /// The source of a trigger function. `gather` puts the notes into `canary_found`.
+    /// The source of a trigger function. `gather` puts the notes into `canary_found`. Writes must go on
+    /// if all tables are given to another owner, and the check then says that it is no longer enforced.
     fn queueing(&self, gather: &str) -> String {
         format!(
             "DECLARE
@@ -230,7 +231,7 @@ END",
   canary_pending text := coalesce(current_setting({PENDING}, true), '');
 BEGIN
   {gather}
-  IF cardinality(canary_found) > 0 THEN
+  IF cardinality(canary_found) > 0 AND has_table_privilege({queue_name}::regclass, 'INSERT') THEN
     IF strpos(canary_pending, {mark}) = 0 THEN
       canary_pending := set_config({PENDING}, canary_pending || {mark}, true);
     END IF;
@@ -241,6 +242,7 @@ END",
             note = self.name("note"),
             mark = self.pending_mark(),
             queue = self.name("queue"),
+            queue_name = text(&self.name("queue")),
         )
     }
 

@@ -9,26 +9,35 @@ use serde::Deserialize;
 
 use super::layout::{BY_INDEX, Layout, text, violations_of_key};
 use crate::base::{Dialect, Error, Kind, Result, Value};
-use crate::engine::notes::{Notes, Progress, SeenNotes, SliceKey, SliceSink};
+use crate::engine::notes::{Notes, SeenNotes, SliceKey, SliceSink, TrackingState};
 use crate::engine::postgres::Postgres;
 use crate::engine::triggers::Guard;
 use crate::engine::{Database, Row, Sandbox};
-use crate::sql::slices::Slicing;
+use crate::sql::slices::{Slicing, Table};
 use crate::sql::write::array_text;
 
 const STAMP: &str = include_str!("../../../../../sql/postgres/triggers/stamp.sql");
-const WITH_ZONE: [&str; 2] = ["with time zone", "timestamptz"];
+/// What a value of one of these means depends on nothing else.
+const SIMPLE_TYPES: [&str; 6] = ["bigint", "boolean", "bpchar", "numeric", "text", "uuid"];
+/// SQL without any of these makes no value that a session's settings would read or print differently.
+const OTHER_TYPES: [&str; 12] = [
+    "time", "date", "interval", "range", "to_", "float", "real", "double", "money", "bytea", "decode", "xml",
+];
+const SETTINGS: [&str; 6] =
+    ["TimeZone", "DateStyle", "IntervalStyle", "extra_float_digits", "bytea_output", "lc_monetary"];
 
-/// Whether the caller's time zone may decide what the check finds.
-fn depends_on_zone(guard: &Guard) -> bool {
-    let tables = guard.slicing.tables.iter();
-    let types = tables
-        .flat_map(|(table, read)| read.iter().map(|column| &table.columns[*column].comparison.type_name));
+/// False only if neither a setting nor an enum's labels can decide what the check finds.
+fn has_other_types(guard: &Guard) -> bool {
+    let is_simple = |table: &Table, column: &usize| {
+        SIMPLE_TYPES.contains(&table.columns[*column].comparison.type_name.as_str())
+    };
+    let reads_simple =
+        guard.slicing.tables.iter().all(|(table, read)| read.iter().all(|column| is_simple(table, column)));
     let sql = guard.slicing.violations(None).to_ascii_lowercase();
-    types.chain([&sql]).any(|text| WITH_ZONE.iter().any(|words| text.contains(words)))
+    !reads_simple || OTHER_TYPES.iter().any(|word| sql.contains(word))
 }
 
-/// The relations that the check's names mean now, and its tables of notes, as the text of an array.
+/// The relations that the check's names mean now, and those that hold its notes, as the text of an array.
 fn relation_oids(sandbox: &Sandbox, layout: &Layout) -> Result<String> {
     #[derive(Deserialize)]
     struct Found {
@@ -36,7 +45,7 @@ fn relation_oids(sandbox: &Sandbox, layout: &Layout) -> Result<String> {
         is_in_trigger: bool,
     }
     let named = layout.guard.named().map(|relation| relation.sql(Dialect::Postgres));
-    let names = named.chain(["noted", "kept"].map(|part| layout.name(part)));
+    let names = named.chain(["noted", "kept", "count", "dropped"].map(|part| layout.name(part)));
     let oids: Vec<_> = names.map(|name| format!("pg_catalog.to_regclass({})", text(&name))).collect();
     let sql = format!(
         "SELECT ARRAY[{}]::pg_catalog.oid[]::pg_catalog.text AS oids, pg_catalog.pg_trigger_depth() > 0 AS is_in_trigger",
@@ -61,18 +70,25 @@ impl Notes for Postgres {
         Layout::of(db, guard).name(part)
     }
 
-    fn progress(&self, sandbox: &Sandbox, guard: &Guard) -> Result<Progress> {
+    fn tracking_state(&self, sandbox: &Sandbox, guard: &Guard) -> Result<TrackingState> {
         let layout = Layout::of(sandbox.db, guard);
+        let has_other_types = has_other_types(guard);
         // As constants they let the plan be kept.
         let functions: Vec<Value> = guard.functions.iter().map(|name| name.as_str().into()).collect();
         let stamp = STAMP
+            .replace("@enums", &has_other_types.to_string())
             .replace("@relations", &text(&relation_oids(sandbox, &layout)?))
             .replace("@functions", &text(&array_text(&functions)));
-        let zone = if depends_on_zone(guard) { "current_setting('TimeZone')" } else { "''" };
+        let settings =
+            SETTINGS.iter().filter(|_| has_other_types).map(|name| format!(", current_setting('{name}')"));
         let sql = format!(
-            "SELECT generation, fingerprint, doubt, full_at, budget, notes, concat(({stamp}), {zone}) AS schema_stamp,
-                    NOT is_vague AND covered = (SELECT last_value FROM {}) AS is_complete
+            "SELECT generation, fingerprint, doubt, full_at, budget, notes, concat(({stamp}){}) AS schema_stamp,
+                    notes = 0 AND NOT (SELECT is_called FROM {}) AS is_untouched,
+                    NOT is_vague AND {} AND covered = (SELECT last_value FROM {}) AS is_complete
              FROM {}, (SELECT count(*) AS notes, count(*) FILTER (WHERE hop < 0) > 0 AS is_vague FROM {}) AS noted",
+            String::from_iter(settings),
+            layout.name("count"),
+            layout.may_note(),
             layout.name("dropped"),
             layout.name("state"),
             layout.name("noted"),
@@ -80,13 +96,13 @@ impl Notes for Postgres {
         sandbox.db.query_one(&sql, &[])
     }
 
-    /// Where they are, and the snapshot. If the table is rewritten, the schema's stamp changes.
+    /// By where they are. If the table is rewritten, the schema's stamp changes.
     fn seen_notes(&self, sandbox: &Sandbox, guard: &Guard) -> Result<SeenNotes> {
         let noted = Layout::of(sandbox.db, guard).name("noted");
         let sql = format!(
-            "SELECT unnest(ARRAY[ARRAY(SELECT ctid FROM {noted})::text, pg_current_snapshot()::text])"
+            "SELECT ARRAY(SELECT ctid FROM {noted})::text AS notes, pg_current_snapshot()::text AS snapshot"
         );
-        sandbox.db.query(&sql, &[])
+        sandbox.db.query_one(&sql, &[])
     }
 
     fn prefer_indexes(&self, db: &dyn Database) -> Result<()> {
@@ -145,38 +161,41 @@ impl Notes for Postgres {
     }
 
     fn clear_notes(&self, db: &dyn Database, guard: &Guard, seen: &SeenNotes, was_full: bool) -> Result<()> {
-        let [places, snapshot] = &seen[..] else { return Err(Error::internal("the notes were not read")) };
         let layout = Layout::of(db, guard);
-        let [noted, state, dropped] = ["noted", "state", "dropped"].map(|part| layout.name(part));
-        db.send(
-            &format!("DELETE FROM {noted} WHERE ctid = ANY (ARRAY(SELECT unnest($1::text::tid[])))"),
-            std::slice::from_ref(places),
-        )?;
+        let delete = format!(
+            "DELETE FROM {} WHERE ctid = ANY (ARRAY(SELECT unnest($1::text::tid[])))",
+            layout.name("noted")
+        );
+        db.send(&delete, std::slice::from_ref(&seen.notes))?;
         db.send("SELECT setval($1::text::regclass, 1, false)", &[layout.name("count").into()])?;
-        if !was_full {
-            return Ok(());
-        }
-        db.send(&format!("UPDATE {state} SET covered = settled"), &[])?;
-
-        // After `nextval` a standby has a higher value than this server. After `setval` it has the same.
-        let step = format!(
-            "SELECT setval({}, last_value + 1) FROM {dropped} WHERE last_value <> (SELECT settled FROM {state})",
-            text(&dropped)
-        );
-        let Some(value) = db.query::<Value>(&step, &[])?.pop() else { return Ok(()) };
-        // Whoever has drawn from a sequence holds this lock until its transaction ends.
-        let settle = format!(
-            "UPDATE {state} SET settled = $1 WHERE NOT EXISTS (
-               SELECT FROM pg_locks WHERE relation = {}::regclass AND mode = 'RowExclusiveLock' AND pid IS DISTINCT FROM pg_backend_pid()
-                 AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))",
-            text(&dropped)
-        );
-        db.send(&settle, &[value])?;
-        // If no transaction has ended since the snapshot that was judged, that one had them all.
-        let cover = format!(
-            "UPDATE {state} SET covered = settled
-             WHERE pg_current_snapshot()::text = $1 AND current_setting('transaction_isolation') LIKE 'read%'"
-        );
-        db.send(&cover, std::slice::from_ref(snapshot))
+        if was_full { cover_dropped_notes(db, &layout, &seen.snapshot) } else { Ok(()) }
     }
+}
+
+/// After a full evaluation of this snapshot. Once notes have been dropped, one cycle makes room for new ones; the
+/// first that finds no dropper still at work settles the sequence; and the next covers it.
+fn cover_dropped_notes(db: &dyn Database, layout: &Layout, snapshot: &Value) -> Result<()> {
+    let [state, dropped] = ["state", "dropped"].map(|part| layout.name(part));
+    let sequence = text(&dropped);
+    db.send(&format!("UPDATE {state} SET covered = settled"), &[])?;
+
+    // After `nextval` a standby has a higher value than this server. After `setval` it has the same.
+    let step = format!(
+        "SELECT setval({sequence}, last_value + 1) FROM {dropped} WHERE last_value <> (SELECT settled FROM {state})"
+    );
+    let Some(value) = db.query::<Value>(&step, &[])?.pop() else { return Ok(()) };
+    // Whoever has drawn from a sequence holds this lock until its transaction ends.
+    let settle = format!(
+        "UPDATE {state} SET settled = $1 WHERE NOT EXISTS (
+           SELECT FROM pg_locks WHERE relation = {sequence}::regclass AND mode = 'RowExclusiveLock'
+             AND pid IS DISTINCT FROM pg_backend_pid()
+             AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))"
+    );
+    db.send(&settle, &[value])?;
+    // If no transaction has ended since the snapshot, that one had them all, and no further cycle is needed.
+    let cover = format!(
+        "UPDATE {state} SET covered = settled
+         WHERE pg_current_snapshot()::text = $1 AND current_setting('transaction_isolation') LIKE 'read%'"
+    );
+    db.send(&cover, std::slice::from_ref(snapshot))
 }

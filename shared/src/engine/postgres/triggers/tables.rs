@@ -93,6 +93,7 @@ fn guarded(listed: Listed, partitions: Vec<Partition>) -> Result<GuardedTable> {
         indexed: indexes.iter().filter_map(|index| place(index.columns.first()?)).collect(),
         conflicts: Vec::new(),
         generated: Default::default(),
+        settled_late: Default::default(),
         is_in_a_tree: listed.is_in_a_tree,
         partitions: partitions
             .into_iter()

@@ -2,12 +2,13 @@
 //!
 //! A writer only appends to `noted`, which has no index, and reads no table: so it waits for nobody. The sequence
 //! `count` keeps the cap. Past it, or if a change to the schema keeps a note from being made, the writer draws
-//! from the sequence `dropped` instead. Nothing here depends on the application's columns, so no DDL is refused.
+//! from the sequence `dropped` instead. Nothing here depends on the application's columns, so they can be dropped.
 //! A note with a negative hop says that any slice may have changed.
 
 use super::layout::{Design, Firing, Layout, text};
 use crate::engine::notes::{MOST_NOTES, STATE_COLUMNS};
 use crate::engine::triggers::GuardedTable;
+use crate::sql::write::array_text;
 
 const AS_OWNER: &str = "LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp";
 
@@ -37,8 +38,10 @@ impl Layout<'_> {
         for part in ["noted", "kept", "state"] {
             design.statements.push(format!("ALTER TABLE {} REPLICA IDENTITY FULL", self.name(part)));
         }
+        // To shorten the table, VACUUM would lock the writers out.
+        design.statements.push(format!("ALTER TABLE {} SET (vacuum_truncate = false)", self.name("noted")));
         design.statements.push(format!(
-            "INSERT INTO {} (settled, covered) SELECT n, n FROM pg_catalog.nextval({}) AS n",
+            "INSERT INTO {} (settled, covered) SELECT n, n FROM pg_catalog.setval({}, 1) AS n",
             self.name("state"),
             text(&self.name("dropped"))
         ));
@@ -58,6 +61,8 @@ impl Layout<'_> {
     /// The source of a table's trigger function. The block that catches errors writes nothing, and so is cheap.
     fn noting(&self, number: usize, guarded: &GuardedTable) -> String {
         let noted = self.name("noted");
+        let dropped = text(&self.name("dropped"));
+        let note_of_anything = self.note(1, "-", &[]);
         let array = |notes: Vec<String>| {
             format!(
                 "ARRAY[{}]",
@@ -78,6 +83,7 @@ impl Layout<'_> {
             "DECLARE
   canary_found {noted}[];
 BEGIN
+  IF NOT ({may_note}) THEN RETURN NULL; END IF;
   BEGIN
     IF TG_OP = 'TRUNCATE' THEN canary_found := {anything};
     ELSIF TG_LEVEL = 'STATEMENT' THEN
@@ -94,32 +100,48 @@ BEGIN
     RETURN NULL;
   END;
   INSERT INTO {noted} SELECT * FROM unnest(canary_found)
-    WHERE CASE WHEN nextval({count}) <= {MOST_NOTES} THEN true ELSE nextval({dropped}) IS NULL END;
+    WHERE CASE WHEN nextval({count}) <= {MOST_NOTES} THEN true ELSE {drop_note} END;
   RETURN NULL;
 END",
-            anything = array(vec![self.note(1, "-", &[])]),
+            may_note = self.may_note(),
+            anything = array(vec![note_of_anything]),
+            // It is false, and counts the note as dropped.
+            drop_note = format_args!("nextval({dropped}) IS NULL"),
             of_statement = selects.join(" UNION ALL "),
             new = array(self.notes_of(guarded, "NEW")),
             old = array(self.notes_of(guarded, "OLD")),
             has_moved = differ(&noted_columns),
             has_changed = differ(&self.guard.columns_read(number)),
             count = text(&self.name("count")),
-            dropped = text(&self.name("dropped")),
         )
     }
 
-    /// It makes a trigger go along with a DROP ... CASCADE of what its function writes to. It is false once the
-    /// schema has another name, under which that function would fail.
-    fn can_note(&self) -> String {
+    /// SQL for whether the role may write the notes. It may not once all tables have been given to another owner.
+    pub fn may_note(&self) -> String {
         let [noted, count, dropped] = ["noted", "count", "dropped"].map(|part| text(&self.name(part)));
         format!(
-            "pg_catalog.to_regclass({noted}) = {noted}::pg_catalog.regclass AND {count}::pg_catalog.regclass <> {dropped}::pg_catalog.regclass"
+            "has_table_privilege({noted}::regclass, 'INSERT') AND has_sequence_privilege({count}::regclass, 'USAGE') \
+             AND has_sequence_privilege({dropped}::regclass, 'USAGE')"
+        )
+    }
+
+    /// A trigger's condition, which needs no privilege of the writer's. It is false once `noted` or its schema has
+    /// another name, under which the function would fail. It names the sequences only to depend on them, so that
+    /// a DROP ... CASCADE of anything that the function writes to takes the trigger along.
+    fn is_in_place(&self) -> String {
+        let [noted, count, dropped] = ["noted", "count", "dropped"]
+            .map(|part| format!("{}::pg_catalog.regclass", text(&self.name(part))));
+        let names = array_text(&[self.schema.as_str().into(), self.guard.name.part("noted").into()]);
+        format!(
+            "(pg_catalog.pg_identify_object_as_address('pg_catalog.pg_class'::pg_catalog.regclass, {noted}, 0)).object_names = {} \
+             AND {count} <> {dropped}",
+            text(&names)
         )
     }
 
     fn tracking_triggers(&self, design: &mut Design, guarded: &GuardedTable, function: &str) {
         let mut add = |firing, part, event, level: &str| {
-            let rest = format!("{level} WHEN ({})", self.can_note());
+            let rest = format!("{level} WHEN ({})", self.is_in_place());
             let expected =
                 self.trigger_firing(firing, design, part, &guarded.table.relation, [event, &rest], function);
             design.expected.push(expected);

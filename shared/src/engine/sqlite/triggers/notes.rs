@@ -5,7 +5,7 @@
 
 use super::script::collate;
 use crate::base::{Error, Kind, Result, Value};
-use crate::engine::notes::{Notes, Progress, SeenNotes, SliceKey, SliceSink};
+use crate::engine::notes::{Notes, SeenNotes, SliceKey, SliceSink, TrackingState};
 use crate::engine::sqlite::Sqlite;
 use crate::engine::triggers::Guard;
 use crate::engine::{Database, Row, Sandbox};
@@ -28,7 +28,7 @@ impl Notes for Sqlite {
         table(guard, part)
     }
 
-    fn progress(&self, sandbox: &Sandbox, guard: &Guard) -> Result<Progress> {
+    fn tracking_state(&self, sandbox: &Sandbox, guard: &Guard) -> Result<TrackingState> {
         let temporaries = sandbox.temporaries()?;
         if let Some(hidden) = guard.named().find(|named| temporaries.iter().any(|own| own.name == named.name))
         {
@@ -36,8 +36,11 @@ impl Notes for Sqlite {
         }
         let version: i64 = sandbox.db.query_one("PRAGMA main.schema_version", &[])?;
         let noted = table(guard, "noted");
+        let has_like = guard.slicing.violations(None).to_ascii_lowercase().contains("like");
+        let like_setting = if has_like { "('a' LIKE 'A')" } else { "''" };
         let sql = format!(
-            "SELECT generation, fingerprint, doubt, full_at, budget, max(total - 1, 0) AS notes, '{version}' AS schema_stamp,
+            "SELECT generation, fingerprint, doubt, full_at, budget, max(total - 1, 0) AS notes, total = 1 AS is_untouched,
+                    '{version} ' || {like_setting} AS schema_stamp,
                     EXISTS (SELECT 1 FROM {noted} WHERE id = last - total + 1 AND hop IS NULL) AS is_complete
              FROM {}, (SELECT (SELECT count(*) FROM {noted}) AS total, (SELECT max(id) FROM {noted}) AS last)",
             table(guard, "state")
@@ -46,7 +49,9 @@ impl Notes for Sqlite {
     }
 
     fn seen_notes(&self, sandbox: &Sandbox, guard: &Guard) -> Result<SeenNotes> {
-        sandbox.db.query(&format!("SELECT coalesce(max(id), 0) FROM {}", table(guard, "noted")), &[])
+        let sql =
+            format!("SELECT coalesce(max(id), 0) AS notes, NULL AS snapshot FROM {}", table(guard, "noted"));
+        sandbox.db.query_one(&sql, &[])
     }
 
     /// SQLite does so anyway.
@@ -100,7 +105,8 @@ impl Notes for Sqlite {
 
     fn clear_notes(&self, db: &dyn Database, guard: &Guard, seen: &SeenNotes, _: bool) -> Result<()> {
         let noted = table(guard, "noted");
-        db.send(&format!("DELETE FROM {noted} WHERE id <= $1"), seen)?;
-        db.send(&format!("INSERT INTO {noted}(id) VALUES ($1)"), seen)
+        let last = std::slice::from_ref(&seen.notes);
+        db.send(&format!("DELETE FROM {noted} WHERE id <= $1"), last)?;
+        db.send(&format!("INSERT INTO {noted}(id) VALUES ($1)"), last)
     }
 }

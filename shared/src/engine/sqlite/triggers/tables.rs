@@ -135,10 +135,17 @@ fn guarded(
     let has_key_index = indexes.iter().any(|index| index.origin == "pk");
     let mut indexed = BTreeSet::new();
     let mut conflicts = Vec::new();
+    let generated: BTreeSet<_> = (0..listed.len()).filter(|column| listed[*column].is_hidden).collect();
+    let may_get_default = |column: &usize| {
+        definition.columns[*column].not_null.is_some() && definition.columns[*column].default.is_some()
+    };
+    let mut settled_late: BTreeSet<_> =
+        (0..definition.columns.len()).filter(may_get_default).chain(generated.clone()).collect();
     if let ([rowid], false) = (&table.primary_key[..], has_key_index) {
         let column = quote(DIALECT, &table.columns[*rowid].name);
         conflicts.push(Conflict { condition: format!("{column} = NEW.{column}"), columns: vec![*rowid] });
         indexed.insert(*rowid);
+        settled_late.insert(*rowid);
         table.columns[*rowid].is_not_null = true;
         table.unique_keys.push(vec![*rowid]);
     } else if !definition.without_rowid {
@@ -172,7 +179,8 @@ fn guarded(
         Defined { sql, definition, table: &table }.add_inputs(&mut conflict.columns)?;
     }
     Ok(GuardedTable {
-        generated: (0..listed.len()).filter(|column| listed[*column].is_hidden).collect(),
+        generated,
+        settled_late,
         table: table.into(),
         indexed,
         conflicts,
@@ -227,8 +235,11 @@ impl Defined<'_> {
         {
             written = Some((entry.sql()?.unwrap_or_default(), index));
         }
-        let mut conditions = Vec::new();
-        let mut columns = Vec::new();
+        let predicate =
+            written.as_ref().and_then(|(sql, index)| Some(index.predicate.as_ref()?.span.text(sql)));
+        // It comes first, since an expression may raise on a row that the index leaves out.
+        let mut conditions = Vec::from_iter(predicate.map(|predicate| format!("({predicate})")));
+        let mut columns = self.columns_in(predicate.unwrap_or_default())?;
         for (place, key) in keys.iter().enumerate() {
             let collate = format!("COLLATE {}", quote(DIALECT, &key.coll));
             if let Ok(column) = usize::try_from(key.cid) {
@@ -243,7 +254,9 @@ impl Defined<'_> {
             let text = if let ExprKind::Collate { operand, .. } = &expr.kind { operand } else { expr }
                 .span
                 .text(sql);
-            let read = self.columns_in(text)?;
+            let of_new_row =
+                predicate.map_or(text.into(), |predicate| format!("CASE WHEN {predicate} THEN {text} END"));
+            let read = self.columns_in(&of_new_row)?;
             let named = |column: &usize| {
                 format!(
                     ", {} AS {}",
@@ -252,12 +265,11 @@ impl Defined<'_> {
                 )
             };
             let new_row: String = read.iter().map(named).collect();
-            conditions.push(format!("({text}) = (SELECT {text} FROM (SELECT 1{new_row})) {collate}"));
+            let table = self.table.relation.sql(DIALECT);
+            conditions.push(format!(
+                "({text}) = (SELECT {of_new_row} FROM (SELECT 1{new_row}) AS {table}) {collate}"
+            ));
             columns.extend(read);
-        }
-        if let Some((sql, Index { predicate: Some(predicate), .. })) = &written {
-            conditions.push(format!("({})", predicate.span.text(sql)));
-            columns.extend(self.columns_in(predicate.span.text(sql))?);
         }
         Ok(Conflict { condition: conditions.join(" AND "), columns })
     }

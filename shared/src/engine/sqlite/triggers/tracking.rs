@@ -3,6 +3,8 @@
 //! Each changed row appends notes to `noted`. No trigger names any table but its own and that one, so that the
 //! check's other tables can be dropped or rebuilt. No constraint is there for a statement's OR clause to override.
 
+use std::collections::BTreeSet;
+
 use super::script::{Object, Script, collate, conflicting_columns, update_of};
 use crate::base::Dialect;
 use crate::engine::notes::{MOST_NOTES, STATE_COLUMNS};
@@ -68,27 +70,31 @@ impl Tracker<'_> {
         statements
     }
 
+    /// A row is noted before it is written, wherever its values are known by then: another trigger that fails
+    /// under OR FAIL, or raises IGNORE, can keep a write and skip the AFTER triggers. A spare note does no harm.
     fn changes(&mut self, number: usize, guarded: &GuardedTable) {
-        let table = guarded.table.relation.sql(Dialect::Sqlite);
-        for (part, event, row) in [("insert", "INSERT", "NEW"), ("delete", "DELETE", "OLD")] {
-            let statements = self.note(guarded, row);
-            self.script.trigger(
-                &format!("{part}{number}"),
-                &format!("AFTER {event} ON {table}"),
-                &[],
-                &statements,
-            );
-        }
+        let read = self.guard.columns_read(number);
         let noted: Vec<_> =
             self.guard.routes_of(guarded).flat_map(|(_, route)| route.columns.clone()).collect();
-        for (part, columns, row) in
-            [("update", self.guard.columns_read(number), "NEW"), ("leave", noted, "OLD")]
-        {
-            let event = format!("AFTER {} ON {table}", update_of(guarded, &columns));
-            let has_changed = self.script.any_changed(guarded, &columns);
+        let timing = |columns: &[usize], late: &BTreeSet<usize>| {
+            if columns.iter().any(|column| late.contains(column)) { "AFTER" } else { "BEFORE" }
+        };
+        let of_new_key = timing(&noted, &guarded.settled_late);
+        let mut add = |part: &str, event: String, changed: Option<&[usize]>, row: &str| {
+            let conditions = Vec::from_iter(changed.map(|columns| self.script.any_changed(guarded, columns)));
+            let event = format!("{event} ON {}", guarded.table.relation.sql(Dialect::Sqlite));
             let statements = self.note(guarded, row);
-            self.script.trigger(&format!("{part}{number}"), &event, &[has_changed], &statements);
-        }
+            self.script.trigger(&format!("{part}{number}"), &event, &conditions, &statements);
+        };
+        add("insert", format!("{of_new_key} INSERT"), None, "NEW");
+        add("delete", "BEFORE DELETE".into(), None, "OLD");
+        add(
+            "update",
+            format!("{} {}", timing(&read, &guarded.generated), update_of(guarded, &read)),
+            Some(&read),
+            "OLD",
+        );
+        add("enter", format!("{of_new_key} {}", update_of(guarded, &noted)), Some(&noted), "NEW");
     }
 
     /// REPLACE deletes rows without firing their triggers, so any row that is in a new one's way is noted.
