@@ -22,14 +22,15 @@ HOSTS = $(CARGO_TARGET_DIR)/tmp/conformance
 # Seconds of faults on each engine, calls on one connection, and the seed.
 SOAK ?= 120 1000000 1
 VENV = $(CARGO_TARGET_DIR)/venv
-NEEDS = $(addprefix need-,sqlite command postgres tests packages lint bench)
+# As they are built, before auditwheel adds OpenSSL and gives them their tag.
+WHEELS = $(CARGO_TARGET_DIR)/wheels
+NEEDS = $(addprefix need-,sqlite command postgres tests packages frameworks lint bench)
 
 .PHONY: build build-sqlite build-pg build-hosts install-pg dist demo test test-suite test-soak test-packages test-matrix soak bench lint clean $(NEEDS)
 .NOTPARALLEL:
 
 build: build-sqlite need-command
-	cargo build --locked --profile $(PROFILE) -p canary-cli
-	install -m 755 $(BUILT)/canary dist/canary
+	CANARY_COMMAND= CANARY_PROFILE=$(PROFILE) cli/stage-command dist
 
 build-sqlite: need-sqlite
 	@mkdir -p dist
@@ -46,9 +47,14 @@ install-pg: build-pg
 	$(SUDO) install -m 755 $(PG_DIST)/canary.so "$(PG_LIB)"
 	$(SUDO) install -m 644 $(PG_DIST)/canary.control $(PG_DIST)/*.sql "$(PG_EXTENSION)"
 
+dist: export CANARY_LIBRARY = dist/canary.$(SO)
+dist: export CANARY_COMMAND = dist/canary
 dist: build build-pg need-packages $(VENV)
-	CANARY_LIBRARY=dist/canary.$(SO) $(VENV)/bin/hatchling build --target wheel --directory dist
-	CANARY_LIBRARY=dist/canary.$(SO) npm pack --silent --pack-destination dist
+	rm -rf dist/*.whl $(WHEELS)
+	$(VENV)/bin/hatchling build --target wheel --directory $(WHEELS)
+	$(VENV)/bin/auditwheel repair --wheel-dir dist $(WHEELS)/*.whl
+	npm pack --silent --pack-destination dist
+	cli/build-deb $(VERSION)
 	pg-ext/build-deb $(PG_MAJOR) $(VERSION)
 
 demo: build-sqlite
@@ -74,13 +80,13 @@ test-soak: SOAK = 5 10000 1
 test-soak soak: build-sqlite build-pg need-tests
 	$(CARGO_TEST) --test soak -- $(SOAK)
 
-test-packages: dist need-tests
+test-packages: dist need-tests need-frameworks
 	$(CARGO_TEST) --test packages -- $(TEST)
 
 test-matrix: test-suite
 	tests/matrix
 
-bench: build build-pg need-tests need-bench
+bench: dist need-tests need-bench
 	cargo bench --locked --profile bench-driver -p canary-tests -- $(BENCH)
 
 lint: need-sqlite need-command need-postgres need-tests need-packages need-lint $(VENV) .ci/node_modules

@@ -23,10 +23,9 @@ mod tenants;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command};
+use args::Command;
 use canary_core::{Kind, Result};
-use clap::CommandFactory;
-use commands::{accept, attest, checks, cycles, findings, migrations, records, schema, status, steer};
+use commands::{accept, attest, checks, cycles, findings, help, migrations, records, schema, status, steer};
 use exit::Exit;
 
 fn dispatch(command: Command) -> Result<Exit> {
@@ -56,12 +55,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Export(args) => schema::export(&args),
         Command::Attest(args) => attest::attest(&args),
         Command::Diff(args) => schema::diff(&args),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "canary", &mut script);
-            output::print(&String::from_utf8_lossy(&script))?;
-            Ok(Exit::Holds)
-        }
+        Command::Completions { shell } => help::completions(shell),
+        Command::ManPages { folder } => help::man_pages(&folder),
     }
 }
 

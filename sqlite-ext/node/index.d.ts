@@ -1,4 +1,4 @@
-/** What canary needs of a connection, as better-sqlite3 has it. */
+/** What canary needs of a connection, as better-sqlite3 and node:sqlite have it. */
 export interface Connection {
   loadExtension(path: string): unknown;
   prepare(sql: string): { get(...args: string[]): unknown };

@@ -20,7 +20,12 @@ function call(connection, name, ...args) {
 
 /** @type {typeof import("./index").load} */
 function load(connection, { packs = [], migrate } = {}) {
-  connection.loadExtension(getLoadablePath());
+  try {
+    connection.loadExtension(getLoadablePath());
+  } catch (cause) {
+    if (/** @type {{ code?: string }} */ (cause).code !== "ERR_INVALID_STATE") throw cause;
+    throw new Error("canary needs an open DatabaseSync that was made with { allowExtension: true }", { cause });
+  }
   if (packs.length === 0 && migrate === undefined) return;
   // A driver may have opened a transaction that nobody asked for, and a pool would roll that back.
   const commit = () => (connection.inTransaction || connection.isTransaction) && connection.exec("COMMIT");

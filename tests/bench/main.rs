@@ -1,4 +1,4 @@
-//! `make bench`: every figure in docs/performance.md, as ratios from one run. Arguments pick the
+//! `make bench`: every figure in docs/reference/performance.md, as ratios from one run. Arguments pick the
 //! benchmarks whose names hold them, but those after `growth` pick among its cases.
 
 mod catalog;
@@ -13,6 +13,7 @@ mod measure;
 mod migrations;
 mod peers;
 mod plain;
+mod plugin;
 mod scripts;
 mod tracking;
 mod workloads;
@@ -40,6 +41,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("plain", plain::against_the_extension),
     ("command", command::start_up),
     ("watch", command::watch),
+    ("pytest", plugin::each_test),
     ("peers", peers::whole_processes),
 ];
 

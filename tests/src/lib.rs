@@ -7,6 +7,7 @@ mod connection;
 mod database;
 mod fields;
 pub mod invariants;
+pub mod manual;
 mod pick;
 mod plain;
 mod postgres_rows;
@@ -69,7 +70,7 @@ macro_rules! on_postgres {
 }
 
 /// Makes a test for each engine out of each function that takes a fresh database. Those after
-/// `not_plain:` can't apply to Postgres without the extension; docs/testing.md says why.
+/// `not_plain:` can't apply to Postgres without the extension; docs/internals/testing.md says why.
 #[macro_export]
 macro_rules! on_every_engine {
     ($($test:ident),* $(,)? $(; not_plain: $($other:ident),* $(,)?)?) => {

@@ -72,7 +72,7 @@ fn the_owner_restores_its_own_state_and_can_write_no_other() {
 #[test]
 fn the_manuals_revoke_closes_the_state_to_the_owner() {
     let revoke = "REVOKE ALL ON ALL TABLES IN SCHEMA canary FROM pg_database_owner;";
-    assert!(include_str!("../../docs/guarantees.md").contains(revoke));
+    assert!(include_str!("../../docs/reference/guarantees.md").contains(revoke));
     let db = Db::new(Engine::Postgres);
     db.connect_as("postgres").exec(revoke);
     store_as(&db, "app", "mine");

@@ -51,7 +51,7 @@ fn every_bundled_check_is_proven_and_has_a_runbook(db: &Db) {
 
 fn the_manual_lists_the_checks_and_parameters(db: &Db) {
     let mut conn = installed(db);
-    let manual = std::fs::read_to_string(root().join("docs/fleet.md")).unwrap();
+    let manual = std::fs::read_to_string(root().join("docs/reference/fleet-pack.md")).unwrap();
     let listed: Vec<_> = manual
         .lines()
         .filter(|line| line.starts_with("| ") && line.split(' ').nth(1).unwrap().contains("-0"))

@@ -33,7 +33,8 @@ fn the_install_script_declares_exactly_the_cores_calls() {
 
 #[test]
 fn the_reference_names_every_call() {
-    let reference = std::fs::read_to_string(root().join("docs/reference.md")).unwrap();
+    let page = |name: &str| std::fs::read_to_string(root().join("docs/reference").join(name)).unwrap();
+    let reference = page("sql.md") + &page("helpers.md");
     for name in CALLS.iter().map(|call| call.name).chain(HELPERS.iter().map(|helper| helper.name)) {
         assert!(reference.contains(&format!("`{name}")), "{name}");
     }

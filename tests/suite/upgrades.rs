@@ -3,6 +3,7 @@
 
 mod extension;
 mod replay;
+mod second_format;
 
 use std::fs;
 use std::path::PathBuf;
@@ -16,12 +17,12 @@ canary_tests::on_every_engine!(
     not_plain: stored_state_opens_whole_and_goes_on
 );
 
-const FORMATS: [u32; 1] = [1];
+const NEWEST_FORMAT: u32 = 2;
 
 fn fixture(format: u32, name: &str, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
     let path: PathBuf = root().join(format!("tests/fixtures/format-{format}/{name}"));
     fs::read(&path).unwrap_or_else(|_| {
-        assert_eq!(Some(&format), FORMATS.last(), "{path:?} is missing");
+        assert_eq!(format, NEWEST_FORMAT, "{path:?} is missing");
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, make())).unwrap();
         panic!("{path:?} has been written: review it, and commit it")
     })
@@ -51,21 +52,9 @@ fn fill(mut conn: Conn) -> Conn {
     conn
 }
 
-fn dump(db: &Db) -> Vec<u8> {
-    // Verdicts hold the file's path, which a fixture shouldn't.
-    let mut conn =
-        fill(if db.is_sqlite() { Conn::sqlite(":memory:", Default::default()) } else { db.connect() });
-    let format =
-        conn.text(db.pick("SELECT format FROM _canary_state", "SELECT format FROM canary.own_state"));
-    assert_eq!(format, FORMATS.last().unwrap().to_string());
-    if db.is_sqlite() {
-        conn.exec(&format!("PRAGMA page_size = 1024; VACUUM INTO '{}'", db.beside("state.db").display()));
-        return fs::read(db.beside("state.db")).unwrap();
-    }
-    let dump = db.cluster().run("pg_dump", &["--column-inserts", &db.name]);
-    let lines =
-        dump.lines().filter(|line| !line.is_empty() && !line.starts_with("--") && !line.starts_with('\\'));
-    lines.flat_map(|line| [line, "\n"]).collect::<String>().into()
+/// A fixture that is never written again.
+fn of_first_format(name: &str) -> Vec<u8> {
+    fs::read(root().join("tests/fixtures/format-1").join(name)).unwrap()
 }
 
 /// All that the views show, in the columns of the first release.
@@ -96,27 +85,23 @@ fn includes(now: &Json, then: &Json) -> bool {
     }
 }
 
-fn stored_state_opens_whole_and_goes_on(source: &Db) {
-    for format in FORMATS {
-        let stored = fixture(format, source.pick("state.db", "state.sql"), || dump(source));
-        let db = Db::new(source.engine);
-        match db.engine {
-            Engine::Sqlite => db.write("app.db", stored),
-            Engine::Postgres | Engine::Plain => {
-                db.connect_as("postgres").exec(&String::from_utf8(stored).unwrap())
-            }
-        }
-        opens_whole_and_goes_on(&db, format);
+fn stored_state_opens_whole_and_goes_on(db: &Db) {
+    let stored = of_first_format(db.pick("state.db", "state.sql"));
+    if db.is_sqlite() {
+        db.write("app.db", stored);
+    } else {
+        db.connect_as("postgres").exec(&String::from_utf8(stored).unwrap());
     }
+    opens_whole_and_goes_on(db, 1);
 }
 
-/// `db` holds what the fixture of this format does.
+/// `db` holds what [`fill`] left in this format.
 fn opens_whole_and_goes_on(db: &Db, format: u32) {
     let mut conn = db.connect();
-    let name = db.pick("shown-sqlite.json", "shown-postgres.json");
+    let name = format!("shown-{:?}.json", db.engine).to_lowercase();
     let now = shown(&mut conn);
     let lines = || now.as_array().unwrap().iter().map(Json::to_string).collect::<Vec<_>>().join(",\n");
-    let then = fixture(format, name, || format!("[{}]\n", lines()).into());
+    let then = fixture(format, &name, || format!("[{}]\n", lines()).into());
     assert!(includes(&now, &serde_json::from_slice(&then).unwrap()), "{now}");
     assert_fields!(conn.call("canary_configure", &[]), { "retention": "2160h", "params.kept.most": 50 });
     assert_eq!(conn.text("SELECT ok FROM canary_prove('BIG')"), "1");
@@ -136,8 +121,7 @@ fn opens_whole_and_goes_on(db: &Db, format: u32) {
 fn a_schema_exports_the_same_bytes_on_every_version(db: &Db) {
     let mut conn = db.with(include_str!("../fixtures/schema.sql"));
     let export = db.canary(&["export"]).gave(0, "").out;
-    let stored =
-        fixture(1, db.pick("declaration-sqlite.json", "declaration-postgres.json"), || export.clone().into());
+    let stored = of_first_format(db.pick("declaration-sqlite.json", "declaration-postgres.json"));
     assert_eq!(export, String::from_utf8(stored).unwrap());
     assert_eq!(conn.export(), serde_json::from_str::<Json>(&export).unwrap());
     assert_eq!(conn.differences(&export.parse().unwrap()), [""; 0]);
@@ -157,11 +141,7 @@ fn a_stored_state_file_goes_on_with_its_outage() {
         ];
         brief(&db.canary(&[&args, more].concat()).json())
     };
-    let make = || {
-        assert_eq!([0, 60].map(|at| run(at, &["--fact=containers=true"])), ["pending", "fail +fired:H-01"]);
-        fs::read(db.beside("state.json")).unwrap()
-    };
-    db.write("state.json", fixture(1, "watcher.json", make));
+    db.write("state.json", of_first_format("watcher.json"));
     let hook = canary_tests::Webhook::answering(&[]);
     assert_eq!(
         (run(120, &["--webhook", &hook.url]), hook.taken()),
@@ -172,9 +152,11 @@ fn a_stored_state_file_goes_on_with_its_outage() {
 /// A released install script is frozen; each later version adds a script that updates the one before.
 #[test]
 fn every_version_of_the_extension_updates_to_this_one() {
-    let frozen = fs::read_to_string(root().join("sql/postgres/canary--0.1.0.sql")).unwrap();
-    let print = canary_core::client::fingerprint(&frozen) + "\n";
-    assert_eq!(print.as_bytes(), fixture(1, "install-script.sum", || print.clone().into()));
+    for (format, script) in [(1, "canary--0.1.0.sql"), (2, "canary--0.1.0--0.2.0.sql")] {
+        let frozen = fs::read_to_string(root().join("sql/postgres").join(script)).unwrap();
+        let print = canary_core::client::fingerprint(&frozen) + "\n";
+        assert_eq!(print.as_bytes(), fixture(format, "install-script.sum", || print.clone().into()));
+    }
     let package: Json = fs::read_to_string(root().join("package.json")).unwrap().parse().unwrap();
     assert_eq!(package["version"], env!("CARGO_PKG_VERSION"));
 
@@ -191,7 +173,7 @@ fn every_version_of_the_extension_updates_to_this_one() {
             "1"
         );
 
-        // A rehearsal of the next one, which does what docs/architecture.md allows an update to do.
+        // A rehearsal of the next one, which does what docs/internals/architecture.md allows an update to do.
         let folder = PathBuf::from(admin.text("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"))
             .join("extension");
         let script = folder.join(format!("canary--{}--rehearsal.sql", env!("CARGO_PKG_VERSION")));

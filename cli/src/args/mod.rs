@@ -85,6 +85,9 @@ pub enum Command {
     Diff(Diff),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder, for a package
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -5,6 +5,7 @@ pub mod attest;
 pub mod checks;
 pub mod cycles;
 pub mod findings;
+pub mod help;
 mod ids;
 pub mod migrations;
 pub mod records;

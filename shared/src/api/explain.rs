@@ -1,6 +1,7 @@
 //! `canary_explain`: what is behind a check.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
 
 use super::Request;
 use super::checks::tried_pack;
@@ -11,6 +12,8 @@ use crate::checks::{self, CheckSource, LiveInputs, OneCheckOptions};
 #[derive(Serialize, Deserialize)]
 pub struct Explanation {
     pub id: String,
+    /// As `canary_invariants` has it.
+    pub definition: Json,
     /// The tables and views that it names; `None` if only running it can tell.
     pub reads: Option<Vec<String>>,
     /// One query for its violations, which needs no extension.
@@ -32,6 +35,7 @@ pub fn explain(request: &Request) -> Result<Value> {
         let restated = checks::restate(&inputs, &entry)?;
         Ok(Value::json(&Explanation {
             id: entry.check.id.clone(),
+            definition: json!(entry.check.definition()),
             reads: restated.reads,
             enforcement: explain::plan(&inputs, &entry)?,
             why_no_sql: restated.sql.as_ref().err().map(ToString::to_string),

@@ -10,6 +10,7 @@ use crate::base::error::survivable;
 use crate::base::{Error, Kind, Result};
 use crate::model::facts::Body;
 use crate::model::pack::Sql;
+use crate::model::pack::kinds::CheckKind;
 use crate::sql::Relation;
 use crate::store::Entry;
 
@@ -54,8 +55,12 @@ pub fn restate(inputs: &dyn Inputs, entry: &Entry) -> Result<Restatement> {
         if check.memory().is_some() {
             return Err(no_query("it reads its memory, which only canary has"));
         }
-        let query = kind.restate(&composer)?;
-        sandbox.db.engine().without_helpers(&portable.standalone(&query.sql)?)
+        // A query needs no look at its tables, which another transaction may have yet to commit.
+        let sql = match &check.kind {
+            CheckKind::Query(query) => query.sql.clone(),
+            _ => kind.restate(&composer)?.sql,
+        };
+        sandbox.db.engine().without_helpers(&portable.standalone(&sql)?)
     });
     Ok(Restatement { reads: survivable(reads)?.unwrap_or(None), sql: survivable(sql)? })
 }

@@ -50,8 +50,8 @@ fn the_example_collector_feeds_the_fleet_pack(db: &Db) {
     assert!(fact("containers").ends_with(r#""pull_mode": true, "pool_size": 32}, {"agent_name": "a2"}]"#));
     assert!(!fact("containers").contains("hush"));
 
-    // The same facts as the systemd unit collects.
-    let unit = std::fs::read_to_string(examples.join("canary.service")).unwrap();
+    // The same facts as the drop-in for systemd collects.
+    let unit = std::fs::read_to_string(examples.join("fleet.conf")).unwrap();
     let facts = unit
         .split('"')
         .skip(1)

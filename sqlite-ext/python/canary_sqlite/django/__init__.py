@@ -1,0 +1,1 @@
+"""A Django app. Add "canary_sqlite.django" to INSTALLED_APPS."""
