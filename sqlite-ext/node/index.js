@@ -14,8 +14,9 @@ function getLoadablePath() {
  */
 function call(connection, name, ...args) {
   const sql = `SELECT ${name}(${args.map(() => "?").join(", ")}) AS result`;
-  const row = /** @type {{ result: string }} */ (connection.prepare(sql).get(...args));
-  return JSON.parse(row.result);
+  // A connection may be set to give its rows as arrays.
+  const row = /** @type {Record<string, string>} */ (connection.prepare(sql).get(...args));
+  return JSON.parse(Object.values(row)[0]);
 }
 
 /** @type {typeof import("./index").load} */

@@ -4,12 +4,24 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Once;
 
 use canary_tests::{Cluster, Db, Engine, Ran, output, root};
 
 use crate::{artefact, in_folder, npm_package, wheel};
 
+/// Those who build from it start with the dependencies that the checkout has built. They can't share its
+/// folder, since cargo would take their crates for the checkout's own.
 fn git_url() -> String {
+    static SEEDED: Once = Once::new();
+    SEEDED.call_once(|| {
+        let (built, copy) = (root().join("target/debug"), root().join("target/from-git/debug"));
+        if built.exists() && !copy.exists() {
+            fs::create_dir_all(&copy).unwrap();
+            let parts = [".fingerprint", "build", "deps"].map(|part| built.join(part));
+            output(Command::new("cp").arg("-a").args(parts).arg(&copy));
+        }
+    });
     format!("file://{}", root().display())
 }
 

@@ -3,10 +3,11 @@
 from ._calls import check
 from ._command import CommandFailed, command_path
 from ._loading import CannotLoad, load, load_on_connect, loadable_path
-from ._suspension import suspended
+from ._suspension import CannotResume, suspended
 
 __all__ = [
     "CannotLoad",
+    "CannotResume",
     "CommandFailed",
     "check",
     "command_path",

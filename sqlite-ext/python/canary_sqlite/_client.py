@@ -22,7 +22,7 @@ class Client:
     @staticmethod
     def of(connection: Any) -> Client:
         """Takes a DB-API connection, SQLAlchemy's Connection or Session, or Django's connection."""
-        if hasattr(connection, "__aenter__"):
+        if hasattr(connection, "__aenter__") and not hasattr(connection, "__enter__"):
             raise TypeError(
                 f"canary can't wait for the asynchronous {type(connection).__name__}. "
                 "With SQLAlchemy, call it through `await connection.run_sync(...)`."
@@ -38,11 +38,23 @@ class Client:
             raise TypeError(f"canary needs a database connection, and got {type(connection).__name__}")
         return Client(connection)
 
+    def bare(self) -> Client:
+        """The same connection, past any toolkit."""
+        return Client(self.driver, "sqlite" if self.is_sqlite else "postgresql")
+
+    def address(self) -> dict[str, Any]:
+        """On Postgres: libpq's settings for another such connection."""
+        info = getattr(self.driver, "driver_connection", self.driver).info
+        settings = info.get_parameters() if hasattr(info, "get_parameters") else info.dsn_parameters
+        own = {"host": info.host, "port": info.port, "dbname": info.dbname, "user": info.user}
+        return {**settings, **own, "password": info.password}
+
     def rows(self, sql: str, *arguments: str) -> list[Row]:
         """Runs one statement. Without arguments, no character in it is a placeholder."""
         with closing(self.driver.cursor()) as cursor:
-            if self.is_sqlite and hasattr(cursor, "row_factory"):
-                cursor.row_factory = None
+            if hasattr(cursor, "row_factory"):
+                # Plain tuples, whatever the connection makes of its own rows.
+                cursor.row_factory = None if self.is_sqlite else lambda _: tuple
             cursor.execute(*((sql, arguments) if arguments else (sql,)))
             if hasattr(cursor, "getdescription"):
                 # apsw describes a row only while it is the current one.
@@ -106,6 +118,14 @@ class SqlAlchemyClient(Client):
             sql, arguments or None, execution_options={"no_parameters": not arguments}
         )
         return [dict(zip(result.keys(), row)) for row in result] if result.returns_rows else []
+
+    def address(self) -> dict[str, Any]:
+        if hasattr(getattr(self.driver, "driver_connection", self.driver), "info"):
+            return super().address()
+        # A driver that isn't built on libpq, such as asyncpg.
+        url = self.connection.engine.url
+        parts = url.translate_connect_args(username="user", database="dbname")
+        return {"sslmode": url.query.get("ssl"), **parts, **url.query}
 
     def is_in_transaction(self) -> bool:
         return bool(self.connection.in_transaction())

@@ -43,17 +43,7 @@ def option(name: str, value: str) -> str:
 
 def dsn_of(client: Client) -> str:
     """Leads to the same Postgres database, with the same role and `search_path`."""
-    driver = getattr(client.driver, "driver_connection", client.driver)
-    info = getattr(driver, "info", None)
-    if info is None:
-        raise CommandFailed(
-            "This database has no canary extension, so the command must connect to it. canary can read "
-            f"the address only from a connection of psycopg or psycopg2, and got {type(driver).__name__}."
-        )
-    settings = dict(info.get_parameters() if hasattr(info, "get_parameters") else info.dsn_parameters)
-    settings.update(
-        host=info.host, port=info.port, dbname=info.dbname, user=info.user, password=info.password
-    )
+    settings = client.address()
     # A pooler may refuse `options`, so only what the session has changed goes there.
     changed = client.rows(
         "SELECT name, setting FROM pg_catalog.pg_settings WHERE name = 'search_path' AND source = 'session' "

@@ -16,6 +16,8 @@ from ._loading import ensure_loaded
 ROWS_SHOWN = 10
 #: libpq's status of a transaction in which a statement has failed.
 TRANSACTION_FAILED = 3
+#: The SQLSTATEs of a missing table or column, and of a denied privilege or row-level security.
+BLINDING = {"42P01", "42703", "42501"}
 
 
 class Unusable(Exception):
@@ -42,6 +44,8 @@ class Finding:
 
 
 class Pack:
+    """Its methods take a bare client, since a toolkit's idea of the transaction may not be the server's."""
+
     def __init__(self, source: str) -> None:
         """`source` is a file's path, or a bundled pack's name."""
         path = Path(source)
@@ -51,6 +55,8 @@ class Pack:
             self.text = source if is_bundled else path.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError) as error:
             raise Unusable(f"{source} can't be read as UTF-8 text: {error}") from error
+        if not self.text.strip():
+            raise Unusable(f"{source} is empty")
         #: What `canary explain` says of each check, for Postgres without the extension.
         self.explanations: list[dict[str, Any]] | None = None
         self.is_prepared = False
@@ -81,7 +87,7 @@ class Pack:
         except Exception as error:
             # A check that breaks is a verdict, so canary itself raises only for the pack as a whole.
             if "canary_checks: " in str(error):
-                raise Unusable(f"{self.source}: {getattr(error, 'orig', error)}") from error
+                raise Unusable(f"{self.source}: {error}") from error
             raise
         findings = []
         for verdict in (json.loads(row["verdict"]) for row in rows):
@@ -98,14 +104,12 @@ class Pack:
         explanations = []
         for verdict in _command.ask(dsn, "check", pack, "--timeout=1s")["checks"]:
             explanation = _command.ask(dsn, "explain", pack, "--", verdict["id"])
-            why_not = explanation["why_no_sql"]
-            if why_not is None and "blind_if" in explanation["definition"]:
-                why_not = "no one query can heed its `blind_if`"
-            if why_not is not None:
-                raise Unusable(
-                    f"the check {verdict['id']} has no SQL that works without the extension: {why_not}\n"
-                    "The command asks on a connection of its own, which sees only committed tables."
-                )
+            refusal = f"the check {verdict['id']} has no SQL that works without the extension"
+            if "blind_if" in explanation["definition"]:
+                raise Unusable(f"{refusal}: no one query can heed its `blind_if`")
+            if explanation["sql"] is None:
+                hint = "\nThe command sees only committed tables." if verdict["status"] == "blind" else ""
+                raise Unusable(f"{refusal}: {explanation['why_no_sql']}{hint}")
             explanations.append(explanation)
         self.explanations = explanations
         return explanations
@@ -127,8 +131,9 @@ class Pack:
                 count = rows[0]["canary_count"] if rows else 0
             except Exception as error:
                 client.rows("ROLLBACK TO canary_check")
-                message = str(getattr(error, "orig", error)).partition("\n")[0]
-                findings.append(Finding(id, "error", message, definition))
+                code = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
+                status = "blind" if code in BLINDING else "error"
+                findings.append(Finding(id, status, str(error).partition("\n")[0], definition))
                 continue
             if count > definition.get("tolerate", 0):
                 shown = [{name: row[name] for name in row if name != "canary_count"} for row in rows]
@@ -140,8 +145,7 @@ class Pack:
 
 def is_aborted(client: Client) -> bool:
     """On Postgres no query runs after one that has failed, until the transaction is rolled back."""
-    info = getattr(client.driver, "info", None)
-    return getattr(info, "transaction_status", None) == TRANSACTION_FAILED
+    return not client.is_sqlite and client.driver.info.transaction_status == TRANSACTION_FAILED
 
 
 @contextmanager

@@ -27,6 +27,8 @@ def load(connection: Any, *, packs: Sequence[str] = (), migrate: str | None = No
     Then it applies the script `migrate`, and installs `packs` (texts, or bundled names). Neither takes
     a lock unless there is work. If either is given, whatever the connection has open is committed.
     """
+    if hasattr(connection, "dialect") or hasattr(connection, "get_bind"):
+        raise CannotLoad("For SQLAlchemy, call `load_on_connect(engine)` rather than `load`.")
     _load_library(connection)
     _set_up(Client(connection, "sqlite"), packs, migrate)
 

@@ -14,6 +14,10 @@ from ._loading import ensure_loaded
 _ANY_STATE = "SELECT 1 FROM pg_catalog.pg_class WHERE relname = '_canary_checks'"
 
 
+class CannotResume(RuntimeError):
+    """An enforced check is violated or no longer runs, so all triggers stay suspended."""
+
+
 class Switch:
     """Suspends and resumes: by SQL where the database has canary, and otherwise by the command.
 
@@ -52,10 +56,17 @@ class Switch:
         """It leaves alone what was suspended for another reason."""
         self._commit()
         if any(row["state"] == "suspended" and row["detail"] == self.why for row in self._triggers()):
-            if self.dsn:
-                _command.ask(self.dsn, "resume")
-            else:
-                self.client.call(f"{self.prefix}canary_resume")
+            try:
+                if self.dsn:
+                    _command.ask(self.dsn, "resume")
+                else:
+                    self.client.call(f"{self.prefix}canary_resume")
+            except Exception as error:
+                raise CannotResume(
+                    f"After {self.why}, canary can't resume: {getattr(error, 'orig', error)}\n"
+                    "What was committed stays, and no check is enforced now. Mend the rows, or install the "
+                    "changed pack. Then do this again, or run `canary resume`."
+                ) from error
         self._commit()
 
     @contextmanager
@@ -89,7 +100,7 @@ class Switch:
 def suspended(connection: Any, why: str) -> AbstractContextManager[None]:
     """Removes canary's triggers for the length of a block, and then makes them again.
 
-    That raises if an enforced check is violated by then, or no longer runs. All then stay suspended.
+    That raises `CannotResume` if an enforced check is violated by then, or no longer runs.
     If the connection has no transaction open, what the block leaves open is committed, or rolled back
     if it raises. If it has one, everything joins that, and you end it.
     """

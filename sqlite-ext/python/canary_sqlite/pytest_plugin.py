@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -59,13 +61,27 @@ class Judge:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if self.request is not None and _is_django_case(self.request.instance):
-            # Such a test rolls back before pytest hears that it has ended, but after its clean-ups.
-            self.request.instance.addCleanup(self.judge)
+        connection = self.connection()
+        if connection is None:
+            return
+        if isinstance(item, pytest.Function) and _is_django_case(item.instance):
+            # Such a test tears down and rolls back before pytest hears that it has ended.
+            item.obj = self.then_judging(item.obj)
+            setattr(item.instance, item.name, item.obj)
         with _ending_the_session():
-            if (connection := self.connection()) is not None:
-                for pack in self.packs:
-                    pack.prepare(Client.of(connection))
+            for pack in self.packs:
+                pack.prepare(Client.of(connection).bare())
+
+    def then_judging(self, test: Callable[[], Any]) -> Callable[[], Any]:
+        if inspect.iscoroutinefunction(test):
+            test = sys.modules["asgiref.sync"].async_to_sync(test)
+
+        @functools.wraps(test)
+        def judged() -> None:
+            test()
+            self.judge()
+
+        return judged
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
@@ -98,7 +114,7 @@ class Judge:
             return None
         if FIXTURE in request.fixturenames:
             return request.getfixturevalue(FIXTURE)
-        if DJANGO_FIXTURE in request.fixturenames or _is_django_case(request.instance):
+        if "default" in _django_databases(request):
             return sys.modules["django.db"].connection
         return None
 
@@ -106,33 +122,52 @@ class Judge:
         connection = self.connection()
         if connection is None:
             return
-        if not _can_be_read(connection):
-            message = (
-                "canary: not judged, since a statement has failed and the transaction can only be rolled back"
-            )
-            warnings.warn(pytest.PytestWarning(message), stacklevel=1)
+        if why := _why_unreadable(connection):
+            warnings.warn(pytest.PytestWarning(f"canary: not judged, since {why}"), stacklevel=1)
             return
         # A SQLAlchemy session may hold rows that it would write before its own next query.
         if getattr(connection, "autoflush", False):
             connection.flush()
         with _ending_the_session():
-            findings = [finding for pack in self.packs for finding in pack.judge(Client.of(connection))]
+            client = Client.of(connection).bare()
+            findings = [finding for pack in self.packs for finding in pack.judge(client)]
         self.was_judged = True
         if findings:
             pytest.fail("\n\n".join(map(str, findings)), pytrace=False)
 
 
-def _can_be_read(connection: Any) -> bool:
+def _why_unreadable(connection: Any) -> str | None:
+    if _is_closed(connection):
+        return "the test has closed its connection"
     is_failed_session = hasattr(connection, "get_bind") and not connection.is_active
-    return not is_failed_session and not is_aborted(Client.of(connection))
+    if is_failed_session or is_aborted(Client.of(connection)):
+        return "a statement has failed, and the transaction can only be rolled back"
+    return None
+
+
+def _is_closed(connection: Any) -> bool:
+    try:
+        # sqlite3 and apsw have no flag for it, but raise.
+        getattr(connection, "in_transaction", None)
+    except Exception:
+        return True
+    return bool(getattr(connection, "closed", False))
 
 
 def _is_django_case(instance: object) -> bool:
-    """Whether it is one of Django's own test cases, and may use the default database."""
     testcases = sys.modules.get("django.test.testcases")
-    if testcases is None or not isinstance(instance, testcases.SimpleTestCase):
-        return False
-    return instance.databases == "__all__" or "default" in instance.databases
+    return testcases is not None and isinstance(instance, testcases.SimpleTestCase)
+
+
+def _django_databases(request: pytest.FixtureRequest) -> Collection[str]:
+    """The aliases of those that the test may use."""
+    declared: Any = ()
+    if _is_django_case(request.instance):
+        declared = request.instance.databases
+    elif DJANGO_FIXTURE in request.fixturenames:
+        marker = request.node.get_closest_marker("django_db")
+        declared = (marker and marker.kwargs.get("databases")) or ["default"]
+    return ["default"] if declared == "__all__" else declared
 
 
 @contextmanager

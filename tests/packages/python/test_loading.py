@@ -70,9 +70,25 @@ def test_a_block_is_suspended_and_then_judged(enforced):
         raise ZeroDivisionError
     assert enforced.trigger_states() == ["active"]
 
-    with pytest.raises(Exception, match="is violated"), canary.suspended(connection, "a load"):
+    with pytest.raises(canary.CannotResume, match="is violated"), canary.suspended(connection, "a load"):
         connection.execute("INSERT INTO t VALUES (1, -1)")
     assert enforced.trigger_states() == ["suspended"]
+
+
+@pytest.mark.parametrize("database", ["plain"], indirect=True)
+def test_the_command_finds_its_database_under_asyncpg(enforced):
+    def states_inside(connection):
+        with canary.suspended(connection, "a load"):
+            return enforced.trigger_states()
+
+    async def states():
+        engine = create_async_engine(enforced.url.replace("postgresql:", "postgresql+asyncpg:"))
+        async with engine.connect() as connection:
+            inside = await connection.run_sync(states_inside)
+        await engine.dispose()
+        return inside + enforced.trigger_states()
+
+    assert asyncio.run(states()) == ["suspended", "active"]
 
 
 def test_what_someone_else_suspended_stays_so(enforced):

@@ -51,7 +51,7 @@ def manage(pytester, database):
 def test_django_stays_suspended_until_a_migration_leaves_no_violation(manage, pytester, database):
     pytester.makepyfile(**{"books/migrations/0002_load": MIGRATION.format(sql=UNBALANCED)})
     failed = manage("migrate")
-    assert "is violated" in failed.stderr.str()
+    failed.stderr.fnmatch_lines(["CommandError: After a Django migration*is violated*"])
     assert database.trigger_states() == ["suspended"]
     assert manage("canary", "--database", "default", "check").ret == 4
 
@@ -72,6 +72,9 @@ def test_djangos_own_test_cases_are_judged_before_they_roll_back(manage, pyteste
     class Rolled(TestCase):
         def test_breaks(self): Entry.objects.create(txn=1, amount=1)
         def test_holds(self): Entry.objects.create(txn=1, amount=0)
+        async def test_breaks_later(self): await Entry.objects.acreate(txn=1, amount=1)
+        def test_skips(self): Entry.objects.create(txn=1, amount=1); self.skipTest("why not")
+        def tearDown(self): Entry.objects.all().delete()
     class Flushed(TransactionTestCase):
         def test_breaks(self): Entry.objects.create(txn=1, amount=1)
     class Simple(SimpleTestCase):
@@ -82,8 +85,8 @@ def test_djangos_own_test_cases_are_judged_before_they_roll_back(manage, pyteste
     def test_has_no_database(): pass
     """)
     result = pytester.runpytest_subprocess("--canary=pack.txt")
-    result.assert_outcomes(failed=3, passed=4, errors=0)
-    result.stdout.fnmatch_lines(["canary: judged after 5 of 7 tests"])
+    result.assert_outcomes(failed=4, passed=4, skipped=1, errors=0)
+    result.stdout.fnmatch_lines(["canary: judged after 6 of 9 tests"])
 
 
 ENV = """

@@ -42,7 +42,10 @@ SQLALCHEMY = [
     "sqlalchemy.orm.Session(sqlalchemy.create_engine(URL))",
 ]
 SQLITE = ["sqlite3.connect(PATH)", "sqlite3.connect(PATH, autocommit=False)", "apsw.Connection(PATH)"]
-POSTGRES = ["psycopg.connect(URL)", "psycopg2.connect(URL, cursor_factory=psycopg2.extras.RealDictCursor)"]
+POSTGRES = [
+    "psycopg.connect(URL, row_factory=psycopg.rows.scalar_row)",
+    "psycopg2.connect(URL, cursor_factory=psycopg2.extras.RealDictCursor)",
+]
 TABLE = "CREATE TABLE t (id integer PRIMARY KEY, n integer, note text)"
 
 
@@ -83,6 +86,16 @@ def test_a_broken_invariant_fails_its_test_on_every_driver(project, database):
         )
     assert database.run("SELECT count(*) FROM t") == [(0,)]
     assert database.canary_tables() == []
+
+
+def test_a_connection_in_autocommit_is_judged_and_a_closed_one_is_not(project):
+    tests = """
+    def test_holds(run): run("INSERT INTO t VALUES (1, 1, '')")
+    def test_closes(canary_connection): canary_connection.close()
+    def test_breaks(run): run("UPDATE t SET n = -1")
+    """
+    connect = 'sqlalchemy.create_engine(URL, isolation_level="AUTOCOMMIT").connect()'
+    project(tests, "--canary=pack.toml", connect=connect).assert_outcomes(passed=2, failed=1, warnings=1)
 
 
 def test_without_the_flag_it_does_nothing(project):
@@ -147,7 +160,7 @@ def test_an_aborted_transaction_is_not_passed_in_silence(project):
 def test_row_security_hides_nothing_in_silence(project, database):
     database.run("ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
     result = project("def test_nothing(run): pass", "--canary=pack.toml")
-    result.stdout.fnmatch_lines(["canary: positive * is error: *row-level security*"])
+    result.stdout.fnmatch_lines(["canary: positive * is blind: *row-level security*"])
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)

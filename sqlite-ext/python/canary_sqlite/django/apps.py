@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from django.apps import AppConfig, apps
+from django.core.management.base import CommandError
 from django.db import connections
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate, pre_migrate
 
 from .._client import Client
 from .._loading import ensure_loaded
-from .._suspension import Switch
+from .._suspension import CannotResume, Switch
 
 VENDORS = ("sqlite", "postgresql")
 
@@ -25,10 +26,7 @@ class CanaryConfig(AppConfig):  # type: ignore[misc]
         for connection in connections.all(initialized_only=True):
             if connection.connection is not None:
                 _load(connection)
-        # Both signals are sent once for each app that has models.
-        first = next((app for app in apps.get_app_configs() if app.models_module is not None), None)
-        pre_migrate.connect(_suspend, sender=first)
-        post_migrate.connect(_resume, sender=first)
+        pre_migrate.connect(_suspend)
 
 
 def _load(connection: Any, **_: Any) -> None:
@@ -40,12 +38,24 @@ def _switch(alias: str) -> Switch:
     return Switch(connections[alias], "a Django migration")
 
 
-def _suspend(using: str, plan: list[Any] | None = None, **_: Any) -> None:
-    if plan and connections[using].vendor in VENDORS:
+def _apps_with_models() -> list[AppConfig]:
+    """Each signal of `migrate` is sent once for each of these, in this order."""
+    return [app for app in apps.get_app_configs() if app.models_module is not None]
+
+
+def _suspend(sender: AppConfig, using: str, plan: list[Any] | None = None, **_: Any) -> None:
+    if sender is not _apps_with_models()[0] or connections[using].vendor not in VENDORS:
+        return
+    # It is connected this late to come last, so that its failure keeps no other receiver from its work.
+    post_migrate.connect(_resume, sender=_apps_with_models()[-1])
+    if plan:
         _switch(using).suspend()
 
 
-def _resume(using: str, **signal: Any) -> None:
-    """Even with an empty plan, since an earlier run may have failed. `flush` sends no plan at all."""
-    if "plan" in signal and connections[using].vendor in VENDORS:
+def _resume(sender: AppConfig, using: str, **_: Any) -> None:
+    """Even after an empty plan, since an earlier run may have failed."""
+    post_migrate.disconnect(_resume, sender=sender)
+    try:
         _switch(using).resume()
+    except CannotResume as error:
+        raise CommandError(str(error)) from error

@@ -15,7 +15,7 @@ from ...._command import command_path, conninfo, option
 
 
 class Command(BaseCommand):  # type: ignore[misc]
-    help = "Runs the canary command on this project's database. `canary help` lists its commands."
+    help = "Runs the canary command on this project's database."
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
@@ -24,9 +24,14 @@ class Command(BaseCommand):  # type: ignore[misc]
 
     def run_from_argv(self, argv: list[str]) -> None:
         """From a shell this process becomes the command, which so gets its signals and its terminal."""
-        options = self.create_parser(argv[0], argv[1]).parse_args(argv[2:])
+        own = argparse.ArgumentParser(prog="manage.py canary", add_help=False, allow_abbrev=False)
+        own.add_argument("--database", default=DEFAULT_DB_ALIAS, choices=list(connections))
+        # Django has read these two already.
+        own.add_argument("--settings")
+        own.add_argument("--pythonpath")
+        options, arguments = own.parse_known_args(argv[2:])
         try:
-            os.execve(command_path(), ["canary", *options.args], _environment(options.database))
+            os.execve(command_path(), ["canary", *arguments], _environment(options.database))
         except CommandError as error:
             sys.exit(str(error))
 
