@@ -150,8 +150,7 @@ fn split_off_offset(text: &str) -> Option<(&str, i64)> {
 /// In either value of `bytea_output`.
 fn bytea(text: &str) -> Option<Vec<u8>> {
     if let Some(digits) = text.strip_prefix("\\x") {
-        let pairs = (0..digits.len()).step_by(2);
-        return pairs.map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect();
+        return canary_core::base::value::from_hex(digits);
     }
     let mut bytes = Vec::new();
     let mut rest = text;

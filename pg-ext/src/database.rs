@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use canary_core::base::spool::OpenTemporaryFile;
 use canary_core::engine::{
-    Backend, PlainState, PostgresBackend, PostgresEngine, PostgresSession, Scope, Sink, SqlOrigin,
-    Transaction,
+    Backend, CHECK_LOCK_TIMEOUT, PlainState, PostgresBackend, PostgresEngine, PostgresSession, Scope, Sink,
+    SqlOrigin, Transaction,
 };
 use canary_core::{Database, Error, Kind, Result, Value};
 
@@ -19,9 +19,6 @@ pub const CONTEXT_SETTING: &CStr = c"canary.context";
 
 /// Tells parallel workers where their leader's [`ffi::WorkerFlag`] is.
 pub const FLAG_SETTING: &CStr = c"canary.worker_flag";
-
-/// A check waits this long for a table's lock, unless the session has a `lock_timeout` of its own.
-const CHECK_LOCK_TIMEOUT: &str = "5s";
 
 type Body<'a> = &'a mut dyn FnMut() -> Result<()>;
 
@@ -123,11 +120,12 @@ impl Postgres {
     /// notifications and writes to temporary tables.
     fn sandbox(&self, timeout: Option<Duration>, context: &str, body: Body) -> Result<()> {
         let callers_limit = ffi::setting(c"lock_timeout");
-        let lock_timeout = if callers_limit == "0" { CHECK_LOCK_TIMEOUT } else { &callers_limit };
+        let lock_timeout =
+            if callers_limit == "0" { CHECK_LOCK_TIMEOUT.as_millis().to_string() } else { callers_limit };
         let settings = [
             (c"transaction_read_only", "on"),
             (c"row_security", "off"),
-            (c"lock_timeout", lock_timeout),
+            (c"lock_timeout", &lock_timeout),
             (CONTEXT_SETTING, context),
         ];
         self.subtransaction(Ending::Rollback, &mut || {

@@ -2,23 +2,23 @@
 
 mod daily;
 mod databases;
+mod parse;
+mod schema;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use canary_core::api::results::Severity;
 use canary_core::base::time::TimeSpan;
-use canary_core::client;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use daily::*;
 pub use databases::*;
+pub use parse::parse;
+pub use schema::*;
 
-use crate::exit::Exit;
 pub use crate::output::Listing;
-use crate::output::{self, Format, Printing};
-use crate::secrets;
+use crate::output::{Format, Printing};
 
 const EXIT_CODES: &str = "Exit codes: 0 holds or equal, 2 bad usage or input, 3 could not observe, \
                           4 violated or different, 5 unsupported";
@@ -334,89 +334,6 @@ pub struct JournalMode {
     pub format: Listing,
 }
 
-#[derive(Args)]
-pub struct Catalog {
-    /// Leave out this table or view
-    #[arg(long, value_name = "KEY")]
-    pub exclude: Vec<String>,
-    /// On Postgres, look only at this schema
-    #[arg(long = "schema", value_name = "NAME")]
-    pub schemas: Vec<String>,
-    /// On Postgres, the schema whose names aren't qualified [default: public]
-    #[arg(long, value_name = "NAME")]
-    pub default_schema: Option<String>,
-    /// The longest wait behind an exclusive lock
-    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = duration)]
-    pub lock_timeout: Duration,
-}
-
-#[derive(Args)]
-pub struct Export {
-    /// Either engine [default: $DATABASE_URL]
-    #[arg(long, value_name = "DSN", conflicts_with_all = ["sqlite", "postgres"])]
-    pub db: Option<String>,
-    /// With --postgres, the two schemas are merged
-    #[arg(long, value_name = "DSN")]
-    pub sqlite: Option<String>,
-    #[arg(long, value_name = "DSN")]
-    pub postgres: Option<String>,
-    /// With --format markdown: read this declaration, and no database
-    #[arg(long, value_name = "FILE", alias = "compare", conflicts_with_all = ["db", "sqlite", "postgres"])]
-    pub from: Option<PathBuf>,
-    /// On Postgres, also declare functions or policies
-    #[arg(long, value_name = "KIND", value_parser = client::includable_kind, conflicts_with = "from")]
-    pub include: Vec<String>,
-    #[command(flatten)]
-    pub catalog: Catalog,
-    #[arg(long, default_value = "json")]
-    pub format: Document,
-}
-
-#[derive(Args)]
-pub struct Attest {
-    #[arg(long, value_name = "DSN")]
-    pub sqlite: Option<String>,
-    #[arg(long, value_name = "DSN")]
-    pub postgres: Option<String>,
-    /// Under --each-schema, the same as --postgres [default: $DATABASE_URL]
-    #[arg(long, value_name = "DSN", requires = "each_schema", conflicts_with = "postgres")]
-    pub db: Option<String>,
-    #[command(flatten)]
-    pub each: Each,
-    /// The declaration
-    #[arg(long, value_name = "FILE")]
-    pub compare: PathBuf,
-    /// Attest one engine, and say that the proof is incomplete
-    #[arg(long, value_name = "ENGINE")]
-    pub only: Option<Engine>,
-    /// Fail if this table inventory is stale; by itself it needs no database
-    #[arg(long, value_name = "FILE")]
-    pub check_markdown: Option<PathBuf>,
-    /// Leave this field, such as position or index.name, out of the comparison
-    #[arg(long, value_name = "FIELD", value_parser = client::ignorable_field)]
-    pub ignore: Vec<String>,
-    #[command(flatten)]
-    pub catalog: Catalog,
-}
-
-#[derive(Args)]
-pub struct Diff {
-    /// The database to compare with
-    pub a: String,
-    /// The database whose differences are shown
-    pub b: String,
-    /// On Postgres, also compare functions or policies
-    #[arg(long, value_name = "KIND", value_parser = client::includable_kind)]
-    pub include: Vec<String>,
-    /// Leave this field, such as position or index.name, out of the comparison
-    #[arg(long, value_name = "FIELD", value_parser = client::ignorable_field)]
-    pub ignore: Vec<String>,
-    #[command(flatten)]
-    pub catalog: Catalog,
-    #[arg(long, default_value = "table")]
-    pub format: Listing,
-}
-
 /// An argument of the form `NAME=VALUE`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Named {
@@ -442,70 +359,9 @@ fn versions() -> &'static str {
     format!("{} (SQLite {})", env!("CARGO_PKG_VERSION"), rusqlite::version()).leak()
 }
 
-/// Ends the process if the arguments are wrong, or only ask for help.
-pub fn parse() -> Command {
-    let mut arguments: Vec<_> = std::env::args_os().collect();
-    put_command_first(&mut arguments);
-    let error = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => return cli.command,
-        Err(error) => error,
-    };
-    if !error.use_stderr() {
-        error.exit();
-    }
-    for line in without_secrets(error.to_string(), &arguments).lines() {
-        eprintln!("{}", output::printable(line));
-    }
-    std::process::exit(Exit::Usage as i32)
-}
-
-/// `canary --db X check` means `canary check --db X`.
-fn put_command_first(arguments: &mut [OsString]) {
-    let command_at = match arguments.get(1).and_then(|first| first.to_str()) {
-        Some("--db") => 3,
-        Some(first) if first.starts_with("--db=") => 2,
-        _ => return,
-    };
-    if let Some(moved) = arguments.get_mut(1..=command_at) {
-        moved.rotate_right(1);
-    }
-}
-
-/// clap quotes the argument, or the option's value, that it could not use.
-fn without_secrets(mut complaint: String, arguments: &[OsString]) -> String {
-    for argument in arguments {
-        let argument = argument.to_string_lossy();
-        complaint = complaint.replace(&*argument, secrets::masked(&argument));
-        if argument.starts_with('-')
-            && let Some((_, value)) = argument.split_once('=')
-        {
-            complaint = complaint.replace(value, secrets::masked(value));
-        }
-    }
-    complaint
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn words(line: &str) -> Vec<OsString> {
-        line.split(' ').map(OsString::from).collect()
-    }
-
-    #[test]
-    fn the_database_may_come_before_the_command() {
-        let cases = [
-            ("canary --db x check T", "canary check --db x T"),
-            ("canary --db=x check", "canary check --db=x"),
-            ("canary --db x", "canary --db x"),
-        ];
-        for (typed, meant) in cases {
-            let mut arguments = words(typed);
-            put_command_first(&mut arguments);
-            assert_eq!(arguments, words(meant));
-        }
-    }
 
     #[test]
     fn a_value_may_have_an_equals_sign_but_needs_a_name() {

@@ -15,6 +15,7 @@ use std::io::{ErrorKind, Write};
 pub use answer::{Answer, Listing};
 use canary_core::Result;
 use canary_core::base::time::Instant;
+pub use canary_core::base::value::counted;
 pub use progress::{Progress, ProgressBar};
 pub use report::{
     Case, Format, Labelled, Printing, Report, counts, for_programs, left_out_text, violation_line,
@@ -70,11 +71,6 @@ pub fn key_text(key: &Json) -> String {
         Some([only]) if !only.is_null() => plain(only),
         _ => key.to_string(),
     }
-}
-
-/// Such as "1 check" or "2 checks".
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn to_the_second(time: Option<Instant>) -> String {

@@ -2,15 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use canary_core::engine::Scope;
+use canary_core::engine::{CHECK_LOCK_TIMEOUT, Scope};
 use canary_core::{Error, Result};
 
 use super::Plain;
 use super::levels::Ending;
 use super::statement::Statement;
-
-/// A check waits this long for a table's lock, unless the session has a `lock_timeout` of its own.
-const CHECK_LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Body<'a> = &'a mut dyn FnMut() -> Result<()>;
 

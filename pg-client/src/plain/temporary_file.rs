@@ -1,7 +1,7 @@
 //! A file of the client's own, for rows that don't fit in memory.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
 
 use canary_core::base::spool::{BLOCK_BYTES, TemporaryFile};
 use canary_core::{Error, Kind, Result};
@@ -13,20 +13,16 @@ pub fn open() -> Option<Box<dyn TemporaryFile>> {
     Some(Box::new(Blocks(tempfile::tempfile().ok()?)))
 }
 
-impl Blocks {
-    fn at(&mut self, number: usize, work: impl FnOnce(&mut File) -> std::io::Result<()>) -> Result<()> {
-        let done =
-            self.0.seek(SeekFrom::Start((number * BLOCK_BYTES) as u64)).and_then(|_| work(&mut self.0));
-        done.map_err(|error| Error::new(Kind::QueryFailed, format!("the temporary file failed: {error}")))
-    }
+fn failure(error: std::io::Error) -> Error {
+    Error::new(Kind::QueryFailed, format!("the temporary file failed: {error}"))
 }
 
 impl TemporaryFile for Blocks {
     fn write(&mut self, number: usize, block: &[u8]) -> Result<()> {
-        self.at(number, |file| file.write_all(block))
+        self.0.write_all_at(block, (number * BLOCK_BYTES) as u64).map_err(failure)
     }
 
     fn read(&mut self, number: usize, block: &mut [u8]) -> Result<()> {
-        self.at(number, |file| file.read_exact(block))
+        self.0.read_exact_at(block, (number * BLOCK_BYTES) as u64).map_err(failure)
     }
 }

@@ -10,6 +10,9 @@ use super::{Engine, PostgresEngine};
 use crate::base::spool::OpenTemporaryFile;
 use crate::base::{Dialect, Error, Kind, Result, Value};
 
+/// On Postgres a check waits this long for a table's lock, unless the session has a `lock_timeout` of its own.
+pub const CHECK_LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+
 /// A result row. Values are fetched on demand, since most rows of a large result need only their key.
 pub trait Row {
     fn width(&self) -> usize;

@@ -22,8 +22,8 @@ pub(crate) mod state;
 pub(crate) mod triggers;
 
 pub use contract::{
-    Backend, Database, PlainState, PostgresBackend, PostgresSession, Row, Scope, Sink, SqlOrigin,
-    SqliteBackend, Transaction,
+    Backend, CHECK_LOCK_TIMEOUT, Database, PlainState, PostgresBackend, PostgresSession, Row, Scope, Sink,
+    SqlOrigin, SqliteBackend, Transaction,
 };
 pub(crate) use sandbox::{Misreading, Sandbox, SandboxedQuery, SpoiledBy, TemporaryRelation, read_query};
 pub use session::Session;

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use crate::base::key_encoding::{pack, put_bytes, put_number, take_bytes, take_number, unpack};
 use crate::base::time::Instant;
-use crate::base::value::{exact_digits, hex};
+use crate::base::value::{exact_digits, from_hex, hex};
 use crate::base::{Error, Result, Value};
 
 /// The keys that one call accepted.
@@ -104,10 +104,6 @@ fn part_from_json(part: &Json) -> Result<Value> {
         _ => Some(Value::from_json(part)?),
     };
     value.map(Value::canonical).ok_or_else(|| Error::input(format!("{part} can't be a value of a key")))
-}
-
-fn from_hex(digits: &str) -> Option<Vec<u8>> {
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect()
 }
 
 #[cfg(test)]

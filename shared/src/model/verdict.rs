@@ -8,7 +8,7 @@ use super::facts::Provenance;
 use super::pack::{Check, Severity};
 use super::violation::Violation;
 use crate::base::time::Instant;
-use crate::base::value::cut;
+use crate::base::value::{counted, cut};
 use crate::base::{Dialect, Error, Kind};
 
 /// Ordered from best to worst.
@@ -177,7 +177,7 @@ impl Verdict {
 
     /// The number of violations, in words.
     pub fn count(&self) -> String {
-        format!("{} violation{}", self.violations, if self.violations == 1 { "" } else { "s" })
+        counted(self.violations, "violation")
     }
 
     /// Adds a clause to the message.

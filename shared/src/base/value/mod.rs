@@ -158,6 +158,11 @@ pub fn exact_digits(json: &str) -> Option<Cow<'_, str>> {
     Some(format!("{sign}{:0>1}.{fraction}", whole.trim_start_matches('0')).into())
 }
 
+/// Such as "1 check" or "2 checks".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     let mut digits = String::with_capacity(bytes.len() * 2);
     for byte in bytes {
@@ -165,6 +170,10 @@ pub fn hex(bytes: &[u8]) -> String {
         let _ = write!(digits, "{byte:02x}");
     }
     digits
+}
+
+pub fn from_hex(digits: &str) -> Option<Vec<u8>> {
+    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect()
 }
 
 impl From<&str> for Value {

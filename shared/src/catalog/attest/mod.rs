@@ -8,6 +8,7 @@ mod ignored;
 pub mod inventory;
 pub mod merge;
 mod moves;
+mod node;
 mod pairing;
 mod report;
 mod reread;

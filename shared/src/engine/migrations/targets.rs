@@ -7,6 +7,7 @@ use crate::base::cache::Cached;
 use crate::base::{Error, Kind, Result, Subject};
 use crate::engine::Sandbox;
 use crate::engine::triggers::GuardName;
+use crate::sql::Affinity;
 use crate::sql::ast::{Create, CreateBody, Event, IndexKey, ObjectKind, Span, Timing};
 use crate::sql::{NotUnderstood, Relation};
 
@@ -62,12 +63,7 @@ pub struct TargetColumn {
 /// What a value is converted to when it is stored: one of SQLite's affinities, or a Postgres type.
 #[derive(Clone, PartialEq)]
 pub enum StoredType {
-    Integer,
-    Real,
-    Numeric,
-    Text,
-    /// It is stored as it is.
-    Any,
+    Affinity(Affinity),
     Named(String),
 }
 
@@ -104,11 +100,7 @@ impl StoredType {
     /// As CAST takes it.
     pub fn name(&self) -> &str {
         match self {
-            Self::Integer => "integer",
-            Self::Real => "real",
-            Self::Numeric => "numeric",
-            Self::Text => "text",
-            Self::Any => "blob",
+            Self::Affinity(affinity) => affinity.name(),
             Self::Named(name) => name,
         }
     }

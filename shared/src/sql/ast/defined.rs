@@ -1,7 +1,7 @@
 //! The bodies of Postgres's policies, domains and constraints, with all that makes one differ from
 //! another. Expressions and types stay text, for the server to read.
 
-use super::ReferentialAction;
+use super::{Grantee, ReferentialAction};
 use crate::sql::Relation;
 
 #[derive(Debug)]
@@ -10,17 +10,9 @@ pub struct Policy {
     pub is_permissive: bool,
     /// As `pg_policy` spells it.
     pub command: &'static str,
-    pub roles: Vec<PolicyRole>,
+    pub roles: Vec<Grantee>,
     pub using: Option<String>,
     pub with_check: Option<String>,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum PolicyRole {
-    Public,
-    Current,
-    Session,
-    Named(String),
 }
 
 #[derive(Debug, Default)]

@@ -86,8 +86,6 @@ pub struct Select {
 pub struct SelectItem {
     pub expr: Expr,
     pub alias: Option<Name>,
-    /// Whether AS stands before the alias.
-    pub has_as: bool,
 }
 
 #[derive(Debug)]

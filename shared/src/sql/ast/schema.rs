@@ -87,7 +87,6 @@ pub struct Modifiers {
 #[derive(Debug)]
 pub enum CreateBody {
     Table(TableDefinition),
-    TableAs(Query),
     /// The module's name and its arguments, which only the module can read.
     VirtualTable(Span),
     Index(Index),
@@ -95,7 +94,7 @@ pub enum CreateBody {
     Trigger(Trigger),
     Policy(Policy),
     Domain(Domain),
-    /// That of a sequence, a schema, a type or an extension, or of a partition or a typed table.
+    /// That of a sequence, a schema, a type or an extension, or of a partition, a typed table or one made AS a query.
     Unread,
 }
 

@@ -71,7 +71,7 @@ impl Parser<'_> {
                 self.table_definition().map(CreateBody::Table)
             }
             ObjectKind::Table if !self.at_any(&["of", "partition of"]) => {
-                self.view().map(|view| CreateBody::TableAs(view.query))
+                self.view().map(|_| CreateBody::Unread)
             }
             ObjectKind::Index => self.index().map(CreateBody::Index),
             ObjectKind::View | ObjectKind::MaterializedView => self.view().map(CreateBody::View),

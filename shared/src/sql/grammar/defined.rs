@@ -16,24 +16,13 @@ impl Parser<'_> {
         let table = self.path()?.relation();
         let is_permissive = self.eat("as permissive") || !self.eat("as restrictive");
         let command = POLICY_COMMANDS.iter().find(|(words, _)| self.eat(words)).map_or("*", |(_, own)| own);
-        let mut roles = self.list_clause("to", Self::policy_role)?;
-        if roles.is_empty() || roles.contains(&PolicyRole::Public) {
-            roles = vec![PolicyRole::Public];
+        let mut roles = self.list_clause("to", Self::grantee)?;
+        if roles.is_empty() || roles.contains(&Grantee::Public) {
+            roles = vec![Grantee::Public];
         }
         let using = self.clause("using", Self::group_text)?;
         let with_check = self.clause("with check", Self::group_text)?;
         Ok(Policy { table, is_permissive, command, roles, using, with_check })
-    }
-
-    fn policy_role(&mut self) -> Parsed<PolicyRole> {
-        if self.eat_any(&["current_user", "current_role"]) {
-            return Ok(PolicyRole::Current);
-        }
-        if self.eat("session_user") {
-            return Ok(PolicyRole::Session);
-        }
-        let name = self.label()?.folded;
-        Ok(if name == "public" { PolicyRole::Public } else { PolicyRole::Named(name) })
     }
 
     /// After its name.

@@ -196,12 +196,11 @@ impl Parser<'_> {
         let start = self.position;
         if self.eat("*") {
             let expr = Expr { kind: ExprKind::Star(None), span: self.span_from(start) };
-            return Ok(SelectItem { expr, alias: None, has_as: false });
+            return Ok(SelectItem { expr, alias: None });
         }
         let expr = self.expression()?;
-        let has_as = self.eat("as");
-        let has_alias = has_as || self.at_bare_alias(keywords::can_be_a_bare_column_alias);
-        Ok(SelectItem { expr, alias: if has_alias { Some(self.label()?) } else { None }, has_as })
+        let has_alias = self.eat("as") || self.at_bare_alias(keywords::can_be_a_bare_column_alias);
+        Ok(SelectItem { expr, alias: if has_alias { Some(self.label()?) } else { None } })
     }
 
     /// On SQLite WINDOW is a name too, unless a window's definition follows.

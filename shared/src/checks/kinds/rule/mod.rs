@@ -15,6 +15,7 @@ use text::RuleSql;
 
 use super::KindOfCheck;
 use crate::base::time::Instant;
+use crate::base::value::counted;
 use crate::base::{Dialect, Result};
 use crate::checks::Evaluation;
 use crate::checks::compose::Composer;
@@ -116,7 +117,7 @@ fn table_fault(rule: &Rule, examined: u64, newest: Option<Newest>, now: Instant)
 /// Lets the violations pass that are tolerated, and says how many rows a scan examined.
 fn amend(rule: &Rule, verdict: &mut Verdict) {
     if let Some(examined) = verdict.examined {
-        verdict.message += &format!(" in {examined} row{}", if examined == 1 { "" } else { "s" });
+        verdict.message += &format!(" in {}", counted(examined, "row"));
     }
     if verdict.examined.unwrap_or(0) < rule.min_rows {
         verdict.note(&format!("it needs at least {}", rule.min_rows));

@@ -3,13 +3,14 @@
 use serde::Deserialize;
 
 use super::objects::select_object;
-use super::printed::{Server, same_elements, text};
+use super::printed::{Server, same_elements};
+use super::properties::role_oid;
 use crate::base::{Dialect, Result};
 use crate::engine::migrations::{Definition, Lookup, SchemaObject};
 use crate::engine::postgres::stored;
 use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::Relation;
-use crate::sql::ast::{Policy, PolicyRole};
+use crate::sql::ast::Policy;
 
 #[derive(Deserialize)]
 struct Conditions {
@@ -54,14 +55,4 @@ fn is_same_on(server: Server, table: &Relation, wanted: &str, stored: &str) -> R
         }
         compared => compared,
     }
-}
-
-fn role_oid(role: &PolicyRole) -> String {
-    let name = match role {
-        PolicyRole::Public => return "0".into(),
-        PolicyRole::Current => "CURRENT_USER".into(),
-        PolicyRole::Session => "SESSION_USER".into(),
-        PolicyRole::Named(name) => text(name),
-    };
-    format!("(SELECT oid FROM pg_catalog.pg_roles WHERE rolname = {name})")
 }

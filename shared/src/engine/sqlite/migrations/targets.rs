@@ -59,7 +59,7 @@ impl WriteTargets for Sqlite {
 fn untyped_columns(db: &dyn Database, schema: &str, table: &str) -> Result<Vec<TargetColumn>> {
     let untyped = |column: relations::Column| TargetColumn {
         name: column.name,
-        stored_type: StoredType::Any,
+        stored_type: StoredType::Affinity(Affinity::Blob),
         collation: None,
         refuses_null: false,
         default: None,
@@ -118,13 +118,7 @@ fn add_table(target: &mut WriteTarget, sql: &str, table: &TableDefinition) {
         let is_rowid = rowid == Some(&column.name.folded);
         target.columns.push(TargetColumn {
             name: column.name.folded.clone(),
-            stored_type: match Affinity::of(column.declared_type.text(sql), table.strict) {
-                Affinity::Integer => StoredType::Integer,
-                Affinity::Real => StoredType::Real,
-                Affinity::Text => StoredType::Text,
-                Affinity::Blob => StoredType::Any,
-                Affinity::Numeric => StoredType::Numeric,
-            },
+            stored_type: StoredType::Affinity(Affinity::of(column.declared_type.text(sql), table.strict)),
             collation: column.collation.as_ref().map(|name| name.folded.clone()),
             refuses_null: column.not_null.is_some() && !is_rowid,
             default: default_or_expression(sql, column),

@@ -4,6 +4,7 @@
 use crate::base::Dialect;
 use crate::engine::migrations::{ColumnValue, KeyPart, NewValues, StoredType, TargetColumn, UniqueIndex};
 use crate::engine::sqlite::Sqlite;
+use crate::sql::Affinity;
 use crate::sql::quote;
 
 impl NewValues for Sqlite {
@@ -14,7 +15,9 @@ impl NewValues for Sqlite {
     fn would_change(&self, column: &TargetColumn, stored: &str, value: &str) -> String {
         let differs = format!("{stored} COLLATE BINARY IS NOT +({value})");
         match column.stored_type {
-            StoredType::Any => format!("{differs} OR typeof({stored}) <> typeof({value})"),
+            StoredType::Affinity(Affinity::Blob) => {
+                format!("{differs} OR typeof({stored}) <> typeof({value})")
+            }
             _ => differs,
         }
     }
@@ -25,9 +28,13 @@ impl NewValues for Sqlite {
             format!("WHEN typeof({value}) <> 'blob' AND {cast} = +{value} THEN {cast}")
         };
         let conversions = match &column.stored_type {
-            StoredType::Any => return value.into(),
-            StoredType::Integer | StoredType::Numeric => {
-                format!("{} {}", if_it_fits(&StoredType::Integer), if_it_fits(&StoredType::Real))
+            StoredType::Affinity(Affinity::Blob) => return value.into(),
+            StoredType::Affinity(Affinity::Integer | Affinity::Numeric) => {
+                format!(
+                    "{} {}",
+                    if_it_fits(&StoredType::Affinity(Affinity::Integer)),
+                    if_it_fits(&StoredType::Affinity(Affinity::Real))
+                )
             }
             other => if_it_fits(other),
         };
@@ -37,12 +44,15 @@ impl NewValues for Sqlite {
     /// A cast gives the column's affinity, but would also mangle a value that doesn't fit it.
     fn as_column(&self, column: &TargetColumn, value: &str) -> ColumnValue {
         let collate = column.collation.as_deref().map(collate).unwrap_or_default();
-        if column.stored_type == StoredType::Any {
+        if column.stored_type == StoredType::Affinity(Affinity::Blob) {
             return ColumnValue { sql: format!("{value}{collate}"), exact_if: None };
         }
         // A NUMERIC column stores 3.0 as an integer, where the cast alone would leave it a real.
-        let converted =
-            if column.stored_type == StoredType::Numeric { &self.as_excluded(column, value) } else { value };
+        let converted = if column.stored_type == StoredType::Affinity(Affinity::Numeric) {
+            &self.as_excluded(column, value)
+        } else {
+            value
+        };
         let cast = format!("CAST({converted} AS {})", column.stored_type.name());
         ColumnValue { sql: format!("{cast}{collate}"), exact_if: Some(format!("{cast} IS +{value}")) }
     }

@@ -6,7 +6,8 @@ mod columns;
 mod privileges;
 mod targets;
 
-use targets::{Rows, exists, oid_of, role_oid};
+pub(super) use targets::role_oid;
+use targets::{Rows, exists, oid_of};
 
 use super::printed::text;
 use crate::base::{Error, Result};
