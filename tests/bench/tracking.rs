@@ -5,6 +5,8 @@ use canary_tests::{Conn, Db, Engine, Json};
 use crate::measure::{median, milliseconds, verdict};
 use crate::workloads::{Guard, LARGE, SMALL, Stage, WORKLOADS, Workload, in_turns};
 
+const PAST_THE_CAP: usize = 150_000;
+
 /// In milliseconds.
 #[derive(Clone, Copy)]
 struct Times {
@@ -15,6 +17,8 @@ struct Times {
     write: f64,
     write_past_cap: f64,
     untracked_write: f64,
+    /// As a multiple of the same untracked.
+    bulk: f64,
 }
 
 fn assert_incremental(verdict: &Json) {
@@ -43,11 +47,10 @@ fn cycle(stage: &mut Stage, conn: &mut Conn, workload: &Workload) -> f64 {
 fn measure(db: &Db, workload: &Workload) -> Times {
     let mut stages =
         [Guard::None, Guard::Tracked, Guard::Tracked].map(|guard| Stage::new(db, workload, guard, SMALL));
-    // Past the cap. On Postgres one huge statement would make a single note.
-    for _ in 0..20 {
-        stages[2].load(workload.load, 5 * SMALL);
-    }
+    stages[2].load(workload.load, PAST_THE_CAP);
     let writes = in_turns(&mut stages, 21, |stage| stage.turn(workload.small));
+
+    let bulk = in_turns(&mut stages[..2], 3, |stage| stage.load(workload.load, 2 * SMALL));
 
     let mut stage = Stage::new(db, workload, Guard::Tracked, LARGE);
     let mut conn = stage.db.connect();
@@ -69,6 +72,7 @@ fn measure(db: &Db, workload: &Workload) -> Times {
         write: writes[1],
         write_past_cap: writes[2],
         untracked_write: writes[0],
+        bulk: bulk[1] / bulk[0],
     }
 }
 
@@ -116,6 +120,10 @@ pub fn checks_and_writes(db: &Db) {
         Goal::AtMost(most_for_write),
     );
 
+    println!(
+        "  20,000 rows at once, against untracked {:.2}",
+        median(all.iter().map(|own| own.bulk).collect())
+    );
     if !db.is_sqlite() {
         let mut stage = Stage::new(&Db::new(Engine::Plain), &WORKLOADS[0], Guard::Tracked, LARGE);
         let mut conn = stage.db.connect();

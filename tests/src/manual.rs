@@ -38,7 +38,8 @@ impl Block<'_> {
         let has = |word| self.words.contains(&word);
         let needs_extension = has("extension") || (has("sql") && self.file().is_none());
         let other = if engine == Engine::Sqlite { "postgres" } else { "sqlite" };
-        !has("no-run") && !has(other) && !(needs_extension && engine == Engine::Plain)
+        let is_left_out = has("no-run") || has(other) || (needs_extension && engine == Engine::Plain);
+        !is_left_out
     }
 
     /// Where it is to be saved, perhaps after [`APPENDING`].

@@ -9,7 +9,7 @@ canary_tests::on_postgres!(
     a_cycle_clears_only_what_its_snapshot_saw,
     a_write_past_the_cap_that_commits_late_is_not_lost,
     writers_of_one_key_never_wait_or_clash,
-    truncation_and_a_huge_statement_are_noticed,
+    a_truncation_in_place_is_noticed,
     partitions_are_tracked,
     a_replica_and_a_publication_change_nothing,
     a_restored_dump_goes_on,
@@ -60,7 +60,7 @@ fn writers_of_one_key_never_wait_or_clash(db: &Db) {
     assert_fields!(judge(&mut conn, "ledger"), { "status": "fail", "rechecked": 1 });
 }
 
-fn truncation_and_a_huge_statement_are_noticed(db: &Db) {
+fn a_truncation_in_place_is_noticed(db: &Db) {
     let mut conn = db.with(&format!(
         "BEGIN; {}; INSERT INTO orders VALUES (1, 1); INSERT INTO payments VALUES (1, 1)",
         PAID.schema
@@ -70,13 +70,6 @@ fn truncation_and_a_huge_statement_are_noticed(db: &Db) {
     // A table that this transaction has made is emptied in place.
     conn.exec("TRUNCATE payments");
     assert_fields!(cycle(&mut conn, "paid"), { "status": "fail", "evaluation": "full" });
-    conn.exec("ROLLBACK");
-
-    let mut conn = tracked_ledger(db);
-    conn.exec(&format!("{}; {UNBALANCED}", many_entries(100, 100_000)));
-    assert_eq!(count(db, "noted"), 2);
-    assert_eq!(how(&cycle(&mut conn, "ledger")), "fail too_many_keys");
-    assert_eq!(how(&judge(&mut conn, "ledger")), "fail 1");
 }
 
 fn partitions_are_tracked(db: &Db) {
@@ -161,8 +154,15 @@ fn a_writer_needs_no_right_to_the_notes(db: &Db) {
     assert_eq!(how(&judge(&mut conn, "ledger")), "fail 1");
 
     let noted = object(db, "noted");
-    for change in ["OWNER TO postgres", "SET SCHEMA api"] {
-        admin.exec(&format!("BEGIN; ALTER TABLE {noted} {change}; UPDATE entries SET amount = 0; ROLLBACK"));
+    for change in [
+        format!("ALTER TABLE {noted} OWNER TO postgres"),
+        format!("ALTER TABLE {noted} SET SCHEMA api"),
+        format!("DROP TABLE {noted}"),
+        format!("DROP SEQUENCE {}", object(db, "dropped")),
+    ] {
+        admin.exec(&format!(
+            "BEGIN; UPDATE entries SET amount = 1; {change}; UPDATE entries SET amount = 0; ROLLBACK"
+        ));
     }
 }
 

@@ -56,9 +56,9 @@ fn a_view_that_is_replaced_is_noticed(db: &Db) {
 
 fn a_change_that_fires_no_trigger_is_noticed(db: &Db) {
     let mut conn = tracked_ledger(db);
-    let trigger = super::object(db, "insert");
+    let trigger = super::object(db, "rows");
     let disabled = format!(
-        "ALTER TABLE entries DISABLE TRIGGER {trigger}; {UNBALANCED}; ALTER TABLE entries ENABLE TRIGGER {trigger}"
+        "ALTER TABLE entries DISABLE TRIGGER {trigger}; {UNBALANCED}; ALTER TABLE entries ENABLE ALWAYS TRIGGER {trigger}"
     );
     let elsewhere = format!(
         "ALTER SCHEMA public RENAME TO other; SET search_path = other; {UNBALANCED}; ALTER SCHEMA other RENAME TO public"

@@ -104,7 +104,7 @@ fn a_full_evaluation_tells_what_tracking_missed(db: &Db) {
 fn it_is_full_while_the_triggers_are_broken_or_an_index_is_gone(db: &Db) {
     let mut conn = tracked_ledger(db);
     assert_eq!(how(&judge(&mut conn, "ledger")), "pass 0");
-    let trigger = db.pick(object(db, "insert0"), object(db, "insert ON entries"));
+    let trigger = db.pick(object(db, "insert0"), object(db, "rows ON entries"));
     writer(db).exec(&format!("DROP TRIGGER {trigger}; {UNBALANCED}"));
     let verdict = cycle(&mut conn, "ledger");
     assert_eq!(how(&verdict), "fail broken");

@@ -4,7 +4,7 @@
 //! order, and judges each with the functions in `queries`. None of the PL/pgSQL names an application's table or
 //! column, so no change to those can make it fail.
 
-use super::layout::{BY_INDEX, Design, Expected, Firing, Layout, text};
+use super::layout::{BY_INDEX, Design, Expected, Layout, text};
 use crate::base::key_encoding::digest;
 use crate::base::{Dialect, Value};
 use crate::engine::triggers::GuardedTable;
@@ -217,7 +217,6 @@ END",
             name,
             table: Some(queue),
             is_for_each_row: true,
-            firing: Some(Firing::Always),
             ..Expected::default()
         });
     }

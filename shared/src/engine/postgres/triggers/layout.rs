@@ -26,25 +26,6 @@ pub struct Design {
     pub expected: Vec<Expected>,
 }
 
-/// Under which replication roles a trigger fires.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Firing {
-    Always,
-    Origin,
-    Replica,
-}
-
-impl Firing {
-    /// What `tgenabled` is.
-    pub fn code(self) -> &'static str {
-        match self {
-            Self::Always => "A",
-            Self::Origin => "O",
-            Self::Replica => "R",
-        }
-    }
-}
-
 /// An object, as the catalog must have it.
 #[derive(Default)]
 pub struct Expected {
@@ -52,7 +33,6 @@ pub struct Expected {
     /// That of a trigger.
     pub table: Option<Relation>,
     pub is_for_each_row: bool,
-    pub firing: Option<Firing>,
     /// That of a function that runs as its owner.
     pub source: Option<String>,
     /// Those that a trigger's condition reads.
@@ -144,21 +124,9 @@ impl<'a> Layout<'a> {
         });
     }
 
-    /// One that fires always. `words` are its event, and those between the table and EXECUTE.
+    /// It fires under any replication role. `rest` has the words between the table and EXECUTE.
     pub fn trigger(
         &self,
-        design: &mut Design,
-        part: &str,
-        table: &Relation,
-        words: [&str; 2],
-        function: &str,
-    ) -> Expected {
-        self.trigger_firing(Firing::Always, design, part, table, words, function)
-    }
-
-    pub fn trigger_firing(
-        &self,
-        firing: Firing,
         design: &mut Design,
         part: &str,
         table: &Relation,
@@ -170,23 +138,9 @@ impl<'a> Layout<'a> {
             "CREATE TRIGGER {name} AFTER {event} ON {on} {rest} EXECUTE FUNCTION {}()",
             self.name(function)
         ));
-        match firing {
-            Firing::Always => {
-                design.statements.push(format!("ALTER TABLE {on} ENABLE ALWAYS TRIGGER {name}"))
-            }
-            Firing::Replica => {
-                design.statements.push(format!("ALTER TABLE {on} ENABLE REPLICA TRIGGER {name}"))
-            }
-            Firing::Origin => {}
-        }
+        design.statements.push(format!("ALTER TABLE {on} ENABLE ALWAYS TRIGGER {name}"));
         let is_for_each_row = rest.starts_with("FOR EACH ROW");
-        Expected {
-            name,
-            table: Some(table.clone()),
-            is_for_each_row,
-            firing: Some(firing),
-            ..Expected::default()
-        }
+        Expected { name, table: Some(table.clone()), is_for_each_row, ..Expected::default() }
     }
 }
 

@@ -10,7 +10,7 @@ mod tracking;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use layout::{Expected, Firing, Layout};
+use layout::{Expected, Layout};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -25,6 +25,8 @@ use crate::sql::slices::unsliceable;
 const OBJECTS: &str = include_str!("../../../../../sql/postgres/triggers/objects.sql");
 const UNFIT_FUNCTIONS: &str = include_str!("../../../../../sql/postgres/triggers/unfit-functions.sql");
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+/// What `tgenabled` is for a trigger that fires whatever the session's replication role.
+const ALWAYS: &str = "A";
 
 /// One of a check's objects, as the catalog has it.
 #[derive(Deserialize)]
@@ -154,14 +156,13 @@ impl Triggers for Postgres {
         let layout = Layout::of(db, guard);
         let mut stored = Stored::all(db, &guard.name)?;
         stored.retain(|object| object.schema == layout.schema);
-        let design = layout.design();
-        // By its name alone, since each partition has a copy of its table's.
-        let is_weak = |trigger: &&Stored| {
-            let expected = design.expected.iter().find(|expected| expected.name == trigger.name);
-            expected.and_then(|expected| expected.firing).map(Firing::code) != Some(&trigger.signature)
-        };
-        let weak = stored.iter().filter(|object| object.kind == "TRIGGER").find(is_weak);
-        for Expected { name, table, is_for_each_row, source, columns, .. } in design.expected {
+        if let Some(weak) =
+            stored.iter().find(|object| object.kind == "TRIGGER" && object.signature != ALWAYS)
+        {
+            let table = weak.table_name.as_deref().unwrap_or_default();
+            return Ok(Some(format!("the trigger {} on {table} is no longer enabled always", weak.name)));
+        }
+        for Expected { name, table, is_for_each_row, source, columns } in layout.design().expected {
             let Some(found) = stored.iter().find(|object| object.name == name && object.table() == table)
             else {
                 return Ok(Some(format!("{name} is missing")));
@@ -171,10 +172,6 @@ impl Triggers for Postgres {
             {
                 return Ok(Some(format!("{name} is not as the check and its tables now need it")));
             }
-        }
-        if let Some(weak) = weak {
-            let table = weak.table_name.as_deref().unwrap_or_default();
-            return Ok(Some(format!("the trigger {} on {table} is no longer enabled as it was", weak.name)));
         }
         match guard.mode {
             Mode::Enforce => lost_partition(db, &layout, &stored),
