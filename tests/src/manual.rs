@@ -131,8 +131,13 @@ impl<'a> Reader<'a> {
         let ran = self.shell(&format!("{} < .example.sql", self.db.pick(&*sqlite, PSQL)));
         let shown: Vec<_> = text.lines().filter_map(|line| Some(line.split_once("--> ")?.1)).collect();
         assert_shows(page, text, &ran, shown.iter().map(|line| line.trim_start_matches("ERROR:")));
-        let errors =
-            ran.err.lines().filter(|line| line.contains("ERROR:") || line.contains("rror near line")).count();
+        let errors = ran
+            .err
+            .lines()
+            .filter(|line| {
+                ["ERROR:", "rror near line", "rror: near line"].iter().any(|words| line.contains(words))
+            })
+            .count();
         let expected = shown.iter().filter(|line| line.starts_with("ERROR:")).count();
         assert_eq!(errors, expected, "{page:?}: {text}: {ran:#?}");
         self.steps += 1;

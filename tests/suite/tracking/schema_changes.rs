@@ -69,7 +69,7 @@ fn a_change_that_fires_no_trigger_is_noticed(db: &Db) {
         &disabled,
         &elsewhere,
     ] {
-        writer(db).exec(change);
+        db.connect_as("postgres").exec(change);
         assert_eq!(how(&cycle(&mut conn, "ledger")), "fail changed", "{change}");
         conn.exec("DELETE FROM entries WHERE id = 99; UPDATE entries SET amount = 0");
         assert_eq!(cycle(&mut conn, "ledger")["evaluation"], "incremental");
