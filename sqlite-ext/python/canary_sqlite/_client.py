@@ -52,8 +52,8 @@ class Client:
     def rows(self, sql: str, *arguments: str) -> list[Row]:
         """Runs one statement. Without arguments, no character in it is a placeholder."""
         with closing(self.driver.cursor()) as cursor:
-            if hasattr(cursor, "row_factory"):
-                # Plain tuples, whatever the connection makes of its own rows.
+            if hasattr(self.driver, "row_factory") and hasattr(cursor, "row_factory"):
+                # Plain tuples, whatever a connection of sqlite3 or psycopg 3 makes of its own rows.
                 cursor.row_factory = None if self.is_sqlite else lambda _: tuple
             cursor.execute(*((sql, arguments) if arguments else (sql,)))
             if hasattr(cursor, "getdescription"):
