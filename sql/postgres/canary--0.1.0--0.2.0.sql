@@ -313,7 +313,8 @@ BEGIN
           WHERE oid >= 16384 AND (proname IN ('canary_epoch', 'canary_iso') OR prosrc ~* 'canary_(epoch|iso)')
           UNION
           SELECT CASE WHEN w.oid IS NULL THEN d.classid ELSE 'pg_class'::regclass::oid END, coalesce(w.ev_class, d.objid), d.objsubid
-          FROM readers r JOIN pg_depend d ON d.refclassid = r.class AND d.refobjid = r.id AND d.deptype = 'n'
+          FROM readers r JOIN pg_depend d ON d.refclassid = r.class AND d.refobjid = r.id
+            AND (d.deptype = 'n' OR (r.class = 'pg_proc'::regclass AND d.objsubid > 0)) -- a generated column, on Postgres 14
           LEFT JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid AND w.rulename = '_RETURN'
           WHERE r.class = 'pg_proc'::regclass
              OR (r.class = 'pg_class'::regclass AND (SELECT relkind FROM pg_class WHERE oid = r.id) IN ('v', 'm'))),

@@ -219,7 +219,7 @@ fn a_postgres_record_outlasts_its_role_and_a_dump_but_binds_no_stranger() {
     let db = Db::new(Engine::Postgres);
     let script = "-- canary:once seed\nINSERT INTO t VALUES (1)";
     let mut admin = db.connect_as("postgres");
-    admin.exec("REVOKE CREATE ON SCHEMA public FROM PUBLIC");
+    admin.exec("REVOKE CREATE ON SCHEMA public FROM PUBLIC; GRANT CREATE ON SCHEMA public TO app");
     let mut conn = db.with(&format!("{TABLE}; GRANT ALL ON t TO PUBLIC"));
     assert_eq!(db.connect_as("other").apply(script), "applied");
     assert_eq!(conn.probe(script), "needed");

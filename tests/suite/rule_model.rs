@@ -96,9 +96,13 @@ struct Round<'a> {
 fn each_check_finds_what_its_plain_query_does(db: &Db) {
     let mut plain = db.connect();
     if !db.is_sqlite() {
+        // A server built without ICU, such as conda-forge's 14, has no collation that ignores case.
         plain.exec(
-            "CREATE EXTENSION citext; CREATE TYPE pair AS (x int, y int);
-             CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+            r#"CREATE EXTENSION citext; CREATE TYPE pair AS (x int, y int);
+               DO $$ BEGIN
+                 CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+               EXCEPTION WHEN feature_not_supported THEN CREATE COLLATION any_case FROM "C";
+               END $$"#,
         );
     }
     let families = db.pick(SQLITE, POSTGRES);
@@ -245,7 +249,9 @@ impl Round<'_> {
             let references = json!({ "column": list, "references": format!("parent({columns})") });
             cases.push(self.rule(references, &self.lacks_parent("t", columns), ""));
         }
-        cases.push(self.rule(json!({ "row_count": { "max": 4 } }), "1 = 1", "HAVING count(*) > 4"));
+        // SQLite 3.37 has no HAVING without GROUP BY.
+        let one_group = "GROUP BY id * 0 HAVING count(*) > 4";
+        cases.push(self.rule(json!({ "row_count": { "max": 4 } }), "1 = 1", one_group));
         cases.push(self.orphans());
         cases.push(self.sides("a", "b"));
         cases.push(self.sides("id / 2", "a"));

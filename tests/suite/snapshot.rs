@@ -21,7 +21,7 @@ fn while_repeating(db: &Db, statements: &[&str], body: impl FnOnce()) {
     let stop = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| {
-            let mut writer = db.with(db.pick("PRAGMA synchronous = OFF", ""));
+            let mut writer = db.with(db.pick("PRAGMA synchronous = OFF; PRAGMA busy_timeout = 60000", ""));
             while !stop.load(Ordering::Relaxed) {
                 statements.iter().for_each(|sql| writer.exec(sql));
             }
