@@ -197,7 +197,9 @@ fn the_demo_ends_with_a_refused_commit() {
     let mut sqlite = std::process::Command::new("sqlite3");
     let ran = canary_tests::Ran::of(sqlite.current_dir(canary_tests::root()).stdin(script))
         .gave(1, "FOREIGN KEY constraint failed");
-    assert!(ran.out.contains("│ ledger │ 7 ") && ran.out.contains("│ 3 "), "{}", ran.out);
+    // Shells differ in how they align a number.
+    let cells = ran.out.replace(' ', "");
+    assert!(cells.contains("│ledger│7│") && cells.contains("│3│"), "{}", ran.out);
 }
 
 #[test]
