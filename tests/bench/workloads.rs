@@ -1,7 +1,7 @@
 //! The six invariants with many rows, and the small transactions of their applications.
 
 use canary_tests::invariants::{COUNTER, CREDIT, Invariant, LEDGER, ON_CALL, OVERLAP, PAID, enforce, writer};
-use canary_tests::{Conn, Db};
+use canary_tests::{Conn, Db, json};
 use fastrand::Rng;
 use postgres::types::Type;
 
@@ -152,7 +152,7 @@ impl Stage {
             Guard::Tracked => {
                 let mut check = workload.invariant.check();
                 check["track"] = true.into();
-                conn.call("canary_define", &[&check.to_string()]);
+                conn.call("canary_install", &[&json!({ "name": "tracked", "check": [check] }).to_string()]);
                 conn.call("canary_run", &[]);
             }
         }
