@@ -26,7 +26,7 @@ VENV = $(CARGO_TARGET_DIR)/venv
 WHEELS = $(CARGO_TARGET_DIR)/wheels
 NEEDS = $(addprefix need-,sqlite command postgres tests packages frameworks lint bench)
 
-.PHONY: build build-sqlite build-pg build-hosts install-pg dist demo test test-suite test-soak test-packages test-matrix soak bench lint clean $(NEEDS)
+.PHONY: build build-sqlite build-pg build-tests build-hosts install-pg dist demo test test-suite test-soak test-packages test-matrix soak bench lint clean $(NEEDS)
 .NOTPARALLEL:
 
 build: build-sqlite need-command
@@ -63,10 +63,12 @@ demo: build-sqlite
 
 test: test-suite $(if $(TEST),,test-soak test-packages)
 
-# The two extensions around the conformance suite. Each reuses dependencies that are built anyway.
-build-hosts: build-pg need-command need-tests
+build-tests: need-sqlite need-command need-tests
 	$(CARGO_TEST) --no-run
 	$(COMMAND_TEST) --no-run
+
+# The two extensions around the conformance suite. Each reuses dependencies that are built anyway.
+build-hosts: build-pg build-tests
 	$(PG_CARGO) rustc --locked --profile $(PROFILE) -p canary-pg --features pg$(PG_MAJOR) --example conformance_postgres -- -C opt-level=0
 	@mkdir -p $(HOSTS)
 	install -m 755 $(CARGO_TARGET_DIR)/debug/examples/libconformance_sqlite.$(SO) $(HOSTS)/sqlite
