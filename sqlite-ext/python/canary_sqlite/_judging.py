@@ -105,7 +105,10 @@ class Pack:
         for verdict in _command.ask(dsn, "check", pack, "--timeout=1s")["checks"]:
             explanation = _command.ask(dsn, "explain", pack, "--", verdict["id"])
             refusal = f"the check {verdict['id']} has no SQL that works without the extension"
-            if "blind_if" in explanation["definition"]:
+            definition = explanation["definition"]
+            if definition.get("min_rows") and definition.get("tolerate"):
+                raise Unusable(f"{refusal}: its query can't tell too few rows from a tolerated violation")
+            if "blind_if" in definition:
                 raise Unusable(f"{refusal}: no one query can heed its `blind_if`")
             if explanation["sql"] is None:
                 hint = "\nThe command sees only committed tables." if verdict["status"] == "blind" else ""

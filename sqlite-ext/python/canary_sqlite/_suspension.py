@@ -89,7 +89,15 @@ class Switch:
     def _triggers(self) -> list[dict[str, Any]]:
         if self.has_calls:
             return self.client.rows(f"SELECT state, detail FROM {self.prefix}canary_triggers()")
-        checks = _command.ask(self.dsn, "list")["checks"] if self.dsn else []
+        if not self.dsn:
+            return []
+        try:
+            checks = _command.ask(self.dsn, "list")["checks"]
+        except _command.CommandFailed as error:
+            # The state tables may be empty, or another role's. An outage has the same exit code.
+            if "none is installed" in str(error):
+                return []
+            raise
         return [check["triggers"] for check in checks if "triggers" in check]
 
     def _commit(self) -> None:

@@ -138,3 +138,9 @@ def test_alembic_suspends_only_to_migrate_and_resumes_after_a_failure(pytester, 
     assert alembic("downgrade", "base").ret == 0
     assert database.run(version) != before
     assert database.trigger_states() == ["active"]
+
+
+def test_django_migrates_after_the_last_pack_is_uninstalled(manage, pytester):
+    assert manage("canary", "uninstall", "books").ret == 0
+    pytester.makepyfile(**{"books/migrations/0002_load": MIGRATION.format(sql=UNBALANCED)})
+    assert manage("migrate").ret == 0

@@ -173,3 +173,10 @@ def test_it_works_under_xdist_and_names_a_python_that_cannot_load(project):
     hobbled = f"sqlite3.connect(PATH, factory={factory})"
     result = project(BREAKING, "--canary=pack.toml", connect=hobbled)
     assert "--enable-loadable-sqlite-extensions" in result.stdout.str() + result.stderr.str()
+
+
+@pytest.mark.parametrize("database", ["plain"], indirect=True)
+def test_too_few_rows_are_not_taken_for_a_tolerated_violation(project):
+    result = project(BREAKING, "--canary=pack.toml", pack=PACK + "min_rows = 100\n")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    assert "too few rows" in result.stdout.str() + result.stderr.str()
