@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use crate::args::Judging;
 
 /// The reasons that canary itself gives a violation. Any other came from a column `canary_reason`.
-const OWN_REASONS: [&str; 17] = [
+const OWN_REASONS: [&str; 18] = [
     "changed",
     "duplicate_key",
     "empty",
@@ -22,6 +22,7 @@ const OWN_REASONS: [&str; 17] = [
     "roster_empty_contradicted",
     "roster_empty_unverifiable",
     "roster_read_failed",
+    "rule",
     "stale",
     "too_few_rows",
     "too_many_rows",

@@ -27,8 +27,9 @@ pub fn masked(argument: &str) -> &str {
 
 /// Notes a secret for [`removed_from`]. The command's own messages are made without any.
 pub fn keep(secret: &str) {
-    if !secret.is_empty() {
-        secrets().push(secret.into());
+    let mut known = secrets();
+    if !secret.is_empty() && !known.iter().any(|kept| kept == secret) {
+        known.push(secret.into());
     }
 }
 

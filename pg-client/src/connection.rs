@@ -46,7 +46,7 @@ pub struct Patience {
 pub struct About {
     version: String,
     pub database: String,
-    pub encoding: String,
+    encoding: String,
     pub role: String,
     pub search_path: String,
     pub(crate) standard_conforming_strings: String,
@@ -64,6 +64,13 @@ pub struct About {
     pub has_state: bool,
     /// Whether it has a record of the statements that have run once, whoever made it.
     pub has_migrations: bool,
+}
+
+impl About {
+    /// Whether the database's encoding takes any text that is sent.
+    pub fn has_every_character(&self) -> bool {
+        ["UTF8", "SQL_ASCII"].contains(&self.encoding.as_str())
+    }
 }
 
 pub struct Connection {
@@ -253,7 +260,7 @@ impl Connection {
                 self.last_look.set(Instant::now());
                 self.patience.look(self.call_began.get()).map_err(|error| self.give_up(error))?;
             }
-            if self.link.socket() < 0 || ffi::wait_for(self.link.socket(), true, writing, TICK) {
+            if self.link.socket() < 0 || ffi::wait_for(self.link.socket(), writing, TICK) {
                 // A failure shows in the next result, after anything that the server has said about it.
                 self.link.read_input();
                 return Ok(());

@@ -59,12 +59,12 @@ pub fn parse(text: &CStr) -> Result<Options, String> {
     }
 }
 
-/// Returns whether the socket is ready.
-pub fn wait_for(socket: c_int, reading: bool, writing: bool, limit: Duration) -> bool {
+/// Returns whether the socket can be read, or with `writing` also whether it can be written.
+pub fn wait_for(socket: c_int, writing: bool, limit: Duration) -> bool {
     // SAFETY: it only polls a descriptor, and `poll` ignores one that is negative.
     unsafe {
         let end = pq::PQgetCurrentTimeUSec() + limit.as_micros() as pq::pg_usec_time_t;
-        pq::PQsocketPoll(socket, reading.into(), writing.into(), end) > 0
+        pq::PQsocketPoll(socket, 1, writing.into(), end) > 0
     }
 }
 

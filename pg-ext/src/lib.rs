@@ -1,4 +1,4 @@
-//! canary as a Postgres extension. The install script points every SQL function at one of two C
+//! canary as a Postgres extension. The install script points every call and helper at one of two C
 //! symbols, which find the core's call or helper by the function's name.
 #![deny(unsafe_code)]
 

@@ -16,6 +16,10 @@ use crate::facts::{Acceptance, CallOptions};
 use crate::output::{self, Answer, Progress, counted};
 use crate::{advice, tenants};
 
+/// The reasons of an observer's own finding, and of a check that waits for one.
+const OBSERVERS_REASONS: [&str; 4] =
+    ["observer_pending", "roster_empty_contradicted", "roster_empty_unverifiable", "roster_read_failed"];
+
 pub fn accept(args: &Accept) -> Result<Exit> {
     if !args.keys.is_empty() && args.ids.len() != 1 {
         return Err(Error::input("--key goes with one check"));
@@ -71,9 +75,9 @@ fn accept_in(target: &Target, args: &Accept, why: &str, mut options: CallOptions
             (ids, accepted.unjudged) = checks_to_accept(db, &mut options)?;
         }
         let mut options = options.clone();
+        let keys: Vec<_> = args.keys.iter().map(|key| typed_key(key)).collect();
         options.acceptance = Some(Acceptance {
-            keys: Some(Vec::from_iter(args.keys.iter().map(|key| typed_key(key))))
-                .filter(|keys| !keys.is_empty()),
+            keys: if keys.is_empty() { None } else { Some(keys) },
             until: args.until.clone(),
             store: args.reading.baseline.is_none(),
         });
@@ -93,10 +97,7 @@ fn checks_to_accept(db: &Db, options: &mut CallOptions) -> Result<(Vec<String>, 
     let verdicts = super::checks::judge_all(db, options)?.verdicts.into_iter().map(|received| received.value);
     let (judged, unjudged): (Vec<_>, Vec<_>) = verdicts.partition(|verdict| verdict.status.is_judged());
     let is_observers = |verdict: &Verdict| {
-        verdict
-            .reason
-            .as_deref()
-            .is_some_and(|reason| reason.starts_with("roster_") || reason == "observer_pending")
+        verdict.reason.as_deref().is_some_and(|reason| OBSERVERS_REASONS.contains(&reason))
     };
     let ids = judged.into_iter().filter(|verdict| !is_observers(verdict)).map(|verdict| verdict.id);
     Ok((ids.collect(), unjudged))

@@ -83,25 +83,21 @@ fn migration_text(outcome: &MigrationOutcome) -> String {
             false if line.note.is_some() => "not run",
             false => "done",
         };
-        table.add(&[&(index + 1).to_string(), status, &or_blank(line.changes), &brief(&line.sql)]);
+        table.add(&[
+            &(index + 1).to_string(),
+            status,
+            &or_blank(line.changes),
+            &output::brief(&line.sql, STATEMENT_CHARS),
+        ]);
     }
     let summary = if is_pending { "there is work to do; add --apply to do it" } else { &outcome.message };
     let mut text = format!("{}\n", table.render());
     for (index, line) in outcome.statements.iter().enumerate() {
         if let Some(note) = &line.note {
-            text += &format!("statement {}: {note}\n", index + 1);
+            text += &format!("statement {}: {}\n", index + 1, output::printable(note));
         }
     }
     format!("{text}{summary}\n")
-}
-
-/// A statement on one line, and no longer than a line.
-fn brief(sql: &str) -> String {
-    let line = sql.split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(STATEMENT_CHARS) {
-        Some((end, _)) => format!("{}...", &line[..end]),
-        None => line,
-    }
 }
 
 pub fn locks(args: &Locks) -> Result<Exit> {
@@ -178,11 +174,5 @@ mod tests {
         assert_eq!(param_value("[true]"), json!([true]));
         assert_eq!(param_value("1.10"), json!("1.10"));
         assert_eq!(param_value("v2"), json!("v2"));
-    }
-
-    #[test]
-    fn a_long_statement_is_cut_between_characters() {
-        assert_eq!(brief("SELECT\n\t1"), "SELECT 1");
-        assert_eq!(brief(&"é".repeat(101)), "é".repeat(100) + "...");
     }
 }

@@ -203,7 +203,7 @@ impl Postgres {
     /// The server would refuse the whole call for one character of one fact that its encoding lacks.
     fn with_ascii_options<'a>(&self, call: &Call, args: &'a [Value]) -> Cow<'a, [Value]> {
         let mut args = Cow::Borrowed(args);
-        if !["UTF8", "SQL_ASCII"].contains(&self.connection.about.encoding.as_str())
+        if !self.connection.about.has_every_character()
             && let Some(place) = call.parameters.iter().position(|name| *name == "options")
             && let Some(options) = args.get(place).and_then(Value::as_str)
         {

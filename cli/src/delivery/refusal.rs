@@ -5,6 +5,8 @@ use std::io::Read;
 use percent_encoding::percent_decode_str;
 use ureq::http::Uri;
 
+use crate::output;
+
 const MOST_READ: u64 = 64 << 10;
 const MOST_SHOWN: usize = 300;
 /// A shorter part of a URL is more likely a word that the reason needs than a token.
@@ -23,12 +25,8 @@ pub fn reason(body: impl Read, url: &Uri) -> Option<String> {
         text = text.replace(secret, "***");
         text = text.replace(&*percent_decode_str(secret).decode_utf8_lossy(), "***");
     }
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(MOST_SHOWN) {
-        Some((end, _)) => Some(format!("{}...", &line[..end])),
-        None if line.is_empty() => None,
-        None => Some(line),
-    }
+    let line = output::brief(&text, MOST_SHOWN);
+    if line.is_empty() { None } else { Some(line) }
 }
 
 /// Longest first, so that no part is left of one that holds another.

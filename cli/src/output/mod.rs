@@ -35,6 +35,15 @@ fn is_control(c: char) -> bool {
     c.is_control() || sets_direction || breaks_line || is_no_character
 }
 
+/// The text on one line, cut after `most` characters.
+pub fn brief(text: &str, most: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(most) {
+        Some((end, _)) => format!("{}...", &line[..end]),
+        None => line,
+    }
+}
+
 pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
@@ -152,5 +161,11 @@ mod tests {
     #[test]
     fn json_keeps_its_lines_and_its_meaning() {
         assert_eq!(printable_json("[\n\"\u{9b}\u{202e}\"]"), "[\n\"\\u009b\\u202e\"]");
+    }
+
+    #[test]
+    fn a_long_text_is_cut_between_characters() {
+        assert_eq!(brief("SELECT\n\t1", 100), "SELECT 1");
+        assert_eq!(brief(&"é".repeat(101), 100), "é".repeat(100) + "...");
     }
 }

@@ -64,10 +64,12 @@ impl RowWriter {
         }
         let is_first = self.layout.is_none();
         let layout = self.layout.get_or_insert_with(|| Layout::of(&rows));
-        let cells: Vec<_> = rows.iter().map(|row| layout.cells(row)).collect();
+        let mut cells: Vec<_> = rows.iter().map(|row| layout.cells(row)).collect();
         if self.format == RowFormat::Csv {
-            let header = layout.header().into_iter().map(Json::from).collect();
-            return super::print(&as_csv(Some(header).filter(|_| is_first).into_iter().chain(cells))?);
+            if is_first {
+                cells.insert(0, layout.header().into_iter().map(Json::from).collect());
+            }
+            return super::print(&as_csv(cells.into_iter())?);
         }
         for row in cells {
             let texts: Vec<_> = row.iter().map(plain).collect();

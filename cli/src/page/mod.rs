@@ -52,7 +52,7 @@ pub fn report(args: &Page) -> Result<Exit> {
             }
         }
     }
-    let now = options.now.unwrap_or_else(Instant::now);
+    let now = Instant::now();
     output::print(&render(&PageView::of(views, now)).map_err(Error::internal)?)?;
     Ok(exit)
 }

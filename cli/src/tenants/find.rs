@@ -14,7 +14,7 @@ use crate::failure::unreachable;
 use crate::{input, secrets};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
-/// SQLite and canary keep files with these endings beside a database.
+/// SQLite keeps files with these endings beside a database.
 const SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 const SCHEMAS: &str = "SELECT nspname::text FROM pg_catalog.pg_namespace
                        WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'";
@@ -89,17 +89,31 @@ fn is_side_file(path: &Path) -> bool {
 
 /// A line that can't be read is named by its number, since it may hold a password.
 fn listed(file: &Path) -> Result<Vec<(String, Result<Dsn>)>> {
+    let text = input::file(file)?;
+    let mut first_lines = BTreeMap::new();
     let mut found = Vec::new();
-    for (index, line) in input::file(file)?.lines().map(str::trim).enumerate() {
+    for (index, line) in text.lines().map(str::trim).enumerate() {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let dsn = Dsn::parse(line);
-        let name = match &dsn {
-            Ok(dsn) if dsn.name() != secrets::MASK => dsn.name(),
-            _ => format!("line {} of {}", index + 1, file.display()),
+        let place = format!("line {} of {}", index + 1, file.display());
+        let dsn = match Dsn::parse(line) {
+            Ok(dsn) if dsn.name() != secrets::MASK => dsn,
+            unnamed => {
+                found.push((place, unnamed));
+                continue;
+            }
         };
-        found.push((name, dsn));
+        let name = dsn.name();
+        let first_line = *first_lines.entry(name.clone()).or_insert(line);
+        // A name leaves out settings such as `search_path`, which decide what is checked.
+        if first_line != line && dsn.dialect() == Dialect::Postgres {
+            let error = Error::input(format!("an earlier line also names {name}"))
+                .hint("For the schemas of one database, use --each-schema.");
+            found.push((place, Err(error)));
+        } else {
+            found.push((name, Ok(dsn)));
+        }
     }
     Ok(found)
 }

@@ -40,7 +40,7 @@ fn named(name: &str, result: Json) -> Json {
     fields.into()
 }
 
-/// Such as "998 pass, 2 fail in 1000 databases".
+/// Such as "1000 databases: 2 fail, 998 pass".
 fn tally<'a>(statuses: impl Iterator<Item = &'a str>) -> String {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     for status in statuses {

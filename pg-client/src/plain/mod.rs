@@ -216,14 +216,16 @@ impl<'a> Plain<'a> {
 
     /// JSON is sent as ASCII to a database whose encoding may lack some of its characters.
     fn own_statement(&self, sql: &str, params: &[Value]) -> Statement {
-        let has_every_character = ["UTF8", "SQL_ASCII"].contains(&self.connection.about.encoding.as_str());
+        let bound =
+            |values: &[Value]| Statement::new(sql, &Vec::from_iter(values.iter().map(Parameter::typed)));
+        if self.connection.about.has_every_character() {
+            return bound(params);
+        }
         let as_ascii = |value: &Value| match value {
             Value::Json(text) => Value::Json(escapes::escape(text, &|_| false).into_owned()),
             other => other.clone(),
         };
-        let escaped: Vec<_> = params.iter().filter(|_| !has_every_character).map(as_ascii).collect();
-        let params = if has_every_character { params } else { &escaped };
-        Statement::new(sql, &params.iter().map(Parameter::typed).collect::<Vec<_>>())
+        bound(&Vec::from_iter(params.iter().map(as_ascii)))
     }
 
     fn run_users(&self, search_path: &str, mut sql: UserSql, sink: &mut dyn Sink) -> Result<u64> {

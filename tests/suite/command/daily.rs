@@ -10,6 +10,7 @@ canary_tests::on_every_engine!(
     what_is_installed_and_recorded_can_be_listed_and_steered,
     only_a_failure_of_the_given_severity_exits_with_4,
     an_error_in_a_pack_names_its_file,
+    a_reason_like_an_observers_is_accepted_too,
 );
 
 fn findings_come_whole_in_each_format(db: &Db) {
@@ -115,4 +116,12 @@ fn an_error_in_a_pack_names_its_file(db: &Db) {
     ] {
         db.canary(args).gave(2, "p.toml: ").gave(2, "line 5").gave(2, "paid");
     }
+}
+
+fn a_reason_like_an_observers_is_accepted_too(db: &Db) {
+    let pack = "name = 'p'\n[[check]]\nid = 'T'\nquery = \"SELECT 1 AS id, 'roster_gap' AS canary_reason\"";
+    db.with("CREATE TABLE t (id INTEGER)");
+    db.write("p.toml", pack);
+    db.canary(&["install", "p.toml"]).gave(0, "");
+    db.canary(&["accept", "--why=known"]).gave(0, "T: accepted 1 violation");
 }

@@ -186,3 +186,15 @@ fn a_terminal_gets_a_bar_and_a_collector_its_tenants_name() {
         assert!(shown.contains(expected), "{shown}");
     }
 }
+
+#[test]
+fn a_list_that_names_one_database_in_two_ways_drops_neither() {
+    let db = Db::new(Engine::Postgres);
+    db.with("CREATE TABLE bad (id INTEGER); CREATE SCHEMA other; CREATE TABLE other.bad AS SELECT 1 AS id");
+    db.write("p.toml", PACK);
+    let joint = if db.dsn().contains('?') { '&' } else { '?' };
+    db.write("list", format!("{0}{joint}options=-csearch_path%3Dother\n{0}", db.dsn()));
+    let ran = db.canary(&["check", "--pack=p.toml", "--each-db=@list"]);
+    assert!(ran.out.contains("2 databases"), "{ran:?}");
+    assert!(ran.out.contains("an earlier line also names"), "{ran:?}");
+}

@@ -35,10 +35,10 @@ pub struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     pub fn new(args: &'a Cycling, target: &Target, options: &CallOptions) -> Result<Self> {
-        let limit = target
-            .timeout
-            .and(args.judging.reading.databases.each.tenant_timeout)
-            .unwrap_or(args.cycle_timeout);
+        let limit = match args.judging.reading.databases.each.tenant_timeout {
+            Some(limit) if target.tenant.is_some() => limit,
+            _ => args.cycle_timeout,
+        };
         let mut target = target.clone();
         target.timeout = Some(limit);
         let open = if target.tenant.is_some() { StateFile::in_folder } else { StateFile::new };
