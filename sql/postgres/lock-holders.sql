@@ -1,8 +1,9 @@
 -- The locks of this database's sessions: on the application's relations, advisory ones, and any that
 -- is being waited for. Postgres hides another role's query from a role without pg_read_all_stats.
+-- A quote in the application's name would confuse the masking of the query's strings.
 SELECT l.pid,
        CASE WHEN l.pid IS NULL THEN 'a prepared transaction'
-            ELSE concat_ws(' ', nullif(a.application_name, ''), '[' || a.state || ']', a.query) END AS command,
+            ELSE concat_ws(' ', nullif(translate(a.application_name, '''"', ''), ''), '[' || a.state || ']', a.query) END AS command,
        l.mode AS lock,
        CASE WHEN l.locktype = 'relation' THEN l.relation::regclass::text
             WHEN l.locktype = 'advisory' THEN 'advisory lock ' || (l.classid::bigint << 32 | l.objid::bigint)

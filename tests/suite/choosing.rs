@@ -12,6 +12,7 @@ canary_tests::on_every_engine!(
     a_client_that_keeps_the_state_lets_it_rest_too,
     numbers_within_the_tolerance_are_equal,
     keys_that_cannot_work_are_refused,
+    other_parameters_or_views_end_a_rest,
 );
 
 const PACK: &str = r#"{"name": "p", "check": [
@@ -121,5 +122,24 @@ fn keys_that_cannot_work_are_refused(db: &Db) {
     for (fields, expected) in cases {
         let refusal = db.connect().try_call("canary_define", &["T", "SELECT 1", &fields]).unwrap_err();
         assert!(refusal.message.contains(expected), "{refusal}");
+    }
+}
+
+fn other_parameters_or_views_end_a_rest(db: &Db) {
+    let pack = |most: i64, view: &str| {
+        let check = json!({ "id": "T", "every": "1h", "query": "SELECT n FROM v WHERE n > :most" });
+        json!({ "name": "p", "params": { "most": most }, "views": { "v": view }, "check": [check] })
+    };
+    for change in [
+        format!("canary_install('{}')", pack(0, "SELECT 1 AS n")),
+        format!("canary_install('{}')", pack(5, "SELECT 9 AS n")),
+        r#"canary_configure('{"params": {"p": {"most": 0}}}')"#.into(),
+    ] {
+        let db = Db::new(db.engine);
+        let mut conn = db.with(&format!("SELECT canary_install('{}')", pack(5, "SELECT 1 AS n")));
+        timeline(
+            &mut conn,
+            &[(0, "", "pass"), (1, "", ""), (2, &format!("SELECT {change}"), "fail +fired:T")],
+        );
     }
 }

@@ -2,7 +2,22 @@
 
 use canary_tests::Db;
 
-canary_tests::on_every_engine!(sides_are_compared_as_the_model_compares_them);
+canary_tests::on_every_engine!(
+    sides_are_compared_as_the_model_compares_them,
+    a_duplicate_has_the_same_evidence_in_any_order
+);
+
+fn a_duplicate_has_the_same_evidence_in_any_order(db: &Db) {
+    let mut conn =
+        db.with("CREATE TABLE item (k INTEGER, v INTEGER); INSERT INTO item VALUES (1, 2), (1, 3), (1, 1)");
+    for order in ["v", "v DESC", "v % 3"] {
+        let side = |rows: &str| format!("SELECT k, v FROM item WHERE {rows} ORDER BY {order}");
+        let fields = canary_tests::json!({ "key": ["k"], "left": side("v < 3"), "right": side("v > 1") });
+        conn.exec(&format!("SELECT canary_define('T', NULL, '{fields}')"));
+        let evidence = &conn.call("canary_check", &["T"])["sample"][0]["evidence"];
+        assert_eq!(evidence, &canary_tests::json!({ "left": { "v": 1 }, "right": { "v": 2 } }), "{order}");
+    }
+}
 
 fn sides_are_compared_as_the_model_compares_them(db: &Db) {
     let mut conn = db.with("CREATE TABLE item (side INTEGER, place INTEGER, a INTEGER, b TEXT, v INTEGER)");

@@ -8,6 +8,7 @@ on_every_engine!(
     a_lone_carriage_return_hides_no_sql,
     a_newer_format_is_refused,
     a_damaged_definition_spoils_only_its_check,
+    a_check_whose_pack_is_lost_does_not_pass,
 );
 
 const PACK: &str = "name = \"p\"\n\n[[check]]\nid = \"A\"\nquery = \"\"\"\nSELECT 'x\ny' -- why\n;\"\"\"\n";
@@ -112,4 +113,11 @@ fn a_damaged_definition_spoils_only_its_check(db: &Db) {
         db.pick("_canary_", "canary.own_")
     ));
     assert_eq!(conn.text("SELECT id, status, reason FROM canary_checks()"), "A error corrupt, B fail NULL");
+}
+
+fn a_check_whose_pack_is_lost_does_not_pass(db: &Db) {
+    let mut conn = db.connect();
+    conn.call("canary_install", &["name = 'p'\n[[check]]\nid = 'A'\nquery = 'SELECT 1 WHERE 1 = 0'"]);
+    conn.exec(&format!("DELETE FROM {}packs", db.pick("_canary_", "canary.own_")));
+    assert_eq!(conn.text("SELECT id, status, reason FROM canary_checks()"), "A error corrupt");
 }

@@ -164,3 +164,15 @@ fn the_command_gives_way_to_a_concurrent_build_on_its_table_and_tries_again() {
     });
     assert_eq!(writer.text(IS_VALID), "1");
 }
+
+#[test]
+fn a_table_that_is_named_after_canary_keeps_its_children_too() {
+    let db = Db::new(Engine::Sqlite);
+    let mut conn = db.with(
+        "CREATE TABLE canary_birds (id INTEGER PRIMARY KEY); CREATE TABLE canary_eggs (bird REFERENCES canary_birds);
+         INSERT INTO canary_birds VALUES (1); INSERT INTO canary_eggs VALUES (1)",
+    );
+    let failure =
+        conn.try_apply("PRAGMA foreign_keys = OFF; DELETE FROM canary_birds", json!({})).unwrap_err();
+    assert!(failure.message.contains("canary_eggs"), "{failure}");
+}

@@ -13,6 +13,7 @@ on_every_engine!(
     any_pack_can_declare_an_observer,
     a_run_without_the_observer_still_tells_someone,
     an_observer_speaks_for_its_own_pack_alone,
+    blind_if_holds_for_an_observer_and_an_attestation,
 );
 
 /// A roster that lists a1, is empty, or can't be read.
@@ -207,4 +208,21 @@ fn an_observer_speaks_for_its_own_pack_alone(db: &Db) {
     // Its open alert also covers a check that is blind by itself, in runs that leave the observer out.
     let only = json!({ "only": ["B-01", "eyes"] });
     assert_eq!([120, 180].map(|at| brief(&run_with(&mut conn, at, only.clone()))), ["blind pass"; 2]);
+}
+
+fn blind_if_holds_for_an_observer_and_an_attestation(db: &Db) {
+    let mut conn = db.with("CREATE TABLE t (a TEXT); INSERT INTO t VALUES ('x')");
+    let pack = json!({ "name": "p", "facts": { "f": { "columns": { "name": "text" } } }, "check": [
+        { "id": "O", "observer": { "roster": "SELECT a FROM t", "subject": "a", "witnesses": { "w": { "fact": "f", "column": "name" } } } },
+    ] });
+    let attestation =
+        json!({ "name": "q", "check": [{ "id": "A", "attest": { "declaration": conn.export() } }] });
+    for (id, mut pack) in [("A", attestation), ("O", pack)] {
+        pack["check"][0]["blind_if"] = json!({ "loading": "SELECT 1 FROM t WHERE a = 'y'" });
+        conn.call("canary_install", &[&pack.to_string()]);
+        conn.exec("UPDATE t SET a = 'x'");
+        assert_fields!(conn.check(id), { "status": "pass" });
+        conn.exec("UPDATE t SET a = 'y'");
+        assert_fields!(conn.check(id), { "status": "blind", "reason": "loading" });
+    }
 }

@@ -131,13 +131,16 @@ pub fn list(store: &Store, add: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Res
     for check in store.checks_with_acceptances()? {
         let entry = store.entry(&check)?.or_else(|| Entry::bundled_with_id(&check));
         let id = entry.as_ref().map_or(&check, |entry| &entry.check.id);
-        let unmended =
-            entry.as_ref().map(|entry| triggers::still_accepted(store, entry)).transpose()?.flatten();
+        let unmended = match &entry {
+            Some(entry) => triggers::still_accepted(store, entry)?,
+            None => None,
+        };
         for Acceptance { why, accepted_at, until, keys } in store.acceptances(&check)? {
-            for (key, _) in keys
-                .iter()
-                .filter(|(key, _)| unmended.as_ref().is_none_or(|unmended| unmended.contains(*key)))
-            {
+            for (key, _) in keys.iter() {
+                let is_mended = unmended.as_ref().is_some_and(|unmended| !unmended.contains(key));
+                if is_mended {
+                    continue;
+                }
                 let key = Value::json(&key_to_json(key));
                 add(vec![id.as_str().into(), key, why.as_str().into(), accepted_at.into(), until.into()])?;
             }

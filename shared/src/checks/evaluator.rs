@@ -190,6 +190,11 @@ impl Evaluator<'_> {
         self.search_and_amend(evaluation, find, &|_| {})
     }
 
+    /// Like [`Self::search`], for a kind that has collected its violations already.
+    pub fn conclude(&self, evaluation: &mut Evaluation) -> Result<()> {
+        self.search(evaluation, &|_| Ok(()))
+    }
+
     /// Like [`Self::search`]. `amend` sees the verdict once the violations are counted.
     pub fn search_and_amend(
         &self,

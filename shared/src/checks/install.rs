@@ -104,6 +104,9 @@ pub fn install(store: &mut Store, text: &str) -> Result<PackChange> {
     let has_changed = store.change(
         |store| Ok(is_stored(store)? && are_sound(store, &with_triggers(store)?)?),
         |store| {
+            if store.stored_pack(&pack.name)?.is_some_and(|old| old != stored_pack) {
+                store.wake_checks_of(&pack.name)?;
+            }
             store.put_pack(&stored_pack)?;
             let replaced = store.members(&pack.name)?;
             moved = Moved::between(&replaced, search_path.as_ref());

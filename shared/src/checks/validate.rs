@@ -13,10 +13,7 @@ use crate::model::pack::{
     read_pack,
 };
 use crate::sql::admission::{Parameters, plain_names, refuse_unless_one_query};
-use crate::sql::{Relation, UserQuery};
-
-/// Postgres silently shortens longer names, which could make two of them one.
-const LONGEST_RELATION_NAME: usize = 63;
+use crate::sql::{POSTGRES_NAME_BYTES, Relation, UserQuery};
 
 /// The pack of this text or bundled name as this engine gets it, which is without the other engine's
 /// checks. An error names its line.
@@ -268,8 +265,9 @@ fn label(text: &str) -> Result<()> {
 
 fn relation_name(name: &str) -> Result<()> {
     label(name).map_err(|error| error.at("a name"))?;
-    if name.len() > LONGEST_RELATION_NAME {
-        let message = format!("the name {name:?} is past the limit of {LONGEST_RELATION_NAME} bytes");
+    // Postgres silently shortens longer names, which could make two of them one.
+    if name.len() > POSTGRES_NAME_BYTES {
+        let message = format!("the name {name:?} is past the limit of {POSTGRES_NAME_BYTES} bytes");
         return Err(Error::new(Kind::Limit, message));
     }
     Ok(())

@@ -83,7 +83,7 @@ impl KeptByClient for ClientState {
 }
 
 impl ClientState {
-    pub fn is_persisted(&self) -> bool {
+    fn is_persisted(&self) -> bool {
         !self.not_persisted
     }
 

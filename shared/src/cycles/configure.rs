@@ -49,8 +49,11 @@ pub fn configure(store: &mut Store, changes: &Settings) -> Result<Configured> {
         head.pruned_at = None;
         store.put_head(&head)?;
         if !changes.params.is_empty() {
-            // Triggers have their parameters written into them.
             let store = store.with_head(head);
+            for pack in changes.params.keys() {
+                store.wake_checks_of(pack)?;
+            }
+            // Triggers have their parameters written into them.
             triggers::repair(&store, &store.entries_with_triggers()?, Scans::Named)?;
         }
         Ok(())

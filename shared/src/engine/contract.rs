@@ -272,7 +272,11 @@ impl dyn Database + '_ {
     }
 
     pub fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
-        self.run(SqlOrigin::Canary, sql, params, &mut |_: &dyn Row| Ok(()))
+        self.execute_by(SqlOrigin::Canary, sql, params)
+    }
+
+    pub fn execute_by(&self, origin: SqlOrigin, sql: &str, params: &[Value]) -> Result<u64> {
+        self.run(origin, sql, params, &mut |_: &dyn Row| Ok(()))
     }
 
     pub fn within<T>(&self, scope: Scope, body: impl FnOnce() -> Result<T>) -> Result<T> {

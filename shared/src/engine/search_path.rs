@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::postgres::own_schema::{self, OWN_SCHEMA, Tenants};
+use super::postgres::own_schema::{self, OWN_SCHEMA, Occupants};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::{Database, PostgresSession, SqlOrigin};
 use crate::sql::write::quote_all;
@@ -91,10 +91,10 @@ pub fn for_check(db: &dyn Database, installed: Option<&SearchPath>) -> Result<St
         None => caller.search_path.clone(),
     };
     let Some(others) = without_own_schema(&setting, caller) else { return Ok(temp_last(&setting)) };
-    Ok(match own_schema::tenants(db)? {
-        Tenants::Application => temp_last(&setting),
-        Tenants::Extension => temp_last(&others),
-        Tenants::Both => temp_last(&format!("{others}, {OWN_SCHEMA}")),
+    Ok(match own_schema::occupants(db)? {
+        Occupants::Application => temp_last(&setting),
+        Occupants::Extension => temp_last(&others),
+        Occupants::Both => temp_last(&format!("{others}, {OWN_SCHEMA}")),
     })
 }
 
@@ -108,7 +108,7 @@ pub fn for_script(db: &dyn Database) -> Result<String> {
 /// The same for a setting of the script's own.
 pub fn set_by_script(db: &dyn Database, setting: String) -> Result<String> {
     match db.postgres().and_then(|caller| without_own_schema(&setting, caller)) {
-        Some(others) if own_schema::tenants(db)? == Tenants::Extension => Ok(others),
+        Some(others) if own_schema::occupants(db)? == Occupants::Extension => Ok(others),
         _ => Ok(setting),
     }
 }

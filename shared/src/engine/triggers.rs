@@ -82,6 +82,8 @@ pub struct Guard {
     pub schema: Schema,
     /// The names of the functions that it calls.
     pub functions: BTreeSet<String>,
+    /// On Postgres: it and its views make no value of a type that a session's settings bear on.
+    pub makes_simple_values: bool,
     pub slicing: Slicing,
     /// In the order of the slicing's tables.
     pub tables: Vec<GuardedTable>,

@@ -140,10 +140,9 @@ fn apply_under_lock(
 /// Whether a step from `first` on names this table or view. Triggers follow a rename by themselves, and
 /// could not be made again for a check that has the old name.
 fn may_touch(script: &Script, first: usize, name: &str) -> bool {
-    let name = name.to_lowercase();
     let commands = script.steps[first..].iter().flat_map(|step| &step.commands);
     let mut changes = commands.filter(|command| !matches!(command.action, Action::Rename { .. }));
-    changes.any(|command| words::places_of(&command.sql.to_lowercase(), &name).next().is_some())
+    changes.any(|command| words::has_word(&command.sql, name))
 }
 
 /// Records the steps that run once. Under `unprobed`, so does any whose probe hasn't settled after a whole run.

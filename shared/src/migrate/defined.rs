@@ -178,10 +178,9 @@ impl<'a> Deriver<'a> {
         }
         if made.class == ObjectClass::MaterializedView {
             for step in self.unexplained_changes(last.step, made) {
-                self.look.script.steps[*step]
-                    .commands
-                    .iter()
-                    .for_each(|later| definition.leave_to(&later.sql));
+                for later in &self.look.script.steps[*step].commands {
+                    definition.leave_to(&later.sql);
+                }
             }
         }
         Ok(Outcome { wanted: Wanted { object: made.clone(), definition: Some(definition) }, last_step })

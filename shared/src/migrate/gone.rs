@@ -184,7 +184,7 @@ impl<'a> Backfill<'a> {
         let read = self.read();
         let mut objects = Vec::new();
         for removal in &self.removals {
-            let table = removal.object.owner.as_ref().unwrap_or(&removal.object.name);
+            let table = removal.object.relation();
             let is_read = read.iter().any(|used| removal.is_of(&used.object));
             let is_written = written.iter().any(|used| removal.is_of(&used.object));
             // What it writes is no source, and keeps its rows under a new name.
@@ -245,7 +245,7 @@ impl<'a> Backfill<'a> {
             && let QueryBody::Select(select) = &query.body
             && let Some(filter) = &select.filter
         {
-            let is_in_filter = filter.span.start <= place.start && place.end <= filter.span.end;
+            let is_in_filter = filter.span.contains(place);
             return is_in_filter && *relation == self.write.table.relation();
         }
         false
@@ -272,16 +272,10 @@ impl<'a> Backfill<'a> {
 
     fn columns_set(&self) -> Vec<&Name> {
         let mut names: Vec<&Name> = Vec::new();
-        match &self.write.change {
-            Change::Insert(insert) => {
-                let assignments = insert.upserts.iter().flat_map(|upsert| &upsert.assignments);
-                names.extend(insert.columns.iter().chain(assignments.flat_map(|set| &set.columns)));
-            }
-            Change::Update { assignments, .. } => {
-                names.extend(assignments.iter().flat_map(|set| &set.columns))
-            }
-            Change::Delete { .. } => {}
+        if let Change::Insert(insert) = &self.write.change {
+            names.extend(&insert.columns);
         }
+        names.extend(self.write.assignments().into_iter().flat_map(|set| &set.columns));
         names
     }
 

@@ -118,7 +118,7 @@ impl<'a> Look<'a> {
         }))
     }
 
-    fn for_step(&self, step: usize) -> Result<Option<Self>> {
+    pub fn for_step(&self, step: usize) -> Result<Option<Self>> {
         self.under(self.script.session.stretch_of_step(&self.script.steps[step]))
     }
 

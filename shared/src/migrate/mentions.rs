@@ -112,16 +112,10 @@ impl Finder<'_> {
     fn write(&mut self, write: &Write) {
         self.reads(&resolve::write(self.dialect, write, self.schema));
         let table = write.table.relation();
-        let mut assignments = Vec::new();
-        match &write.change {
-            Change::Insert(insert) => {
-                self.columns(&insert.columns, &table);
-                assignments.extend(insert.upserts.iter().flat_map(|upsert| &upsert.assignments));
-            }
-            Change::Update { assignments: own, .. } => assignments.extend(own),
-            Change::Delete { .. } => {}
+        if let Change::Insert(insert) = &write.change {
+            self.columns(&insert.columns, &table);
         }
-        for assignment in assignments {
+        for assignment in write.assignments() {
             self.columns(&assignment.columns, &table);
         }
     }

@@ -75,11 +75,6 @@ fn key(object: &SchemaObject) -> String {
     }
 }
 
-/// The relation that is the object, or that it belongs to.
-fn relation_of(object: &SchemaObject) -> &Relation {
-    object.owner.as_ref().unwrap_or(&object.name)
-}
-
 impl Order {
     pub fn of(steps: &[Step]) -> Self {
         let mut order = Self::default();
@@ -105,7 +100,7 @@ impl Order {
         for object in action.removed() {
             if object.has_rows() || object.class == ObjectClass::Column {
                 let is_rename = matches!(action, Action::Rename { .. });
-                self.removals_from.add(relation_of(object).name.clone(), self.removals.len());
+                self.removals_from.add(object.relation().name.clone(), self.removals.len());
                 self.removals.push(Removal {
                     step,
                     object: object.clone(),
@@ -116,7 +111,7 @@ impl Order {
             }
         }
         let Some(made) = action.made() else { return };
-        for place in self.removals_from.of(&relation_of(made).name) {
+        for place in self.removals_from.of(&made.relation().name) {
             let removal = &mut self.removals[*place];
             // A view that takes a table's name doesn't have that table's rows.
             let is_stand_in = removal.object.class == ObjectClass::Table && made.class == ObjectClass::View;
@@ -179,7 +174,7 @@ impl<'a> Neighbours<'a> {
         for relation in relations {
             for place in order.removals_from.of(&relation.name) {
                 let removal = &order.removals[*place];
-                if removal.step > self.step && may_be_same(relation, relation_of(&removal.object)) {
+                if removal.step > self.step && may_be_same(relation, removal.object.relation()) {
                     places.insert(*place);
                 }
             }

@@ -52,7 +52,7 @@ pub fn untie<'a>(steps: &mut [Step], path_of: &dyn Fn(usize) -> PathSetting<'a>)
 
 /// The name by which the object is sought along the path, if it is.
 fn bare_name(object: &SchemaObject) -> Option<&str> {
-    let sought = object.owner.as_ref().unwrap_or(&object.name);
+    let sought = object.relation();
     let is_in_a_schema = !matches!(object.class, ObjectClass::Schema | ObjectClass::Extension);
     (is_in_a_schema && sought.schema.is_none()).then_some(sought.name.as_str())
 }

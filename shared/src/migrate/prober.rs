@@ -103,7 +103,7 @@ impl<'a> Prober<'a> {
     }
 
     fn schema_stamp(&self) -> Result<Option<SchemaStamp>> {
-        self.db.engine().schema_stamp(self.db, &self.connection.location)
+        self.db.engine().schema_stamp(self.db)
     }
 
     /// Probes every step on the database as it is now. Call it inside a snapshot.

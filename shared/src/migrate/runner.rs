@@ -15,7 +15,7 @@ use super::seeds::SeedRun;
 use super::survivors::SkippedWrite;
 use crate::base::{Error, Finally, Kind, Result};
 use crate::engine::migrations::SchemaStamp;
-use crate::engine::{Row, Sandbox, Scope};
+use crate::engine::{Sandbox, Scope};
 
 pub struct Runner<'a> {
     prober: &'a Prober<'a>,
@@ -153,16 +153,14 @@ impl<'a> Runner<'a> {
 
     /// Call it inside a snapshot.
     fn must_run_again(&self, step: usize) -> Result<bool> {
-        let script = &*self.prober.script;
-        let other = self.look.under(script.session.stretch_of_step(&script.steps[step]))?;
+        let other = self.look.for_step(step)?;
         self.renewal.must_run_again(other.as_ref().unwrap_or(&self.look), step)
     }
 
     /// Runs `body` with a look at the database as it is now, under the step's settings.
     fn examine<T>(&mut self, step: usize, body: impl FnOnce(&Look, &mut Renewal) -> Result<T>) -> Result<T> {
-        let script = &*self.prober.script;
         self.afresh(|runner| {
-            let other = runner.look.under(script.session.stretch_of_step(&script.steps[step]))?;
+            let other = runner.look.for_step(step)?;
             body(other.as_ref().unwrap_or(&runner.look), &mut runner.renewal)
         })
     }
@@ -239,7 +237,7 @@ impl<'a> Runner<'a> {
     /// Returns the number of rows that it changed. Under an explicit probe it runs just as it is written.
     fn execute(&self, sandbox: &Sandbox, step: &Step, command: &Command) -> Result<u64> {
         let Prober { db, params, .. } = self.prober;
-        let execute = |sql: &str| db.run(sandbox.origin(), sql, params, &mut |_: &dyn Row| Ok(()));
+        let execute = |sql: &str| db.execute_by(sandbox.origin(), sql, params);
         let is_derived = step.explicit.is_none();
         match &command.action {
             Action::Rows(_) | Action::OpaqueRows(_) | Action::Opaque(_) => return execute(&command.sql),
@@ -278,8 +276,8 @@ impl<'a> Runner<'a> {
     }
 
     fn forget_changed_schema(&mut self) -> Result<()> {
-        let Prober { db, connection, .. } = self.prober;
-        let stamp = db.engine().schema_counter(*db, &connection.location)?;
+        let db = self.prober.db;
+        let stamp = db.engine().schema_counter(db)?;
         if stamp.is_none() || stamp != self.stamp {
             self.look = self.prober.look();
             self.stamp = stamp;

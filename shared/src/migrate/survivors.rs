@@ -12,9 +12,7 @@ use super::script::{Command, Script};
 use crate::base::{Error, Result};
 use crate::engine::Sandbox;
 use crate::engine::migrations::{Hook, ObjectClass, SchemaObject, WriteTarget, may_be_same};
-use crate::sql::ast::{
-    Assignment, Change, CommonTableBody, Event, OnConflict, Property, Setting, Target, Write,
-};
+use crate::sql::ast::{Change, Event, OnConflict, Property, Setting, Target, Write};
 use crate::sql::{Relation, words};
 
 /// A relation that exists, and that a skipped write would have read.
@@ -154,11 +152,9 @@ impl SkippedWrite {
             return Ok(false);
         }
         if matches!(command.action, Action::Opaque(_) | Action::OpaqueRows(_)) {
-            let text = command.sql.to_lowercase();
-            let words: Vec<_> =
-                text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
-            let is_named = |name: &str| name.split(' ').all(|part| words.contains(&part));
-            return Ok(survivors.iter().any(|survivor| is_named(&survivor.relation.name.to_lowercase())));
+            return Ok(survivors
+                .iter()
+                .any(|survivor| words::has_word(&command.sql, &survivor.relation.name)));
         }
         Self { survivors, missing: self.missing.clone(), ..*self }.is_threatened_by(sandbox, script, command)
     }
@@ -280,18 +276,12 @@ impl<'a> Effect<'a> {
 
 /// The columns that it sets in rows that exist.
 fn assigned_columns(write: &Write) -> Vec<&str> {
-    let assignments: Vec<&Assignment> = match &write.change {
-        Change::Insert(insert) => insert.upserts.iter().flat_map(|upsert| &upsert.assignments).collect(),
-        Change::Update { assignments, .. } => assignments.iter().collect(),
-        Change::Delete { .. } => Vec::new(),
-    };
-    assignments.iter().flat_map(|set| &set.columns).map(|name| name.folded.as_str()).collect()
+    write.assignments().into_iter().flat_map(|set| &set.columns).map(|name| name.folded.as_str()).collect()
 }
 
 /// Whether it can write elsewhere: in its WITH clause, through a view, or by a trigger.
 fn may_write_anywhere(write: &Write, effect: &Effect, target: Option<&WriteTarget>) -> bool {
-    let mut common_tables = write.with.iter().flat_map(|with| &with.tables);
-    if common_tables.any(|table| matches!(table.body, CommonTableBody::Write(_))) {
+    if write.writes_in_with_clause() {
         return true;
     }
     let Some(target) = target else { return false };

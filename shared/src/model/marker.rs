@@ -1,6 +1,6 @@
 //! A marker: how long one condition has been seen, by the clock and never by counting cycles.
 //!
-//! Each sighting is classified as an [`MarkerEvent`], and [`MarkerState::after`] says where that leads. The
+//! Each sighting is classified as a [`MarkerEvent`], and [`MarkerState::after`] says where that leads. The
 //! rest of a marker is the times from which the next event is worked out.
 
 use std::collections::BTreeMap;

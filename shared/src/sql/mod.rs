@@ -8,10 +8,12 @@
 //! | Refuse what is plainly not one query, whether or not it is understood | [`admission`] |
 //! | Learn how a query treats unreadable times, or misspelt "names" | [`time_reads`], [`quoted_strings`] |
 //! | Learn which rows decide for each key of a query | [`slices`] |
+//! | Learn whether a session's settings bear on a query | [`simple_types`] |
 //! | Split a script, or find its parameters | [`script`], [`parameters`] |
 //! | Go through the rows of VALUES that a tree leaves out | [`listed_rows`] |
 //! | Read the data of a COPY | [`copy_text`] |
 //! | Compare texts word by word | [`words`] |
+//! | Compare the parts of a Postgres query that EXPLAIN doesn't print | [`unplanned`] |
 //! | Cut a text where canonical form 1 does | [`outline`] |
 //! | Change part of a text | [`Rewriter`] |
 //! | Turn a name or a text into SQL | [`write`] |
@@ -33,6 +35,7 @@ pub mod quoted_strings;
 pub mod resolve;
 mod rewrite;
 pub mod script;
+pub mod simple_types;
 pub mod slices;
 pub mod time_reads;
 pub mod unplanned;

@@ -85,21 +85,8 @@ impl Word<'_> {
 
     /// Whether one letter is missing, extra or wrong, or two have changed places.
     fn is_a_slip_for(&self, column: &str) -> bool {
-        let (mut word, mut name) = (self.folded.as_bytes(), column.as_bytes());
-        if !self.is_like_a_name() || word.len().min(name.len()) < SHORTEST_SLIP {
-            return false;
-        }
-        while !word.is_empty() && word.first() == name.first() {
-            (word, name) = (&word[1..], &name[1..]);
-        }
-        while !word.is_empty() && word.last() == name.last() {
-            (word, name) = (&word[..word.len() - 1], &name[..name.len() - 1]);
-        }
-        match (word, name) {
-            ([_], [] | [_]) | ([], [_]) => true,
-            ([first, second], swapped) => swapped == [*second, *first],
-            _ => false,
-        }
+        let are_long_enough = self.folded.len().min(column.len()) >= SHORTEST_SLIP;
+        self.is_like_a_name() && are_long_enough && strsim::osa_distance(self.folded, column) == 1
     }
 }
 

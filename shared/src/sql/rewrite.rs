@@ -1,4 +1,4 @@
-//! The one way in which users' SQL is changed: by replacing spans of it. All else stays as written.
+//! Changes users' SQL by replacing spans of it. All else stays as written.
 
 use super::ast::Span;
 use crate::base::{Error, Result};

@@ -33,7 +33,7 @@ fn is_plain(name: &str) -> bool {
     name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
 }
 
-pub fn normalized_tokens(dialect: Dialect, tokens: &[Token]) -> String {
+fn normalized_tokens(dialect: Dialect, tokens: &[Token]) -> String {
     let word = |token: &Token| match token.name(dialect) {
         // To SQLite this may be a string.
         Some(name) if token.text.starts_with('"') && token.unquoted() != name => token.text.into(),
@@ -155,6 +155,11 @@ pub fn places_of<'t>(text: &'t str, word: &'t str) -> impl Iterator<Item = usize
     })
 }
 
+/// Whether the text has the name as a word, in any case, even inside a string or a body.
+pub fn has_word(text: &str, name: &str) -> bool {
+    !name.is_empty() && places_of(&text.to_lowercase(), &name.to_lowercase()).next().is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -185,5 +190,12 @@ mod tests {
     fn only_what_could_be_a_string_keeps_its_case() {
         let sql = "SELECT  [A], `b c`, \"D\", 'E' -- f";
         assert_eq!(normalized(Dialect::Sqlite, sql).unwrap(), r#"select a , "b c" , "D" , 'E'"#);
+    }
+
+    #[test]
+    fn a_name_is_found_in_a_body_but_not_in_a_longer_word() {
+        assert!(has_word("DO $$ GRANT ALL ON V TO x $$", "v"));
+        assert!(has_word(r#"TRUNCATE "order-items""#, "order-items"));
+        assert!(!has_word("DO $$ REVOKE ALL ON v_2 FROM x $$", "v"));
     }
 }

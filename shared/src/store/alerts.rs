@@ -201,15 +201,10 @@ impl Store<'_> {
         self.execute(
             "UPDATE @alerts SET claimed_until = $2 WHERE id = $1",
             &[id.into(), until.micros().into()],
-        )?;
-        Ok(())
+        )
     }
 
     pub fn mark_delivered(&self, id: i64, now: Instant) -> Result<()> {
-        self.execute(
-            "UPDATE @alerts SET delivered_at = $2 WHERE id = $1",
-            &[id.into(), now.micros().into()],
-        )?;
-        Ok(())
+        self.execute("UPDATE @alerts SET delivered_at = $2 WHERE id = $1", &[id.into(), now.micros().into()])
     }
 }

@@ -237,12 +237,10 @@ impl Store<'_> {
     }
 
     fn load_pack(&self, key: Option<&str>) -> Result<LoadedPack> {
-        let stored = match key {
-            Some(key) => self.stored_pack(key)?,
-            None => None,
-        };
-        let Some(StoredPack { name, definition: Definition(definition) }) = stored else {
-            return Ok(LoadedPack { name: None, scope: Ok(Arc::default()) });
+        let Some(key) = key else { return Ok(LoadedPack { name: None, scope: Ok(Arc::default()) }) };
+        let Some(StoredPack { name, definition: Definition(definition) }) = self.stored_pack(key)? else {
+            let message = format!("canary's stored state is damaged: the pack {key:?} is missing");
+            return Ok(LoadedPack { name: Some(key.into()), scope: Err(Error::new(Kind::Corrupt, message)) });
         };
         let text = definition.as_str().unwrap_or_default();
         let cached =
@@ -308,8 +306,7 @@ impl Store<'_> {
             self.put_acceptances(&check.key, &[])?;
         }
         self.outdate_record(&check.key)?;
-        self.execute(sql, &row)?;
-        Ok(())
+        self.execute(sql, &row)
     }
 
     /// Whether what was accepted of the one would mean other rows to the other.
@@ -320,21 +317,18 @@ impl Store<'_> {
 
     pub fn delete_check(&self, key: &str) -> Result<()> {
         self.retire(key)?;
-        self.execute("DELETE FROM @checks WHERE key = $1", &[key.into()])?;
-        Ok(())
+        self.execute("DELETE FROM @checks WHERE key = $1", &[key.into()])
     }
 
     pub fn put_pack(&self, pack: &StoredPack) -> Result<()> {
         self.refuse_unstorable_name(&pack.name)?;
         self.delete_pack(&pack.name)?;
         let row = [fold(&pack.name).into(), pack.name.as_str().into(), pack.definition.0.clone()];
-        self.execute("INSERT INTO @packs (key, name, definition) VALUES ($1, $2, $3)", &row)?;
-        Ok(())
+        self.execute("INSERT INTO @packs (key, name, definition) VALUES ($1, $2, $3)", &row)
     }
 
     pub fn delete_pack(&self, name: &str) -> Result<()> {
-        self.execute("DELETE FROM @packs WHERE key = $1", &[fold(name).into()])?;
-        Ok(())
+        self.execute("DELETE FROM @packs WHERE key = $1", &[fold(name).into()])
     }
 
     /// State is found by name, so a name must come back as it went in.
@@ -351,8 +345,7 @@ impl Store<'_> {
     pub fn revise(&self) -> Result<()> {
         let installed: usize = self.db().query_one(&self.qualified("SELECT count(*) FROM @checks"), &[])?;
         CHECKS.check(installed, "the number of installed checks")?;
-        self.execute("UPDATE @state SET revision = revision + 1", &[])?;
-        Ok(())
+        self.execute("UPDATE @state SET revision = revision + 1", &[])
     }
 }
 

@@ -125,7 +125,6 @@ impl Store<'_> {
             head.pruned_at.map(Instant::micros).into(),
             Value::json(&head.settings),
         ];
-        self.execute(sql, &params)?;
-        Ok(())
+        self.execute(sql, &params)
     }
 }

@@ -100,16 +100,14 @@ impl Store<'_> {
              SELECT key, coalesce((SELECT max(run) FROM @history WHERE key = $1), 0) + 1, {RUN}
              FROM @records WHERE key = $1"
         );
-        self.execute(&sql, &[key.into()])?;
-        Ok(())
+        self.execute(&sql, &[key.into()])
     }
 
     /// Leaves a check this many runs, counting the one in its record.
     pub(super) fn limit_history(&self, key: &str, runs: i64) -> Result<()> {
         let sql = "DELETE FROM @history
                    WHERE key = $1 AND run <= (SELECT max(run) FROM @history WHERE key = $1) - $2 + 1";
-        self.execute(sql, &[key.into(), runs.into()])?;
-        Ok(())
+        self.execute(sql, &[key.into(), runs.into()])
     }
 
     /// Drops what has outlived the retention, once an hour. An undelivered alert is never dropped.
@@ -122,7 +120,6 @@ impl Store<'_> {
         head.pruned_at = Some(now);
         let cutoff = [(now - head.settings.retention()).micros().into()];
         self.execute("DELETE FROM @history WHERE checked_at < $1", &cutoff)?;
-        self.execute("DELETE FROM @alerts WHERE created_at < $1 AND delivered_at IS NOT NULL", &cutoff)?;
-        Ok(())
+        self.execute("DELETE FROM @alerts WHERE created_at < $1 AND delivered_at IS NOT NULL", &cutoff)
     }
 }

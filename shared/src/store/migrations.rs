@@ -59,7 +59,7 @@ impl Connection<'_> {
         for batch in statements.chunks(ROWS_PER_INSERT) {
             let rows: Vec<_> = batch.iter().map(row).collect();
             let sql = format!("INSERT INTO {table} ({COLUMNS}) VALUES {}", rows.join(", "));
-            self.db.run(origin, &sql, &[], &mut |_: &dyn Row| Ok(()))?;
+            self.db.execute_by(origin, &sql, &[])?;
         }
         Ok(())
     }

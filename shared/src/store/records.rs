@@ -124,13 +124,21 @@ impl Store<'_> {
             Value::json(&next.tracking),
             Value::Text(verdict.0),
         ];
-        self.execute(if earlier.is_some() { UPDATE } else { INSERT }, &params)?;
-        Ok(())
+        self.execute(if earlier.is_some() { UPDATE } else { INSERT }, &params)
     }
 
     /// A changed check keeps its markers, memory and open alert, but its status is stale.
     pub fn outdate_record(&self, key: &str) -> Result<()> {
-        self.execute("UPDATE @records SET signature = '' WHERE key = $1", &[key.into()])?;
+        self.execute("UPDATE @records SET signature = '' WHERE key = $1", &[key.into()])
+    }
+
+    /// A pass under other views or parameters is no reason for a check with `every` to rest.
+    pub fn wake_checks_of(&self, pack: &str) -> Result<()> {
+        for entry in self.entries_of(pack)? {
+            if entry.check.every().is_some() {
+                self.outdate_record(&entry.key())?;
+            }
+        }
         Ok(())
     }
 

@@ -108,7 +108,6 @@ impl Store<'_> {
     }
 
     pub fn delete_mute(&self, key: &str) -> Result<()> {
-        self.execute("DELETE FROM @mutes WHERE key = $1", &[key.into()])?;
-        Ok(())
+        self.execute("DELETE FROM @mutes WHERE key = $1", &[key.into()])
     }
 }

@@ -10,7 +10,11 @@ SELECT n.nspname AS schema,
         FROM pg_partition_tree(c.oid) tree JOIN pg_class p ON p.oid = tree.relid JOIN pg_namespace pn ON pn.oid = p.relnamespace
         WHERE c.relkind = 'p' AND p.oid <> c.oid) AS partitions,
        (SELECT coalesce(json_agg(json_build_object(
-                   'number', a.attnum, 'name', a.attname, 'is_not_null', a.attnotnull,
+                   'number', a.attnum, 'name', a.attname,
+                   -- From version 18 attnotnull is set even if the constraint is NOT VALID.
+                   'is_not_null', a.attnotnull AND NOT EXISTS (
+                       SELECT FROM pg_constraint
+                       WHERE conrelid = a.attrelid AND contype = 'n' AND conkey[1] = a.attnum AND NOT convalidated),
                    'type_name', format_type(base.oid, -1), 
                    'collation', (SELECT format('%s.%I', collnamespace::regnamespace, collname) FROM pg_collation
                                  WHERE oid = a.attcollation AND NOT collisdeterministic)) ORDER BY a.attnum), '[]')

@@ -13,6 +13,7 @@ canary_tests::on_every_engine!(
     keys_of_other_types_and_odd_names_work,
     the_objects_are_in_no_catalog_and_leave_no_trace,
     a_pack_that_is_only_tried_makes_no_trigger,
+    orphans_with_no_child_table_say_so,
 );
 
 fn a_transaction_may_pass_through_a_violation_and_is_told_the_key(db: &Db) {
@@ -151,4 +152,12 @@ fn a_pack_that_is_only_tried_makes_no_trigger(db: &Db) {
     );
     db.canary(&["check", "--pack", "p.toml"]).gave(0, "pass");
     assert_eq!(traces(db), "");
+}
+
+fn orphans_with_no_child_table_say_so(db: &Db) {
+    let mut conn = db.with("CREATE TABLE parent (id INTEGER PRIMARY KEY)");
+    let orphans =
+        json!({ "parent": "parent", "column": "id", "from": [{ "table": "gone", "optional": true }] });
+    let failure = enforce(&mut conn, json!({ "id": "T", "orphans": orphans })).unwrap_err();
+    assert!(failure.message.contains("none of the tables that it reads exists"), "{failure}");
 }

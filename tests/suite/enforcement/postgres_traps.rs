@@ -1,7 +1,7 @@
 //! The ways around a trigger on Postgres: each is closed, refused at install, or noticed.
 
 use canary_tests::invariants::{CREDIT, LEDGER, PAID, enforce, writer};
-use canary_tests::{Conn, Db, Engine, json};
+use canary_tests::{Cluster, Conn, Db, Engine, json};
 
 use super::{BALANCED, LOST, UNBALANCED, assert_refused};
 
@@ -182,4 +182,33 @@ fn writes_go_on_when_its_tables_are_given_to_another_owner() {
     db.connect_as("postgres").exec(&format!("ALTER TABLE {queue} OWNER TO postgres"));
     writer(&db).exec(BALANCED);
     assert_eq!(conn.outcome("ledger"), LOST);
+}
+
+#[test]
+fn a_name_in_distinct_on_means_the_result_column() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn = db.with("CREATE TABLE users (email text)");
+    let check = |result: &str| {
+        let chosen = format!(
+            "SELECT DISTINCT ON (email) {result} AS email, u.email AS raw FROM users u ORDER BY 1, 2"
+        );
+        json!({ "id": "T", "query": format!("SELECT raw FROM ({chosen}) AS chosen WHERE raw = 'a'") })
+    };
+    let failure = enforce(&mut conn, check("lower(email)")).unwrap_err();
+    assert!(failure.message.contains("DISTINCT ON"), "{failure}");
+    enforce(&mut conn, check("email")).unwrap();
+}
+
+#[test]
+fn only_a_valid_not_null_lets_not_in_be_sliced() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn =
+        db.with("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (a int); INSERT INTO b VALUES (NULL)");
+    let not_null = if Cluster::major() < 18 { "CHECK (a IS NOT NULL)" } else { "NOT NULL a" };
+    conn.exec(&format!("ALTER TABLE b ADD CONSTRAINT known {not_null} NOT VALID"));
+    let check = json!({ "id": "T", "query": "SELECT id FROM a WHERE id NOT IN (SELECT a FROM b)" });
+    let failure = enforce(&mut conn, check.clone()).unwrap_err();
+    assert!(failure.message.contains("NOT IN"), "{failure}");
+    conn.exec("DELETE FROM b; ALTER TABLE b VALIDATE CONSTRAINT known; ALTER TABLE b ALTER a SET NOT NULL");
+    enforce(&mut conn, check).unwrap();
 }

@@ -1,7 +1,9 @@
 //! The ways around a trigger on SQLite: each is closed, refused at install, or noticed.
 
+use std::process::Command;
+
 use canary_tests::invariants::{LEDGER, enforce, writer};
-use canary_tests::{Conn, Db, Engine, json};
+use canary_tests::{Conn, Db, Engine, json, output};
 
 use super::{BALANCED, LOST, UNBALANCED, assert_refused};
 
@@ -146,4 +148,15 @@ fn the_file_can_be_attached_and_the_writer_s_counts_are_its_own() {
     other.exec(&format!("PRAGMA foreign_keys = ON; ATTACH '{}' AS app; {BALANCED}", db.name));
     assert_eq!(other.text("SELECT changes(), last_insert_rowid()"), "2 2");
     assert_refused(&mut other, UNBALANCED);
+}
+
+#[test]
+fn a_later_trigger_is_read_even_if_it_is_not_utf8() {
+    let (db, mut conn, _) = ledger();
+    db.write(
+        "later.sql",
+        b"CREATE TRIGGER later AFTER INSERT ON entries BEGIN /* caf\xe9 */ SELECT RAISE(IGNORE); END;",
+    );
+    output(Command::new("sqlite3").current_dir(db.beside("")).args([&db.name, ".read later.sql"]));
+    assert_eq!(conn.outcome("ledger"), LOST);
 }

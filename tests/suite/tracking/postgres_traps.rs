@@ -14,6 +14,7 @@ canary_tests::on_postgres!(
     a_replica_and_a_publication_change_nothing,
     a_restored_dump_goes_on,
     what_a_value_means_may_change_with_no_write,
+    settings_do_not_count_for_a_check_of_numbers,
     a_writer_needs_no_right_to_the_notes,
     writes_that_roll_back_do_not_use_up_the_cap,
 );
@@ -118,7 +119,10 @@ fn a_restored_dump_goes_on(db: &Db) {
 }
 
 fn what_a_value_means_may_change_with_no_write(db: &Db) {
-    let mut conn = db.with("CREATE TYPE mood AS ENUM ('a'); CREATE DOMAIN known AS mood");
+    let mut conn = db.with(
+        "CREATE TYPE mood AS ENUM ('a'); CREATE DOMAIN known AS mood; CREATE DOMAIN moment AS timestamptz;
+         CREATE FUNCTION moment_of(text) RETURNS moment IMMUTABLE LANGUAGE sql AS 'SELECT $1::public.moment'",
+    );
     let tokyo = "SET TimeZone = 'Asia/Tokyo'";
     for (declared, value, condition, change) in [
         ("timestamptz", "2026-01-01 23:00Z", "v::date > '2026-01-01'", tokyo),
@@ -126,6 +130,8 @@ fn what_a_value_means_may_change_with_no_write(db: &Db) {
         ("text", "2026-01-01 23:00Z", "v::timestamptz::date > '2026-01-01'", tokyo),
         ("date", "2026-01-15", "v < '01/02/2026'", "SET DateStyle = 'ISO, DMY'"),
         ("known", "a", "v::text = 'z'", "ALTER TYPE mood RENAME VALUE 'a' TO 'z'"),
+        ("text", "2026-01-01 23:00Z", "v::moment::text > '2026-01-02'", tokyo),
+        ("text", "2026-01-01 23:00Z", "moment_of(v)::text > '2026-01-02'", tokyo),
     ] {
         conn.exec(&format!(
             "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY'; DROP TABLE IF EXISTS t;
@@ -138,6 +144,15 @@ fn what_a_value_means_may_change_with_no_write(db: &Db) {
         conn.exec(change);
         assert_eq!(how(&judge(&mut conn, "T")), "fail changed", "{declared}");
     }
+}
+
+fn settings_do_not_count_for_a_check_of_numbers(db: &Db) {
+    let mut conn = db.with("CREATE TABLE updates (id int PRIMARY KEY, downtime int)");
+    let query = "SELECT id FROM updates WHERE abs(downtime::bigint) > 5";
+    track(&mut conn, json!({ "id": "T", "query": query })).unwrap();
+    cycle(&mut conn, "T");
+    conn.exec("SET TimeZone = 'Asia/Tokyo'");
+    assert_eq!(how(&judge(&mut conn, "T")), "pass 0");
 }
 
 fn a_writer_needs_no_right_to_the_notes(db: &Db) {

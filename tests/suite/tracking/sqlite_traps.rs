@@ -76,10 +76,15 @@ fn an_index_on_an_expression_refuses_no_row_that_it_leaves_out() {
 
 #[test]
 fn the_setting_of_like_counts() {
-    let db = Db::new(Engine::Sqlite);
-    let mut conn = db.with("CREATE TABLE t (id INTEGER PRIMARY KEY, s); INSERT INTO t VALUES (1, 'OK')");
-    track(&mut conn, json!({ "id": "T", "query": "SELECT id FROM t WHERE s NOT LIKE 'ok'" })).unwrap();
-    cycle(&mut conn, "T");
-    conn.exec("PRAGMA case_sensitive_like = ON");
-    assert_eq!(how(&judge(&mut conn, "T")), "fail changed");
+    for condition in ["s NOT LIKE 'ok'", "is_odd"] {
+        let db = Db::new(Engine::Sqlite);
+        let mut conn = db.with(
+            "CREATE TABLE t (id INTEGER PRIMARY KEY, s, is_odd AS (s NOT LIKE 'ok')); INSERT INTO t VALUES (1, 'OK')",
+        );
+        track(&mut conn, json!({ "id": "T", "query": format!("SELECT id FROM t WHERE {condition}") }))
+            .unwrap();
+        cycle(&mut conn, "T");
+        conn.exec("PRAGMA case_sensitive_like = ON");
+        assert_eq!(how(&judge(&mut conn, "T")), "fail changed", "{condition}");
+    }
 }

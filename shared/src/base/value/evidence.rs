@@ -64,7 +64,8 @@ fn fits_jsonb(json: &str) -> bool {
 }
 
 fn ends_in_a_string(json: &str) -> bool {
-    json.matches('"').count() % 2 == 1
+    let without_escapes = json.replace(r"\\", "").replace(r#"\""#, "");
+    without_escapes.matches('"').count() % 2 == 1
 }
 
 #[cfg(test)]
@@ -103,5 +104,11 @@ mod tests {
             assert!(bounded.weight() < value.weight());
             assert_eq!(bounded.evidence(), value.evidence());
         }
+    }
+
+    #[test]
+    fn an_escaped_quote_ends_no_string() {
+        assert!(!fits_jsonb(r#"["\"",1e999999]"#));
+        assert!(fits_jsonb(r#"["\"","3e12345"]"#));
     }
 }

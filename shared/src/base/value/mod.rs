@@ -52,6 +52,19 @@ impl Value {
         }
     }
 
+    /// A JSON number in canonical form, with all its digits; `None` where [`exact_digits`] has none.
+    pub fn exact_number(json: &str) -> Option<Self> {
+        Some(Self::Decimal(exact_digits(json)?.into()).canonical())
+    }
+
+    /// Like [`Self::text`], but bytes are read as UTF-8, and NULL is empty. SQLite can hold any bytes as text.
+    pub fn lossy_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Blob(bytes) => String::from_utf8_lossy(bytes),
+            other => other.text().unwrap_or_default(),
+        }
+    }
+
     /// A number keeps its exact digits, unless it has an exponent.
     fn from_number(number: &serde_json::Number) -> Result<Self> {
         if number.as_str().contains(['e', 'E']) {

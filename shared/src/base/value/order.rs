@@ -1,5 +1,6 @@
 //! When two values mean the same, and which of two comes first. Both engines get the same answers.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use super::Value;
@@ -60,9 +61,15 @@ impl Value {
         let ours = self.as_f64().unwrap_or(0.0);
         let theirs = other.as_f64().unwrap_or(0.0);
         ours.total_cmp(&theirs).then_with(|| {
-            let by_digits = self.text().cmp(&other.text());
+            let by_digits = self.digits().cmp(&other.digits());
             if ours < 0.0 { by_digits.reverse() } else { by_digits }
         })
+    }
+
+    /// The length of a number's whole part, and its text. A longer whole part is a greater one.
+    fn digits(&self) -> (usize, Cow<'_, str>) {
+        let text = self.text().unwrap_or_default();
+        (text.find('.').unwrap_or(text.len()), text)
     }
 }
 
@@ -130,5 +137,11 @@ mod tests {
         let [one, two] = [Value::Int(1), Value::Int(2)];
         assert_eq!(order_keys(&[one.clone(), two.clone()], &[two.clone(), one.clone()]), Ordering::Less);
         assert_eq!(order_keys(&[one.clone(), two], &[one]), Ordering::Greater);
+    }
+
+    #[test]
+    fn numbers_of_one_double_are_in_order_across_a_power_of_ten() {
+        let below = Value::Int(9_999_999_999_999_999);
+        assert_eq!(below.order(&Value::Decimal("10000000000000000.5".into())), Ordering::Less);
     }
 }

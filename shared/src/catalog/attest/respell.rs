@@ -33,11 +33,8 @@ impl<'a> Respeller<'a> {
         let canonicalizer = Canonicalizer {
             // A declaration serves both engines, so its SQL is read in one way: as Postgres would.
             dialect: Dialect::Postgres,
-            default_schema: options.default_schema(dialect),
-            columns: None,
             folds_names: !is_from_this_engine || !engine::of(dialect).names_have_case(),
-            tells_more_apart: false,
-            spellings: None,
+            ..options.canonicalizer(dialect)
         };
         let mut respeller = Self { dialect, canonicalizer, types: None, collations: BTreeMap::new() };
         if let Some(table) = live {

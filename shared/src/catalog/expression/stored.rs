@@ -3,7 +3,6 @@
 use super::term::Term;
 use super::{Canonicalizer, simplify};
 use crate::base::time::Instant;
-use crate::base::value::exact_digits;
 use crate::base::{Dialect, Value};
 use crate::catalog::types::{Portable, Type};
 
@@ -63,8 +62,7 @@ pub fn constant(term: Term, column: &Type) -> Term {
 }
 
 fn shortest_digits(text: &str) -> Option<String> {
-    let number = Value::Decimal(exact_digits(text)?.into());
-    Some(number.canonical().text()?.into_owned())
+    Some(Value::exact_number(text)?.text()?.into_owned())
 }
 
 fn sorted_json(text: &str) -> Option<String> {

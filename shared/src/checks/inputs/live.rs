@@ -34,7 +34,7 @@ pub trait KeptByClient {
     /// The failure that the client has told people of.
     fn failure(&self, key: &str) -> Option<&Failure>;
 
-    /// When the check's memory was last written, and its rows as JSON.
+    /// The check's memory, as the latest unrecorded cycle left it.
     fn memory(&self, key: &str) -> Option<Remembered>;
 }
 

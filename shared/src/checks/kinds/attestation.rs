@@ -48,7 +48,7 @@ impl KindOfCheck for Attestation {
                 Ok(Evidence::Row { names: names.clone(), values, side: None })
             })?;
         }
-        evaluation.conclude(evaluator.sample());
+        evaluator.conclude(evaluation)?;
         if !report.ignored.is_empty() {
             evaluation.verdict.note(&format!("ignoring {}", report.ignored.join(", ")));
         }

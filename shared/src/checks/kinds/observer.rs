@@ -92,7 +92,8 @@ impl KindOfCheck for Observer {
         };
         match doubt {
             Some(doubt) => doubt.raise(self, &heard, evaluation, evaluator.sample())?,
-            None => evaluation.conclude(evaluator.sample()),
+            None if evaluator.check.blind_if().is_empty() => evaluation.conclude(evaluator.sample()),
+            None => evaluator.conclude(evaluation)?,
         }
         Ok(())
     }

@@ -47,11 +47,9 @@ impl KindOfCheck for Orphans {
     fn restate(&self, composer: &Composer) -> Result<ViolationQuery> {
         let dialect = composer.dialect();
         let mut selects = Vec::new();
-        for child in &self.from {
-            if !child.optional || exists(&child.table, composer)? {
-                let (key, rows) = orphans_of(self, child, dialect)?;
-                selects.push(format!("SELECT {key} AS canary_key FROM {rows}"));
-            }
+        for index in present_children(self, composer)? {
+            let (key, rows) = orphans_of(self, &self.from[index], dialect)?;
+            selects.push(format!("SELECT {key} AS canary_key FROM {rows}"));
         }
         let key = Relation::read(dialect, &self.column)?.sql(dialect);
         let union = selects.join("\nUNION ALL\n");
@@ -83,10 +81,8 @@ impl KindOfCheck for Orphans {
         let composer = &evaluator.composer;
         evaluator.search(evaluation, &|evaluation| {
             let mut selects = Vec::new();
-            for (index, child) in self.from.iter().enumerate() {
-                if !child.optional || exists(&child.table, composer)? {
-                    selects.push(select_orphans(self, index, None, composer.dialect())?);
-                }
+            for index in present_children(self, composer)? {
+                selects.push(select_orphans(self, index, None, composer.dialect())?);
             }
             let sql = Sql::portable(&selects.join("\nUNION ALL\n"));
             let names = composer.columns_of(&sql)?;
@@ -164,17 +160,26 @@ fn union_of_children(orphans: &Orphans, composer: &Composer) -> Result<String> {
         column.sql(dialect),
         parent.sql(dialect)
     )];
+    for index in present_children(orphans, composer)? {
+        selects.push(select_orphans(orphans, index, Some(&key_type), dialect)?);
+    }
+    Ok(engine::of(dialect).union_all(&selects))
+}
+
+/// The indexes in `from` of the children, but for the optional ones that are missing. Never none.
+fn present_children(orphans: &Orphans, composer: &Composer) -> Result<Vec<usize>> {
+    let mut present = Vec::new();
     for (index, child) in orphans.from.iter().enumerate() {
         if child.optional && !exists(&child.table, composer)? {
             composer.note(format!("the table {} was skipped, since this database lacks it", child.table));
         } else {
-            selects.push(select_orphans(orphans, index, Some(&key_type), dialect)?);
+            present.push(index);
         }
     }
-    if selects.len() == 1 {
+    if present.is_empty() {
         return Err(Error::new(Kind::MissingTable, "none of the tables that it reads exists"));
     }
-    Ok(engine::of(dialect).union_all(&selects))
+    Ok(present)
 }
 
 /// The declared type of the parent's column, if the engine has affinities and the column has one.

@@ -61,7 +61,6 @@ struct Played {
 /// What the cycles of one example leave for the next.
 #[derive(Default)]
 struct Playback {
-    /// When it was written, and its rows as JSON.
     memory: Option<Remembered>,
     markers: Markers,
     fault: Option<String>,

@@ -224,7 +224,7 @@ fn unique_column(index: &Item) -> Option<String> {
     }
 }
 
-/// None if the expression is not understood. At worst, a suggestion then repeats it.
+/// Empty if the expression is not understood. At worst, a suggestion then repeats it.
 fn columns_read(expression: &str, table: &Relation) -> Vec<String> {
     let Ok(expression) = grammar::portable_expression(Dialect::Postgres, expression) else {
         return Vec::new();

@@ -11,13 +11,16 @@ use crate::engine::{self, Sandbox};
 use crate::model::pack::Check;
 use crate::model::pack::kinds::{CheckKind, Test};
 use crate::sql::resolve::{self, Reads, Role};
+use crate::sql::simple_types::makes_only_simple_values;
 use crate::sql::slices::{self, KeyColumn, Schema, Source, unsliceable};
 use crate::sql::{Relation, grammar};
 use crate::store::Entry;
 
 const BY_CYCLES: &str = "Leave that to a check that cycles judge.";
-/// Strings that an engine reads as a time which moves, or in the writer's own zone.
-const MOVING_TIMES: [&str; 6] = ["'now'", "'today'", "'tomorrow'", "'yesterday'", "'localtime'", "'utc'"];
+/// Strings that an engine reads as a time which moves.
+const MOVING_TIMES: [&str; 4] = ["'now'", "'today'", "'tomorrow'", "'yesterday'"];
+/// Those with which SQLite's time functions read the writer's own zone.
+const ZONE_MODIFIERS: [&str; 2] = ["'localtime'", "'utc'"];
 
 /// The error says what keeps the check from having triggers. One that asks for none is taken for enforced. Call it inside a snapshot.
 pub fn compile(inputs: &dyn Inputs, entry: &Entry) -> Result<Guard> {
@@ -34,7 +37,8 @@ pub fn compile(inputs: &dyn Inputs, entry: &Entry) -> Result<Guard> {
             query.key.iter().map(|&position| KeyColumn { position, name: names[position].clone() }).collect();
         let sql = Composer::new(inputs, entry, &sandbox, &[]).for_any_client().standalone(&query.sql)?.sql;
 
-        let LookedUp { schema, tables: mut described, functions } = look_up(&sandbox, &sql)?;
+        let LookedUp { schema, tables: mut described, functions, makes_simple_values } =
+            look_up(&sandbox, &sql)?;
         let slicing = slices::slice(&schema, &sql, &key)?;
         let tables = slicing
             .tables
@@ -50,6 +54,7 @@ pub fn compile(inputs: &dyn Inputs, entry: &Entry) -> Result<Guard> {
             sql,
             schema,
             functions,
+            makes_simple_values,
             slicing,
             tables,
         })
@@ -86,6 +91,7 @@ struct LookedUp {
     schema: Schema,
     tables: BTreeMap<Relation, GuardedTable>,
     functions: BTreeSet<String>,
+    makes_simple_values: bool,
 }
 
 /// Finds each relation of the query and of the views under it, and refuses all else that they read.
@@ -95,10 +101,12 @@ fn look_up(sandbox: &Sandbox, sql: &str) -> Result<LookedUp> {
     let mut schema = Schema { dialect, sources: BTreeMap::new(), aggregates: BTreeSet::new() };
     let mut tables = BTreeMap::new();
     let mut called = BTreeSet::new();
+    let mut makes_simple_values = true;
     let mut pending = vec![sql.to_owned()];
     while let Some(text) = pending.pop() {
         let query = grammar::query(dialect, &text).map_err(slices::not_understood)?;
-        let reads = resolve::query(dialect, &query, resolve::UNKNOWN_SCHEMA);
+        let (reads, parts) = resolve::query_with_parts(dialect, &query, resolve::UNKNOWN_SCHEMA);
+        makes_simple_values &= makes_only_simple_values(&text, &reads, &parts);
         refuse_more_than_rows(sandbox, &text, &reads)?;
         called.extend(reads.functions.iter().map(|call| call.function.name.clone()));
         for used in reads.relations {
@@ -130,25 +138,44 @@ fn look_up(sandbox: &Sandbox, sql: &str) -> Result<LookedUp> {
     if !called.is_empty() {
         schema.aggregates = db.engine().aggregate_functions(db, &called)?;
     }
-    Ok(LookedUp { schema, tables, functions: called })
+    Ok(LookedUp { schema, tables, functions: called, makes_simple_values })
+}
+
+fn first_read_of_clock<'s>(dialect: Dialect, sql: &'s str, reads: &Reads) -> Option<&'s str> {
+    if let Some(span) = reads.clock.first() {
+        return Some(span.text(sql));
+    }
+    let time_functions = engine::of(dialect).time_functions();
+    let time_calls: Vec<_> =
+        reads.functions.iter().filter(|call| time_functions.contains(&call.function.name.as_str())).collect();
+    for text in reads.strings.iter().map(|span| span.text(sql)) {
+        let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+        let moves = match dialect {
+            Dialect::Sqlite => {
+                !time_calls.is_empty() && (is_among(&MOVING_TIMES) || is_among(&ZONE_MODIFIERS))
+            }
+            Dialect::Postgres => is_among(&MOVING_TIMES),
+        };
+        if moves {
+            return Some(text);
+        }
+    }
+    // A call that is given no time takes the present one.
+    for call in time_calls {
+        let formats = if call.function.name == "strftime" { 1 } else { 0 };
+        if call.arguments <= formats {
+            return Some(call.span.text(sql));
+        }
+    }
+    None
 }
 
 /// A check that reads anything but stored values could become violated with no write.
 fn refuse_more_than_rows(sandbox: &Sandbox, sql: &str, reads: &Reads) -> Result<()> {
     let refusal = |what: &str, why: &str| -> Error { unsliceable(format!("`{what}` {why}"), BY_CYCLES) };
     let dialect = sandbox.db.dialect();
-    let time_functions = engine::of(dialect).time_functions();
-    let time_calls =
-        || reads.functions.iter().filter(|call| time_functions.contains(&call.function.name.as_str()));
-    let is_moving = |text: &str| MOVING_TIMES.iter().any(|word| word.eq_ignore_ascii_case(text));
-    let strings = reads.strings.iter().filter(|span| match dialect {
-        Dialect::Sqlite => time_calls().next().is_some() && is_moving(span.text(sql)),
-        Dialect::Postgres => MOVING_TIMES[..4].iter().any(|word| word.eq_ignore_ascii_case(span.text(sql))),
-    });
-    let lacks_time =
-        time_calls().filter(|call| call.arguments <= usize::from(call.function.name == "strftime"));
-    if let Some(span) = reads.clock.iter().chain(strings).chain(lacks_time.map(|call| &call.span)).next() {
-        return Err(refusal(span.text(sql), "reads the clock, or the writer's time zone"));
+    if let Some(text) = first_read_of_clock(dialect, sql, reads) {
+        return Err(refusal(text, "reads the clock, or the writer's time zone"));
     }
     if let Some(span) = reads.samples.first() {
         return Err(refusal(span.text(sql), "picks rows by chance"));

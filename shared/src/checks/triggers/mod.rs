@@ -79,7 +79,7 @@ pub fn standing(store: &Store, entry: &Entry) -> Result<Standing> {
 pub fn standing_under(inputs: &LiveInputs, entry: &Entry) -> Result<Standing> {
     let store = inputs.store;
     let db = store.db();
-    let is_passing =
+    let is_transient =
         |error: &Error| error.is_contention() || matches!(error.kind, Kind::Rewritten | Kind::Deferred);
     let (guard, fault) = match survivable(compile::compile(inputs, entry))? {
         Ok(guard) => {
@@ -87,7 +87,7 @@ pub fn standing_under(inputs: &LiveInputs, entry: &Entry) -> Result<Standing> {
                 db.within(Scope::Sandbox { timeout: None, context: "" }, || db.engine().fault(db, &guard))?;
             (Some(guard), fault)
         }
-        Err(error) if is_passing(&error) => return Err(error),
+        Err(error) if is_transient(&error) => return Err(error),
         Err(error) => (None, Some(error.to_string())),
     };
     Ok(match (suspension(store), fault) {

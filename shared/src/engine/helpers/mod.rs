@@ -5,7 +5,6 @@
 mod generated_expression;
 pub(crate) mod json_remove;
 
-use std::borrow::Cow;
 use std::rc::Rc;
 
 use regex::{Regex, RegexBuilder};
@@ -55,14 +54,6 @@ pub static HELPERS: &[Helper] = &[
 pub static SQLITE_HELPERS: &[Helper] =
     &[Helper { name: "canary_generated_expression", arguments: 2, pure: false, run: generated_expression }];
 
-/// SQLite applications often store text as bytes.
-fn text(value: &Value) -> Cow<'_, str> {
-    match value {
-        Value::Blob(bytes) => String::from_utf8_lossy(bytes),
-        other => other.text().unwrap_or_default(),
-    }
-}
-
 /// The call's clock inside a check, and the real one outside.
 pub(crate) fn clock(session: &Session) -> Instant {
     session.context(|context| Some(context.now)).unwrap_or_else(Instant::now)
@@ -111,15 +102,15 @@ fn json_valid(_: &Session, args: &[Value]) -> Result<Value> {
     {
         return Ok(false.into());
     }
-    Ok(serde_json::from_str::<IgnoredAny>(&text(&args[0])).is_ok().into())
+    Ok(serde_json::from_str::<IgnoredAny>(&args[0].lossy_text()).is_ok().into())
 }
 
 fn json_remove(_: &Session, args: &[Value]) -> Result<Value> {
-    json_remove::remove(&text(&args[0]), &text(&args[1])).map(Value::from)
+    json_remove::remove(&args[0].lossy_text(), &args[1].lossy_text()).map(Value::from)
 }
 
 fn generated_expression(_: &Session, args: &[Value]) -> Result<Value> {
-    Ok(generated_expression::of(&text(&args[0]), &text(&args[1])).into())
+    Ok(generated_expression::of(&args[0].lossy_text(), &args[1].lossy_text()).into())
 }
 
 impl Cached for Regex {
@@ -128,7 +119,7 @@ impl Cached for Regex {
 }
 
 fn matches(session: &Session, args: &[Value]) -> Result<Value> {
-    Ok(regex(session, &text(&args[1]))?.is_match(&text(&args[0])).into())
+    Ok(regex(session, &args[1].lossy_text())?.is_match(&args[0].lossy_text()).into())
 }
 
 pub(crate) fn regex(session: &Session, pattern: &str) -> Result<Rc<Regex>> {
@@ -152,7 +143,7 @@ fn fact_source(session: &Session, args: &[Value]) -> Result<Value> {
 
 /// NULL unless a check is running that has read the fact of this name.
 fn about_fact(session: &Session, name: &Value, answer: fn(&FactOrigin) -> Value) -> Value {
-    session.context(|context| context.facts.get(&*text(name)).map(answer)).into()
+    session.context(|context| context.facts.get(&*name.lossy_text()).map(answer)).into()
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::base::value::cut;
 
@@ -26,9 +26,9 @@ const COMMAND_LINE_RULES: &[(&str, &str)] = &[
     (r"(\x00(?:-u|--user)[=\x00][^:\x00]*:)[^\x00]+", "$1***"),
 ];
 
-/// A string of any kind, closed or not.
-const QUERY_RULES: &[(&str, &str)] =
-    &[(r"(?s)\b[eE]'(?:[^'\\]|\\.|'')*'?|'(?:[^']|'')*'?|\$[A-Za-z_]*\$.*", "'***'")];
+/// A string of any kind, closed or not. The group is a comment or a quoted name, where a quote begins no string.
+const QUERY_PARTS: &str =
+    r#"(?s)(--[^\n]*|/\*.*?\*/|"[^"]*")|\b[eE]'(?:[^'\\]|\\.|'')*'?|'(?:[^']|'')*'?|\$(?:[^\W\d]\w*)?\$.*"#;
 
 struct Rule {
     pattern: Regex,
@@ -60,8 +60,16 @@ pub fn command_line(arguments: &str) -> String {
 
 /// A query's strings can be passwords or rows, and it may have been cut in the middle of one.
 pub fn query(sql: &str) -> String {
-    static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(QUERY_RULES));
-    masked(sql, &RULES)
+    static PARTS: LazyLock<Regex> = LazyLock::new(|| Regex::new(QUERY_PARTS).expect("the pattern is fixed"));
+    let mask = |part: &Captures| {
+        let Some(other) = part.get(1) else { return "'***'".to_owned() };
+        // A statement that is commented out has its strings too.
+        match other.as_str().split_once(['\'', '$']) {
+            Some((before, _)) => format!("{before}***"),
+            None => other.as_str().to_owned(),
+        }
+    };
+    printable(&PARTS.replace_all(sql, mask))
 }
 
 fn printable(text: &str) -> String {
@@ -95,5 +103,18 @@ mod tests {
             super::query("ALTER ROLE a PASSWORD 'it''s'; SELECT E'\\'x', $1, 'cut"),
             "ALTER ROLE a PASSWORD '***'; SELECT '***', $1, '***'"
         );
+    }
+
+    #[test]
+    fn neither_a_stray_quote_nor_a_tag_uncovers_a_string() {
+        for sql in [
+            "/* don't */ ALTER ROLE a PASSWORD 'hush'",
+            "-- don't\nALTER ROLE a PASSWORD 'hush'",
+            "-- ALTER ROLE a PASSWORD 'hush'",
+            r#"ALTER ROLE "o'neil" PASSWORD 'hush'"#,
+            "ALTER ROLE a PASSWORD $q1$hush$q1$",
+        ] {
+            assert!(!super::query(sql).contains("hush"), "{sql}");
+        }
     }
 }

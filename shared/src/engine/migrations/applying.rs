@@ -6,7 +6,6 @@ use super::ObjectClass;
 use crate::base::{Error, Result, Value};
 use crate::engine::Database;
 use crate::engine::locks::Holder;
-use crate::engine::relations::Location;
 
 /// It changes whenever the derivation of a probe might.
 #[derive(Clone, PartialEq)]
@@ -50,10 +49,10 @@ pub trait Applying {
     fn waiting_build(&self, db: &dyn Database, waits: Waits) -> Result<Option<i64>>;
 
     /// `None` if a change can't be told.
-    fn schema_stamp(&self, db: &dyn Database, location: &Location) -> Result<Option<SchemaStamp>>;
+    fn schema_stamp(&self, db: &dyn Database) -> Result<Option<SchemaStamp>>;
 
     /// A cheaper one, which can be compared only inside one transaction.
-    fn schema_counter(&self, db: &dyn Database, location: &Location) -> Result<Option<SchemaStamp>>;
+    fn schema_counter(&self, db: &dyn Database) -> Result<Option<SchemaStamp>>;
 
     /// Whether the stamp stands for the schema that has been read, and never will for another.
     fn is_stamp_reliable(&self, db: &dyn Database) -> bool;

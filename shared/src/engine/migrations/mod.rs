@@ -1,4 +1,4 @@
-//! What differs between the engines in probing and applying a migration. Each part has a file here,
+//! What differs between the engines in probing and applying a migration. Each trait has a file here,
 //! and a twin of that name for each engine.
 
 mod applying;

@@ -105,6 +105,11 @@ pub fn may_be_same(a: &Relation, b: &Relation) -> bool {
 }
 
 impl SchemaObject {
+    /// The relation that it is, or that it belongs to.
+    pub fn relation(&self) -> &Relation {
+        self.owner.as_ref().unwrap_or(&self.name)
+    }
+
     pub fn named(class: ObjectClass, name: Relation) -> Self {
         Self { class, name, owner: None, is_optional: false, signature: None }
     }

@@ -12,7 +12,7 @@ const SHARED_ENDING: &str = "canary, pg_temp";
 
 /// Whose things the schema of that name holds.
 #[derive(PartialEq)]
-pub enum Tenants {
+pub enum Occupants {
     /// The extension is not installed.
     Application,
     Extension,
@@ -20,7 +20,7 @@ pub enum Tenants {
     Both,
 }
 
-pub fn tenants(db: &dyn Database) -> Result<Tenants> {
+pub fn occupants(db: &dyn Database) -> Result<Occupants> {
     let sql = "SELECT EXISTS (
                    SELECT FROM pg_depend d
                    WHERE d.refclassid = 'pg_namespace'::regclass AND d.refobjid = to_regnamespace($1)
@@ -29,9 +29,9 @@ pub fn tenants(db: &dyn Database) -> Result<Tenants> {
                                      WHERE (m.classid, m.objid, m.refobjid, m.deptype) = (d.classid, d.objid, e.oid, 'e')))
                FROM pg_extension e WHERE extname = 'canary'";
     Ok(match db.query::<bool>(sql, &[OWN_SCHEMA.into()])?.first() {
-        None => Tenants::Application,
-        Some(false) => Tenants::Extension,
-        Some(true) => Tenants::Both,
+        None => Occupants::Application,
+        Some(false) => Occupants::Extension,
+        Some(true) => Occupants::Both,
     })
 }
 

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::base::{Dialect, Error, Kind, Result, Value};
+use crate::engine::sqlite::schema::MasterKind;
 use crate::engine::{Database, Row, SqlOrigin};
 use crate::sql::quote;
 
@@ -28,8 +29,7 @@ struct Listing {
 
 /// A row of `sqlite_master`. The names are in lower case.
 pub struct Entry {
-    /// `table`, `view`, `index` or `trigger`.
-    pub kind: String,
+    pub kind: MasterKind,
     pub name: String,
     pub table: String,
     sql: Value,
@@ -87,7 +87,10 @@ fn entries(db: &dyn Database, schema: &str, filter: &str, params: &[Value]) -> R
         // SQLite stores any bytes for a name.
         let word =
             |column| row.get(column).map(|value| value.text().unwrap_or_default().to_ascii_lowercase());
-        entries.push(Rc::new(Entry { kind: word(0)?, name: word(1)?, table: word(2)?, sql: row.get(3)? }));
+        let Some(kind) = MasterKind::named(&word(0)?) else {
+            return Err(Error::new(Kind::Corrupt, "sqlite_master has a row of an unknown type"));
+        };
+        entries.push(Rc::new(Entry { kind, name: word(1)?, table: word(2)?, sql: row.get(3)? }));
         Ok(())
     })?;
     Ok(entries)

@@ -43,6 +43,10 @@ pub enum MasterKind {
 }
 
 impl MasterKind {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Table, Self::Index, Self::View, Self::Trigger].into_iter().find(|kind| kind.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Table => "table",

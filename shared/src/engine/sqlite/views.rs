@@ -69,7 +69,7 @@ impl StoredViews {
         );
         let mut views = BTreeMap::new();
         for Listed { name, sql } in sandbox.db.query(&list, &[])? {
-            views.insert(lossy(&name).to_ascii_lowercase(), lossy(&sql));
+            views.insert(name.lossy_text().to_ascii_lowercase(), sql.lossy_text().into_owned());
         }
         let views = Rc::new(views);
         self.definitions.borrow_mut().insert(schema.into(), views.clone());
@@ -96,13 +96,6 @@ impl StoredViews {
         let examined = Rc::new(ExaminedView { misreadings, reads: sources.into_values().collect() });
         self.examined.borrow_mut().insert(view.clone(), examined.clone());
         Ok(Some(examined))
-    }
-}
-
-fn lossy(value: &Value) -> String {
-    match value {
-        Value::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
-        other => other.text().unwrap_or_default().into(),
     }
 }
 

@@ -86,17 +86,6 @@ pub fn written_table(dialect: Dialect, command: &Command) -> Option<Relation> {
     }
 }
 
-/// Whether the text has the name as a word, in any case, even inside a string or a body.
-pub fn has_word(text: &str, name: &str) -> bool {
-    let text = text.to_lowercase();
-    let name = name.to_lowercase();
-    let is_in_word = |mark: char| mark.is_alphanumeric() || mark == '_';
-    let stands_alone = |(start, _): (usize, &str)| {
-        !text[..start].ends_with(is_in_word) && !text[start + name.len()..].starts_with(is_in_word)
-    };
-    !name.is_empty() && text.match_indices(&name).any(stands_alone)
-}
-
 impl Words<'_> {
     fn get(&self, place: usize) -> &str {
         self.names.get(place).map_or("", |(name, _)| name)
@@ -194,11 +183,5 @@ mod tests {
         assert_eq!(gist("CREATE RULE r AS ON INSERT TO t DO NOTHING"), Gist::Creates(Some(t.clone())));
         assert_eq!(gist(r#"TRUNCATE TABLE t, s."View" CASCADE"#), Gist::Truncates(vec![t, in_schema]));
         assert_eq!(gist("ALTER"), Gist::Unknown);
-    }
-
-    #[test]
-    fn a_name_is_found_in_a_body_but_not_in_a_longer_word() {
-        assert!(has_word("DO $$ GRANT ALL ON V TO x $$", "v"));
-        assert!(!has_word("DO $$ REVOKE ALL ON v_2 FROM x $$", "v"));
     }
 }

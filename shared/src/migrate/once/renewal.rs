@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Ledger;
-use super::gist::{Gist, Namespace, has_word, written_table};
+use super::gist::{Gist, Namespace, written_table};
 use super::growth::{holds, is_in_effect};
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::migrations::{Condition, Lookup, ObjectClass, SchemaObject, may_be_same};
@@ -12,6 +12,7 @@ use crate::migrate::action::Action;
 use crate::migrate::look::Look;
 use crate::migrate::script::{Command, Script};
 use crate::sql::ast::{Change, Property, Setting, Target, Write};
+use crate::sql::words::has_word;
 use crate::sql::{Relation, words};
 
 #[derive(Default)]
@@ -84,10 +85,12 @@ impl Renewal {
                 }
             }
             Action::Rename { from, to } => {
-                let is_new = self.find(look, from)?.map(|made| made.has_old_rows);
+                let made = self.find(look, from)?;
+                let is_new = made.is_some();
+                let has_old_rows = made.is_some_and(|made| made.has_old_rows);
                 let is_rebuilt = to.class == ObjectClass::Table && self.is_lost(to);
-                if is_new.is_some() || is_rebuilt {
-                    self.add(look, to, is_rebuilt || is_new == Some(true));
+                if is_new || is_rebuilt {
+                    self.add(look, to, is_rebuilt || has_old_rows);
                 } else if to.class == ObjectClass::Table {
                     self.holders.insert(to.name.name.clone());
                 }

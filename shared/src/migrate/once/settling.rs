@@ -4,13 +4,17 @@
 //! do, and if it weren't recorded then, it would convert the new rows at the next start.
 
 use super::writes::Writes;
-use crate::base::Result;
+use crate::base::{Dialect, Result};
+use crate::engine;
 use crate::engine::migrations::may_be_same;
 use crate::migrate::action::Action;
 use crate::migrate::order::Neighbours;
+use crate::migrate::rows::CLOCK_CALLS;
 use crate::migrate::script::{Command, Script};
 use crate::sql::Relation;
-use crate::sql::ast::{Assignment, BinaryOperator, Change, Expr, ExprKind, OnConflict, Span, Write};
+use crate::sql::ast::{
+    Assignment, BinaryOperator, Change, Expr, ExprKind, IsTest, LogicalOperator, OnConflict, Span, Write,
+};
 use crate::sql::resolve::{self, Origin, Reads, Role};
 
 /// Whether the step would find work after every run, on any table that has a row for it.
@@ -25,12 +29,11 @@ pub fn never_settles(script: &Script, step: usize) -> Result<bool> {
         Change::Insert(insert) if insert.upserts.is_empty() && !resolves_conflicts => {
             Ok(!can_run_out_of_rows(script, step, &write, &reads)?)
         }
-        Change::Insert(insert) => Ok(insert
-            .upserts
-            .iter()
-            .any(|upsert| keeps_changing(&reads, &upsert.assignments, upsert.filter.as_ref()))),
+        Change::Insert(insert) => Ok(insert.upserts.iter().any(|upsert| {
+            keeps_changing(script.dialect, sql, &reads, &upsert.assignments, upsert.filter.as_ref())
+        })),
         Change::Update { assignments, filter, .. } => {
-            Ok(keeps_changing(&reads, assignments, filter.as_ref()))
+            Ok(keeps_changing(script.dialect, sql, &reads, assignments, filter.as_ref()))
         }
         Change::Delete { .. } => Ok(false),
     }
@@ -53,26 +56,65 @@ fn can_run_out_of_rows(script: &Script, step: usize, write: &Write, reads: &Read
 }
 
 /// Whether a column gets the time, or a sum of its own value, and no row leaves the filter by that.
-fn keeps_changing(reads: &Reads, assignments: &[Assignment], filter: Option<&Expr>) -> bool {
-    let reads_column = |part: Span, name: &str| {
-        let stored = reads.columns.iter().filter(|used| used.origin != Origin::Excluded);
-        stored.into_iter().any(|used| used.name == name && part.contains(used.span))
+fn keeps_changing(
+    dialect: Dialect,
+    sql: &str,
+    reads: &Reads,
+    assignments: &[Assignment],
+    filter: Option<&Expr>,
+) -> bool {
+    let reads_assigned = |part: Span, set: &Assignment| {
+        let mut stored = reads.columns.iter().filter(|used| used.origin != Origin::Excluded);
+        stored.any(|used| part.contains(used.span) && set.columns.iter().any(|own| own.folded == used.name))
     };
-    let mut assigned = assignments.iter().flat_map(|set| &set.columns);
-    if filter.is_some_and(|filter| assigned.any(|column| reads_column(filter.span, &column.folded))) {
-        return false;
+    let always_changes = |set: &Assignment| {
+        is_clock(dialect, sql, &set.value)
+            || (is_arithmetic(&set.value) && reads_assigned(set.value.span, set))
+    };
+    for condition in filter.into_iter().flat_map(conditions) {
+        for set in assignments {
+            // Neither the time nor a sum makes a column NULL.
+            let still_holds = always_changes(set) && is_not_null_test(condition);
+            if reads_assigned(condition.span, set) && !still_holds {
+                return false;
+            }
+        }
     }
-    assignments.iter().any(|Assignment { columns, value, .. }| {
-        let is_own = |column: &crate::sql::ast::Name| reads_column(value.span, &column.folded);
-        is_clock(value, reads) || (is_arithmetic(value) && columns.iter().any(is_own))
-    })
+    assignments.iter().any(always_changes)
 }
 
-fn is_clock(value: &Expr, reads: &Reads) -> bool {
-    let value = value.without_parentheses();
-    let is_now =
-        reads.functions.iter().any(|call| call.span.start == value.span.start && call.function.name == "now");
-    is_now || matches!(value.kind, ExprKind::Clock)
+/// What the filter joins with AND.
+fn conditions(filter: &Expr) -> &[Expr] {
+    match &filter.without_parentheses().kind {
+        ExprKind::Logical { operator: LogicalOperator::And, operands } => operands,
+        _ => std::slice::from_ref(filter),
+    }
+}
+
+fn is_not_null_test(condition: &Expr) -> bool {
+    match &condition.without_parentheses().kind {
+        ExprKind::Is { operand, negated: true, test: IsTest::Null } => {
+            matches!(operand.kind, ExprKind::Column(_))
+        }
+        _ => false,
+    }
+}
+
+fn is_clock(dialect: Dialect, sql: &str, value: &Expr) -> bool {
+    let is_now = |argument: &Expr| argument.span.text(sql).eq_ignore_ascii_case("'now'");
+    match &value.without_parentheses().kind {
+        ExprKind::Clock => true,
+        ExprKind::Call(call) => {
+            let name = call.name.name.folded.as_str();
+            let is_of_now = call.arguments.is_empty() || call.values().any(is_now);
+            CLOCK_CALLS.contains(&name) || (is_of_now && engine::of(dialect).time_functions().contains(&name))
+        }
+        // Such as `now() - interval '1 day'`.
+        ExprKind::Binary { left: operand, .. } | ExprKind::Cast { operand, .. } => {
+            is_clock(dialect, sql, operand)
+        }
+        _ => false,
+    }
 }
 
 /// It may stand inside a cast or a call that only rounds it.
@@ -96,7 +138,6 @@ fn is_arithmetic(value: &Expr) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::Dialect;
     use crate::migrate::reader;
 
     fn first_never_settles(text: &str) -> bool {
@@ -111,6 +152,9 @@ mod tests {
             "UPDATE t SET a = round(a * 100)::int WHERE b = 1",
             "UPDATE t SET a = NOT a",
             "UPDATE t SET at = now()",
+            "UPDATE t SET at = now() - interval '1 day'",
+            "UPDATE t SET at = transaction_timestamp()",
+            "UPDATE t SET a = a * 100 WHERE a IS NOT NULL",
             "INSERT INTO t VALUES (1) ON CONFLICT (id) DO UPDATE SET n = t.n + 1",
         ] {
             assert!(first_never_settles(text), "{text}");
@@ -126,9 +170,19 @@ mod tests {
             "INSERT INTO t VALUES (1) ON CONFLICT (id) DO UPDATE SET n = excluded.n + 1",
             "UPDATE t SET a = a + 1 WHERE a < 5",
             "UPDATE t SET a = b + 1, c = lower(c), at = coalesce(at, now())",
+            "UPDATE t SET at = now(), stale = NULL WHERE stale IS NOT NULL",
             "DELETE FROM t",
         ] {
             assert!(!first_never_settles(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn sqlites_time_functions_read_the_clock_only_for_now() {
+        for (value, expected) in [("datetime('now')", true), ("unixepoch()", true), ("date(made)", false)] {
+            let script =
+                reader::read(Dialect::Sqlite, &format!("UPDATE t SET at = {value}"), None, &[]).unwrap();
+            assert_eq!(never_settles(&script, 0).unwrap(), expected, "{value}");
         }
     }
 }

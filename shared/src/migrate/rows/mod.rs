@@ -21,11 +21,12 @@ use super::seeds::SeedRun;
 use crate::base::{Dialect, Error, Kind, Result, Subject};
 use crate::engine::migrations::{Hook, TargetColumn, WriteTarget, underivable};
 use crate::engine::{Database, Engine};
-use crate::sql::ast::{Assignment, Change, CommonTableBody, Event, Expr, OnConflict, Span, Write};
+use crate::sql::ast::{Assignment, Change, Event, Expr, OnConflict, Span, Write};
 use crate::sql::resolve::{self, Reads};
 use crate::sql::write::join_conditions;
 use crate::sql::{Relation, grammar, quote};
 pub use seed::Seed;
+pub use volatility::CLOCK_CALLS;
 use volatility::Volatility;
 
 /// A write and its table. Each kind of write has a file that builds its probe from this.
@@ -69,8 +70,7 @@ pub fn derive_for_run(deriver: &Deriver, run: &SeedRun) -> Result<Option<String>
 }
 
 fn refuse_unsound_form(write: &Write) -> Result<()> {
-    let mut common_tables = write.with.iter().flat_map(|with| &with.tables);
-    if common_tables.any(|table| matches!(table.body, CommonTableBody::Write(_))) {
+    if write.writes_in_with_clause() {
         return Err(underivable("its WITH clause writes"));
     }
     if matches!(&write.change, Change::Insert(insert) if insert.discards_identities) {

@@ -9,7 +9,7 @@ use crate::sql::ast::Span;
 use crate::sql::resolve::{FunctionUse, Reads};
 
 /// They give one instant for a whole statement, whatever the engine says of them.
-const CLOCK_CALLS: [&str; 4] = ["now", "transaction_timestamp", "statement_timestamp", "canary_now"];
+pub const CLOCK_CALLS: [&str; 4] = ["now", "transaction_timestamp", "statement_timestamp", "canary_now"];
 
 /// Each list is sorted by place, since a seed can have very many values to ask about.
 #[derive(Default)]

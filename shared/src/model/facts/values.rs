@@ -3,7 +3,6 @@
 use serde_json::value::RawValue;
 
 use crate::base::limits::EXPONENTS;
-use crate::base::value::exact_digits;
 use crate::base::{Result, Rows, Value};
 use crate::engine::check_sql::ColumnType;
 
@@ -25,16 +24,11 @@ pub fn from_json(json: &RawValue, kind: ColumnType) -> Option<Value> {
         }
         ColumnType::Integer => match text.parse() {
             Ok(integer) => Some(Value::Int(integer)),
-            Err(_) => exact_number(text)?.as_int().map(Value::Int),
+            Err(_) => Value::exact_number(text)?.as_int().map(Value::Int),
         },
         ColumnType::Real => text.parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Real),
-        ColumnType::Numeric => exact_number(text),
+        ColumnType::Numeric => Value::exact_number(text),
     }
-}
-
-fn exact_number(json: &str) -> Option<Value> {
-    let digits = exact_digits(json)?;
-    Some(Value::Decimal(digits.into()).canonical())
 }
 
 /// Typed rows are smaller than twice their JSON, but for a numeric such as `1e999`, which is written out.

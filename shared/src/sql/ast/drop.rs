@@ -40,7 +40,7 @@ impl std::ops::Drop for With {
 
 impl std::ops::Drop for FromItem {
     fn drop(&mut self) {
-        let nothing = FromKind::Functions { functions: Vec::new(), with_ordinality: false };
+        let nothing = FromKind::Functions { functions: Vec::new() };
         drop_on_any_stack(replace(&mut self.kind, nothing));
     }
 }

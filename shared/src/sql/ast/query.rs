@@ -127,7 +127,6 @@ pub enum FromKind {
     /// One table function, or the several of a ROWS FROM. Each is a call, or a form that stands for one.
     Functions {
         functions: Vec<Expr>,
-        with_ordinality: bool,
     },
     Subquery(Box<Query>),
     Join(Box<Join>),

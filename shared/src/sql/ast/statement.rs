@@ -1,8 +1,8 @@
 //! Whole statements, and those that change rows or the session.
 
 use super::{
-    AlterTable, Create, Drop, Expr, FromItem, IndexKey, Name, OrderKey, Path, Query, RoutineStatement,
-    SelectItem, Span, With,
+    AlterTable, CommonTableBody, Create, Drop, Expr, FromItem, IndexKey, Name, OrderKey, Path, Query,
+    RoutineStatement, SelectItem, Span, With,
 };
 
 #[derive(Debug)]
@@ -140,4 +140,20 @@ pub enum ConflictTarget {
     Any,
     Keys { keys: Vec<IndexKey>, predicate: Option<Expr> },
     Constraint(Name),
+}
+
+impl Write {
+    /// Those of an UPDATE, or of an INSERT's ON CONFLICT clauses.
+    pub fn assignments(&self) -> Vec<&Assignment> {
+        match &self.change {
+            Change::Insert(insert) => insert.upserts.iter().flat_map(|upsert| &upsert.assignments).collect(),
+            Change::Update { assignments, .. } => assignments.iter().collect(),
+            Change::Delete { .. } => Vec::new(),
+        }
+    }
+
+    pub fn writes_in_with_clause(&self) -> bool {
+        let mut tables = self.with.iter().flat_map(|with| &with.tables);
+        tables.any(|table| matches!(table.body, CommonTableBody::Write(_)))
+    }
 }

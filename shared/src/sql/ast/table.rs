@@ -61,8 +61,6 @@ pub struct ForeignKey {
     /// Empty for the parent's primary key.
     pub parent_columns: Vec<Name>,
     pub on_delete: ReferentialAction,
-    /// The columns that Postgres's `ON DELETE SET NULL (…)` names, without the parentheses.
-    pub on_delete_columns: Option<Span>,
     pub on_update: ReferentialAction,
     /// This and the next are read only on SQLite. The catalog of Postgres has them as columns.
     pub deferrable: bool,

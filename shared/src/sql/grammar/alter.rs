@@ -29,7 +29,7 @@ impl Parser<'_> {
         })
     }
 
-    fn cascade(&mut self) -> bool {
+    pub fn cascade(&mut self) -> bool {
         !self.eat("restrict") && self.eat("cascade")
     }
 

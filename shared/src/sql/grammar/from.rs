@@ -142,7 +142,8 @@ impl Parser<'_> {
             let (name, only) = self.table_name()?;
             return Ok(FromKind::Table { name, only, sample: Vec::new() });
         };
-        Ok(FromKind::Functions { functions, with_ordinality: self.eat("with ordinality") })
+        self.eat("with ordinality");
+        Ok(FromKind::Functions { functions })
     }
 
     /// A name with a parenthesis after it, or one of Postgres's keywords for a function, such as CURRENT_DATE.

@@ -58,7 +58,7 @@ impl Parser<'_> {
         self.eat("if exists");
         let start = self.position;
         let signatures = self.list(Self::routine_signature)?;
-        let cascade = !self.eat("restrict") && self.eat("cascade");
+        let cascade = self.cascade();
         let objects_span = self.span_from(start);
         Ok(RoutineStatement::Drop(DropRoutines { keyword, signatures, cascade, objects_span }))
     }

@@ -3,7 +3,7 @@
 use super::{Parsed, Parser};
 use crate::sql::ast::{CopyFrom, CopyOption, SettingChange};
 use crate::sql::lexer::Class;
-use crate::sql::{quote, words};
+use crate::sql::quote;
 
 /// The settings that have words of their own.
 const SPELT_OUT: [(&str, &str); 5] = [
@@ -69,7 +69,7 @@ impl Parser<'_> {
                 Ok(format!("{sign}{}", number.text))
             }
             _ if !sign.is_empty() => self.expected("a number"),
-            Some(string) if string.class == Class::String => self.text_of_string(),
+            Some(string) if string.class == Class::String => self.string_content(),
             _ => Ok(self.label()?.folded),
         }
     }
@@ -77,9 +77,9 @@ impl Parser<'_> {
     fn set_config(&mut self) -> Parsed<SettingChange> {
         self.eat("pg_catalog .");
         self.expect("set_config (")?;
-        let name = self.text_of_string()?.to_ascii_lowercase();
+        let name = self.string_content()?.to_ascii_lowercase();
         self.expect(",")?;
-        let value = if self.eat("null") { None } else { Some(self.text_of_string()?) };
+        let value = if self.eat("null") { None } else { Some(self.string_content()?) };
         self.expect(",")?;
         let is_local = self.eat("true");
         if !is_local {
@@ -88,17 +88,6 @@ impl Parser<'_> {
         self.expect(")")?;
         self.clause("as", Self::label)?;
         Ok(SettingChange { name, value, is_local })
-    }
-
-    fn text_of_string(&mut self) -> Parsed<String> {
-        let text = match self.peek(0).filter(|token| token.class == Class::String) {
-            Some(plain) if plain.text.starts_with('\'') => Some(plain.unquoted().into_owned()),
-            Some(special) => words::special_string(special.text),
-            None => None,
-        };
-        let Some(text) = text else { return self.expected("a plain string") };
-        self.advance(1);
-        Ok(text)
     }
 
     /// `COPY … FROM STDIN`, with its options in parentheses or in the older form without.

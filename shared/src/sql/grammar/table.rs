@@ -205,7 +205,6 @@ impl Parser<'_> {
             parent: self.path()?,
             parent_columns: self.optional_names()?,
             on_delete: ReferentialAction::NoAction,
-            on_delete_columns: None,
             on_update: ReferentialAction::NoAction,
             deferrable: false,
             initially_deferred: false,
@@ -213,7 +212,9 @@ impl Parser<'_> {
         loop {
             if self.eat("on delete") {
                 key.on_delete = self.referential_action()?;
-                key.on_delete_columns = if self.at("(") { Some(self.skip_group()?) } else { None };
+                if self.at("(") {
+                    self.skip_group()?;
+                }
             } else if self.eat("on update") {
                 key.on_update = self.referential_action()?;
             } else if self.eat("on insert") {

@@ -81,6 +81,8 @@ impl<'a> Abridger<'a> {
         let opener = self.tokens.len();
         if self.follows("values") {
             self.group.rows = None;
+            // Its commas now separate rows, and both ways of abridging would cut the same tokens.
+            self.group.item = None;
         }
         let last_row = self.group.rows.as_ref().map(|rows| rows.spare.as_ref().unwrap_or(&rows.kept));
         let is_next_row = self.follows(",") && last_row.is_some_and(|row| row.end + 1 == opener);
@@ -221,5 +223,10 @@ mod tests {
         ] {
             assert_eq!(shortened(sql), sql.replace(' ', ""));
         }
+    }
+
+    #[test]
+    fn rows_inside_a_list_are_cut_only_once() {
+        assert!(shortened("SELECT 1 IN (1, values (1), (2), a.b, (3), 4)").ends_with("a.b,(3),4)"));
     }
 }

@@ -237,7 +237,7 @@ fn bare_name(expr: &Expr) -> Option<&str> {
 
 /// The name that the engine gives a result column without an alias. It is empty where no bare name
 /// could mean that column, and `None` where we can't tell.
-fn result_name(dialect: Dialect, mut expr: &Expr) -> Option<&str> {
+pub fn result_name(dialect: Dialect, mut expr: &Expr) -> Option<&str> {
     let mut is_cast = false;
     loop {
         expr = match (&expr.kind, dialect) {

@@ -50,10 +50,6 @@ pub struct Heading {
 }
 
 impl Tool {
-    pub fn has_up_marker(&self) -> bool {
-        self.up.is_some()
-    }
-
     fn heading(&'static self, marker: &str, words: &str) -> Option<Heading> {
         let rest = words.strip_prefix(marker)?;
         if rest.starts_with(|next: char| next.is_alphanumeric() || next == '_') {
@@ -119,7 +115,7 @@ pub fn end_of_down_section(dialect: Dialect, text: &str, start: usize, tool: &To
                 }
             }
             // Two files have been joined, and nothing shows where the second begins.
-            Some(Marker::Down(down)) if down.tool == tool && down.is_exact && !tool.has_up_marker() => {
+            Some(Marker::Down(down)) if down.tool == tool && down.is_exact && tool.up.is_none() => {
                 return SectionEnd::Unclear(offset);
             }
             _ => {}

@@ -8,7 +8,7 @@ use super::{Schema, unsliceable};
 use crate::base::limits::recurse;
 use crate::base::{Dialect, Result};
 use crate::sql::ast::*;
-use crate::sql::{NotUnderstood, grammar};
+use crate::sql::{NotUnderstood, grammar, resolve};
 
 /// CTEs that each read the one before twice would otherwise double the work at each step.
 const MOST_QUERIES: usize = 500;
@@ -252,8 +252,10 @@ impl<'a> Reader<'a> {
         for SelectItem { expr, alias, .. } in &select.items {
             let ExprKind::Star(source) = &expr.kind else {
                 self.expression(expr, unit, scope)?;
-                let name =
-                    alias.as_ref().map_or_else(|| self.default_name(expr), |alias| alias.folded.clone());
+                let name = match alias {
+                    Some(alias) => alias.folded.clone(),
+                    None => resolve::result_name(self.schema.dialect, expr).unwrap_or_default().to_owned(),
+                };
                 listed.push(Listed { name, inner: self.own_column(expr, unit, scope), is_starred: false });
                 continue;
             };
@@ -281,19 +283,6 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(listed)
-    }
-
-    fn default_name(&self, mut expr: &Expr) -> String {
-        let is_postgres = self.schema.dialect == Dialect::Postgres;
-        loop {
-            expr = match &expr.kind {
-                ExprKind::Column(path) => return path.name.folded.clone(),
-                ExprKind::Call(call) if is_postgres => return call.name.name.folded.clone(),
-                ExprKind::Cast { operand, .. } if is_postgres => operand,
-                ExprKind::Parenthesized(operand) | ExprKind::Collate { operand, .. } => operand,
-                _ => return String::new(),
-            };
-        }
     }
 
     /// One for each way in which the select makes a row of several.
@@ -328,9 +317,31 @@ impl<'a> Reader<'a> {
         }
         if !select.distinct_on.is_empty() {
             let why = "DISTINCT ON chooses among the rows of several keys".into();
-            gates.push(Gate { open_to: self.key_nodes(&select.distinct_on, listed, unit, scope), why });
+            gates.push(Gate { open_to: self.distinct_nodes(&select.distinct_on, listed, unit, scope), why });
         }
         gates
+    }
+
+    /// Unlike in GROUP BY, a bare name in DISTINCT ON means a result column before a column of the sources.
+    fn distinct_nodes(
+        &mut self,
+        keys: &[Expr],
+        listed: &[Listed],
+        unit: &Unit,
+        scope: &Scope,
+    ) -> Vec<NodeId> {
+        let mut nodes = Vec::new();
+        for key in keys {
+            let name = match &key.without_parentheses().kind {
+                ExprKind::Column(path) => path.unqualified(),
+                _ => None,
+            };
+            match listed.iter().find(|item| Some(item.name.as_str()) == name) {
+                Some(item) => nodes.extend(item.inner.as_ref().map(|column| column.node)),
+                None => nodes.extend(self.key_nodes(std::slice::from_ref(key), listed, unit, scope)),
+            }
+        }
+        nodes
     }
 
     /// The plain columns among some keys, which may give a result column by its number.

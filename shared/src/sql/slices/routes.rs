@@ -159,7 +159,10 @@ impl Attempt {
     fn refusal(&self, graph: &Graph, key: &[String]) -> Error {
         let is_unreached = |occurrence: usize| self.steps.iter().all(|step| step.occurrence != occurrence);
         let leads_on = |(node, _): &&(NodeId, String)| {
-            let is_of_unreached = |node: &NodeId| matches!(graph.nodes[*node].origin, Origin::Stored { occurrence } if is_unreached(occurrence));
+            let is_of_unreached = |node: &NodeId| match graph.nodes[*node].origin {
+                Origin::Stored { occurrence } => is_unreached(occurrence),
+                _ => false,
+            };
             !self.reached.contains(node) && graph.spread(*node, true).nodes.keys().any(is_of_unreached)
         };
         let obstacle =

@@ -208,7 +208,12 @@ fn partners(left: &[String], right: &[String]) -> Result<Vec<usize>> {
         return Err(Error::new(Kind::BadResult, message).hint("Both sides need the same number of columns."));
     }
     let right = distinct(right);
-    let by_name: Vec<_> = distinct(left).iter().map(|name| position(&right, name)).collect();
+    let mut by_name = Vec::new();
+    for name in distinct(left).iter() {
+        // Names that differ only in case must not share a partner.
+        let partner = position(&right, name).filter(|column| !by_name.contains(&Some(*column)));
+        by_name.push(partner);
+    }
     let mut spare = (0..right.len()).filter(|column| !by_name.contains(&Some(*column)));
     let mut partners = Vec::new();
     for partner in &by_name {
@@ -227,5 +232,12 @@ mod tests {
         let right = ["x", "A", "y"].map(String::from);
         assert_eq!(partners(&left, &right).unwrap(), [1, 0, 2]);
         assert!(partners(&left, &right[1..]).is_err());
+    }
+
+    #[test]
+    fn no_two_columns_have_one_partner() {
+        let left = ["id", "ID"].map(String::from);
+        let right = ["id", "x"].map(String::from);
+        assert_eq!(partners(&left, &right).unwrap(), [0, 1]);
     }
 }

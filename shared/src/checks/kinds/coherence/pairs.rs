@@ -176,12 +176,17 @@ impl Pairs {
         let index = self.merged(side, key).unwrap_or_else(|| self.hashed(key));
         let Self { pairs, arena, .. } = self;
         let pair = &mut pairs[index];
-        let left = pair.sides[Side::Left as usize];
-        match &mut pair.sides[side as usize] {
-            own if *own != ABSENT => pair.is_duplicate = true,
-            own if left != ABSENT && at(arena, left) == values => *own = left,
-            own => *own = append(arena, values),
+        let earlier = pair.sides[side as usize];
+        if earlier != ABSENT {
+            pair.is_duplicate = true;
+            // The least row is the evidence, so that it doesn't depend on the order in which they come.
+            if at(arena, earlier) <= values {
+                return;
+            }
         }
+        let left = pair.sides[Side::Left as usize];
+        let agrees_with_left = left != ABSENT && at(arena, left) == values;
+        pair.sides[side as usize] = if agrees_with_left { left } else { append(arena, values) };
     }
 
     pub fn overflowed(&self) -> bool {

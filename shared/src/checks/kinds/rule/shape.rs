@@ -2,10 +2,9 @@
 
 use super::text::RuleSql;
 use crate::base::{Error, Kind, Result};
-use crate::checks::columns::{position, unqualified};
+use crate::checks::columns::position;
 use crate::checks::compose::Composer;
 use crate::engine::relations::Located;
-use crate::engine::{Row, Sink};
 use crate::model::pack::kinds::Test;
 use crate::model::pack::{Check, Sql};
 use crate::sql::resolve::Origin;
@@ -44,8 +43,10 @@ impl Shape {
             Some(real) if asks_catalog => {
                 shape.columns = real.columns.iter().map(|column| column.name.clone()).collect();
             }
-            _ => composer
-                .run(&Sql::portable(&format!("SELECT * FROM {} LIMIT 0", sql.table()?)), &mut shape)?,
+            _ => {
+                let every_column = Sql::portable(&format!("SELECT * FROM {}", sql.table()?));
+                shape.columns = composer.columns_of(&every_column)?;
+            }
         }
         let primary_key: Option<Vec<_>> =
             real.iter().flat_map(Located::primary_key).map(|name| shape.real_name(name)).collect();
@@ -100,17 +101,6 @@ impl Shape {
             }
         }
         Ok(names)
-    }
-}
-
-impl Sink for Shape {
-    fn columns(&mut self, names: Vec<String>) -> Result<()> {
-        self.columns = unqualified(names);
-        Ok(())
-    }
-
-    fn row(&mut self, _: &dyn Row) -> Result<()> {
-        Ok(())
     }
 }
 

@@ -8,7 +8,6 @@ use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::locks::Holder;
 use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, ObjectClass, SchemaStamp, Waits, Work};
 use crate::engine::postgres::Postgres;
-use crate::engine::relations::Location;
 use crate::engine::{Backend, Database};
 use crate::sql::Relation;
 
@@ -66,14 +65,14 @@ impl Applying for Postgres {
         Ok(db.query(sql, &[(waits == Waits::ForTables).into(), ADVISORY_LOCK.into()])?.pop())
     }
 
-    fn schema_stamp(&self, db: &dyn Database, _: &Location) -> Result<Option<SchemaStamp>> {
+    fn schema_stamp(&self, db: &dyn Database) -> Result<Option<SchemaStamp>> {
         let Backend::Postgres(postgres) = db.backend() else { return Ok(None) };
         let search_path = postgres.session().search_path.as_str();
         Ok(postgres.schema_stamp().map(|stamp| SchemaStamp(vec![stamp.into(), search_path.into()])))
     }
 
-    fn schema_counter(&self, db: &dyn Database, location: &Location) -> Result<Option<SchemaStamp>> {
-        self.schema_stamp(db, location)
+    fn schema_counter(&self, db: &dyn Database) -> Result<Option<SchemaStamp>> {
+        self.schema_stamp(db)
     }
 
     fn is_stamp_reliable(&self, db: &dyn Database) -> bool {

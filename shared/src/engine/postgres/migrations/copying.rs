@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::postgres::relations::{self, Column, Defaults};
-use crate::engine::{Database, Row, SqlOrigin};
+use crate::engine::{Database, SqlOrigin};
 use crate::sql::Relation;
 use crate::sql::copy_text::TextRows;
 use crate::sql::write::quote_all;
@@ -149,6 +149,6 @@ impl Loader<'_> {
     }
 
     fn execute(&self, sql: &str) -> Result<u64> {
-        self.db.run(self.origin, sql, &[], &mut |_: &dyn Row| Ok(()))
+        self.db.execute_by(self.origin, sql, &[])
     }
 }

@@ -4,7 +4,7 @@
 //! order, and judges each with the functions in `queries`. None of the PL/pgSQL names an application's table or
 //! column, so no change to those can make it fail.
 
-use super::layout::{BY_INDEX, Design, Expected, Layout, text};
+use super::layout::{BY_INDEX, Design, Each, Expected, Firing, Layout, text};
 use crate::base::key_encoding::digest;
 use crate::base::{Dialect, Value};
 use crate::engine::triggers::GuardedTable;
@@ -281,12 +281,9 @@ END",
         let table = &guarded.table.relation;
         let is_intact = self.is_intact();
         for (part, event, rows) in [("insert", "INSERT", "NEW"), ("delete", "DELETE", "OLD")] {
-            let by_statement = format!("REFERENCING {rows} TABLE AS canary_changed FOR EACH STATEMENT");
-            let rest = format!(
-                "{} WHEN ({is_intact})",
-                if guarded.is_in_a_tree { "FOR EACH ROW" } else { &by_statement }
-            );
-            let expected = self.trigger(design, part, table, [event, &rest], &function);
+            let each = if guarded.is_in_a_tree { Each::Row } else { Each::StatementWith(rows) };
+            let firing = Firing { event, each, condition: Some(&is_intact) };
+            let expected = self.trigger(design, part, table, firing, &function);
             design.expected.push(expected);
         }
         // Only a row trigger can pass over an UPDATE of other columns. Unlike UPDATE OF, its condition also
@@ -294,9 +291,9 @@ END",
         let read = self.guard.columns_read(number);
         let [old, new] =
             ["OLD", "NEW"].map(|row| self.guard.slicing.columns_of(row, &guarded.table, &read).join(", "));
-        let rest =
-            format!("FOR EACH ROW WHEN (pg_catalog.record_image_ne(ROW({old}), ROW({new})) AND {is_intact})");
-        let expected = self.trigger(design, "update", table, ["UPDATE", &rest], &function);
+        let has_changed = format!("pg_catalog.record_image_ne(ROW({old}), ROW({new})) AND {is_intact}");
+        let firing = Firing { event: "UPDATE", each: Each::Row, condition: Some(&has_changed) };
+        let expected = self.trigger(design, "update", table, firing, &function);
         design.expected.push(Expected {
             columns: guarded.table.names(&read).into_iter().map(String::from).collect(),
             ..expected
@@ -320,13 +317,13 @@ END",
             &format!("{AS_OWNER} {SETTINGS_OF_INSTALL}"),
             self.queueing(&gather),
         );
-        let rest = format!("FOR EACH STATEMENT WHEN ({})", self.is_intact());
+        let is_intact = self.is_intact();
+        let firing = Firing { event: "TRUNCATE", each: Each::Statement, condition: Some(&is_intact) };
         for guarded in &self.guard.tables {
-            let expected =
-                self.trigger(design, "truncate", &guarded.table.relation, ["TRUNCATE", &rest], "truncated");
+            let expected = self.trigger(design, "truncate", &guarded.table.relation, firing, "truncated");
             design.expected.push(expected);
             for partition in &guarded.partitions {
-                self.trigger(design, "truncate", partition, ["TRUNCATE", &rest], "truncated");
+                self.trigger(design, "truncate", partition, firing, "truncated");
             }
         }
     }

@@ -39,6 +39,22 @@ pub struct Expected {
     pub columns: BTreeSet<String>,
 }
 
+/// When an AFTER trigger fires.
+#[derive(Clone, Copy)]
+pub struct Firing<'a> {
+    pub event: &'a str,
+    pub each: Each<'a>,
+    pub condition: Option<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Each<'a> {
+    Row,
+    Statement,
+    /// The statement's OLD or NEW rows are in `canary_changed`.
+    StatementWith(&'a str),
+}
+
 pub fn text(value: &str) -> String {
     literal(Dialect::Postgres, value)
 }
@@ -124,22 +140,31 @@ impl<'a> Layout<'a> {
         });
     }
 
-    /// It fires under any replication role. `rest` has the words between the table and EXECUTE.
+    /// It fires under any replication role.
     pub fn trigger(
         &self,
         design: &mut Design,
         part: &str,
         table: &Relation,
-        [event, rest]: [&str; 2],
+        Firing { event, each, condition }: Firing,
         function: &str,
     ) -> Expected {
-        let (name, on) = (self.trigger_name(part), table.sql(Dialect::Postgres));
+        let name = self.trigger_name(part);
+        let on = table.sql(Dialect::Postgres);
+        let level = match each {
+            Each::Row => "FOR EACH ROW".into(),
+            Each::Statement => "FOR EACH STATEMENT".into(),
+            Each::StatementWith(rows) => {
+                format!("REFERENCING {rows} TABLE AS canary_changed FOR EACH STATEMENT")
+            }
+        };
+        let when = condition.map(|condition| format!(" WHEN ({condition})")).unwrap_or_default();
         design.statements.push(format!(
-            "CREATE TRIGGER {name} AFTER {event} ON {on} {rest} EXECUTE FUNCTION {}()",
+            "CREATE TRIGGER {name} AFTER {event} ON {on} {level}{when} EXECUTE FUNCTION {}()",
             self.name(function)
         ));
         design.statements.push(format!("ALTER TABLE {on} ENABLE ALWAYS TRIGGER {name}"));
-        let is_for_each_row = rest.starts_with("FOR EACH ROW");
+        let is_for_each_row = matches!(each, Each::Row);
         Expected { name, table: Some(table.clone()), is_for_each_row, ..Expected::default() }
     }
 }

@@ -41,8 +41,8 @@ struct Stored {
     table_schema: Option<String>,
     table_name: Option<String>,
     is_for_each_row: bool,
-    /// Those that a trigger's condition reads, as JSON.
-    columns: String,
+    /// Those that a trigger's condition reads.
+    columns: BTreeSet<String>,
 }
 
 impl Stored {
@@ -167,24 +167,19 @@ impl Triggers for Postgres {
             else {
                 return Ok(Some(format!("{name} is missing")));
             };
-            let found_columns: BTreeSet<String> = json::parse(&found.columns).map_err(Error::internal)?;
-            if found.source != source || found.is_for_each_row != is_for_each_row || found_columns != columns
+            if found.source != source || found.is_for_each_row != is_for_each_row || found.columns != columns
             {
                 return Ok(Some(format!("{name} is not as the check and its tables now need it")));
             }
         }
         match guard.mode {
             Mode::Enforce => lost_partition(db, &layout, &stored),
-            Mode::Track
-                if db.has_rows(
-                    guard.origin(),
-                    &format!("SELECT 1 FROM {}", layout.name("state")),
-                    &[],
-                )? =>
-            {
-                Ok(None)
+            Mode::Track => {
+                if db.has_rows(guard.origin(), &format!("SELECT 1 FROM {}", layout.name("state")), &[])? {
+                    return Ok(None);
+                }
+                Ok(Some(format!("{} has lost its row", guard.name.part("state"))))
             }
-            Mode::Track => Ok(Some(format!("{} has lost its row", guard.name.part("state")))),
         }
     }
 }
@@ -220,10 +215,11 @@ fn quietly(db: &dyn Database, statement: &str) -> Result<()> {
 fn lock(db: &dyn Database, tables: &BTreeSet<Relation>, mode: &str) -> Result<()> {
     let names: Vec<_> = tables.iter().map(|table| table.sql(Dialect::Postgres)).collect();
     let sql = format!("LOCK TABLE {} IN {mode} MODE", names.join(", "));
-    let spell = match names.len() {
-        0 => return Ok(()),
-        _ => db.engine().longest_safe_wait(db)?.unwrap_or(LOCK_TIMEOUT) / names.len() as u32,
-    };
+    if names.is_empty() {
+        return Ok(());
+    }
+    let longest_wait = db.engine().longest_safe_wait(db)?.unwrap_or(LOCK_TIMEOUT);
+    let spell = longest_wait / names.len() as u32;
     let start = Instant::now();
     loop {
         let attempt =

@@ -13,28 +13,25 @@ use crate::engine::notes::{Notes, SeenNotes, SliceKey, SliceSink, TrackingState}
 use crate::engine::postgres::Postgres;
 use crate::engine::triggers::Guard;
 use crate::engine::{Database, Row, Sandbox};
-use crate::sql::slices::{Slicing, Table};
+use crate::sql::simple_types::is_simple_type;
+use crate::sql::slices::Slicing;
 use crate::sql::write::array_text;
 
 const STAMP: &str = include_str!("../../../../../sql/postgres/triggers/stamp.sql");
-/// What a value of one of these means depends on nothing else.
-const SIMPLE_TYPES: [&str; 6] = ["bigint", "boolean", "bpchar", "numeric", "text", "uuid"];
-/// SQL without any of these makes no value that a session's settings would read or print differently.
-const OTHER_TYPES: [&str; 12] = [
-    "time", "date", "interval", "range", "to_", "float", "real", "double", "money", "bytea", "decode", "xml",
-];
 const SETTINGS: [&str; 6] =
     ["TimeZone", "DateStyle", "IntervalStyle", "extra_float_digits", "bytea_output", "lc_monetary"];
 
 /// False only if neither a setting nor an enum's labels can decide what the check finds.
 fn has_other_types(guard: &Guard) -> bool {
-    let is_simple = |table: &Table, column: &usize| {
-        SIMPLE_TYPES.contains(&table.columns[*column].comparison.type_name.as_str())
-    };
-    let reads_simple =
-        guard.slicing.tables.iter().all(|(table, read)| read.iter().all(|column| is_simple(table, column)));
-    let sql = guard.slicing.violations(None).to_ascii_lowercase();
-    !reads_simple || OTHER_TYPES.iter().any(|word| sql.contains(word))
+    let mut types_read = guard.slicing.tables.iter().flat_map(|(table, read)| {
+        read.iter().map(|column| table.columns[*column].comparison.type_name.as_str())
+    });
+    !guard.makes_simple_values || !types_read.all(is_simple_type)
+}
+
+/// The fields of the row `canary_key`, as a list.
+fn key_fields(slicing: &Slicing) -> String {
+    Vec::from_iter(slicing.fields(0).iter().map(|field| format!("canary_key.{field}"))).join(", ")
 }
 
 /// The relations that the check's names mean now, and those that hold its notes, as the text of an array.
@@ -111,21 +108,18 @@ impl Notes for Postgres {
     }
 
     fn count_in_slice(&self, slicing: &Slicing) -> String {
-        let key: Vec<_> = slicing.fields(0).iter().map(|field| format!("canary_key.{field}")).collect();
         let [quick, null_safe] = [false, true].map(|may_be_null| violations_of_key(slicing, may_be_null));
         format!(
             "CASE WHEN pg_catalog.num_nulls({}) = 0 THEN (SELECT pg_catalog.count(*) FROM {quick})
                   ELSE (SELECT pg_catalog.count(*) FROM {null_safe}) END",
-            key.join(", ")
+            key_fields(slicing)
         )
     }
 
     /// The text of a row of `kept`. Under some settings that loses digits.
     fn select_key(&self, db: &dyn Database, guard: &Guard) -> String {
         let kept = Layout::of(db, guard).name("kept");
-        let fields: Vec<_> =
-            guard.slicing.fields(0).iter().map(|field| format!("canary_key.{field}")).collect();
-        let key = format!("ROW({})::{kept}", fields.join(", "));
+        let key = format!("ROW({})::{kept}", key_fields(&guard.slicing));
         format!(
             "CASE WHEN pg_catalog.record_eq({key}::pg_catalog.text::{kept}, {key}) THEN {key}::pg_catalog.text END"
         )

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::base::{Error, Kind, Result, json};
+use crate::base::{Error, Kind, Result};
 use crate::engine::Sandbox;
 use crate::engine::postgres::relations;
 use crate::engine::triggers::{Described, GuardedTable};
@@ -12,7 +12,6 @@ use crate::sql::slices::{Comparison, Table, TableColumn, unsliceable};
 const TABLE: &str = include_str!("../../../../../sql/postgres/triggers/table.sql");
 const WITHOUT_EQUALITY: [&str; 4] = ["json", "xml", "point", "polygon"];
 
-/// Its lists are JSON.
 #[derive(Deserialize)]
 struct Listed {
     schema: String,
@@ -21,9 +20,9 @@ struct Listed {
     is_special: bool,
     is_in_a_tree: bool,
     has_heirs: bool,
-    partitions: String,
-    columns: String,
-    indexes: String,
+    partitions: Vec<Partition>,
+    columns: Vec<Column>,
+    indexes: Vec<Index>,
 }
 
 #[derive(Deserialize)]
@@ -57,7 +56,6 @@ pub fn describe(sandbox: &Sandbox, relation: &Relation) -> Result<Described> {
         return Err(Error::new(Kind::MissingTable, format!("there is no relation {:?}", relation.name)));
     };
     let listed: Listed = db.query_one(TABLE, &[oid.into()])?;
-    let partitions: Vec<Partition> = json::parse(&listed.partitions).map_err(Error::internal)?;
     let what = match listed.kind.as_str() {
         _ if listed.is_special => "is temporary, or the server's own",
         "v" => {
@@ -66,8 +64,8 @@ pub fn describe(sandbox: &Sandbox, relation: &Relation) -> Result<Described> {
             return Ok(Described::View { query, columns: Vec::new() });
         }
         "r" if listed.has_heirs => "is inherited from",
-        "p" if partitions.iter().any(|partition| partition.is_foreign) => "has a foreign partition",
-        "r" | "p" => return guarded(listed, partitions).map(Described::Table),
+        "p" if listed.partitions.iter().any(|partition| partition.is_foreign) => "has a foreign partition",
+        "r" | "p" => return guarded(listed).map(Described::Table),
         "m" => "is a materialized view",
         _ => "is no table of this server",
     };
@@ -77,9 +75,8 @@ pub fn describe(sandbox: &Sandbox, relation: &Relation) -> Result<Described> {
     ))
 }
 
-fn guarded(listed: Listed, partitions: Vec<Partition>) -> Result<GuardedTable> {
-    let columns: Vec<Column> = json::parse(&listed.columns).map_err(Error::internal)?;
-    let indexes: Vec<Index> = json::parse(&listed.indexes).map_err(Error::internal)?;
+fn guarded(listed: Listed) -> Result<GuardedTable> {
+    let Listed { columns, indexes, partitions, .. } = listed;
     let place = |number: &i64| columns.iter().position(|column| column.number == *number);
     let key = |index: &Index| index.columns.iter().map(place).collect::<Option<Vec<_>>>();
     let table = Table {

@@ -8,7 +8,7 @@
 //! The triggers are for each row. One for each statement would be quicker for many rows, but is slower for one,
 //! and neither logical replication nor a write to a partition would fire it.
 
-use super::layout::{Design, Layout, text};
+use super::layout::{Design, Each, Firing, Layout, text};
 use crate::engine::notes::{MOST_NOTES, STATE_COLUMNS};
 use crate::engine::triggers::GuardedTable;
 
@@ -29,11 +29,11 @@ impl Layout<'_> {
         for (number, guarded) in self.guard.tables.iter().enumerate() {
             let function = format!("note{number}");
             self.add_function(&mut design, &function, "trigger", AS_OWNER, self.noting(number, guarded));
-            for (part, words) in [
-                ("rows", ["INSERT OR UPDATE OR DELETE", "FOR EACH ROW"]),
-                ("truncate", ["TRUNCATE", "FOR EACH STATEMENT"]),
-            ] {
-                let expected = self.trigger(&mut design, part, &guarded.table.relation, words, &function);
+            for (part, event, each) in
+                [("rows", "INSERT OR UPDATE OR DELETE", Each::Row), ("truncate", "TRUNCATE", Each::Statement)]
+            {
+                let firing = Firing { event, each, condition: None };
+                let expected = self.trigger(&mut design, part, &guarded.table.relation, firing, &function);
                 design.expected.push(expected);
             }
         }
@@ -119,7 +119,7 @@ impl Layout<'_> {
             "DECLARE
   canary_notes_old boolean := TG_OP = 'DELETE';
   canary_notes_new boolean := TG_OP = 'INSERT';
-  canary_drawn bigint;{}{}
+  canary_drawn bigint;{declare_old}{declare_new}
 BEGIN
   BEGIN
     IF NOT ({may_note}) THEN RETURN NULL; END IF;
@@ -127,27 +127,27 @@ BEGIN
       canary_notes_new := {has_changed};
       canary_notes_old := {has_moved};
     END IF;
-    IF canary_notes_old THEN{}
+    IF canary_notes_old THEN{make_old}
     END IF;
-    IF canary_notes_new THEN{}
+    IF canary_notes_new THEN{make_new}
     END IF;
   EXCEPTION WHEN OTHERS THEN
     BEGIN {drop_note} EXCEPTION WHEN OTHERS THEN NULL; END;
     RETURN NULL;
   END;
-  IF canary_notes_old THEN{}
+  IF canary_notes_old THEN{store_old}
   END IF;
-  IF canary_notes_new THEN{}
+  IF canary_notes_new THEN{store_new}
   ELSIF TG_OP = 'TRUNCATE' THEN{of_anything}
   END IF;
   RETURN NULL;
 END",
-            old.declarations,
-            new.declarations,
-            old.making,
-            new.making,
-            old.storing,
-            new.storing,
+            declare_old = old.declarations,
+            declare_new = new.declarations,
+            make_old = old.making,
+            make_new = new.making,
+            store_old = old.storing,
+            store_new = new.storing,
             may_note = self.may_note(),
             has_changed = differ(&self.guard.columns_read(number)),
             has_moved = differ(&noted_columns),

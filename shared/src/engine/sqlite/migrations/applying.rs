@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 use crate::base::{Dialect, Error, Result, Value};
 use crate::engine::locks::Holder;
 use crate::engine::migrations::{Applying, OPEN_CURSOR_HINT, SchemaStamp, Waits, Work};
-use crate::engine::relations::Location;
 use crate::engine::sqlite::Sqlite;
 use crate::engine::sqlite::relations::attached_files;
 use crate::engine::{Database, Row, SqlOrigin};
@@ -36,7 +35,7 @@ impl Applying for Sqlite {
 
     /// It is a digest of the definitions themselves, so it can be compared with another connection's.
     /// A counter could also stand at the same number for another schema, after a rollback or a restore.
-    fn schema_stamp(&self, db: &dyn Database, _: &Location) -> Result<Option<SchemaStamp>> {
+    fn schema_stamp(&self, db: &dyn Database) -> Result<Option<SchemaStamp>> {
         let mut stamp: Vec<Value> = vec![db.query_one("PRAGMA foreign_keys", &[])?];
         for file in attached_files(db)? {
             let schema = quote(Dialect::Sqlite, &file.schema);
@@ -54,7 +53,7 @@ impl Applying for Sqlite {
         Ok(Some(SchemaStamp(stamp)))
     }
 
-    fn schema_counter(&self, db: &dyn Database, _: &Location) -> Result<Option<SchemaStamp>> {
+    fn schema_counter(&self, db: &dyn Database) -> Result<Option<SchemaStamp>> {
         let mut counters = Vec::new();
         for file in attached_files(db)? {
             let version = format!("PRAGMA {}.schema_version", quote(Dialect::Sqlite, &file.schema));

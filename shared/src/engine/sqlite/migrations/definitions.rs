@@ -7,6 +7,7 @@ use crate::engine::migrations::{
     underivable,
 };
 use crate::engine::sqlite::Sqlite;
+use crate::engine::sqlite::schema::MasterKind;
 use crate::engine::{Sandbox, SqlOrigin};
 use crate::sql::ast::{
     CommonTableBody, CreateBody, FromItem, FromKind, Name, ObjectKind, Query, QueryBody, View,
@@ -47,7 +48,7 @@ impl StoredDefinitions for Sqlite {
         let mut triggers = Vec::new();
         for schema in schemas(sandbox.location, dropped, Lookup::AsUsed) {
             for entry in sandbox.master.about(sandbox.db, schema, &dropped.name.name)? {
-                if entry.kind == "trigger" && entry.table == dropped.name.name {
+                if entry.kind == MasterKind::Trigger && entry.table == dropped.name.name {
                     let name = Relation { schema: Some(schema.into()), name: entry.name.clone() };
                     triggers.push(SchemaObject::owned(ObjectClass::Trigger, name, dropped.name.clone()));
                 }

@@ -71,7 +71,7 @@ impl ForeignKeys for Sqlite {
 
     fn has_tables(&self, db: &dyn Database) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT 1 FROM pragma_table_list WHERE type = 'table' \
-                   AND name NOT GLOB 'sqlite_*' AND ltrim(name, '_') NOT GLOB 'canary_*')";
+                   AND name NOT GLOB 'sqlite_*' AND name NOT GLOB '_canary_*')";
         db.query_one(sql, &[])
     }
 

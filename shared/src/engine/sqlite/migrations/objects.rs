@@ -7,6 +7,7 @@ use crate::engine::migrations::{Answers, Condition, Lookup, ObjectClass, ObjectQ
 use crate::engine::relations::Location;
 use crate::engine::sqlite::Sqlite;
 use crate::engine::sqlite::master::Entry;
+use crate::engine::sqlite::schema::MasterKind;
 use crate::engine::{Row, Sandbox, SqlOrigin};
 use crate::sql::{Relation, UserQuery, literal, quote};
 
@@ -24,7 +25,7 @@ impl Answers for Sandbox<'_> {
     }
 
     fn is_view(&self, relation: &SchemaObject) -> Result<bool> {
-        Ok(stored(self, relation, Lookup::AsUsed)?.iter().any(|entry| entry.kind == "view"))
+        Ok(stored(self, relation, Lookup::AsUsed)?.iter().any(|entry| entry.kind == MasterKind::View))
     }
 }
 
@@ -56,13 +57,16 @@ impl ObjectQueries for Sqlite {
         }
         let is_it = |entry: &Rc<Entry>| match &object.owner {
             Some(table) => entry.table == table.name,
-            None => (entry.kind == "view") == (object.class == ObjectClass::View),
+            None => (entry.kind == MasterKind::View) == (object.class == ObjectClass::View),
         };
         let entries = stored(sandbox, object, Lookup::AsCreated)?;
-        Ok(entries.first().filter(|_| !entries.iter().any(is_it)).map(|other| match other.kind.as_str() {
-            "index" => format!("an index on the table {}", other.table),
-            "trigger" => format!("a trigger on {}", other.table),
-            kind => format!("a {kind}"),
+        if entries.iter().any(is_it) {
+            return Ok(None);
+        }
+        Ok(entries.first().map(|other| match other.kind {
+            MasterKind::Index => format!("an index on the table {}", other.table),
+            MasterKind::Trigger => format!("a trigger on {}", other.table),
+            kind => format!("a {}", kind.name()),
         }))
     }
 
@@ -79,7 +83,9 @@ impl ObjectQueries for Sqlite {
     fn relations_behind(&self, sandbox: &Sandbox, relation: &Relation) -> Result<Vec<Relation>> {
         let view = SchemaObject::named(ObjectClass::View, relation.clone());
         let mut relations = Vec::new();
-        for entry in stored(sandbox, &view, Lookup::AsUsed)?.iter().filter(|entry| entry.kind == "view") {
+        for entry in
+            stored(sandbox, &view, Lookup::AsUsed)?.iter().filter(|entry| entry.kind == MasterKind::View)
+        {
             let query = UserQuery::of_view(Dialect::Sqlite, entry.sql()?.unwrap_or_default())?;
             match &query.reads {
                 Ok(reads) => relations.extend(reads.relations.iter().map(|used| used.relation.clone())),
@@ -142,22 +148,22 @@ pub fn stored(sandbox: &Sandbox, object: &SchemaObject, lookup: Lookup) -> Resul
     for schema in schemas(sandbox.location, object, lookup) {
         entries.extend(sandbox.master.about(sandbox.db, schema, name)?);
     }
-    entries.retain(|entry| entry.name == *name && kinds(object.class).contains(&entry.kind.as_str()));
+    entries.retain(|entry| entry.name == *name && kinds(object.class).contains(&entry.kind));
     Ok(entries)
 }
 
 /// The types in `sqlite_master` that share the names of this class.
-fn kinds(class: ObjectClass) -> &'static [&'static str] {
+fn kinds(class: ObjectClass) -> &'static [MasterKind] {
     match class {
-        ObjectClass::Index { .. } => &["index"],
-        ObjectClass::Trigger => &["trigger"],
-        _ => &["table", "view"],
+        ObjectClass::Index { .. } => &[MasterKind::Index],
+        ObjectClass::Trigger => &[MasterKind::Trigger],
+        _ => &[MasterKind::Table, MasterKind::View],
     }
 }
 
 /// A query for these `columns` of what [`stored`] finds.
 fn select_object(columns: &str, location: &Location, object: &SchemaObject, lookup: Lookup) -> String {
-    let types = kinds(object.class).iter().map(|kind| text(kind)).collect::<Vec<_>>().join(", ");
+    let types = kinds(object.class).iter().map(|kind| text(kind.name())).collect::<Vec<_>>().join(", ");
     let name = text(&object.name.name);
     let mut queries = Vec::new();
     for schema in schemas(location, object, lookup) {

@@ -6,6 +6,7 @@ use crate::engine::migrations::{
     ForeignKeys, Hook, StoredType, TargetColumn, UniqueIndex, WriteSettings, WriteTarget, WriteTargets,
     read_stored, stored_body,
 };
+use crate::engine::sqlite::schema::MasterKind;
 use crate::engine::sqlite::{Sqlite, relations};
 use crate::engine::{Database, Sandbox};
 use crate::sql::ast::{
@@ -28,7 +29,7 @@ impl WriteTargets for Sqlite {
             let is_searched = table.schema.as_ref().is_none_or(|named| named == schema);
             for entry in sandbox.master.about(db, schema, &table.name)? {
                 // A temporary trigger can be on a table of any schema.
-                let is_reached = is_searched || (schema == "temp" && entry.kind == "trigger");
+                let is_reached = is_searched || (schema == "temp" && entry.kind == MasterKind::Trigger);
                 if is_reached
                     && entry.table == table.name
                     && let Some(sql) = entry.sql()?

@@ -167,8 +167,7 @@ fn later_interruption(all: &[Stored], guard: &Guard) -> Result<Option<String>> {
     let later =
         all.iter().skip_while(|object| object.kind != "trigger" || !object.name.starts_with(&guard.name.0));
     for trigger in later.filter(|object| !GuardName::is_in(&object.name) && is_guarded(&object.on_table)) {
-        let text =
-            words::normalized(Dialect::Sqlite, trigger.sql.as_str().unwrap_or_default())?.replace(' ', "");
+        let text = words::normalized(Dialect::Sqlite, &trigger.sql.lossy_text())?.replace(' ', "");
         if text.contains("raise(ignore") || text.contains("raise(fail") {
             return Ok(Some(format!("the later trigger {} can keep canary's from running", trigger.name)));
         }

@@ -36,11 +36,9 @@ impl Notes for Sqlite {
         }
         let version: i64 = sandbox.db.query_one("PRAGMA main.schema_version", &[])?;
         let noted = table(guard, "noted");
-        let has_like = guard.slicing.violations(None).to_ascii_lowercase().contains("like");
-        let like_setting = if has_like { "('a' LIKE 'A')" } else { "''" };
         let sql = format!(
             "SELECT generation, fingerprint, doubt, full_at, budget, max(total - 1, 0) AS notes, total = 1 AS is_untouched,
-                    '{version} ' || {like_setting} AS schema_stamp,
+                    '{version} ' || ('a' LIKE 'A') AS schema_stamp,
                     EXISTS (SELECT 1 FROM {noted} WHERE id = last - total + 1 AND hop IS NULL) AS is_complete
              FROM {}, (SELECT (SELECT count(*) FROM {noted}) AS total, (SELECT max(id) FROM {noted}) AS last)",
             table(guard, "state")

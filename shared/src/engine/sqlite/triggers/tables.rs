@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::base::{Dialect, Error, Kind, Result};
 use crate::engine::Sandbox;
 use crate::engine::sqlite::master::Entry;
+use crate::engine::sqlite::schema::MasterKind;
 use crate::engine::triggers::{Conflict, Described, GuardedTable};
 use crate::sql::ast::{ColumnDefault, Create, CreateBody, ExprKind, Index, Statement, TableDefinition};
 use crate::sql::slices::{Comparison, Table, TableColumn, unsliceable};
@@ -41,7 +42,8 @@ pub fn describe(sandbox: &Sandbox, relation: &Relation) -> Result<Described> {
     let name = &relation.name;
     let entries = sandbox.master.about(sandbox.db, "main", name)?;
     let is_in_main = relation.schema.as_deref().is_none_or(|schema| schema == "main");
-    let own = entries.iter().find(|entry| is_in_main && entry.name == *name && entry.kind != "trigger");
+    let own =
+        entries.iter().find(|entry| is_in_main && entry.name == *name && entry.kind != MasterKind::Trigger);
     let Some(own) = own else {
         if sandbox.locate(relation)?.is_none() {
             return Err(Error::new(Kind::MissingTable, format!("no such table: {name}")));
@@ -251,9 +253,10 @@ impl Defined<'_> {
             let (sql, index) =
                 written.as_ref().ok_or_else(|| Error::internal("an index has no definition"))?;
             let expr = &index.keys[place].expr;
-            let text = if let ExprKind::Collate { operand, .. } = &expr.kind { operand } else { expr }
-                .span
-                .text(sql);
+            let text = match &expr.kind {
+                ExprKind::Collate { operand, .. } => operand.span.text(sql),
+                _ => expr.span.text(sql),
+            };
             let of_new_row =
                 predicate.map_or(text.into(), |predicate| format!("CASE WHEN {predicate} THEN {text} END"));
             let read = self.columns_in(&of_new_row)?;

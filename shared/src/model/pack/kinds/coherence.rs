@@ -1,7 +1,6 @@
 //! The definition of a check on two reads that must agree, key by key.
 
 use crate::base::Value;
-use crate::base::value::exact_digits;
 use crate::model::pack::{CheckDefinition, Sql};
 
 #[derive(Debug)]
@@ -14,8 +13,7 @@ pub struct Coherence {
 
 impl Coherence {
     pub(super) fn of(definition: &CheckDefinition) -> Option<Self> {
-        let digits = definition.within.as_ref().and_then(|within| exact_digits(within.as_str()));
-        let within = digits.map(|digits| Value::Decimal(digits.into()).canonical());
+        let within = definition.within.as_ref().and_then(|within| Value::exact_number(within.as_str()));
         Some(Self { left: definition.left.clone()?, right: definition.right.clone()?, within })
     }
 }
