@@ -15,7 +15,7 @@ SELECT n.nspname AS schema,
                    'is_not_null', a.attnotnull AND NOT EXISTS (
                        SELECT FROM pg_constraint
                        WHERE conrelid = a.attrelid AND contype = 'n' AND conkey[1] = a.attnum AND NOT convalidated),
-                   'type_name', format_type(base.oid, -1), 
+                   'type_name', format_type(base.oid, -1),
                    'collation', (SELECT format('%s.%I', collnamespace::regnamespace, collname) FROM pg_collation
                                  WHERE oid = a.attcollation AND NOT collisdeterministic)) ORDER BY a.attnum), '[]')
         FROM pg_attribute a, LATERAL (

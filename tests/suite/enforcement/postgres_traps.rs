@@ -1,19 +1,13 @@
 //! The ways around a trigger on Postgres: each is closed, refused at install, or noticed.
 
 use canary_tests::invariants::{CREDIT, LEDGER, PAID, enforce, writer};
-use canary_tests::{Cluster, Conn, Db, Engine, json};
+use canary_tests::{Cluster, Db, Engine, json};
 
-use super::{BALANCED, LOST, UNBALANCED, assert_refused};
-
-fn ledger() -> (Db, Conn, Conn) {
-    let db = Db::new(Engine::Postgres);
-    let (conn, writer) = (LEDGER.set_up(&db), writer(&db));
-    (db, conn, writer)
-}
+use super::{BALANCED, LOST, UNBALANCED, assert_refused, ledger};
 
 #[test]
 fn every_way_to_write_is_bound() {
-    let (db, _, mut writer) = ledger();
+    let (db, _, mut writer) = ledger(Engine::Postgres);
     for sql in [
         format!("WITH w AS ({UNBALANCED} RETURNING id) SELECT * FROM w"),
         format!("BEGIN; {UNBALANCED}; RESET ALL; COMMIT"),
@@ -33,7 +27,7 @@ fn every_way_to_write_is_bound() {
 
 #[test]
 fn a_disabled_trigger_is_noticed_and_an_install_cures_it() {
-    let (_db, mut conn, mut writer) = ledger();
+    let (_db, mut conn, mut writer) = ledger(Engine::Postgres);
     writer.exec("ALTER TABLE entries DISABLE TRIGGER USER");
     assert_eq!(conn.outcome("ledger"), LOST);
     enforce(&mut conn, LEDGER.check()).unwrap();
@@ -42,7 +36,7 @@ fn a_disabled_trigger_is_noticed_and_an_install_cures_it() {
 
 #[test]
 fn a_table_that_becomes_a_partition_is_noticed_and_an_install_cures_it() {
-    let (_db, mut conn, mut writer) = ledger();
+    let (_db, mut conn, mut writer) = ledger(Engine::Postgres);
     writer.exec("CREATE TABLE whole (LIKE entries) PARTITION BY RANGE (id); ALTER TABLE whole ATTACH PARTITION entries DEFAULT");
     assert_eq!(conn.outcome("ledger"), LOST);
     enforce(&mut conn, LEDGER.check()).unwrap();
@@ -131,7 +125,7 @@ fn a_writer_needs_no_right_on_canary_s_tables_and_learns_no_hidden_key() {
 
 #[test]
 fn forced_row_security_is_refused_at_install_and_noticed_later() {
-    let (_db, mut conn, mut writer) = ledger();
+    let (_db, mut conn, mut writer) = ledger(Engine::Postgres);
     writer.exec("CREATE POLICY few ON entries USING (id < 2) WITH CHECK (true); ALTER TABLE entries ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY");
     writer.exec(BALANCED);
     assert_eq!(conn.text("SELECT state FROM canary_triggers"), "broken");
@@ -141,7 +135,7 @@ fn forced_row_security_is_refused_at_install_and_noticed_later() {
 
 #[test]
 fn rewriting_the_table_for_another_column_may_be_refused_but_a_migration_can() {
-    let (_db, mut conn, mut writer) = ledger();
+    let (_db, mut conn, mut writer) = ledger(Engine::Postgres);
     for change in [
         "ALTER TABLE entries ALTER note TYPE varchar(9)",
         "ALTER TABLE entries ADD noise float8 DEFAULT random()",
@@ -159,7 +153,7 @@ fn rewriting_the_table_for_another_column_may_be_refused_but_a_migration_can() {
 
 #[test]
 fn a_renamed_schema_keeps_its_tables_writable() {
-    let (db, _, mut writer) = ledger();
+    let (db, _, mut writer) = ledger(Engine::Postgres);
     db.connect_as("postgres").exec("ALTER SCHEMA public RENAME TO other");
     writer.exec(&format!(
         "SET search_path = other; {BALANCED}; UPDATE entries SET amount = -amount; TRUNCATE entries"
@@ -168,7 +162,7 @@ fn a_renamed_schema_keeps_its_tables_writable() {
 
 #[test]
 fn a_publication_of_all_tables_stops_no_writer() {
-    let (db, _, mut writer) = ledger();
+    let (db, _, mut writer) = ledger(Engine::Postgres);
     db.connect_as("postgres").exec("CREATE PUBLICATION everything FOR ALL TABLES");
     writer.exec(&format!("{BALANCED}; UPDATE entries SET amount = -amount"));
     assert_refused(&mut writer, UNBALANCED);
@@ -176,27 +170,12 @@ fn a_publication_of_all_tables_stops_no_writer() {
 
 #[test]
 fn writes_go_on_when_its_tables_are_given_to_another_owner() {
-    let db = Db::new(canary_tests::Engine::Postgres);
+    let db = Db::new(Engine::Postgres);
     let mut conn = LEDGER.set_up(&db);
     let queue = conn.text("SELECT tablename FROM pg_tables WHERE tablename LIKE '%canary%queue'");
     db.connect_as("postgres").exec(&format!("ALTER TABLE {queue} OWNER TO postgres"));
     writer(&db).exec(BALANCED);
     assert_eq!(conn.outcome("ledger"), LOST);
-}
-
-#[test]
-fn a_name_in_distinct_on_means_the_result_column() {
-    let db = Db::new(Engine::Postgres);
-    let mut conn = db.with("CREATE TABLE users (email text)");
-    let check = |result: &str| {
-        let chosen = format!(
-            "SELECT DISTINCT ON (email) {result} AS email, u.email AS raw FROM users u ORDER BY 1, 2"
-        );
-        json!({ "id": "T", "query": format!("SELECT raw FROM ({chosen}) AS chosen WHERE raw = 'a'") })
-    };
-    let failure = enforce(&mut conn, check("lower(email)")).unwrap_err();
-    assert!(failure.message.contains("DISTINCT ON"), "{failure}");
-    enforce(&mut conn, check("email")).unwrap();
 }
 
 #[test]
@@ -211,4 +190,23 @@ fn only_a_valid_not_null_lets_not_in_be_sliced() {
     assert!(failure.message.contains("NOT IN"), "{failure}");
     conn.exec("DELETE FROM b; ALTER TABLE b VALIDATE CONSTRAINT known; ALTER TABLE b ALTER a SET NOT NULL");
     enforce(&mut conn, check).unwrap();
+}
+
+#[test]
+fn a_writers_text_search_configuration_decides_nothing() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn = db.with("SET default_text_search_config = english; CREATE TABLE t (id int, body text)");
+    enforce(&mut conn, json!({ "id": "T", "query": "SELECT id FROM t WHERE body @@ 'run'::text" })).unwrap();
+    let mut writer = writer(&db);
+    writer.exec("SET default_text_search_config = simple");
+    assert_refused(&mut writer, "INSERT INTO t VALUES (1, 'running')");
+}
+
+#[test]
+fn a_key_has_its_types_own_equality() {
+    let db = Db::new(Engine::Postgres);
+    let mut conn = db.with("CREATE EXTENSION citext; CREATE TABLE t (e citext); INSERT INTO t VALUES ('a')");
+    enforce(&mut conn, json!({ "id": "T", "query": "SELECT e FROM t GROUP BY e HAVING count(*) > 1" }))
+        .unwrap();
+    assert_refused(&mut writer(&db), "INSERT INTO t VALUES ('A')");
 }

@@ -9,7 +9,7 @@ use crate::sql::Relation;
 use crate::sql::ast::*;
 
 /// Every table has these without listing them.
-const SQLITE_IMPLICIT_COLUMNS: &[&str] = &["rowid", "oid", "_rowid_"];
+pub const SQLITE_IMPLICIT_COLUMNS: &[&str] = &["rowid", "oid", "_rowid_"];
 const POSTGRES_IMPLICIT_COLUMNS: &[&str] = &["ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"];
 
 impl<'a> Resolver<'a> {

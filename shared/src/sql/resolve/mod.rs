@@ -15,6 +15,7 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+pub(super) use column::SQLITE_IMPLICIT_COLUMNS;
 pub(super) use query::result_name;
 pub use roots::Root;
 use scope::{CommonTables, NameScope};

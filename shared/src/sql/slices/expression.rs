@@ -8,6 +8,7 @@ use super::unsliceable;
 use crate::base::limits::recurse;
 use crate::base::{Dialect, Result};
 use crate::sql::ast::*;
+use crate::sql::resolve::SQLITE_IMPLICIT_COLUMNS;
 
 /// What becomes of an expression's value.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +38,17 @@ fn members(expr: &Expr) -> Vec<&Expr> {
         ExprKind::Row(members) => members.iter().collect(),
         _ => vec![expr],
     }
+}
+
+/// SQLite takes such a name for a rowid before it looks at aliases or at an outer query. A slice has no rowid.
+fn refuse_possible_rowid(path: &Path, unit: &Unit, scope: &Scope) -> Result<()> {
+    let is_like_a_rowid = path.unqualified().is_some_and(|name| SQLITE_IMPLICIT_COLUMNS.contains(&name));
+    let own_sources = Scope { aliases: &[], outer: None, ..*scope };
+    if is_like_a_rowid && !matches!(own_sources.find(path), Meaning::Column { .. }) {
+        let why = format!("{} may mean a rowid", unit.quoted(path.span()));
+        return Err(unsliceable(why, "Read a declared column, with its table's name."));
+    }
+    Ok(())
 }
 
 impl Reader<'_> {
@@ -111,8 +123,16 @@ impl Reader<'_> {
     }
 
     fn column(&mut self, path: &Path, unit: &mut Unit, scope: &Scope) -> Result<()> {
+        if self.schema.dialect == Dialect::Sqlite {
+            refuse_possible_rowid(path, unit, scope)?;
+        }
         match scope.find(path) {
-            Meaning::Column { column, .. } | Meaning::Other(Some(column)) => self.graph.read(column.node),
+            Meaning::Column { column, .. } | Meaning::Other(Some(column)) => {
+                self.graph.read(column.node);
+                if let Some(name) = path.unqualified() {
+                    self.bare_names.push((name.into(), column.node));
+                }
+            }
             Meaning::Other(None) => {}
             Meaning::Unknown => {
                 let why =
@@ -122,6 +142,10 @@ impl Reader<'_> {
         }
         // A slice has an alias, and no schema.
         if let [schema, .., table] = &path.qualifiers[..] {
+            if scope.tables_named(&table.folded) > 1 {
+                let why = format!("two tables around {} have one name", unit.quoted(path.span()));
+                return Err(unsliceable(why, "Give each table an alias."));
+            }
             unit.edits.push((
                 Span { start: schema.span.start, end: table.span.start },
                 vec![Piece::Text(String::new())],
@@ -133,9 +157,10 @@ impl Reader<'_> {
     /// Such an aggregate is one of the outer query's.
     fn refuse_outer_aggregate(&self, call: &Call, unit: &Unit, scope: &Scope) -> Result<()> {
         let is_outer = |part: &Expr| match &part.kind {
-            ExprKind::Column(path) => {
-                Some(matches!(scope.find(path), Meaning::Column { is_outer: true, .. }))
-            }
+            ExprKind::Column(path) => Some(matches!(
+                scope.find(path),
+                Meaning::Column { is_outer: true, .. } | Meaning::Other(Some(_))
+            )),
             _ => None,
         };
         let places: Vec<_> = call.expressions().flat_map(Expr::descendants).filter_map(is_outer).collect();

@@ -19,14 +19,19 @@ const MOST_TABLES: usize = 48;
 impl Reader<'_> {
     pub fn from<'q>(
         &mut self,
-        from: Option<&'q FromItem>,
+        select: &'q Select,
         unit: &mut Unit<'q>,
         outer: Option<&Scope>,
     ) -> Result<Sources> {
-        let Some(from) = from else { return Ok(Sources::default()) };
+        let Some(from) = &select.from else { return Ok(Sources::default()) };
+        let first_name = self.bare_names.len();
+        let first_node = self.graph.nodes.len();
         let sources = self.item(from, &Sources::default(), unit, outer)?;
         if self.schema.dialect == Dialect::Sqlite && outer.is_some() {
             refuse_forward_reference(from, &sources, unit)?;
+            for (name, _) in self.bare_names[first_name..].iter().filter(|(_, node)| *node < first_node) {
+                refuse_hidden_outer_column(name, select, &sources)?;
+            }
         }
         Ok(sources)
     }
@@ -203,6 +208,11 @@ impl Reader<'_> {
         }
         if pads_left || pads_right {
             let (left_nodes, right_nodes) = (left.nodes(), right.nodes());
+            // Both columns of an earlier pair may now be NULL.
+            let is_padded = |node| {
+                (pads_left && left_nodes.contains(&node)) || (pads_right && right_nodes.contains(&node))
+            };
+            self.matched.retain(|[a, b]| !is_padded(*a) && !is_padded(*b));
             for [a, b] in pairs.iter().chain(&shared).filter(|[a, b]| !a.is_padded && !b.is_padded) {
                 let is_across = [&left_nodes, &right_nodes]
                     .iter()
@@ -270,6 +280,18 @@ fn shared_columns(join: &Join, left: &Sources, right: &Sources, unit: &Unit) -> 
         _ => None,
     };
     shared.ok_or_else(|| refusal(&join.right, unit, "Join it with ON."))
+}
+
+/// The FROM clause has this bare name, which was taken for an outer query's column. SQLite would rather take it for
+/// an alias of the select, or for a column of any of its sources.
+fn refuse_hidden_outer_column(name: &str, select: &Select, sources: &Sources) -> Result<()> {
+    let is_alias =
+        select.items.iter().filter_map(|item| item.alias.as_ref()).any(|alias| alias.folded == name);
+    if is_alias || sources.star.iter().any(|column| column.name == name) {
+        let why = format!("`{name}` is a name in both a subquery and the query around it");
+        return Err(unsliceable(why, "Write the column with its table's name."));
+    }
+    Ok(())
 }
 
 /// SQLite lets a join's condition read a table that is joined later. Such a name must not have been taken for an

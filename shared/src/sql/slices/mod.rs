@@ -2,11 +2,12 @@
 //!
 //! The query is read into a `graph`, whose nodes are columns. An edge from one to another says that in the
 //! rows that matter, the second has a value of the first. `query`, `from` and `expression` add only edges
-//! that are sound, and `routes` follows them from the key to every table. `text` then writes the query
-//! with its views and CTEs in place, and each table cut down to its slice.
+//! that are sound and that `gates` let through, and `routes` follows them from the key to every table. `text` then writes
+//! the query with its views and CTEs in place, and each table cut down to its slice.
 
 mod expression;
 mod from;
+mod gates;
 mod graph;
 mod keys;
 mod query;

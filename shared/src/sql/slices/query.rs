@@ -1,6 +1,7 @@
 //! Reads a query into the graph. A value of a result column says which of its sources' rows matter only
 //! if no other row can bear on a row with that value.
 
+use super::gates::{Gate, may_be_a_position};
 use super::graph::{Graph, Link, NodeId, Origin};
 use super::scope::{Column, CommonTables, Scope, Sources, Unit};
 use super::text::Piece;
@@ -18,6 +19,8 @@ pub struct Reader<'a> {
     pub graph: Graph,
     /// Columns that an outer join equates. The first of them that isn't NULL says which rows of both matter.
     pub matched: Vec<[NodeId; 2]>,
+    /// Each column name without a table's that has been read, and the column that it was taken for.
+    pub bare_names: Vec<(String, NodeId)>,
     /// The CTEs that are being read, by the address of their trees.
     pub unfinished: Vec<*const CommonTable>,
     queries: usize,
@@ -29,13 +32,6 @@ pub struct ReadQuery {
     pub pieces: Vec<Piece>,
 }
 
-/// Only these columns of a select's sources can say which rows matter.
-struct Gate {
-    open_to: Vec<NodeId>,
-    /// Why no other can.
-    why: String,
-}
-
 pub fn not_understood(problem: NotUnderstood) -> crate::base::Error {
     unsliceable(
         format!("canary doesn't understand its SQL: {problem}"),
@@ -45,7 +41,14 @@ pub fn not_understood(problem: NotUnderstood) -> crate::base::Error {
 
 impl<'a> Reader<'a> {
     pub fn new(schema: &'a Schema) -> Self {
-        Self { schema, graph: Graph::default(), matched: Vec::new(), unfinished: Vec::new(), queries: 0 }
+        Self {
+            schema,
+            graph: Graph::default(),
+            matched: Vec::new(),
+            bare_names: Vec::new(),
+            unfinished: Vec::new(),
+            queries: 0,
+        }
     }
 
     pub fn whole(&mut self, sql: &str) -> Result<ReadQuery> {
@@ -197,7 +200,11 @@ impl<'a> Reader<'a> {
         unit: &mut Unit<'q>,
         outer: Option<&Scope>,
     ) -> Result<Vec<Column>> {
-        let mut sources = self.from(select.from.as_ref(), unit, outer)?;
+        if let Some(sets) = select.group_by.iter().find(|key| matches!(key.kind, ExprKind::GroupingSet(_))) {
+            let why = format!("{} makes subtotals", unit.quoted(sets.span));
+            return Err(unsliceable(why, "Write a check for each grouping."));
+        }
+        let mut sources = self.from(select, unit, outer)?;
         if let Some(filter) = &select.filter {
             self.note_not_nulls(filter, &mut sources, unit);
         }
@@ -221,7 +228,7 @@ impl<'a> Reader<'a> {
         let sorted = order_by.iter().map(|key| &key.expr);
         let mut goes_by_position = select.distinct;
         for key in select.group_by.iter().chain(&select.distinct_on).chain(sorted) {
-            goes_by_position |= ordinal(key, unit).is_some();
+            goes_by_position |= may_be_a_position(key, unit);
             self.expression(key, unit, &with_aliases)?;
         }
 
@@ -285,97 +292,6 @@ impl<'a> Reader<'a> {
         Ok(listed)
     }
 
-    /// One for each way in which the select makes a row of several.
-    fn gates(
-        &mut self,
-        select: &Select,
-        order_by: &[OrderKey],
-        listed: &[Listed],
-        unit: &mut Unit,
-        scope: &Scope,
-    ) -> Vec<Gate> {
-        let results = select.items.iter().map(|item| &item.expr).chain(order_by.iter().map(|key| &key.expr));
-        let calls: Vec<_> = results.flat_map(Expr::descendants).filter_map(as_call).collect();
-        let aggregate = calls.iter().find(|call| self.is_aggregate(call));
-        let mut gates = Vec::new();
-        if let (Some(first), Some(last)) = (select.group_by.first(), select.group_by.last()) {
-            let clause = unit.quoted(Span { start: first.span.start, end: last.span.end });
-            let mut open_to = self.key_nodes(&select.group_by, listed, unit, scope);
-            self.add_dependent_columns(&mut open_to, last.span.end, unit);
-            gates.push(Gate {
-                open_to,
-                why: format!("the GROUP BY {clause} puts rows of several keys together"),
-            });
-        } else if aggregate.is_some() || select.having.is_some() {
-            let what = aggregate.map_or("HAVING".into(), |call| unit.quoted(call.span));
-            gates.push(Gate { open_to: Vec::new(), why: format!("{what} is over the rows of every key") });
-        }
-        for call in calls {
-            let Some(window) = &call.over else { continue };
-            let why = format!("the window of {} isn't partitioned by the key", unit.quoted(call.span));
-            gates.push(Gate { open_to: self.key_nodes(partition_of(window, select), &[], unit, scope), why });
-        }
-        if !select.distinct_on.is_empty() {
-            let why = "DISTINCT ON chooses among the rows of several keys".into();
-            gates.push(Gate { open_to: self.distinct_nodes(&select.distinct_on, listed, unit, scope), why });
-        }
-        gates
-    }
-
-    /// Unlike in GROUP BY, a bare name in DISTINCT ON means a result column before a column of the sources.
-    fn distinct_nodes(
-        &mut self,
-        keys: &[Expr],
-        listed: &[Listed],
-        unit: &Unit,
-        scope: &Scope,
-    ) -> Vec<NodeId> {
-        let mut nodes = Vec::new();
-        for key in keys {
-            let name = match &key.without_parentheses().kind {
-                ExprKind::Column(path) => path.unqualified(),
-                _ => None,
-            };
-            match listed.iter().find(|item| Some(item.name.as_str()) == name) {
-                Some(item) => nodes.extend(item.inner.as_ref().map(|column| column.node)),
-                None => nodes.extend(self.key_nodes(std::slice::from_ref(key), listed, unit, scope)),
-            }
-        }
-        nodes
-    }
-
-    /// The plain columns among some keys, which may give a result column by its number.
-    fn key_nodes(&mut self, keys: &[Expr], listed: &[Listed], unit: &Unit, scope: &Scope) -> Vec<NodeId> {
-        let mut nodes = Vec::new();
-        for key in keys {
-            let column = match ordinal(key, unit) {
-                Some(number) => listed.get(number.wrapping_sub(1)).and_then(|item| item.inner.clone()),
-                None => self.own_column(key, unit, scope),
-            };
-            nodes.extend(column.map(|column| column.node));
-        }
-        nodes
-    }
-
-    /// To group by a table's primary key is to group by all its columns. Postgres no longer sees that
-    /// once the table is a slice, so it is told, at the end of the clause.
-    fn add_dependent_columns(&mut self, grouped: &mut Vec<NodeId>, end: usize, unit: &mut Unit) {
-        let mut pieces = Vec::new();
-        for (index, occurrence) in self.graph.occurrences.iter().enumerate() {
-            let key = &occurrence.table.primary_key;
-            let is_grouped = |column: &usize| {
-                occurrence.table.columns[*column].is_not_null && grouped.contains(&occurrence.nodes[*column])
-            };
-            if !key.is_empty() && key.iter().all(is_grouped) {
-                grouped.extend(&occurrence.nodes);
-                pieces.push(Piece::GroupedColumns(index));
-            }
-        }
-        if self.schema.dialect == Dialect::Postgres {
-            unit.edits.push((Span { start: end, end }, pieces));
-        }
-    }
-
     pub fn is_aggregate(&self, call: &Call) -> bool {
         let name = &call.name.name.folded;
         let is_scalar_form = call.arguments.len() > 1 && ["min", "max"].contains(&name.as_str());
@@ -384,29 +300,9 @@ impl<'a> Reader<'a> {
 }
 
 /// An item of a select list, or one of the columns of a star.
-struct Listed {
-    name: String,
+pub struct Listed {
+    pub name: String,
     /// The column that it passes on, unless it is computed.
-    inner: Option<Column>,
-    is_starred: bool,
-}
-
-fn as_call(expr: &Expr) -> Option<&Call> {
-    if let ExprKind::Call(call) = &expr.kind { Some(call) } else { None }
-}
-
-fn ordinal(key: &Expr, unit: &Unit) -> Option<usize> {
-    key.without_parentheses().span.text(unit.sql).parse().ok()
-}
-
-fn partition_of<'q>(mut window: &'q Window, select: &'q Select) -> &'q [Expr] {
-    for _ in &select.windows {
-        let is_base =
-            |named: &&NamedWindow| window.base.as_ref().is_some_and(|base| base.folded == named.name.folded);
-        match select.windows.iter().find(is_base) {
-            Some(named) if window.partition_by.is_empty() => window = &named.window,
-            _ => break,
-        }
-    }
-    &window.partition_by
+    pub inner: Option<Column>,
+    pub is_starred: bool,
 }

@@ -70,9 +70,10 @@ pub enum Meaning {
 }
 
 impl Scope<'_> {
-    fn is_a_table(&self, name: &str) -> bool {
-        self.sources.named.iter().any(|(own, _)| own == name)
-            || self.outer.is_some_and(|outer| outer.is_a_table(name))
+    /// How many have this name, here and in the queries around.
+    pub fn tables_named(&self, name: &str) -> usize {
+        let own = self.sources.named.iter().filter(|(own, _)| own == name).count();
+        own + self.outer.map_or(0, |outer| outer.tables_named(name))
     }
 
     pub fn find(&self, path: &Path) -> Meaning {
@@ -97,15 +98,20 @@ impl Scope<'_> {
         let is_function = |name| self.sources.functions.contains(name);
         if qualifier.is_none()
             && !is_function(name)
-            && self.is_a_table(name)
+            && self.tables_named(name) > 0
             && !self.sources.functions.is_empty()
         {
             // On Postgres it may be the whole row.
             return Meaning::Unknown;
         }
         let may_be_a_functions = qualifier.map_or(!self.sources.functions.is_empty(), is_function);
+        // The engine may know a name for a column that has none here.
+        let may_be_unnamed =
+            qualifier.is_none() && self.sources.star.iter().any(|column| column.name.is_empty());
         match (alias, beyond) {
-            (_, Meaning::Column { column, .. }) if may_be_a_functions => Meaning::Other(Some(column)),
+            (_, Meaning::Column { column, .. }) if may_be_a_functions || may_be_unnamed => {
+                Meaning::Other(Some(column))
+            }
             (_, Meaning::Other(column)) if may_be_a_functions => Meaning::Other(column),
             _ if may_be_a_functions => Meaning::Other(None),
             (Some((_, Some(column))), _) => Meaning::Column { column: column.clone(), is_outer: false },

@@ -4,7 +4,7 @@
 //! order, and judges each with the functions in `queries`. None of the PL/pgSQL names an application's table or
 //! column, so no change to those can make it fail.
 
-use super::layout::{BY_INDEX, Design, Each, Expected, Firing, Layout, text};
+use super::layout::{BY_INDEX, Design, Each, Expected, Firing, Layout, has_other_types, text};
 use crate::base::key_encoding::digest;
 use crate::base::{Dialect, Value};
 use crate::engine::triggers::GuardedTable;
@@ -19,6 +19,9 @@ const AS_OWNER: &str = "LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_c
 /// No writer's own settings may decide a verdict.
 const SETTINGS_OF_INSTALL: &str = "SET TimeZone FROM CURRENT SET DateStyle FROM CURRENT SET IntervalStyle = 'postgres' \
                                    SET extra_float_digits = 1 SET bytea_output = 'hex'";
+/// These are slow to set, and bear on few checks.
+const LOCALE_OF_INSTALL: &str = "SET lc_monetary FROM CURRENT SET lc_numeric FROM CURRENT SET lc_time FROM CURRENT \
+                                 SET default_text_search_config FROM CURRENT";
 
 impl Layout<'_> {
     pub fn enforcing(&self) -> Design {
@@ -174,9 +177,17 @@ END",
         text(&format!("\n{}", self.name("settle")))
     }
 
+    fn settings_of_install(&self) -> String {
+        if has_other_types(self.guard) {
+            format!("{SETTINGS_OF_INSTALL} {LOCALE_OF_INSTALL}")
+        } else {
+            SETTINGS_OF_INSTALL.into()
+        }
+    }
+
     fn at_commit(&self, design: &mut Design, fingerprint: &str) {
         let by_index = BY_INDEX.map(|setting| format!("SET {setting} = off")).join(" ");
-        let settings = format!("{AS_OWNER} {by_index} {SETTINGS_OF_INSTALL}");
+        let settings = format!("{AS_OWNER} {by_index} {}", self.settings_of_install());
         self.add_function(design, "settle", "boolean", &settings, self.settle(fingerprint));
 
         // Whichever check comes first settles them all, in one order, so that no two wait for each other.
@@ -314,7 +325,7 @@ END",
             design,
             "truncated",
             "trigger",
-            &format!("{AS_OWNER} {SETTINGS_OF_INSTALL}"),
+            &format!("{AS_OWNER} {}", self.settings_of_install()),
             self.queueing(&gather),
         );
         let is_intact = self.is_intact();

@@ -6,6 +6,7 @@ use crate::base::key_encoding::digest;
 use crate::base::{Dialect, Value};
 use crate::engine::Database;
 use crate::engine::triggers::{Guard, Mode};
+use crate::sql::simple_types::is_simple_type;
 use crate::sql::slices::Slicing;
 use crate::sql::{Relation, literal, quote};
 
@@ -167,6 +168,14 @@ impl<'a> Layout<'a> {
         let is_for_each_row = matches!(each, Each::Row);
         Expected { name, table: Some(table.clone()), is_for_each_row, ..Expected::default() }
     }
+}
+
+/// False only if neither a setting nor an enum's labels can decide what the check finds.
+pub fn has_other_types(guard: &Guard) -> bool {
+    let mut types_read = guard.slicing.tables.iter().flat_map(|(table, read)| {
+        read.iter().map(|column| table.columns[*column].comparison.type_name.as_str())
+    });
+    !guard.makes_simple_values || !types_read.all(is_simple_type)
 }
 
 pub fn are_equal(a: &str, b: &str, may_be_null: bool) -> String {

@@ -20,10 +20,12 @@ use crate::engine::triggers::{Described, Guard, GuardName, Mode, Triggers};
 use crate::engine::{Database, Sandbox, Scope};
 use crate::sql::Relation;
 use crate::sql::resolve::FunctionUse;
-use crate::sql::slices::unsliceable;
+use crate::sql::slices::{Route, unsliceable};
+use crate::sql::write::array_text;
 
 const OBJECTS: &str = include_str!("../../../../../sql/postgres/triggers/objects.sql");
 const UNFIT_FUNCTIONS: &str = include_str!("../../../../../sql/postgres/triggers/unfit-functions.sql");
+const HIDDEN_EQUALITY: &str = include_str!("../../../../../sql/postgres/triggers/hidden-equality.sql");
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 /// What `tgenabled` is for a trigger that fires whatever the session's replication role.
 const ALWAYS: &str = "A";
@@ -110,6 +112,7 @@ impl Triggers for Postgres {
         }
         let tables: BTreeSet<_> = guard.tables.iter().map(|guarded| guarded.table.relation.clone()).collect();
         refuse_foreign_owner(db, &tables)?;
+        refuse_hidden_equality(db, guard)?;
         self.remove(db, &guard.name)?;
         lock(db, &tables, "SHARE ROW EXCLUSIVE")?;
         let layout = Layout::of(db, guard);
@@ -251,6 +254,19 @@ fn refuse_unsteady_operator(db: &dyn Database, layout: &Layout) -> Result<()> {
         Some(name) => {
             Err(unsliceable(format!("the operator {name} is not immutable"), "Compare stored values alone."))
         }
+        None => Ok(()),
+    }
+}
+
+/// GROUP BY always uses a type's own equality. A bare `=` would fall back on that of text, and cut a group in two.
+fn refuse_hidden_equality(db: &dyn Database, guard: &Guard) -> Result<()> {
+    let comparisons = guard.slicing.routes.iter().flat_map(Route::comparisons);
+    let types: Vec<Value> = comparisons.map(|comparison| comparison.type_name.as_str().into()).collect();
+    match db.query_by::<String>(guard.origin(), HIDDEN_EQUALITY, &[array_text(&types).into()])?.pop() {
+        Some(name) => Err(unsliceable(
+            format!("the `=` of the type {name} is not on the search_path"),
+            "Add the type's schema to the search_path.",
+        )),
         None => Ok(()),
     }
 }

@@ -7,27 +7,27 @@
 
 use serde::Deserialize;
 
-use super::layout::{BY_INDEX, Layout, text, violations_of_key};
+use super::layout::{BY_INDEX, Layout, has_other_types, text, violations_of_key};
 use crate::base::{Dialect, Error, Kind, Result, Value};
 use crate::engine::notes::{Notes, SeenNotes, SliceKey, SliceSink, TrackingState};
 use crate::engine::postgres::Postgres;
 use crate::engine::triggers::Guard;
 use crate::engine::{Database, Row, Sandbox};
-use crate::sql::simple_types::is_simple_type;
 use crate::sql::slices::Slicing;
 use crate::sql::write::array_text;
 
 const STAMP: &str = include_str!("../../../../../sql/postgres/triggers/stamp.sql");
-const SETTINGS: [&str; 6] =
-    ["TimeZone", "DateStyle", "IntervalStyle", "extra_float_digits", "bytea_output", "lc_monetary"];
-
-/// False only if neither a setting nor an enum's labels can decide what the check finds.
-fn has_other_types(guard: &Guard) -> bool {
-    let mut types_read = guard.slicing.tables.iter().flat_map(|(table, read)| {
-        read.iter().map(|column| table.columns[*column].comparison.type_name.as_str())
-    });
-    !guard.makes_simple_values || !types_read.all(is_simple_type)
-}
+const SETTINGS: [&str; 9] = [
+    "TimeZone",
+    "DateStyle",
+    "IntervalStyle",
+    "extra_float_digits",
+    "bytea_output",
+    "lc_monetary",
+    "lc_numeric",
+    "lc_time",
+    "default_text_search_config",
+];
 
 /// The fields of the row `canary_key`, as a list.
 fn key_fields(slicing: &Slicing) -> String {
