@@ -79,7 +79,7 @@ test-suite: build build-hosts
 	$(CARGO_TEST) --no-fail-fast -- $(TEST)
 
 test-soak: SOAK = 5 10000 1
-test-soak soak: build-sqlite build-pg need-tests
+test-soak soak: build build-pg need-tests
 	$(CARGO_TEST) --test soak -- $(SOAK)
 
 test-packages: dist need-tests need-frameworks

@@ -155,8 +155,7 @@ impl Conn {
 
     /// Calls a function that takes text and returns JSON.
     pub fn try_call(&mut self, function: &str, args: &[&str]) -> Result<Json, Failure> {
-        let args: Vec<_> = args.iter().map(|arg| literal(arg)).collect();
-        let rows = self.try_rows(&format!("SELECT {function}({})", args.join(", ")))?;
+        let rows = self.try_rows(&call(function, args))?;
         Ok(serde_json::from_str(&rows[0][0]).unwrap())
     }
 
@@ -256,4 +255,10 @@ fn sqlite_text(value: ValueRef) -> String {
         ValueRef::Real(x) => x.to_string(),
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
     }
+}
+
+/// The statement that calls a function with these texts.
+pub fn call(function: &str, args: &[&str]) -> String {
+    let args: Vec<_> = args.iter().map(|arg| literal(arg)).collect();
+    format!("SELECT {function}({})", args.join(", "))
 }

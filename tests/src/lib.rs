@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
 pub use command::{Ran, Running, canary, output};
-pub use connection::{Conn, Failure, literal};
+pub use connection::{Conn, Failure, call, literal};
 pub use database::{Db, Engine};
 pub use fields::{ABSENT, assert_has_fields};
 pub use pick::pick;

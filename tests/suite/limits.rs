@@ -40,10 +40,7 @@ fn nested(open: &str, close: &str, depth: usize) -> String {
 }
 
 fn call(function: &str, args: &[&str]) -> String {
-    format!(
-        "SELECT {function}({}) IS NULL",
-        args.iter().map(|arg| literal(arg)).collect::<Vec<_>>().join(", ")
-    )
+    format!("{} IS NULL", canary_tests::call(function, args))
 }
 
 fn each_limit_holds_at_its_bound_and_refuses_just_past_it(db: &Db) {

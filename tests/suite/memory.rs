@@ -4,7 +4,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-use canary_tests::{Cluster, Db, Engine, Json, json, literal, on_every_engine, output};
+use canary_tests::{Cluster, Db, Engine, Json, call, json, literal, on_every_engine, output};
 
 on_every_engine!(;
     not_plain:
@@ -60,11 +60,6 @@ fn within(db: &Db, megabytes: u64, sql: &str) -> Result<String, String> {
     let errors = format!("{:.300}", String::from_utf8_lossy(&ended.stderr));
     assert!(ended.status.code().is_some(), "it crashed on {sql:.200}: {errors}");
     if ended.status.success() { Ok(last.unwrap().unwrap()) } else { Err(errors) }
-}
-
-fn call(function: &str, args: &[&str]) -> String {
-    let args: Vec<_> = args.iter().map(|arg| literal(arg)).collect();
-    format!("SELECT {function}({})", args.join(", "))
 }
 
 fn call_within(db: &Db, megabytes: u64, function: &str, args: &[&str]) -> Json {

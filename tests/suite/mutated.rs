@@ -46,7 +46,7 @@ fn mutated(seeds: &[Vec<char>], random: &mut fastrand::Rng) -> String {
 }
 
 fn no_mutated_input_panics(db: &Db) {
-    let rounds = std::env::var("CANARY_TEST_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap());
+    let rounds = crate::shapes::setting("CANARY_TEST_ROUNDS", 100) as usize;
     let mut conn = db.with(targets::SCHEMA);
     let mut random = fastrand::Rng::with_seed(9);
     for (target, statements) in targets::TARGETS {

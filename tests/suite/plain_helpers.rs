@@ -55,7 +55,7 @@ fn connect() -> Conn {
 }
 
 fn seeded() -> Rng {
-    Rng::with_seed(std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap()))
+    Rng::with_seed(crate::shapes::setting("CANARY_TEST_SEED", 1))
 }
 
 fn now() -> Instant {

@@ -3,16 +3,26 @@
 mod exact;
 mod install;
 mod life;
+mod lookalikes;
 mod postgres_traps;
 mod races;
 mod schema_changes;
 mod sqlite_traps;
 
-use canary_tests::{Conn, Db, Failure};
+use canary_tests::invariants::{LEDGER, writer};
+use canary_tests::{Conn, Db, Engine, Failure};
 
 const BALANCED: &str = "INSERT INTO entries (id, txn, amount) VALUES (1, 7, 5), (2, 7, -5)";
 const UNBALANCED: &str = "INSERT INTO entries (id, txn, amount) VALUES (99, 8, 5)";
 const LOST: &str = "error enforcement_lost";
+
+/// An enforced ledger, a connection that has canary, and a writer that doesn't.
+fn ledger(engine: Engine) -> (Db, Conn, Conn) {
+    let db = Db::new(engine);
+    let conn = LEDGER.set_up(&db);
+    let writer = writer(&db);
+    (db, conn, writer)
+}
 
 /// Whether it is the error of a COMMIT that enforcement refused.
 fn is_refusal(failure: &Failure) -> bool {

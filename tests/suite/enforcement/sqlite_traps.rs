@@ -5,17 +5,11 @@ use std::process::Command;
 use canary_tests::invariants::{LEDGER, enforce, writer};
 use canary_tests::{Conn, Db, Engine, json, output};
 
-use super::{BALANCED, LOST, UNBALANCED, assert_refused};
-
-fn ledger() -> (Db, Conn, Conn) {
-    let db = Db::new(Engine::Sqlite);
-    let (conn, writer) = (LEDGER.set_up(&db), writer(&db));
-    (db, conn, writer)
-}
+use super::{BALANCED, LOST, UNBALANCED, assert_refused, ledger};
 
 #[test]
 fn with_foreign_keys_off_the_row_is_refused_at_once() {
-    let (_db, _, mut writer) = ledger();
+    let (_db, _, mut writer) = ledger(Engine::Sqlite);
     writer.exec("PRAGMA foreign_keys = OFF; PRAGMA trusted_schema = OFF");
     for sql in [UNBALANCED, BALANCED] {
         assert!(writer.fails(sql).message.contains("canary: ledger is violated (to defer that to COMMIT"));
@@ -26,7 +20,7 @@ fn with_foreign_keys_off_the_row_is_refused_at_once() {
 
 #[test]
 fn a_batch_that_is_left_open_does_not_commit() {
-    let (_db, _, mut writer) = ledger();
+    let (_db, _, mut writer) = ledger(Engine::Sqlite);
     assert_refused(
         &mut writer,
         &format!("BEGIN; INSERT INTO _canary_batch DEFAULT VALUES; {UNBALANCED}; COMMIT"),
@@ -50,7 +44,7 @@ fn an_old_orphan_of_a_deferred_foreign_key_refuses_the_install() {
 
 #[test]
 fn a_violation_that_a_pragma_let_through_is_found_by_the_next_check() {
-    let (_db, mut conn, mut writer) = ledger();
+    let (_db, mut conn, mut writer) = ledger(Engine::Sqlite);
     writer.exec(&format!(
         "BEGIN; PRAGMA defer_foreign_keys = ON; {UNBALANCED}; PRAGMA defer_foreign_keys = OFF; COMMIT"
     ));
@@ -80,7 +74,7 @@ fn what_could_keep_the_triggers_from_running_is_noticed_and_an_install_cures_it(
             UNBALANCED,
         ),
     ] {
-        let (_db, mut conn, mut writer) = ledger();
+        let (_db, mut conn, mut writer) = ledger(Engine::Sqlite);
         writer.exec(&format!("{BALANCED}; UPDATE entries SET note = 'n' || id; {change}"));
         assert_eq!(conn.outcome("ledger"), LOST, "{change}");
         enforce(&mut conn, LEDGER.check()).unwrap();
@@ -143,7 +137,7 @@ fn columns_that_compare_differently_are_not_joined() {
 
 #[test]
 fn the_file_can_be_attached_and_the_writer_s_counts_are_its_own() {
-    let (db, _, _) = ledger();
+    let (db, _, _) = ledger(Engine::Sqlite);
     let mut other = Conn::Sqlite(rusqlite::Connection::open_in_memory().unwrap());
     other.exec(&format!("PRAGMA foreign_keys = ON; ATTACH '{}' AS app; {BALANCED}", db.name));
     assert_eq!(other.text("SELECT changes(), last_insert_rowid()"), "2 2");
@@ -152,7 +146,7 @@ fn the_file_can_be_attached_and_the_writer_s_counts_are_its_own() {
 
 #[test]
 fn a_later_trigger_is_read_even_if_it_is_not_utf8() {
-    let (db, mut conn, _) = ledger();
+    let (db, mut conn, _) = ledger(Engine::Sqlite);
     db.write(
         "later.sql",
         b"CREATE TRIGGER later AFTER INSERT ON entries BEGIN /* caf\xe9 */ SELECT RAISE(IGNORE); END;",

@@ -14,5 +14,5 @@ fn dialect(db: &Db) -> Dialect {
 
 /// How many cases a seeded test tries.
 fn rounds() -> usize {
-    std::env::var("CANARY_TEST_ROUNDS").map_or(500, |rounds| rounds.parse().unwrap())
+    crate::shapes::setting("CANARY_TEST_ROUNDS", 500) as usize
 }
