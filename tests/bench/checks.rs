@@ -159,3 +159,20 @@ fn fetching(conn: &rusqlite::Connection) -> f64 {
     };
     median((0..7).map(|_| milliseconds(&mut once)).collect())
 }
+
+/// The keys come in order from one table, and in no order from the other.
+pub fn accepted(db: &Db) {
+    let mut conn = db.with(db.pick("", "SET client_min_messages = error"));
+    for (table, key) in [("ordered", "value"), ("scattered", "value * 7919 % 100003")] {
+        conn.exec(&format!(
+            "CREATE TABLE {table} AS SELECT {key} AS id, value AS n FROM {}",
+            series(db, 100_000)
+        ));
+        for id in ["bare", "known"] {
+            conn.call("canary_define", &[id, &format!("SELECT id, n FROM {table} WHERE n > 0")]);
+        }
+        assert_eq!(conn.call("canary_accept", &["known", "old"])["keys"], 100_000);
+        let [known, bare] = race(&mut conn, ["SELECT canary_check('known')", "SELECT canary_check('bare')"]);
+        ratio(&format!("100,000 accepted keys, {table}"), known, bare, 1.5, 0.0);
+    }
+}

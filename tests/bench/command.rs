@@ -1,11 +1,11 @@
 //! The command as a whole process.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
-use canary_tests::{Db, Usage, Webhook};
+use canary_tests::{Conn, Db, Usage, Webhook, output, root};
 
-use crate::measure::{bound, median, milliseconds};
+use crate::measure::{bound, median, milliseconds, ratio, series};
 
 pub fn start_up(db: &Db) {
     db.fleet();
@@ -44,4 +44,36 @@ pub fn watch(db: &Db) {
     assert!(hook.taken().len() > 90);
     bound("peak memory over 10,000 cycles", late, 30.0, "MB");
     bound("of which after the first 1,000", late - early, 1.0, "MB");
+}
+
+pub fn tenants(db: &Db) {
+    if !db.is_sqlite() {
+        return println!("  (SQLite only)");
+    }
+    let mut first = Conn::sqlite(db.beside("t0.db").to_str().unwrap(), Default::default());
+    first.exec(&format!("CREATE TABLE item AS SELECT value AS id, value AS total FROM {}", series(db, 100)));
+    for floor in 0..3 {
+        first.call(
+            "canary_define",
+            &[&format!("C{floor}"), &format!("SELECT id FROM item WHERE total < {floor} - 2")],
+        );
+    }
+    for number in 1..1000 {
+        std::fs::copy(db.beside("t0.db"), db.beside(&format!("t{number}.db"))).unwrap();
+    }
+    let canary = root().join("dist/canary").display().to_string();
+    let shell = |script: &str| output(Command::new("sh").args(["-ec", script]).current_dir(db.beside("")));
+    let each = format!("{canary} check --each-db 't*.db'");
+    let time = |script: &str| median((0..3).map(|_| milliseconds(|| drop(shell(script)))).collect());
+    ratio(
+        "1,000 files, against a shell loop",
+        time(&each),
+        time(&format!("for f in t*.db; do {canary} check --db $f; done")),
+        0.2,
+        0.0,
+    );
+
+    let peak = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); \
+                print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)";
+    bound("peak memory", shell(&format!("python3 -c '{peak}' {each}")).parse().unwrap(), 100.0, "MB");
 }

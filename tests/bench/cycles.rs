@@ -35,7 +35,8 @@ pub fn recording(db: &Db) {
     bound("recording 20 checks, after 100,000 cycles", recording_cost(&mut conn, CYCLES), 5.0, "ms");
     let size = db.pick(
         "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-        "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relnamespace = 'canary'::regnamespace",
+        "SELECT sum(pg_total_relation_size(oid)) FROM pg_class
+         WHERE relnamespace = 'canary'::regnamespace AND relkind = 'r'",
     );
     println!("  the state then takes {:.1} MB", conn.text(size).parse::<f64>().unwrap() / 1e6);
 }

@@ -5,7 +5,6 @@ mod catalog;
 mod checks;
 mod command;
 mod cycles;
-mod daily;
 mod enforcement;
 mod fleet;
 mod growth;
@@ -28,8 +27,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("violations", checks::violations),
     ("rules", checks::rules),
     ("coherence", checks::coherence),
-    ("accepted", daily::accepted),
-    ("tenants", daily::tenants),
+    ("accepted", checks::accepted),
+    ("tenants", command::tenants),
     ("enforcement", enforcement::writes),
     ("tracking", tracking::checks_and_writes),
     ("cycles", cycles::recording),

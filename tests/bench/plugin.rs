@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use canary_tests::invariants::SIX;
-use canary_tests::{Db, Engine, files_under, json, output, root};
+use canary_tests::{Db, Engine, json, output, root, wheel};
 
 use crate::measure::{bound, median, milliseconds};
 
@@ -45,14 +45,7 @@ fn measure(what: &str, db: &Db) {
 pub fn each_test(db: &Db) {
     let venv = root().join("target/bench-pytest");
     output(Command::new("/usr/bin/python3").args(["-m", "venv", "--system-site-packages"]).arg(&venv));
-    let wheel = files_under(&root().join("dist"))
-        .into_iter()
-        .find(|file| file.extension().is_some_and(|ending| ending == "whl"));
-    output(
-        Command::new(venv.join("bin/pip"))
-            .args(["install", "--force-reinstall", "pytest"])
-            .arg(wheel.expect("run make dist")),
-    );
+    output(Command::new(venv.join("bin/pip")).args(["install", "--force-reinstall", "pytest"]).arg(wheel()));
     measure("added to a test by six checks", db);
     if !db.is_sqlite() {
         measure("the same without the extension", &Db::new(Engine::Plain));

@@ -14,10 +14,9 @@ struct Times {
     check_in_ten_million: f64,
     cycle: f64,
     full_query: f64,
+    /// This and the rest are multiples of the same untracked.
     write: f64,
     write_past_cap: f64,
-    untracked_write: f64,
-    /// As a multiple of the same untracked.
     bulk: f64,
 }
 
@@ -45,9 +44,11 @@ fn cycle(stage: &mut Stage, conn: &mut Conn, workload: &Workload) -> f64 {
 }
 
 fn measure(db: &Db, workload: &Workload) -> Times {
-    let mut stages =
-        [Guard::None, Guard::Tracked, Guard::Tracked].map(|guard| Stage::new(db, workload, guard, SMALL));
-    stages[2].load(workload.load, PAST_THE_CAP);
+    let guards = [Guard::None, Guard::Tracked, Guard::None, Guard::Tracked];
+    let mut stages = guards.map(|guard| Stage::new(db, workload, guard, SMALL));
+    for stage in &mut stages[2..] {
+        stage.load(workload.load, PAST_THE_CAP);
+    }
     let writes = in_turns(&mut stages, 21, |stage| stage.turn(workload.small));
 
     let bulk = in_turns(&mut stages[..2], 3, |stage| stage.load(workload.load, 2 * SMALL));
@@ -69,9 +70,8 @@ fn measure(db: &Db, workload: &Workload) -> Times {
         check_in_ten_million,
         cycle,
         full_query,
-        write: writes[1],
-        write_past_cap: writes[2],
-        untracked_write: writes[0],
+        write: writes[1] / writes[0],
+        write_past_cap: writes[3] / writes[2],
         bulk: bulk[1] / bulk[0],
     }
 }
@@ -107,18 +107,8 @@ pub fn checks_and_writes(db: &Db) {
         |own| own.full_query / own.cycle,
         Goal::AtLeast(10.0),
     );
-    print(
-        "a small write, against untracked",
-        &all,
-        |own| own.write / own.untracked_write,
-        Goal::AtMost(most_for_write),
-    );
-    print(
-        "the same past the cap",
-        &all,
-        |own| own.write_past_cap / own.untracked_write,
-        Goal::AtMost(most_for_write),
-    );
+    print("a small write, against untracked", &all, |own| own.write, Goal::AtMost(most_for_write));
+    print("the same past the cap", &all, |own| own.write_past_cap, Goal::AtMost(most_for_write));
 
     println!(
         "  20,000 rows at once, against untracked {:.2}",

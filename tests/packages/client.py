@@ -48,7 +48,8 @@ for name, connection in [
     connection.cursor().execute("BEGIN")
     canary.load(connection, packs=["health"], migrate="CREATE TABLE kept (a)")
     connection.close()
-    assert sqlite3.connect(name).execute("SELECT count(*) FROM kept, _canary_packs").fetchall() == [(0,)]
+    counts = "SELECT (SELECT count(*) FROM kept), count(*) FROM _canary_packs"
+    assert sqlite3.connect(name).execute(counts).fetchall() == [(0, 1)]
 
 connection = sqlite3.connect("app.db")
 canary.load(connection)

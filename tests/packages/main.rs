@@ -8,21 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use canary_tests::{Db, root};
-
-/// The file in `dist` whose name begins and ends so.
-fn artefact(beginning: &str, ending: &str) -> PathBuf {
-    let is_wanted = |path: &PathBuf| {
-        let name = path.file_name().unwrap().to_string_lossy();
-        name.starts_with(beginning) && name.ends_with(ending) && name.contains(env!("CARGO_PKG_VERSION"))
-    };
-    let mut files = fs::read_dir(root().join("dist")).unwrap().map(|entry| entry.unwrap().path());
-    files.find(is_wanted).expect("run make dist")
-}
-
-fn wheel() -> PathBuf {
-    artefact("canary_sqlite", ".whl")
-}
+use canary_tests::{Db, artefact, root, wheel};
 
 fn npm_package() -> PathBuf {
     artefact("canary-sqlite", ".tgz")

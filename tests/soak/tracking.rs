@@ -2,13 +2,13 @@
 //! agree with its twin. Each late write violates a key that nothing else touches, so a lost note would show.
 
 use std::collections::BTreeMap;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use canary_tests::invariants::{
     CREDIT, LEDGER, assert_same_as_twin, judge_twins, random_write, track, writer,
 };
-use canary_tests::{Cluster, Conn, Db, Engine, Failure, Json, output};
+use canary_tests::{Cluster, Conn, Db, Engine, Failure, Json};
 use fastrand::Rng;
 
 const ROUND: Duration = Duration::from_millis(400);
@@ -49,12 +49,7 @@ fn audit(conn: &mut Conn) -> Result<Vec<Json>, Failure> {
 
 fn restore_and_audit(db: &Db) {
     let restored = db.empty_sibling();
-    if db.is_sqlite() {
-        let dump = output(Command::new("sqlite3").args([&db.name, ".timeout 5000", ".dump"]));
-        restored.connect_bare().exec(&dump);
-    } else {
-        db.dump_into(&restored);
-    }
+    db.dump_into(&restored);
     let mut conn = restored.connect();
     assert_eq!(audit(&mut conn).unwrap().len(), 2);
     conn.call("canary_run", &[]);

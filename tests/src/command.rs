@@ -15,11 +15,22 @@ pub fn output(command: &mut Command) -> String {
 }
 
 /// It inherits nothing that could name a database, a proxy or a webhook.
-pub fn canary(home: &Path, args: &[&str]) -> Command {
-    let mut command = Command::new(crate::root().join("dist/canary"));
+fn isolated(program: &Path, home: &Path, args: &[&str]) -> Command {
+    let mut command = Command::new(program);
     command.args(args).current_dir(home).env_clear().env("HOME", home).env("PATH", "/usr/bin:/bin");
     command.stdin(Stdio::null());
     command
+}
+
+pub fn canary(home: &Path, args: &[&str]) -> Command {
+    isolated(&crate::root().join("dist/canary"), home, args)
+}
+
+/// What a terminal shows for a line of shell that must succeed. `$CANARY` is the built command.
+#[track_caller]
+pub fn on_a_terminal(home: &Path, line: &str) -> String {
+    let mut script = isolated(Path::new("script"), home, &["-qec", line, "/dev/null"]);
+    output(script.env("TERM", "xterm").env("CANARY", crate::root().join("dist/canary")))
 }
 
 #[derive(Debug)]

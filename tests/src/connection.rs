@@ -191,6 +191,14 @@ impl Conn {
         }
     }
 
+    /// Asserts that a script is applied, and that later starts have nothing to do.
+    #[track_caller]
+    pub fn converges(&mut self, script: &str) {
+        for status in ["applied", "up_to_date", "up_to_date"] {
+            assert_eq!(self.apply(script), status, "{script:.500}");
+        }
+    }
+
     /// The message of the error that applying a script must give.
     #[track_caller]
     pub fn refuses(&mut self, script: &str) -> String {

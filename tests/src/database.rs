@@ -194,8 +194,12 @@ impl Db {
         children.into_iter().map(result).collect()
     }
 
-    /// `pg_dump` of this database, restored into `target`.
+    /// Dumps this database with its engine's own tool, and restores that into `target`.
     pub fn dump_into(&self, target: &Self) {
+        if self.is_sqlite() {
+            let arguments = ["-init", "/dev/null", &self.name, ".timeout 5000", ".dump"];
+            return target.connect_bare().exec(&crate::output(Command::new("sqlite3").args(arguments)));
+        }
         let file = format!("{}.dump", self.name);
         self.cluster().run("pg_dump", &["-Fc", "-f", &file, &self.name]);
         self.cluster().run("pg_restore", &["--exit-on-error", "-d", &target.name, &file]);

@@ -28,6 +28,10 @@ pub const LEDGER: Invariant = Invariant {
              WHERE id = own.first AND own.total <> 0",
 };
 
+/// Entries that keep the ledger, and one that breaks it.
+pub const BALANCED: &str = "INSERT INTO entries (id, txn, amount) VALUES (1, 7, 5), (2, 7, -5)";
+pub const UNBALANCED: &str = "INSERT INTO entries (id, txn, amount) VALUES (99, 8, 5)";
+
 pub const COUNTER: Invariant = Invariant {
     id: "counter",
     schema: "CREATE TABLE posts (id INTEGER PRIMARY KEY, n INTEGER, note TEXT);
@@ -143,6 +147,15 @@ pub fn writer(db: &Db) -> Conn {
     let mut conn = db.connect_bare();
     conn.exec(db.pick("PRAGMA foreign_keys = ON; PRAGMA synchronous = OFF", "SET synchronous_commit = off"));
     conn
+}
+
+/// Tries a [`random_write`], which may fail only by a constraint of the table's own. Returns whether it succeeded.
+#[track_caller]
+pub fn try_write(conn: &mut Conn, sql: &str) -> bool {
+    const KEYS_AND_FOREIGN_KEYS: [&str; 5] = ["23505", "23503", "1555", "2067", "787"];
+    let Err(failure) = conn.try_rows(sql) else { return true };
+    assert!(KEYS_AND_FOREIGN_KEYS.contains(&failure.code.as_str()), "{failure:?} from: {sql}");
+    false
 }
 
 /// One statement. Its values are few, so that rows often meet.

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
-pub use command::{Ran, Running, canary, output};
+pub use command::{Ran, Running, canary, on_a_terminal, output};
 pub use connection::{Conn, Failure, call, literal};
 pub use database::{Db, Engine};
 pub use fields::{ABSENT, assert_has_fields};
@@ -49,6 +49,25 @@ pub fn files_under(path: &Path) -> Vec<PathBuf> {
 
 pub fn sqlite_library() -> PathBuf {
     root().join("dist/canary").with_extension(std::env::consts::DLL_EXTENSION)
+}
+
+/// The file in `dist` whose name begins and ends so.
+pub fn artefact(beginning: &str, ending: &str) -> PathBuf {
+    let is_wanted = |path: &PathBuf| {
+        let name = path.file_name().unwrap().to_string_lossy();
+        name.starts_with(beginning) && name.ends_with(ending) && name.contains(env!("CARGO_PKG_VERSION"))
+    };
+    let mut files = root().join("dist").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    files.find(is_wanted).expect("run make dist")
+}
+
+pub fn wheel() -> PathBuf {
+    artefact("canary_sqlite", ".whl")
+}
+
+/// The number in this variable of the environment, if it is set.
+pub fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} is no number")))
 }
 
 /// Waits for something that another process or thread is about to do.

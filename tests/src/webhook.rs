@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -21,6 +22,7 @@ pub struct Webhook {
     /// Its path is the secret `hush`.
     pub url: String,
     posts: Arc<Mutex<Vec<Post>>>,
+    connections: Arc<AtomicUsize>,
 }
 
 fn head(reader: &mut impl BufRead) -> Vec<String> {
@@ -44,13 +46,14 @@ impl Webhook {
     /// After the last it answers 200.
     pub fn answering(answers: &[&'static str]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let webhook =
-            Self { url: format!("http://{}/hush", listener.local_addr().unwrap()), posts: Arc::default() };
-        let posts = webhook.posts.clone();
+        let url = format!("http://{}/hush", listener.local_addr().unwrap());
+        let webhook = Self { url, posts: Arc::default(), connections: Arc::default() };
+        let (posts, connections) = (webhook.posts.clone(), webhook.connections.clone());
         let mut answers = VecDeque::from(answers.to_vec());
         std::thread::spawn(move || {
             let mut hanging = Vec::new();
             for mut stream in listener.incoming().map(Result::unwrap) {
+                connections.fetch_add(1, Ordering::Relaxed);
                 let mut reader = BufReader::new(&stream);
                 let head = head(&mut reader);
                 let Some(body) = body(reader, &head) else { continue };
@@ -63,6 +66,11 @@ impl Webhook {
             }
         });
         webhook
+    }
+
+    /// Also those that posted nothing.
+    pub fn connections(&self) -> usize {
+        self.connections.load(Ordering::Relaxed)
     }
 
     pub fn posts(&self) -> Vec<Post> {

@@ -3,7 +3,7 @@
 use canary_tests::{ABSENT, Db, Engine, Json, assert_fields, json, on_every_engine};
 use postgres::fallible_iterator::FallibleIterator;
 
-use crate::cycles::{HOUR, START, run_with, timeline, watch_bad};
+use crate::cycles::{HOUR, ONE, START, run_with, timeline, watch_bad};
 
 on_every_engine!(
     a_cycle_with_nothing_to_judge_is_an_error,
@@ -16,7 +16,6 @@ on_every_engine!(
     each_alert_goes_to_one_deliverer_in_order,
 );
 
-const ONE: &str = "INSERT INTO bad (id) VALUES (1)";
 const NONE: &str = "DELETE FROM bad";
 
 fn a_cycle_with_nothing_to_judge_is_an_error(db: &Db) {

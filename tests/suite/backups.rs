@@ -129,14 +129,15 @@ fn a_dropped_roles_state_is_left_behind() {
     assert!(!made_after.out.contains(r#""id":"left""#));
 
     let warning = "the canary state of a role that does not exist here is left out";
-    for (dump, said) in [
-        (made_after, ""),
-        (made_before_the_drop, warning),
-        (dump_as(&old, "postgres", &[]), warning),
-        (dump_as(&old, "postgres", &["--inserts"]), warning),
+    for (dump, warns) in [
+        (made_after, false),
+        (made_before_the_drop, true),
+        (dump_as(&old, "postgres", &[]), true),
+        (dump_as(&old, "postgres", &["--inserts"]), true),
     ] {
         let copy = Db::create(&target);
-        restore_as(&copy, "postgres", &dump).gave(0, said);
+        let restored = restore_as(&copy, "postgres", &dump).gave(0, "");
+        assert_eq!(restored.err.contains(warning), warns, "{restored:?}");
         assert_eq!(copy.connect_as("heir").text("SELECT count(*) FROM canary_invariants"), "0");
         assert_eq!(checks_of(&copy, "app"), "kept");
         assert_eq!(owners(&copy), "app");
@@ -169,4 +170,20 @@ fn state_follows_a_renamed_role_whatever_its_name() {
         assert_eq!(checks_of(&copy, name), "mine");
         assert_eq!(copy.connect_as("first").text("SELECT count(*) FROM canary_invariants"), "0");
     }
+}
+
+#[test]
+fn checks_survive_dump_and_restore() {
+    let db = Db::new(Engine::Postgres);
+    let copy = Db::new(Engine::Postgres);
+    let mut conn = db.fleet();
+    conn.exec("SELECT canary_install('fleet'), canary_define('T', 'SELECT 1')");
+    db.connect_as("other").exec("SELECT canary_define('theirs', 'SELECT 2')");
+    copy.connect_as("postgres").exec("DROP EXTENSION canary");
+    db.dump_into(&copy);
+    let mut restored = copy.connect();
+    assert_eq!(restored.text("TABLE canary_invariants"), conn.text("TABLE canary_invariants"));
+    assert_eq!(restored.outcome("B-01"), "pass null");
+    assert_eq!(restored.call("canary_install", &["fleet"])["status"], "unchanged");
+    assert_eq!(copy.connect_as("other").text("SELECT id FROM canary_invariants"), "theirs");
 }

@@ -2,7 +2,7 @@
 
 use canary_tests::{ABSENT, Conn, Db, Json, assert_fields, json, on_every_engine};
 
-use crate::cycles::{HOUR, START, brief, report, run_with, timeline, watch_bad};
+use crate::cycles::{HOUR, ONE, START, WAIT, brief, report, run_with, timeline, watch_bad};
 
 on_every_engine!(
     each_key_waits_for_itself,
@@ -16,9 +16,6 @@ on_every_engine!(
     memory_is_read_in_later_cycles,
     a_run_with_only_disturbs_no_other_check,
 );
-
-const WAIT: &str = r#"{"confirm_after": "60s"}"#;
-const ONE: &str = "INSERT INTO bad (id) VALUES (1)";
 
 fn each_key_waits_for_itself(db: &Db) {
     let mut conn = watch_bad(db, WAIT);

@@ -5,6 +5,10 @@ use canary_tests::{Conn, Json, json, pick};
 /// The tests' clock starts at 2026-01-01T00:00:00Z.
 pub const START: i64 = 1_767_225_600;
 pub const HOUR: i64 = 3600;
+/// Fields of a check that is confirmed after a minute.
+pub const WAIT: &str = r#"{"confirm_after": "60s"}"#;
+/// One violation of the check of [`watch_bad`].
+pub const ONE: &str = "INSERT INTO bad (id) VALUES (1)";
 
 pub fn run_with(conn: &mut Conn, at: i64, mut options: Json) -> Json {
     options["now"] = (START + at).into();

@@ -102,3 +102,9 @@ fn errors_and_warnings_are_in_the_databases_encoding() {
         "{refusal}"
     );
 }
+
+#[test]
+fn text_survives_a_database_that_is_not_utf8() {
+    let mut conn = database("LATIN1", "text").with("SELECT canary_define('É', 'SELECT ''ü'' AS é')");
+    assert_fields!(conn.check("é"), { "id": "É", "sample.0.evidence.é": "ü" });
+}

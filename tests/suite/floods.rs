@@ -2,7 +2,7 @@
 
 use canary_tests::{ABSENT, Db, assert_fields, json, on_every_engine};
 
-use crate::cycles::{HOUR, START, brief, run_with, timeline, watch_bad};
+use crate::cycles::{HOUR, START, WAIT, brief, run_with, timeline, watch_bad};
 
 on_every_engine!(
     keys_that_are_new_in_each_cycle_stay_pending,
@@ -11,7 +11,6 @@ on_every_engine!(
     a_flood_of_ever_new_keys_fires_unconfirmed_after_a_day,
 );
 
-const WAIT: &str = r#"{"confirm_after": "60s"}"#;
 /// Makes each of a flood's keys a new one.
 const CHURN: &str = "UPDATE bad SET id = id - 100000 WHERE id < 0";
 

@@ -1,5 +1,5 @@
-//! Each limit holds at its bound and refuses just past it, in a process whose memory, processor time
-//! and stack are capped.
+//! Each limit holds at its bound and refuses just past it, in a process whose memory and processor time are capped.
+//! On SQLite so is its stack. Without the extension the caps are the backend's, and not the core's.
 
 use std::process::{Command, Stdio};
 

@@ -25,6 +25,7 @@ mod confirmation;
 mod cycles;
 mod encodings;
 mod enforcement;
+mod error_labels;
 mod explain;
 mod fleet;
 mod floods;

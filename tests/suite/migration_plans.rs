@@ -12,7 +12,7 @@ canary_tests::on_every_engine!(
 /// The engines, a script, and for each statement whether it is needed, or words of its note.
 const PLANS: &[(&str, &str, &[&str])] = &[
     ("SP", "VACUUM", &["always has work to do"]),
-    ("P", "ALTER TABLE t ADD c int, DROP c", &["one of its actions undoes another", ""]),
+    ("P", "ALTER TABLE t ADD c int, DROP c", &["one of its actions undoes another", "0"]),
     ("S", "PRAGMA side.user_version = 1", &["1"]),
     ("S", "PRAGMA user_version = 1; PRAGMA side.user_version = 0", &["1", "0"]),
     ("S", "PRAGMA journal_mode = delete; PRAGMA journal_mode = wal", &["0", "0"]),

@@ -253,7 +253,7 @@ fn a_backfill_stays_done_when_the_script_grows(db: &Db) {
 fn a_copy_from_a_view_that_the_script_drops_is_done(db: &Db) {
     let mut conn = db.with("CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE VIEW v AS SELECT 1 AS id");
     let script = "INSERT INTO t SELECT id FROM v WHERE true ON CONFLICT DO NOTHING; DROP VIEW v";
-    assert_eq!(conn.apply(script), "applied");
+    conn.converges(script);
     assert_eq!(conn.text("SELECT id FROM t"), "1");
 }
 

@@ -1,14 +1,8 @@
 //! The probes of writes to unusual tables.
 
-use canary_tests::{Conn, Db, Engine, on_every_engine};
+use canary_tests::{Db, Engine, on_every_engine};
 
 on_every_engine!(a_write_to_1500_columns_is_probed);
-
-#[track_caller]
-fn assert_applies_once(conn: &mut Conn, script: &str) {
-    assert_eq!(conn.apply(script), "applied", "{script:.80}");
-    assert_eq!(conn.apply(script), "up_to_date", "{script:.80}");
-}
 
 fn a_write_to_1500_columns_is_probed(db: &Db) {
     let list =
@@ -31,7 +25,7 @@ fn a_write_to_1500_columns_is_probed(db: &Db) {
         scripts.push(format!("INSERT OR IGNORE INTO t VALUES (2, {})", list("7")));
     }
     for script in scripts {
-        assert_applies_once(&mut conn, &script);
+        conn.converges(&script);
     }
 }
 
@@ -43,13 +37,10 @@ fn a_key_in_a_postgres_heir_is_no_conflict_and_one_in_a_partition_is() {
          INSERT INTO heir VALUES (1, 0), (2, 0);
          CREATE TABLE whole (k int PRIMARY KEY) PARTITION BY LIST (k); CREATE TABLE part PARTITION OF whole DEFAULT",
     );
-    assert_applies_once(&mut conn, "INSERT INTO t VALUES (1, 5) ON CONFLICT DO NOTHING");
-    assert_applies_once(
-        &mut conn,
-        "INSERT INTO t VALUES (2, 6) ON CONFLICT (k) DO UPDATE SET v = excluded.v",
-    );
+    conn.converges("INSERT INTO t VALUES (1, 5) ON CONFLICT DO NOTHING");
+    conn.converges("INSERT INTO t VALUES (2, 6) ON CONFLICT (k) DO UPDATE SET v = excluded.v");
     assert_eq!(conn.text("SELECT * FROM ONLY t ORDER BY k"), "1 5, 2 6");
-    assert_applies_once(&mut conn, "INSERT INTO whole VALUES (1) ON CONFLICT DO NOTHING");
+    conn.converges("INSERT INTO whole VALUES (1) ON CONFLICT DO NOTHING");
 }
 
 #[test]
@@ -68,6 +59,8 @@ fn a_sqlite_check_sees_a_value_as_its_column_stores_it() {
                 if conn.text("SELECT count(*) FROM t") == "1" {
                     assert_eq!(status, "needed", "{value} as {stored} in {declared}");
                     assert_eq!(conn.probe(&script), "up_to_date", "{value} as {stored} in {declared}");
+                } else if declared.is_empty() {
+                    assert_eq!(status, "up_to_date", "{value} as {stored}");
                 }
             }
         }

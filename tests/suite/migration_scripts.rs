@@ -43,6 +43,10 @@ fn a_script_ends_as_it_does_when_run_bare(db: &Db) {
         let [mut bare, mut conn] = dbs.each_ref().map(|db| db.with(&schema));
         // Postgres 18 does not support extending a parent's own NOT NULL to its children.
         if let Err(failure) = bare.try_rows(script) {
+            assert!(
+                canary_tests::Cluster::major() >= 18 && script.contains("NOT NULL"),
+                "{script}: {failure}"
+            );
             assert_eq!(failure.code, "0A000", "{script}: {failure}");
             assert_eq!(conn.try_apply(script, canary_tests::json!({})).unwrap_err().code, failure.code);
             continue;

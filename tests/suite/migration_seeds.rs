@@ -77,14 +77,13 @@ fn a_run_of_seeds_sees_the_index_that_the_script_has_just_made(db: &Db) {
 
 #[test]
 fn a_postgres_key_with_equal_nulls_is_matched_in_each_of_its_parts() {
-    let db = Db::new(Engine::Postgres);
-    let mut conn = db.connect();
-    let table = "CREATE TYPE pair AS (x int);
-        CREATE TABLE k (a int, b pair, c int, d int, e int, UNIQUE NULLS NOT DISTINCT (a, b, c, d, e))";
-    if let Err(failure) = conn.try_rows(table) {
-        assert_eq!(conn.text("SELECT current_setting('server_version_num') < '15'"), "1", "{failure}");
+    if canary_tests::Cluster::major() < 15 {
         return;
     }
+    let db = Db::new(Engine::Postgres);
+    let table = "CREATE TYPE pair AS (x int);
+        CREATE TABLE k (a int, b pair, c int, d int, e int, UNIQUE NULLS NOT DISTINCT (a, b, c, d, e))";
+    let mut conn = db.with(table);
     let rows = [
         "NULL, NULL, NULL, NULL, NULL",
         "NULL, '()', NULL, NULL, NULL",

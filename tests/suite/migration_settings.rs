@@ -21,13 +21,6 @@ fn postgres(setup: &str) -> (Db, Conn) {
     (db, conn)
 }
 
-#[track_caller]
-fn assert_converges(conn: &mut Conn, script: &str) {
-    assert_eq!(conn.apply(script), "applied", "{script}");
-    assert_eq!(conn.apply(script), "up_to_date", "{script}");
-    assert_eq!(conn.apply(script), "up_to_date", "{script}");
-}
-
 #[test]
 fn one_name_is_another_table_under_each_path() {
     let (_db, mut conn) = postgres(SCHEMAS);
@@ -38,7 +31,7 @@ fn one_name_is_another_table_under_each_path() {
         BEGIN; SET LOCAL search_path = a; INSERT INTO t VALUES ('b') ON CONFLICT DO NOTHING; COMMIT;
         INSERT INTO t VALUES (2) ON CONFLICT DO NOTHING;
         SELECT set_config('search_path', 'a', false); RESET ALL; INSERT INTO t VALUES (3) ON CONFLICT DO NOTHING"#;
-    assert_converges(&mut conn, script);
+    conn.converges(script);
     assert_eq!(conn.text("TABLE public.t"), "0, 1, 2, 3");
     assert_eq!(conn.text("TABLE a.t"), "a, b");
     assert_eq!(conn.text(r#"SELECT y::text FROM "B b".t"#), "2020-01-02");
@@ -70,7 +63,7 @@ fn a_setting_holds_for_statements_and_for_probes() {
         SET check_function_bodies = false;
         -- canary:probe SELECT WHERE to_regproc('f') IS NULL OR current_setting('timezone') <> 'Asia/Tokyo'
         CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT x FROM later'";
-    assert_converges(&mut conn, script);
+    conn.converges(script);
     assert_eq!(
         conn.text("SELECT (at AT TIME ZONE 'UTC')::text, day::text FROM t"),
         "2020-01-01 00:00:00 2020-02-01"
@@ -84,14 +77,14 @@ fn no_setting_outlasts_the_call() {
     let (_db, mut conn) = postgres("SET timezone = 'America/Lima'; SET lock_timeout = '7s'");
     let before = conn.text(SETTINGS);
     let script = |table: &str| format!("{DUMP_HEAD} SET TIME ZONE -3; CREATE TABLE {table} ()");
-    assert_converges(&mut conn, &script("public.one"));
+    conn.converges(&script("public.one"));
     assert_eq!(conn.text(SETTINGS), before);
     assert!(conn.refuses(&script("nowhere")).contains("no schema"));
     assert_eq!(conn.text(SETTINGS), before);
 
     conn.exec("BEGIN; SET LOCAL timezone = 'Asia/Tokyo'");
     let inside = conn.text(SETTINGS);
-    assert_converges(&mut conn, &script("public.two"));
+    conn.converges(&script("public.two"));
     assert_eq!(conn.text(SETTINGS), inside);
     conn.exec("COMMIT");
     assert_eq!(conn.text(SETTINGS), before);
@@ -107,7 +100,7 @@ fn a_script_can_shorten_the_wait_for_a_lock_but_not_lengthen_it() {
              -- canary:probe SELECT NOT EXISTS (TABLE seen) AND current_setting('lock_timeout') = '{granted}'
              INSERT INTO seen VALUES (current_setting('lock_timeout'))"
         );
-        assert_converges(&mut conn, &script);
+        conn.converges(&script);
         assert_eq!(conn.text("TABLE seen"), granted);
     }
 }
@@ -165,17 +158,17 @@ fn old_strings_are_refused_only_where_they_would_read_differently() {
 #[test]
 fn another_encoding_is_refused_only_where_it_matters() {
     let (_db, mut conn) = postgres("CREATE TABLE t AS SELECT text 'a' AS v");
-    assert_converges(&mut conn, "SET client_encoding = 'LATIN1'; UPDATE t SET v = 'b'");
+    conn.converges("SET client_encoding = 'LATIN1'; UPDATE t SET v = 'b'");
     assert!(conn.refuses("SET client_encoding = 'LATIN1'; UPDATE t SET v = 'é'").contains("client_encoding"));
-    assert_converges(&mut conn, "SET NAMES 'utf-8'; UPDATE t SET v = 'é'");
+    conn.converges("SET NAMES 'utf-8'; UPDATE t SET v = 'é'");
 }
 
 #[test]
 fn unicode_escapes_are_as_bare_or_refused() {
     let (_db, mut conn) =
         postgres("CREATE TABLE t (u int, v text); INSERT INTO t VALUES (1, 'a'); CREATE TABLE u ()");
-    assert_converges(&mut conn, r"UPDATE t SET v = U&'\0062'");
-    assert_converges(&mut conn, r"UPDATE t SET v = U&'!0063' UESCAPE '!'");
+    conn.converges(r"UPDATE t SET v = U&'\0062'");
+    conn.converges(r"UPDATE t SET v = U&'!0063' UESCAPE '!'");
     assert_eq!(conn.text("SELECT v FROM t"), "c");
     for script in [
         r#"CREATE TABLE IF NOT EXISTS U&"\0078" ()"#,

@@ -186,8 +186,7 @@ fn a_killed_migration_leaves_the_data_as_it_was(db: &Db) {
 fn a_lock_wait_is_bounded_and_names_the_holder(db: &Db) {
     let mut conn = db.with(&format!("{TABLE}; {}", db.pick("PRAGMA busy_timeout = 900000", "")));
     let mut holder = writer(db, &[("t", "a")]);
-    let pid =
-        if db.is_sqlite() { std::process::id().to_string() } else { holder.text("SELECT pg_backend_pid()") };
+    let pid = holder.process();
     for script in ["ALTER TABLE t ADD b TEXT", "UPDATE t SET a = 2"] {
         let failure = conn.try_apply(script, json!({})).unwrap_err();
         assert_eq!(failure.code, db.pick("5", "55P03"));

@@ -46,7 +46,7 @@ fn mutated(seeds: &[Vec<char>], random: &mut fastrand::Rng) -> String {
 }
 
 fn no_mutated_input_panics(db: &Db) {
-    let rounds = crate::shapes::setting("CANARY_TEST_ROUNDS", 100) as usize;
+    let rounds = canary_tests::setting("CANARY_TEST_ROUNDS").unwrap_or(100) as usize;
     let mut conn = db.with(targets::SCHEMA);
     let mut random = fastrand::Rng::with_seed(9);
     for (target, statements) in targets::TARGETS {

@@ -1,6 +1,6 @@
 //! `canary_schedule` makes a job that pg_cron will run, or says why it can't.
 
-use canary_tests::{Cluster, Conn, Db};
+use canary_tests::{Cluster, Conn, Db, Engine, eventually, pick};
 
 /// The database that has pg_cron, and a superuser's connection to it.
 fn home_of_pg_cron() -> (Db, Conn) {
@@ -59,4 +59,37 @@ fn a_real_pg_cron_job_is_refused_or_revived_where_it_would_never_run() {
     db.cluster().resume();
     let refusal = db.connect_as("postgres").fails("SELECT canary_schedule()");
     assert!(refusal.message.contains("cron.database_name is template1"), "{refusal}");
+}
+
+#[test]
+fn a_real_pg_cron_job_records_a_cycle() {
+    let (db, mut admin) = home_of_pg_cron();
+    admin.exec("REVOKE USAGE ON SCHEMA cron FROM PUBLIC");
+    let mut conn = db.with("SELECT canary_define('it''s', 'SELECT 1')");
+    assert!(conn.fails("SELECT canary_schedule()").message.contains("GRANT USAGE ON SCHEMA cron"));
+    admin.exec("GRANT USAGE ON SCHEMA cron TO app");
+    let scheduled = conn.call("canary_schedule", &[]);
+    assert_eq!(scheduled["cron"], "*/5 * * * *");
+    assert_eq!(scheduled["status"], "scheduled");
+    assert_eq!(scheduled["job_id"], 1);
+    assert_eq!(scheduled["command"], r#"SELECT "public".canary_run()"#);
+    conn.fails("SELECT canary_schedule('often')");
+    conn.fails(r#"SELECT canary_schedule('* * * * *', '{"only": ["typo"]}')"#);
+    assert!(conn.fails(r#"SELECT canary_schedule('* * * * *', '{"now": 0}')"#).message.contains("for ever"));
+    conn.call("canary_schedule", &["* * * * *", r#"{"only": ["it's"]}"#]);
+    assert_eq!(conn.text("SELECT schedule FROM cron.job"), "* * * * *");
+    eventually("the job has run", || conn.text("SELECT status, stale FROM canary_status") == "fail 0");
+    assert!(db.cluster().log().contains("WARNING:  canary check it's: fail"));
+    assert_eq!(
+        [(); 2].map(|()| pick(&conn.call("canary_unschedule", &[]), "status")),
+        ["unscheduled", "unchanged"]
+    );
+}
+
+#[test]
+fn scheduling_without_pg_cron_says_what_to_do() {
+    for (engine, advice) in [(Engine::Sqlite, "canary watch"), (Engine::Postgres, "shared_preload_libraries")]
+    {
+        assert!(Db::new(engine).connect().fails("SELECT canary_schedule()").message.contains(advice));
+    }
 }

@@ -1,6 +1,4 @@
 //! Holds the helpers' plain SQL forms to the Rust ones, on seeded input of which much is malformed.
-//!
-//! It needs no extension: `PLAIN_HELPERS_SERVER`, a connection string, aims it at any server in UTF8.
 
 use canary_core::base::time::{Instant, OddTimes};
 use canary_core::client::{plain_forms, query_with_helpers};
@@ -18,10 +16,8 @@ const NOW: &str = "2026-03-10T11:59:00.123457Z";
 const AWKWARD_SESSION: &str = "
     SET TimeZone = 'Asia/Kathmandu'; SET DateStyle = 'SQL, DMY'; SET IntervalStyle = 'sql_standard';
     SET bytea_output = 'escape'; SET extra_float_digits = -3; SET jit = off;
-    SELECT pg_advisory_xact_lock(1);
-    CREATE OR REPLACE FUNCTION public.date_part(text, timestamp) RETURNS float8 LANGUAGE sql RETURN 0;
-    CREATE OR REPLACE FUNCTION public.never(text, text) RETURNS bool LANGUAGE sql RETURN false;
-    DROP OPERATOR IF EXISTS public.~ (text, text);
+    CREATE FUNCTION public.date_part(text, timestamp) RETURNS float8 LANGUAGE sql RETURN 0;
+    CREATE FUNCTION public.never(text, text) RETURNS bool LANGUAGE sql RETURN false;
     CREATE OPERATOR public.~ (LEFTARG = text, RIGHTARG = text, FUNCTION = public.never);
     SET search_path = public, pg_catalog; SET default_transaction_read_only = on";
 
@@ -46,16 +42,11 @@ pub fn text_with_helpers(conn: &mut Conn, sql: &str) -> String {
 }
 
 fn connect() -> Conn {
-    let mut conn = match std::env::var("PLAIN_HELPERS_SERVER") {
-        Ok(server) => Conn::postgres(server.parse().unwrap()),
-        Err(_) => Db::new(Engine::Postgres).connect(),
-    };
-    conn.exec(AWKWARD_SESSION);
-    conn
+    Db::new(Engine::Postgres).with(AWKWARD_SESSION)
 }
 
 fn seeded() -> Rng {
-    Rng::with_seed(crate::shapes::setting("CANARY_TEST_SEED", 1))
+    Rng::with_seed(canary_tests::setting("CANARY_TEST_SEED").unwrap_or(1))
 }
 
 fn now() -> Instant {

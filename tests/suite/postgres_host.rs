@@ -1,6 +1,6 @@
 //! Being a good guest in a Postgres server.
 
-use canary_tests::{Cluster, Db, Engine, assert_fields, eventually, pick};
+use canary_tests::{Cluster, Db, Engine, eventually, pick};
 
 #[test]
 fn a_verdict_other_than_pass_warns_without_row_data() {
@@ -74,33 +74,6 @@ fn arguments_may_be_jsonb_and_native_types_are_evidence() {
         pick(&verdict.parse().unwrap(), "evidence"),
         r#"{"at":"2026-01-02T03:04:05Z","b":"\\xff","d":1,"day":"2026-01-02","huge":"1e999999","j":{"a":[1]},"n":1.50,"nan":"NaN","nul":"[\"\\u0000\"]","r":0.1,"t":true}"#
     );
-}
-
-#[test]
-fn text_survives_a_database_that_is_not_utf8() {
-    let cluster = Cluster::shared();
-    Db::existing(&cluster, "postgres")
-        .connect_as("postgres")
-        .exec("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0");
-    let mut conn = Db::existing(&cluster, "latin").connect_as("postgres");
-    conn.exec("CREATE EXTENSION canary; SELECT canary_define('É', 'SELECT ''ü'' AS é')");
-    assert_fields!(conn.check("é"), { "id": "É", "sample.0.evidence.é": "ü" });
-}
-
-#[test]
-fn checks_survive_dump_and_restore() {
-    let db = Db::new(Engine::Postgres);
-    let copy = Db::new(Engine::Postgres);
-    let mut conn = db.fleet();
-    conn.exec("SELECT canary_install('fleet'), canary_define('T', 'SELECT 1')");
-    db.connect_as("other").exec("SELECT canary_define('theirs', 'SELECT 2')");
-    copy.connect_as("postgres").exec("DROP EXTENSION canary");
-    db.dump_into(&copy);
-    let mut restored = copy.connect();
-    assert_eq!(restored.text("TABLE canary_invariants"), conn.text("TABLE canary_invariants"));
-    assert_eq!(restored.outcome("B-01"), "pass null");
-    assert_eq!(restored.call("canary_install", &["fleet"])["status"], "unchanged");
-    assert_eq!(copy.connect_as("other").text("SELECT id FROM canary_invariants"), "theirs");
 }
 
 #[test]

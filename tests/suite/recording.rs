@@ -4,11 +4,11 @@ use std::process::Command;
 use std::thread;
 
 use canary_tests::{
-    ABSENT, Cluster, Conn, Db, Engine, Json, assert_fields, eventually, json, on_every_engine, pick,
+    ABSENT, Cluster, Conn, Db, Engine, Json, assert_fields, eventually, json, on_every_engine,
 };
 use rusqlite::functions::FunctionFlags;
 
-use crate::cycles::{START, brief, run_with, timeline, watch_bad};
+use crate::cycles::{ONE, START, WAIT, brief, run_with, timeline, watch_bad};
 
 on_every_engine!(
     a_damaged_record_or_alert_stops_no_cycle_and_no_delivery,
@@ -17,9 +17,6 @@ on_every_engine!(
     without_the_write_the_verdicts_still_come_back,
     a_cycle_joins_the_callers_transaction,
 );
-
-const WAIT: &str = r#"{"confirm_after": "60s"}"#;
-const ONE: &str = "INSERT INTO bad (id) VALUES (1)";
 
 fn eight_processes_record_one_alert_for_each_transition(db: &Db) {
     let mut conn = db.fleet();
@@ -240,54 +237,4 @@ fn history_markers_and_alerts_survive_dump_and_restore() {
     assert_eq!(copy.connect().text(&all), conn.text(&all));
     timeline(&mut copy.connect(), &[(129, "", "fail"), (130, "", "fail +changed:T")]);
     assert_eq!(copy.connect().text("SELECT id FROM canary_alerts"), "1, 2");
-}
-
-#[test]
-fn a_real_pg_cron_job_records_a_cycle() {
-    let cluster = Cluster::start("shared_preload_libraries = pg_cron\ncron.use_background_workers = on");
-    let db = Db::existing(&cluster, "postgres");
-    let mut admin = db.connect_as("postgres");
-    admin.exec("CREATE EXTENSION canary; CREATE EXTENSION pg_cron");
-    let mut conn = db.with("SELECT canary_define('it''s', 'SELECT 1')");
-    assert!(conn.fails("SELECT canary_schedule()").message.contains("GRANT USAGE ON SCHEMA cron"));
-    admin.exec("GRANT USAGE ON SCHEMA cron TO app");
-    let scheduled = conn.call("canary_schedule", &[]);
-    assert_eq!(scheduled["cron"], "*/5 * * * *");
-    assert_eq!(scheduled["status"], "scheduled");
-    assert_eq!(scheduled["job_id"], 1);
-    assert_eq!(scheduled["command"], r#"SELECT "public".canary_run()"#);
-    conn.fails("SELECT canary_schedule('often')");
-    conn.fails(r#"SELECT canary_schedule('* * * * *', '{"only": ["typo"]}')"#);
-    assert!(conn.fails(r#"SELECT canary_schedule('* * * * *', '{"now": 0}')"#).message.contains("for ever"));
-    conn.call("canary_schedule", &["* * * * *", r#"{"only": ["it's"]}"#]);
-    assert_eq!(conn.text("SELECT schedule FROM cron.job"), "* * * * *");
-    eventually("the job has run", || conn.text("SELECT status, stale FROM canary_status") == "fail 0");
-    assert!(cluster.log().contains("WARNING:  canary check it's: fail"));
-    assert_eq!(
-        [(); 2].map(|()| pick(&conn.call("canary_unschedule", &[]), "status")),
-        ["unscheduled", "unchanged"]
-    );
-}
-
-#[test]
-fn scheduling_without_pg_cron_says_what_to_do() {
-    for (engine, advice) in [(Engine::Sqlite, "canary watch"), (Engine::Postgres, "shared_preload_libraries")]
-    {
-        assert!(Db::new(engine).connect().fails("SELECT canary_schedule()").message.contains(advice));
-    }
-}
-
-#[test]
-fn a_reported_row_of_nulls_fits_each_declaration_of_its_fact() {
-    for engine in [canary_tests::Engine::Sqlite, canary_tests::Engine::Postgres] {
-        let db = Db::new(engine);
-        let mut conn = db.connect();
-        for column in ["a", "b"] {
-            let fields = json!({ "needs": "f", "facts": { "f": { "columns": { column: "integer" } } } });
-            let query = format!("SELECT 1 FROM f WHERE {column} IS NULL");
-            conn.call("canary_define", &[column, &query, &fields.to_string()]);
-        }
-        conn.call("canary_report", &["f", r#"[{"a": 1, "b": 1}, {"a": 2, "b": null}]"#]);
-        assert_eq!(conn.text("SELECT id, status FROM canary_checks()"), "a pass, b fail");
-    }
 }

@@ -106,7 +106,7 @@ fn each_check_finds_what_its_plain_query_does(db: &Db) {
         );
     }
     let families = db.pick(SQLITE, POSTGRES);
-    let rounds = crate::shapes::setting("CANARY_TEST_ROUNDS", db.pick(60, 30)) as usize;
+    let rounds = canary_tests::setting("CANARY_TEST_ROUNDS").unwrap_or(db.pick(60, 30)) as usize;
     let mut statuses = BTreeMap::<String, usize>::new();
     for seed in 0..rounds {
         let mut random = Rng::with_seed(seed as u64);

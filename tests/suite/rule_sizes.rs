@@ -8,7 +8,7 @@ use canary_tests::{Conn, Db, Engine, Json, assert_fields, json};
 canary_tests::on_every_engine!(
     a_rule_may_name_every_column_of_a_wide_table,
     a_table_may_have_hundreds_of_rules_and_a_list_thousands_of_values,
-    orphans_may_come_from_hundreds_of_tables,
+    orphans_may_have_hundreds_of_sources,
 );
 
 /// The checks get the ids `C0000`, `C0001` and so on.
@@ -51,7 +51,7 @@ fn a_table_may_have_hundreds_of_rules_and_a_list_thousands_of_values(db: &Db) {
     assert_eq!(unusual, "C0000 fail 1, C0007 fail 1");
 }
 
-fn orphans_may_come_from_hundreds_of_tables(db: &Db) {
+fn orphans_may_have_hundreds_of_sources(db: &Db) {
     let mut conn = db.with(
         "CREATE TABLE parent (id INTEGER); INSERT INTO parent VALUES (1);
          CREATE TABLE child (id INTEGER); INSERT INTO child VALUES (1), (2)",

@@ -128,7 +128,9 @@ fn each_rule_finds_its_violations_alone_and_in_a_shared_scan(db: &Db) {
         assert_has_fields(&conn.check(&format!("R{number:02}")), &expected.fields());
     }
     let cycle = conn.call("canary_run", &[]);
-    for (verdict, (_, expected)) in cycle["checks"].as_array().unwrap().iter().zip(&cases) {
+    let verdicts = cycle["checks"].as_array().unwrap();
+    assert_eq!(verdicts.len(), cases.len());
+    for (verdict, (_, expected)) in verdicts.iter().zip(&cases) {
         assert_has_fields(verdict, &expected.fields());
     }
     define(&mut conn, "E", &on("nothing_yet", json!({ "not_null": "id" }))).unwrap();

@@ -33,10 +33,6 @@ pub const SHAPES: &[&str] = &[
     "SELECT id FROM p WHERE v < (SELECT v FROM g WHERE g.k = p.id ORDER BY id DESC LIMIT 1)",
 ];
 
-pub fn setting(name: &str, usual: u64) -> u64 {
-    std::env::var(name).map_or(usual, |value| value.parse().unwrap())
-}
-
 /// Each kind of check but a query.
 pub fn each_kind() -> Vec<Json> {
     let orphans = json!({ "parent": "p", "column": "id", "from": [{ "table": "g", "column": "c" }] });

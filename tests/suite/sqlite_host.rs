@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use canary_core::api::{Body, CALLS};
-use canary_tests::{Conn, Db, Engine, root, sqlite_library};
+use canary_tests::{Conn, Db, Engine, output, root, sqlite_library};
 use rusqlite::functions::FunctionFlags;
 
 #[test]
@@ -171,14 +171,8 @@ fn odd_bytes_are_evidence_and_a_corrupt_file_is_an_error() {
 }
 
 fn shell(script: &str) -> String {
-    let output = Command::new("sqlite3")
-        .current_dir(root())
-        .args(["-bail", ":memory:"])
-        .args(script.lines())
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    let options = ["-bail", "-init", "/dev/null", ":memory:"];
+    output(Command::new("sqlite3").current_dir(root()).args(options).args(script.lines()))
 }
 
 #[test]
@@ -188,7 +182,7 @@ fn the_shell_loads_it_twice_and_installs_from_a_file() {
         ".load dist/canary\nSELECT load_extension('{}')\nSELECT json_extract(canary_install(readfile('sql/packs/fleet.toml')), '$.status')",
         library.display()
     );
-    assert_eq!(shell(&script).trim(), "installed");
+    assert_eq!(shell(&script), "installed");
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn each_column_of_a_wide_table_has_its_own_count(db: &Db) {
     let rows = vec![format!("({})", values.join(", ")); 20].join(", ");
     let mut conn =
         db.with(&format!("CREATE TABLE wide ({}); INSERT INTO wide VALUES {rows}", columns.join(", ")));
-    let pack = conn.rows("SELECT canary_suggest()").concat().concat();
+    let pack = suggested(&mut conn);
     assert!(pack.contains(r#"not_null = ["c000", "c099", "c100", "c249"]"#), "{pack}");
 }
 

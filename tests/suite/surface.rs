@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use canary_core::api::{Body, CALLS};
+use canary_core::api::{Body, CALLS, SqlType};
 use canary_core::engine::helpers::HELPERS;
 use canary_tests::{Db, Engine, Json, TOUR, Webhook, root};
 
@@ -32,11 +32,33 @@ fn the_install_script_declares_exactly_the_cores_calls() {
 }
 
 #[test]
+fn every_call_returns_the_types_that_the_install_script_declares() {
+    let db = Db::new(Engine::Postgres);
+    let mut connection = db.connect();
+    let name = |kind: &SqlType| match kind {
+        SqlType::Text => "text",
+        SqlType::Int => "bigint",
+        SqlType::Bool => "boolean",
+        SqlType::Json => "jsonb",
+    };
+    for call in CALLS {
+        let declared = connection.rows(&format!(
+            "SELECT DISTINCT array_to_string(
+                 coalesce(proallargtypes[pronargs + 1:], ARRAY[prorettype])::regtype[], ' ')
+             FROM pg_proc WHERE proname = '{}'",
+            call.name
+        ));
+        let types: Vec<_> = call.returns.iter().map(name).collect();
+        assert_eq!(declared.concat(), [types.join(" ")], "{}", call.name);
+    }
+}
+
+#[test]
 fn the_reference_names_every_call() {
     let page = |name: &str| std::fs::read_to_string(root().join("docs/reference").join(name)).unwrap();
     let reference = page("sql.md") + &page("helpers.md");
     for name in CALLS.iter().map(|call| call.name).chain(HELPERS.iter().map(|helper| helper.name)) {
-        assert!(reference.contains(&format!("`{name}")), "{name}");
+        assert!(['(', '`'].iter().any(|end| reference.contains(&format!("`{name}{end}"))), "{name}");
     }
 }
 

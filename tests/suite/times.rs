@@ -245,14 +245,15 @@ fn an_unreadable_time_spoils_only_the_rule_that_met_it(db: &Db) {
 
 #[test]
 fn a_parallel_worker_tells_its_leader_of_an_unreadable_time() {
-    let db = Db::new(Engine::Postgres);
+    // On a server of its own, no other test can have taken the workers.
+    let db = Db::create(&canary_tests::Cluster::start(""));
     let mut conn = with_an_unreadable_time(&db);
     conn.exec(
         "SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0;
          SET parallel_leader_participation = off; ALTER TABLE t SET (parallel_workers = 2)",
     );
     let query = "SELECT id FROM t WHERE canary_age(at) > 3600";
-    assert!(conn.text(&format!("EXPLAIN {query}")).contains("Gather"));
+    assert!(conn.text(&format!("EXPLAIN ANALYZE {query}")).contains("Workers Launched: 2"));
     assert_eq!(conn.try_out(query), "blind unreadable_timestamp");
     assert_eq!(conn.text("SELECT count(canary_epoch(at)) FROM t"), "1");
 

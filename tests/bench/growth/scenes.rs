@@ -28,6 +28,7 @@ macro_rules! case {
 
 const PASS: &str = r#""status":"pass""#;
 const FAIL: &str = r#""status":"fail""#;
+const NEEDED: &str = r#""status":"needed""#;
 const APPLY: &str = r#"{"apply": true}"#;
 const ONCE: &str = r#"{"apply": true, "unprobed": "once"}"#;
 
@@ -78,7 +79,7 @@ pub const SCENES: &[Scene] = &[
         case!("canary_catalog", "", |_, _| [], "wide.c1"),
         case!("canary_catalog_export", "", |_, _| [], "wide"),
         case!("canary_attest_report", "", |conn, _| [conn.export()], "equal"),
-        case!("migrate_if_needed", "update", |_, size| [update_of(size)], "needed"),
+        case!("migrate_if_needed", "update", |_, size| [update_of(size)], NEEDED),
     ] },
     Scene { unit: "tables", usual: 100, build: tables, cases: &[
         case!("canary_check", "one table", |_, _| ["ONE"], PASS),
@@ -139,7 +140,7 @@ pub const SCENES: &[Scene] = &[
         Case { call: "canary_claim_alerts", variant: "drain by the command", work: Work::Deliver },
     ] },
     Scene { unit: "statements", usual: 50, build: |_, _, _| {}, cases: &[
-        case!("migrate_if_needed", "probe", |_, size| [script(size)], "needed"),
+        case!("migrate_if_needed", "probe", |_, size| [script(size)], NEEDED),
         case!("migrate_if_needed", "apply", |_, size| [script(size), APPLY], "applied"),
         case!("canary_migration_plan", "", |_, size| [script(size)], "CREATE"),
         case!("canary_migration_probes", "", |_, size| [script(size)], "SELECT"),

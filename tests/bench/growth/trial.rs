@@ -59,7 +59,7 @@ impl Trial<'_> {
         }
     }
 
-    /// The cost to the command. What a Postgres backend does for it is measured by [`Job::Drain`].
+    /// The command's whole cost, with its start-up. What a Postgres backend does for it is measured by [`Job::Drain`].
     pub fn of_delivery(&self, alerts: usize) -> Result<Cost, String> {
         let hook = Webhook::answering(&[]);
         let mut command = self.db.command(&["watch", "QUIET", "--every=1h", "--webhook", &hook.url]);
@@ -76,7 +76,10 @@ impl Trial<'_> {
             std::thread::sleep(Duration::from_millis(500));
         }
         let process = watcher.child.id().to_string();
-        Ok(Cost { milliseconds: cpu_milliseconds(&process), megabytes: Usage::of(&process).peak_mb })
+        Ok(Cost {
+            milliseconds: cpu_milliseconds_of_all_threads(&process),
+            megabytes: Usage::of(&process).peak_mb,
+        })
     }
 }
 
@@ -160,4 +163,12 @@ fn cpu_milliseconds(process: &str) -> f64 {
     let statistics = fs::read_to_string(format!("/proc/{process}/schedstat")).unwrap();
     let nanoseconds: f64 = statistics.split(' ').next().unwrap().parse().unwrap();
     nanoseconds / 1e6
+}
+
+/// It includes threads that have ended, but is only good to a tick of 10 ms.
+fn cpu_milliseconds_of_all_threads(process: &str) -> f64 {
+    let statistics = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let after_name = statistics.rsplit_once(") ").unwrap().1;
+    let user_and_system_ticks = after_name.split(' ').skip(11).take(2);
+    user_and_system_ticks.map(|ticks| 10.0 * ticks.parse::<f64>().unwrap()).sum()
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use canary_tests::{Db, Engine, Ran, assert_fields, output, root};
+use canary_tests::{Db, Engine, Ran, assert_fields, on_a_terminal, output};
 
 use super::names::labels;
 use crate::cycles::watch_bad;
@@ -97,19 +97,11 @@ fn status_draws_history_and_is_not_green_when_stale(db: &Db) {
 fn a_terminal_gets_colour_and_progress_unless_told_otherwise() {
     let db = Db::new(Engine::Sqlite);
     db.fleet();
-    let on_a_terminal = |prefix: &str| {
-        let line = format!(
-            "{prefix} {} check B-01 --db app.db --fact 'slots=sleep 1'",
-            root().join("dist/canary").display()
-        );
-        let mut script = Command::new("script");
-        script.args(["-qec", &line, "/dev/null"]).env("TERM", "xterm").env_remove("NO_COLOR");
-        output(script.current_dir(db.beside("")))
-    };
-    let shown = on_a_terminal("");
+    let line = r#""$CANARY" check B-01 --db app.db --fact 'slots=sleep 1'"#;
+    let shown = on_a_terminal(&db.beside(""), line);
     assert!(shown.contains("\x1b[32mpass"), "{shown:?}");
     assert!(shown.contains("collecting facts"), "{shown:?}");
-    assert!(!on_a_terminal("NO_COLOR=1").contains("\x1b[32m"));
+    assert!(!on_a_terminal(&db.beside(""), &format!("NO_COLOR=1 {line}")).contains("\x1b[32m"));
 }
 
 #[test]
@@ -124,12 +116,17 @@ fn a_failure_reaches_programs_that_read_only_stdout() {
 }
 
 #[test]
-fn there_are_completions_and_a_current_sqlite() {
+fn there_are_completions() {
     let db = Db::new(Engine::Sqlite);
     for shell in ["bash", "zsh", "fish"] {
         db.canary(&["completions", shell]).gave(0, "emit-probes");
     }
-    // sqlite-loadable's own copy, which must lose to ours at link time, has no concat().
+}
+
+/// sqlite-loadable's own copy, which must lose to ours at link time, has no concat().
+#[test]
+fn the_command_has_a_current_sqlite() {
+    let db = Db::new(Engine::Sqlite);
     db.connect().call("canary_define", &["T", "SELECT 1 WHERE concat('a', 'b') <> 'ab'"]);
     db.canary(&["check"]).gave(0, "1 pass");
 }

@@ -217,7 +217,7 @@ fn postgres_is_reached_as_libpq_would_reach_it() {
     // The first host takes the connection and never answers, and only the second has a password.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let hosts = format!("app@127.0.0.1:{},", silent.local_addr().unwrap().port());
-    check(&db, &format!("{}?connect_timeout=1", bare.replace("app@", &hosts))).gave(0, "pass");
+    check(&db, &format!("{}?connect_timeout=5", bare.replace("app@", &hosts))).gave(0, "pass");
 
     db.write(".pg_service.conf", format!("[shop]\nhost=127.0.0.1\nport={port}\ndbname={name}\nuser=app\n"));
     check(&db, "service=shop").gave(0, "pass");

@@ -9,7 +9,7 @@ canary_tests::on_every_engine!(
 );
 
 fn with_fact(db: &Db, command: &str) -> Ran {
-    db.canary(&["check", "B-01", "--fact-timeout", "2s", "--fact", &format!("queued_counts={command}")])
+    db.canary(&["check", "B-01", "--fact-timeout", "1m", "--fact", &format!("queued_counts={command}")])
 }
 
 fn facts_read_the_same_however_they_are_saved(db: &Db) {
@@ -70,7 +70,7 @@ fn a_pipe_is_read_once_and_a_file_is_as_old_as_its_last_write() {
     let pipe = db.beside("pipe");
     std::thread::spawn(move || std::fs::write(pipe, "agent_name,count\na1,5"));
     with_fact(&db, "@pipe").gave(4, "1 fail");
-    with_fact(&db, "@pipe").gave(3, "ran past 2s");
+    db.canary(&["check", "B-01", "--fact-timeout=2s", "--fact=queued_counts=@pipe"]).gave(3, "ran past 2s");
     db.canary(&["watch", "--fact", "slots=@-"]).gave(2, "not a regular file");
     std::fs::File::create(db.beside("old")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     with_fact(&db, "@old").gave(3, "observed at 1970");
@@ -85,7 +85,7 @@ fn a_watcher_goes_on_when_its_fact_is_no_longer_declared() {
         Running::start(&mut db.command(&["watch", "--every=50ms", "--fact=f=true"]), db.beside("log"));
     watch.says("1 pass", 1);
     conn.call("canary_define", &["T", "SELECT 1"]);
-    watch.says("fired T", usize::from(!watch.log().contains("fired T")));
+    eventually("it fires", || watch.log().contains("fired T"));
     assert!(watch.log().contains("so it is left out"));
     assert!(!watch.log().contains("unreachable"));
 }

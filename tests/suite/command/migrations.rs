@@ -1,12 +1,8 @@
-//! `migrate`, `locks` and `journal-mode`.
+//! `migrate`.
 
 use canary_tests::{Db, Engine};
 
-canary_tests::on_every_engine!(
-    a_script_is_applied_only_when_asked,
-    emitted_probes_need_no_extension,
-    locks_names_the_holder
-);
+canary_tests::on_every_engine!(a_script_is_applied_only_when_asked, emitted_probes_need_no_extension);
 
 const SCRIPT: &str = "\u{feff}CREATE TABLE IF NOT EXISTS t (id INTEGER PRIMARY KEY,\r\n state TEXT);\r\n\r\n\
     ALTER TABLE t ADD COLUMN note TEXT;\r\nCREATE INDEX IF NOT EXISTS by_state ON t (state);\r\n\
@@ -46,13 +42,10 @@ fn a_script_cascades_on_sqlite_only_if_asked() {
 fn emitted_probes_need_no_extension(db: &Db) {
     db.write("up.sql", SCRIPT);
     db.canary(&["migrate", "up.sql", "--apply"]).gave(0, "applied");
-    let mut bare = match db.engine {
-        Engine::Sqlite => canary_tests::Conn::Sqlite(rusqlite::Connection::open(&db.name).unwrap()),
-        Engine::Postgres | Engine::Plain => {
-            db.connect_as("postgres").exec("DROP EXTENSION IF EXISTS canary");
-            db.connect()
-        }
-    };
+    if db.engine == Engine::Postgres {
+        db.connect_as("postgres").exec("DROP EXTENSION canary");
+    }
+    let mut bare = db.connect_bare();
     let probes = db.canary(&["migrate", "up.sql", "--emit-probes"]).gave(0, "-- ALTER TABLE").out;
     let mut needed = |sql: &str| {
         bare.exec(sql);
@@ -65,19 +58,4 @@ fn emitted_probes_need_no_extension(db: &Db) {
     assert_eq!(needed(""), [0; 5]);
     assert_eq!(needed("ALTER TABLE t DROP COLUMN note; UPDATE t SET state = NULL"), [0, 1, 0, 0, 1]);
     assert_eq!(needed("DROP INDEX by_state; DELETE FROM t"), [0, 1, 1, 1, 0]);
-}
-
-fn locks_names_the_holder(db: &Db) {
-    let mut holder = db.with("CREATE TABLE t (a INTEGER)");
-    holder.exec(db.pick("PRAGMA journal_mode = delete; BEGIN EXCLUSIVE", "BEGIN; LOCK TABLE t"));
-    let pid = holder.process();
-    db.canary(&["locks"]).gave(0, &pid).gave(0, db.pick("exclusive", "AccessExclusiveLock"));
-    let blocked = db.canary(&["journal-mode", "wal", "--lock-timeout", "50ms"]);
-    blocked.gave(db.pick(3, 5), db.pick(&pid, "only SQLite"));
-    holder.exec("COMMIT");
-    if db.is_sqlite() {
-        db.canary(&["journal-mode", "WAL"]).gave(0, "wal (switched)");
-        db.canary(&["journal-mode"]).gave(0, "wal (unchanged)");
-        db.canary(&["journal-mode", "truncate"]).gave(2, "wal or delete");
-    }
 }

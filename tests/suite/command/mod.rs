@@ -7,6 +7,7 @@ mod daily;
 mod delivery;
 mod facts;
 mod files;
+mod locks;
 mod managed;
 mod migrations;
 mod names;

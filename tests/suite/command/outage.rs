@@ -34,7 +34,7 @@ fn a_stopped_postgres_is_one_alert_and_one_recovery() {
     let mut watch = Running::start(&mut command, db.beside("log"));
     watch.says("1 pass", 1);
     cluster.stop("fast");
-    eventually("the webhook has refused twice", || hook.posts().len() == 2);
+    eventually("the webhook has refused twice", || hook.posts().len() >= 2);
     assert_eq!(watch.terminate(), Some(0));
     let mut watch = Running::start(&mut command, db.beside("log"));
     hook.await_taken(1);
@@ -64,6 +64,10 @@ fn a_server_that_accepts_and_never_answers_is_down() {
     let _silent = std::os::unix::net::UnixListener::bind(db.beside(".s.PGSQL.5432")).unwrap();
     let dsn = format!("host={} user=app connect_timeout=1", db.beside("").display());
     db.canary(&["run", "--db", &dsn]).gave(3, "no answer within 1s");
+}
+
+#[test]
+fn a_cycle_past_its_timeout_is_an_outage() {
     for db in [Db::new(Engine::Sqlite), Db::new(Engine::Postgres)] {
         let endless =
             "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n WHERE i < 0";

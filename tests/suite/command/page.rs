@@ -85,5 +85,5 @@ fn hostile_text_stays_text_on_a_phone_and_asks_for_nothing() {
     let found: Json = shown[shown.find('{').unwrap()..=shown.rfind('}').unwrap()].parse().unwrap();
     assert_fields!(found, { "planted": 0, "overflow": 0, "reordered": false });
     assert!(found["texts"].as_u64().unwrap() >= 12, "{found}");
-    assert_eq!(listener.posts().len(), 0);
+    assert_eq!(listener.connections(), 0);
 }

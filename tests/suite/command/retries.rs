@@ -50,7 +50,7 @@ fn a_probe_a_required_check_and_an_attestation_are_tried_again() {
 }
 
 #[test]
-fn a_cycle_that_is_tried_again_is_not_recorded() {
+fn only_the_last_try_of_a_cycle_is_recorded() {
     let db = with_a_bad_row("read committed");
     let mut conn = db.with(
         "CREATE FUNCTION fails_after_waiting() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN

@@ -1,6 +1,6 @@
 //! `--each-db` and `--each-schema`.
 
-use canary_tests::{Conn, Db, Engine, Ran, Running, Webhook, assert_fields, eventually, output};
+use canary_tests::{Conn, Db, Engine, Ran, Running, Webhook, assert_fields, eventually, on_a_terminal};
 
 canary_tests::on_every_engine!(
     each_tenant_has_its_own_row_state_and_alerts,
@@ -171,17 +171,8 @@ fn a_terminal_gets_a_bar_and_a_collector_its_tenants_name() {
     Tenants(&db).add("t_a", "");
     Tenants(&db).add("t_b", "");
     db.write("p.toml", "name = 'p'\nfacts.me.columns.name = 'text'\n[[check]]\nid = 'T'\nneeds = 'me'\nquery = 'SELECT name FROM me'");
-    let canary = canary_tests::root().join("dist/canary");
-    let line = format!(
-        "{} check --pack p.toml --each-db 't_*' --fact 'me=echo name; echo is $CANARY_TENANT'; true",
-        canary.display()
-    );
-    let shown = output(
-        std::process::Command::new("script")
-            .args(["-qc", &line, "/dev/null"])
-            .env("TERM", "xterm")
-            .current_dir(db.beside("")),
-    );
+    let line = r#""$CANARY" check --pack p.toml --each-db 't_*' --fact 'me=echo name; echo is $CANARY_TENANT'; true"#;
+    let shown = on_a_terminal(&db.beside(""), line);
     for expected in ["] 1/2", "is t_a", "is t_b"] {
         assert!(shown.contains(expected), "{shown}");
     }
@@ -192,8 +183,7 @@ fn a_list_that_names_one_database_in_two_ways_drops_neither() {
     let db = Db::new(Engine::Postgres);
     db.with("CREATE TABLE bad (id INTEGER); CREATE SCHEMA other; CREATE TABLE other.bad AS SELECT 1 AS id");
     db.write("p.toml", PACK);
-    let joint = if db.dsn().contains('?') { '&' } else { '?' };
-    db.write("list", format!("{0}{joint}options=-csearch_path%3Dother\n{0}", db.dsn()));
+    db.write("list", format!("{0}&options=-csearch_path%3Dother\n{0}", db.dsn()));
     let ran = db.canary(&["check", "--pack=p.toml", "--each-db=@list"]);
     assert!(ran.out.contains("2 databases"), "{ran:?}");
     assert!(ran.out.contains("an earlier line also names"), "{ran:?}");

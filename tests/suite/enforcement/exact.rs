@@ -1,12 +1,12 @@
 //! COMMIT fails exactly when the full query finds a violation. `CANARY_TEST_ROUNDS` sets how many
 //! transactions each check is tried with, and `CANARY_TEST_SEED` which.
 
-use canary_tests::invariants::{SIX, Table, enforce, random_write, writer};
-use canary_tests::{Conn, Db, Json, json};
+use canary_tests::invariants::{SIX, Table, enforce, random_write, try_write, writer};
+use canary_tests::{Conn, Db, Json, json, setting};
 use fastrand::Rng;
 
 use super::is_refusal;
-use crate::shapes::{SCHEMA, SHAPES, TABLES, each_kind, generated_query, setting};
+use crate::shapes::{SCHEMA, SHAPES, TABLES, each_kind, generated_query};
 
 canary_tests::on_every_engine!(the_six_invariants, each_shape_of_query, each_kind_of_rule, generated_queries);
 
@@ -23,7 +23,7 @@ impl<'a> Trial<'a> {
         Self {
             db,
             writer: writer(db),
-            rng: Rng::with_seed(setting("CANARY_TEST_SEED", 1)),
+            rng: Rng::with_seed(setting("CANARY_TEST_SEED").unwrap_or(1)),
             committed: 0,
             refused: 0,
         }
@@ -33,14 +33,8 @@ impl<'a> Trial<'a> {
     fn write(&mut self, tables: &[Table]) -> String {
         let sql = random_write(self.db, tables, &mut self.rng);
         self.writer.exec("SAVEPOINT one");
-        let failure = self.writer.try_rows(&sql).err();
-        if let Some(failure) = &failure {
-            assert!(
-                ["23505", "23503", "1555", "2067", "787"].contains(&failure.code.as_str()),
-                "{failure:?} from: {sql}"
-            );
-        }
-        let is_undone = (failure.is_some() && !self.db.is_sqlite()) || self.rng.u8(..8) == 0;
+        let has_failed = !try_write(&mut self.writer, &sql);
+        let is_undone = (has_failed && !self.db.is_sqlite()) || self.rng.u8(..8) == 0;
         self.writer.exec(if is_undone { "ROLLBACK TO one; RELEASE one" } else { "RELEASE one" });
         format!("{sql}; -- undone: {is_undone}\n")
     }
@@ -74,7 +68,7 @@ impl<'a> Trial<'a> {
     }
 
     fn run(&mut self, tables: &[Table], query: &str, repair: Option<&str>) {
-        for _ in 0..setting("CANARY_TEST_ROUNDS", 60) {
+        for _ in 0..setting("CANARY_TEST_ROUNDS").unwrap_or(60) {
             self.transaction(tables, query, repair);
         }
     }
@@ -132,7 +126,7 @@ fn generated_queries(db: &Db) {
     let mut conn = db.with(SCHEMA);
     let mut trial = Trial::new(db);
     let mut enforced = 0;
-    let tries = setting("CANARY_TEST_QUERIES", 40);
+    let tries = setting("CANARY_TEST_QUERIES").unwrap_or(40);
     let mut rng = trial.rng.fork();
     for _ in 0..tries {
         let query = generated_query(&mut rng);

@@ -127,14 +127,16 @@ fn keys_of_other_types_and_odd_names_work(db: &Db) {
 
 fn the_objects_are_in_no_catalog_and_leave_no_trace(db: &Db) {
     let mut conn = db.with(&format!("{}; {BALANCED}", LEDGER.schema));
-    let (declared, starter) = (conn.export(), db.canary(&["init"]).out);
+    let (declared, starter) = (conn.export(), db.canary(&["init"]).gave(0, "[[check]]").out);
     let pack = |check| json!({ "name": "ledger", "check": [check] }).to_string();
     enforce(&mut conn, LEDGER.check()).unwrap();
     assert_ne!(traces(db), "");
     assert_eq!(conn.export(), declared);
     assert_eq!(db.canary(&["init"]).out, starter);
     assert_eq!(enforce(&mut conn, LEDGER.check()).unwrap()["status"], "unchanged");
-    assert!(!db.canary(&["check", "--pack", "health", "--format", "json"]).out.contains("_canary_"));
+    let health = db.canary(&["check", "--pack", "health", "--format", "json"]);
+    assert!(health.json()["checks"].as_array().unwrap().len() >= 5, "{health:?}");
+    assert!(!health.out.contains("_canary_"));
 
     conn.call("canary_install", &[&pack(LEDGER.check())]);
     assert_eq!(traces(db), "");

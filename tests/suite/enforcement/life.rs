@@ -3,7 +3,7 @@
 use canary_tests::invariants::{LEDGER, OVERLAP, enforce, writer};
 use canary_tests::{Db, assert_fields, json};
 
-use super::{BALANCED, UNBALANCED, assert_refused, traces};
+use super::{BALANCED, UNBALANCED, assert_refused, is_refusal, traces};
 
 canary_tests::on_every_engine!(
     an_old_violation_refuses_the_install_until_it_is_accepted,
@@ -58,10 +58,12 @@ fn an_acceptance_that_ends_is_refused_again(db: &Db) {
     conn.call("canary_unaccept", &["ledger"]);
     assert_refused(&mut writer, "UPDATE entries SET amount = 7");
 
-    conn.call("canary_accept", &["ledger", "for a moment", r#"{"until": "2s"}"#]);
+    conn.call("canary_accept", &["ledger", "for a while", r#"{"until": "1h"}"#]);
     writer.exec("UPDATE entries SET amount = 7");
+    conn.call("canary_unaccept", &["ledger"]);
+    conn.call("canary_accept", &["ledger", "for a moment", r#"{"until": "2s"}"#]);
     canary_tests::eventually("the acceptance ends", || {
-        writer.try_rows("UPDATE entries SET amount = amount + 1").is_err()
+        writer.try_rows("UPDATE entries SET amount = amount + 1").is_err_and(|failure| is_refusal(&failure))
     });
 }
 
@@ -129,19 +131,9 @@ fn a_migration_that_renames_keeps_the_triggers_for_the_check_s_next_version(db: 
 fn a_restored_dump_still_refuses(db: &Db) {
     LEDGER.set_up(db);
     writer(db).exec(BALANCED);
-    let copy = if db.is_sqlite() {
-        let copy = Db::new(db.engine);
-        let dump = canary_tests::output(std::process::Command::new("sqlite3").args([&db.name, ".dump"]));
-        copy.connect_bare().exec(&dump);
-        copy
-    } else {
-        let copy = Db::create_plain(db.cluster());
-        db.dump_into(&copy);
-        copy
-    };
+    let copy = db.empty_sibling();
+    db.dump_into(&copy);
     assert_refused(&mut writer(&copy), UNBALANCED);
     writer(&copy).exec("UPDATE entries SET amount = -amount");
-    let mut restored =
-        if db.engine == canary_tests::Engine::Postgres { copy.connect_bare() } else { copy.connect() };
-    assert_eq!(restored.outcome("ledger"), "pass null");
+    assert_eq!(copy.connect().outcome("ledger"), "pass null");
 }

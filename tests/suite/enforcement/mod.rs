@@ -9,11 +9,9 @@ mod races;
 mod schema_changes;
 mod sqlite_traps;
 
-use canary_tests::invariants::{LEDGER, writer};
+use canary_tests::invariants::{BALANCED, LEDGER, UNBALANCED, writer};
 use canary_tests::{Conn, Db, Engine, Failure};
 
-const BALANCED: &str = "INSERT INTO entries (id, txn, amount) VALUES (1, 7, 5), (2, 7, -5)";
-const UNBALANCED: &str = "INSERT INTO entries (id, txn, amount) VALUES (99, 8, 5)";
 const LOST: &str = "error enforcement_lost";
 
 /// An enforced ledger, a connection that has canary, and a writer that doesn't.

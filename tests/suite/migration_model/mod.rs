@@ -15,9 +15,7 @@ mod state;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-fn setting(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} is no number")))
-}
+use canary_tests::setting;
 
 /// The seeds from `CANARY_TEST_SEED` on: for `CANARY_TEST_SECONDS`, or else `count` of them.
 fn seeds(count: u64) -> impl Iterator<Item = u64> {

@@ -14,5 +14,5 @@ fn dialect(db: &Db) -> Dialect {
 
 /// How many cases a seeded test tries.
 fn rounds() -> usize {
-    crate::shapes::setting("CANARY_TEST_ROUNDS", 500) as usize
+    canary_tests::setting("CANARY_TEST_ROUNDS").unwrap_or(500) as usize
 }

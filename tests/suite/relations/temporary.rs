@@ -40,9 +40,7 @@ fn a_temporary_sqlite_table_never_stands_in_for_a_real_or_missing_one() {
             install(&mut conn, &fields);
             let verdict = conn.check("C");
             assert_eq!(verdict["status"], status, "after {change}, {fields}: {verdict}");
-            if status == "blind" {
-                assert_eq!(verdict["reason"], reason, "{fields}");
-            }
+            assert_eq!(verdict["reason"], reason, "{fields}");
         }
     }
 }

@@ -1,12 +1,12 @@
 //! After random writes, checks and cycles give what the full query does in the same snapshot.
 //! `CANARY_TEST_ROUNDS` sets how many steps each check is tried with, and `CANARY_TEST_SEED` which.
 
-use canary_tests::invariants::{SIX, Table, random_write, track, writer};
-use canary_tests::{Conn, Db, Failure, Json, json};
+use canary_tests::invariants::{SIX, Table, random_write, track, try_write, writer};
+use canary_tests::{Conn, Db, Failure, Json, json, setting};
 use fastrand::Rng;
 
 use super::{cycle, judge};
-use crate::shapes::{SCHEMA, SHAPES, TABLES, each_kind, generated_query, setting};
+use crate::shapes::{SCHEMA, SHAPES, TABLES, each_kind, generated_query};
 
 canary_tests::on_every_engine!(
     the_six_invariants,
@@ -28,7 +28,7 @@ struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     fn new(db: &'a Db, schema: &str) -> Self {
-        let rng = Rng::with_seed(setting("CANARY_TEST_SEED", 1));
+        let rng = Rng::with_seed(setting("CANARY_TEST_SEED").unwrap_or(1));
         let conn = db.with(&format!("{}; {schema}", db.pick("PRAGMA synchronous = OFF", "SELECT 1")));
         Self { db, conn, writer: writer(db), rng, verdicts: 0, incremental: 0, incremental_failures: 0 }
     }
@@ -52,7 +52,7 @@ impl<'a> Trial<'a> {
     fn step(&mut self, tables: &[Table], repair: Option<&str>) {
         for _ in 0..self.rng.u8(1..5) {
             // One that breaks a constraint is undone, on SQLite by its own conflict clause.
-            let _ = self.writer.try_rows(&random_write(self.db, tables, &mut self.rng));
+            try_write(&mut self.writer, &random_write(self.db, tables, &mut self.rng));
         }
         if let Some(repair) = repair.filter(|_| self.rng.u8(..3) == 0) {
             self.writer.exec(repair);
@@ -67,7 +67,7 @@ impl<'a> Trial<'a> {
 
     fn with_own_write(&mut self, tables: &[Table]) -> Json {
         self.conn.exec("BEGIN; SAVEPOINT own");
-        if self.conn.try_rows(&random_write(self.db, tables, &mut self.rng)).is_err() {
+        if !try_write(&mut self.conn, &random_write(self.db, tables, &mut self.rng)) {
             self.conn.exec("ROLLBACK TO own");
         }
         let verdict = judge(&mut self.conn, "T");
@@ -77,7 +77,7 @@ impl<'a> Trial<'a> {
 
     fn run(&mut self, tables: &[Table], repair: Option<&str>, usual_steps: u64) {
         cycle(&mut self.conn, "T");
-        for _ in 0..setting("CANARY_TEST_ROUNDS", usual_steps * self.db.pick(5, 1)) {
+        for _ in 0..setting("CANARY_TEST_ROUNDS").unwrap_or(usual_steps * self.db.pick(5, 1)) {
             self.step(tables, repair);
         }
     }
@@ -129,7 +129,7 @@ fn each_kind_of_check(db: &Db) {
 fn generated_queries(db: &Db) {
     let mut trial = Trial::new(db, SCHEMA);
     let mut rng = trial.rng.fork();
-    for _ in 0..setting("CANARY_TEST_QUERIES", 40) {
+    for _ in 0..setting("CANARY_TEST_QUERIES").unwrap_or(40) {
         let query = generated_query(&mut rng);
         match trial.start(json!({ "query": query })) {
             Ok(_) => trial.run(TABLES, None, 6),

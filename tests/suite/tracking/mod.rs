@@ -7,11 +7,8 @@ mod schema_changes;
 mod sqlite_traps;
 mod trust;
 
-use canary_tests::invariants::{LEDGER, assert_same_as_twin, judge_twins, track};
+use canary_tests::invariants::{BALANCED, LEDGER, UNBALANCED, assert_same_as_twin, judge_twins, track};
 use canary_tests::{Conn, Db, Json, pick};
-
-const BALANCED: &str = "INSERT INTO entries (id, txn, amount) VALUES (1, 7, 5), (2, 7, -5)";
-const UNBALANCED: &str = "INSERT INTO entries (id, txn, amount) VALUES (99, 8, 5)";
 
 /// A ledger that is tracked, and that a cycle has judged.
 fn tracked_ledger(db: &Db) -> Conn {

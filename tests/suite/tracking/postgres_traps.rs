@@ -16,6 +16,7 @@ canary_tests::on_postgres!(
     what_a_value_means_may_change_with_no_write,
     settings_do_not_count_for_a_check_of_numbers,
     a_writer_needs_no_right_to_the_notes,
+    writes_go_on_when_the_notes_are_moved_or_dropped,
     writes_that_roll_back_do_not_use_up_the_cap,
 );
 
@@ -167,7 +168,11 @@ fn a_writer_needs_no_right_to_the_notes(db: &Db) {
         "SET ROLE pg_monitor; SET search_path = api; {UNBALANCED}; RESET ROLE; RESET search_path"
     ));
     assert_eq!(how(&judge(&mut conn, "ledger")), "fail 1");
+}
 
+fn writes_go_on_when_the_notes_are_moved_or_dropped(db: &Db) {
+    tracked_ledger(db).exec("CREATE SCHEMA api");
+    let mut admin = db.connect_as("postgres");
     let noted = object(db, "noted");
     for change in [
         format!("ALTER TABLE {noted} OWNER TO postgres"),
@@ -175,9 +180,9 @@ fn a_writer_needs_no_right_to_the_notes(db: &Db) {
         format!("DROP TABLE {noted}"),
         format!("DROP SEQUENCE {}", object(db, "dropped")),
     ] {
-        admin.exec(&format!(
-            "BEGIN; UPDATE entries SET amount = 1; {change}; UPDATE entries SET amount = 0; ROLLBACK"
-        ));
+        admin.exec(&format!("BEGIN; UPDATE entries SET amount = 1; {change}"));
+        assert_eq!(admin.text("UPDATE entries SET amount = 0 RETURNING amount"), "0, 0", "{change}");
+        admin.exec("ROLLBACK");
     }
 }
 
