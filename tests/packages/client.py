@@ -48,8 +48,8 @@ for name, connection in [
     connection.cursor().execute("BEGIN")
     canary.load(connection, packs=["health"], migrate="CREATE TABLE kept (a)")
     connection.close()
-    counts = "SELECT (SELECT count(*) FROM kept), count(*) FROM _canary_packs"
-    assert sqlite3.connect(name).execute(counts).fetchall() == [(0, 1)]
+    stored = "SELECT (SELECT count(*) FROM kept), count(*) FROM _canary_packs"
+    assert sqlite3.connect(name).execute(stored).fetchall() == [(0, 1)]
 
 connection = sqlite3.connect("app.db")
 canary.load(connection)
