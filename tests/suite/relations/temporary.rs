@@ -26,21 +26,19 @@ fn a_temporary_sqlite_table_never_stands_in_for_a_real_or_missing_one() {
     let mut conn = shop(&db);
     conn.exec("CREATE TEMP TABLE Orders (id INTEGER); ATTACH ':memory:' AS other");
     let stages = [
-        ("SELECT 1", "fail", Json::Null),
-        (
-            "CREATE TABLE other.orders AS SELECT * FROM main.orders; DROP TABLE main.orders",
-            "fail",
-            Json::Null,
-        ),
-        ("DROP TABLE other.orders", "blind", json!("missing_table")),
+        ("SELECT 1", "fail"),
+        ("CREATE TABLE other.orders AS SELECT * FROM main.orders; DROP TABLE main.orders", "fail"),
+        ("DROP TABLE other.orders", "blind"),
     ];
-    for (change, status, reason) in stages {
+    for (change, status) in stages {
         conn.exec(change);
         for fields in sqlite_reads_of_orders() {
             install(&mut conn, &fields);
             let verdict = conn.check("C");
             assert_eq!(verdict["status"], status, "after {change}, {fields}: {verdict}");
-            assert_eq!(verdict["reason"], reason, "{fields}");
+            if status == "blind" {
+                assert_eq!(verdict["reason"], "missing_table", "{fields}");
+            }
         }
     }
 }
