@@ -40,7 +40,9 @@ impl Cluster {
     /// The cluster that most tests share, each in a database of its own.
     pub fn shared() -> Arc<Self> {
         static SHARED: OnceLock<Arc<Cluster>> = OnceLock::new();
-        SHARED.get_or_init(|| Self::start("")).clone()
+        // The statistics of all those databases grow to tens of megabytes. Without this, a backend maps them
+        // as it goes, and they take the room of a test that has capped its memory.
+        SHARED.get_or_init(|| Self::start("min_dynamic_shared_memory = 128MB")).clone()
     }
 
     /// A new cluster with `settings` added to its configuration.

@@ -366,7 +366,7 @@ fn a_cycle_past_its_limit_still_judges_the_other_checks(db: &Db) {
     checks.push(json!({ "id": "SOUND", "query": "SELECT 1 WHERE 1 = 0" }));
     db.connect().call("canary_install", &[&json!({ "name": "p", "check": checks }).to_string()]);
     let cycle = call_within(db, 80, "canary_run", &[]);
-    assert_eq!(cycle["recorded"], true);
+    assert_eq!(cycle["recorded"], true, "{}: {}", cycle["cause"], cycle["message"]);
     assert_eq!(cycle["checks"][0]["violations"], 200);
     assert_eq!(cycle["checks"][29]["status"], "error");
     assert!(cycle["checks"][29]["message"].as_str().unwrap().contains(NO_ROOM), "{}", cycle["checks"][29]);
