@@ -200,8 +200,7 @@ fn set_not_null_is_needed_until_the_constraint_is_validated() {
         assert_eq!(conn.probe(&script), "needed");
         assert_eq!(conn.try_apply(&script, json!({})).unwrap_err().code, "23502");
         conn.exec("UPDATE t SET a = 1");
-        assert_eq!(conn.apply(&script), "applied");
-        assert_eq!(conn.apply(&script), "up_to_date");
+        conn.converges(&script);
     }
 }
 

@@ -20,8 +20,7 @@ fn assert_loads_as_psql(setup: &str, copy: &str) -> (Db, Conn) {
     let db = Db::new(Engine::Postgres);
     let mut conn = db.with(setup);
     let script = format!("{WHILE_EMPTY}{copy}");
-    assert_eq!(conn.apply(&script), "applied");
-    assert_eq!(conn.apply(&script), "up_to_date");
+    conn.converges(&script);
     let rows = "SELECT t::text FROM t";
     assert_eq!(conn.rows(rows), bare.connect().rows(rows));
     (db, conn)

@@ -44,8 +44,7 @@ fn only_the_up_section_is_the_script(db: &Db) {
         for line_end in ["\n", "\r\n"] {
             let script = format!("{up}\n{UP};\n\n{down}\n{DOWN};\n").replace('\n', line_end);
             conn.exec("UPDATE t SET v = 1");
-            assert_eq!(conn.apply(&script), "applied", "{script}");
-            assert_eq!(conn.apply(&script), "up_to_date", "{script}");
+            conn.converges(&script);
             assert_eq!(conn.text("SELECT v FROM t"), "2", "{script}");
             assert!(notes(&mut conn, &script).contains("down section"), "{script}");
         }
@@ -166,8 +165,7 @@ fn what_schema_prints_is_applied() {
     let schema = output(&mut source.shell(".schema"));
     let db = Db::new(Engine::Sqlite);
     let mut conn = db.connect();
-    assert_eq!(conn.apply(&schema), "applied");
-    assert_eq!(conn.apply(&schema), "up_to_date");
+    conn.converges(&schema);
     assert!(notes(&mut conn, &schema).contains("SQLite makes this table itself"));
     let objects = "SELECT name FROM sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY 1";
     assert_eq!(conn.text(objects), source.connect().text(objects));

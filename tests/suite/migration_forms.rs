@@ -225,8 +225,7 @@ fn what_has_no_sound_probe_is_refused_by_name(db: &Db) {
     }
     // A trigger is no obstacle where it can't fire on an unchanged row, or where the script lifts it.
     for script in ["UPDATE t SET note = 'n'", "UPDATE t SET v = 0 WHERE v IS NULL"] {
-        assert_eq!(conn.apply(script), "applied");
-        assert_eq!(conn.apply(script), "up_to_date");
+        conn.converges(script);
     }
     let lifted = db.pick(
         "DROP TRIGGER audit; UPDATE t SET v = 4; CREATE TRIGGER audit AFTER UPDATE OF v ON t BEGIN SELECT 1; END",

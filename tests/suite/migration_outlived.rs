@@ -129,8 +129,7 @@ fn a_sqlite_index_on_a_column_that_a_rebuild_drops_is_done() {
     let db = Db::new(Engine::Sqlite);
     let mut conn = db.with(SCHEMA);
     let script = format!("CREATE INDEX IF NOT EXISTS i ON t (\"a\");\n{REBUILD}");
-    assert_eq!(conn.apply(&script), "applied");
-    assert_eq!(conn.apply(&script), "up_to_date");
+    conn.converges(&script);
 }
 
 #[test]

@@ -83,8 +83,7 @@ fn privileges_are_compared_one_by_one() {
     let database = &twins.migrated.name;
     let on_database =
         format!("REVOKE TEMP ON DATABASE {database} FROM PUBLIC; COMMENT ON DATABASE {database} IS 'x'");
-    assert_eq!(twins.conn.apply(&on_database), "applied");
-    assert_eq!(twins.conn.apply(&on_database), "up_to_date");
+    twins.conn.converges(&on_database);
 }
 
 #[test]
@@ -200,8 +199,7 @@ fn a_column_is_not_taken_back_through_an_earlier_type() {
     assert_eq!(conn.apply(&script), "applied");
     conn.exec("INSERT INTO t VALUES (1.25)");
     script += "ALTER TABLE t ALTER price TYPE numeric(9, 2)";
-    assert_eq!(conn.apply(&script), "applied");
-    assert_eq!(conn.apply(&script), "up_to_date");
+    conn.converges(&script);
     assert_eq!(conn.text("SELECT price FROM t"), "1.25");
 }
 

@@ -38,8 +38,7 @@ fn a_copy_is_done_only_once_all_its_sources_are_gone(first: &Db) {
         assert_eq!(conn.text(&format!("SELECT id FROM {present}")), "1");
 
         conn.exec(&format!("CREATE TABLE {absent} (id INTEGER); INSERT INTO {absent} VALUES (2)"));
-        assert_eq!(conn.apply(MERGE), "applied");
-        assert_eq!(conn.apply(MERGE), "up_to_date");
+        conn.converges(MERGE);
         assert_eq!(conn.text("SELECT id FROM merged ORDER BY 1"), "1, 2");
     }
 }
@@ -96,8 +95,7 @@ fn a_copy_is_not_skipped_while_a_later_step_would_destroy_its_other_source(db: &
 
     let script = copy_then("s", "DELETE FROM s");
     conn.exec("CREATE TABLE old (id INTEGER)");
-    assert_eq!(conn.apply(&script), "applied");
-    assert_eq!(conn.apply(&script), "up_to_date");
+    conn.converges(&script);
     assert_eq!(conn.text("SELECT id FROM archive"), "7");
 }
 
@@ -211,8 +209,7 @@ fn a_seed_of_many_statements_converges(db: &Db) {
     let mut conn = db.with("CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE TABLE old (id INTEGER)");
     let insert = |id| format!("INSERT INTO t VALUES ({id}) ON CONFLICT DO NOTHING;");
     let script = (0..100).map(insert).collect::<String>() + "DROP TABLE old";
-    assert_eq!(conn.apply(&script), "applied");
-    assert_eq!(conn.apply(&script), "up_to_date");
+    conn.converges(&script);
     assert_eq!(conn.text("SELECT count(*) FROM t"), "100");
 }
 
@@ -235,8 +232,7 @@ fn a_source_is_gone_once_a_view_has_its_name_and_not_before(db: &Db) {
     let script = format!("{MERGE}; CREATE VIEW old1 AS SELECT id FROM merged");
     conn.refuses(&script);
     conn.exec("CREATE TABLE old2 (id INTEGER)");
-    assert_eq!(conn.apply(&script), "applied");
-    assert_eq!(conn.apply(&script), "up_to_date");
+    conn.converges(&script);
 }
 
 fn a_backfill_stays_done_when_the_script_grows(db: &Db) {
@@ -244,8 +240,7 @@ fn a_backfill_stays_done_when_the_script_grows(db: &Db) {
     let mut script = "UPDATE u SET whole = name WHERE whole IS NULL; ALTER TABLE u DROP name".to_owned();
     for more in ["", "; ALTER TABLE u RENAME whole TO shown", "; ALTER TABLE u RENAME TO users"] {
         script += more;
-        assert_eq!(conn.apply(&script), "applied", "{script}");
-        assert_eq!(conn.apply(&script), "up_to_date", "{script}");
+        conn.converges(&script);
     }
     assert_eq!(conn.text("SELECT shown FROM users"), "a");
 }
@@ -283,8 +278,7 @@ fn an_aggregate_beside_the_clock_still_gives_its_row(db: &Db) {
     let script =
         "INSERT INTO cursors SELECT 'sync', coalesce(max(at), CURRENT_TIMESTAMP) FROM events WHERE true
                   ON CONFLICT DO NOTHING";
-    assert_eq!(conn.apply(script), "applied");
-    assert_eq!(conn.apply(script), "up_to_date");
+    conn.converges(script);
     assert_eq!(conn.text("SELECT name FROM cursors"), "sync");
 }
 

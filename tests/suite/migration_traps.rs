@@ -30,7 +30,7 @@ fn a_name_that_something_else_has_is_not_the_object(db: &Db) {
         assert!(pick(&outcome, "statements.0.note").contains("old_deal"), "{outcome}");
     }
     let script = "DROP TABLE IF EXISTS old_deal; CREATE UNIQUE INDEX one_pair ON deal (pair)";
-    assert_eq!([conn.apply(script), conn.apply(script)], ["applied", "up_to_date"]);
+    conn.converges(script);
 }
 
 #[test]
